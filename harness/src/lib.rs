@@ -1,0 +1,1 @@
+//! Runs JSON cases against an MCP server and reports what it gets wrong on the wire.

@@ -1,0 +1,1 @@
+//! The palace, a small memory server that speaks MCP.
