@@ -1,0 +1,3 @@
+//! The `mcp-conform` command.
+
+fn main() {}

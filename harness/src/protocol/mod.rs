@@ -1,0 +1,26 @@
+//! Facts about MCP that every layer needs: revisions, levels, lists and requirements.
+
+mod list;
+mod requirement;
+mod revision;
+
+pub(crate) use list::ListKind;
+pub(crate) use requirement::{Level, Requirement, TransportKind};
+pub use revision::Revision;
+pub(crate) use revision::{Era, Revisions};
+
+/// The `_meta` keys that the stateless era reserves.
+pub(crate) mod meta {
+    pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+    pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+}
+
+/// Whether `capabilities` declares a dotted path such as `tools` or `resources.subscribe`.
+pub(crate) fn declares(capabilities: &serde_json::Value, path: &str) -> bool {
+    let declared = path.split('.').fold(capabilities, |value, key| &value[key]);
+    !declared.is_null() && *declared != false
+}

@@ -1,0 +1,139 @@
+//! The specification's requirements: how binding each is, where it applies and where it is written.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::{Revision, Revisions};
+
+/// How binding a check is. More binding compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Advice,
+    Should,
+    Must,
+}
+
+impl Level {
+    pub(crate) const ALL: [Self; 3] = [Self::Must, Self::Should, Self::Advice];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Must => "must",
+            Self::Should => "should",
+            Self::Advice => "advice",
+        }
+    }
+}
+
+/// What carries the messages. A container speaks stdio.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TransportKind {
+    Stdio,
+    Http,
+}
+
+impl TransportKind {
+    pub(crate) const ALL: [Self; 2] = [Self::Stdio, Self::Http];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+        }
+    }
+}
+
+/// One row of `requirements.tsv`.
+#[derive(Debug)]
+pub(crate) struct Requirement {
+    pub id: &'static str,
+    pub level: Level,
+    pub revisions: Revisions,
+    /// `None` when it holds on every transport.
+    pub transport: Option<TransportKind>,
+    /// `passive`, `generic`, `fixture` or `no`: what it takes to see a breach.
+    pub observable: &'static str,
+    sections: &'static str,
+}
+
+static TABLE: LazyLock<Vec<Requirement>> = LazyLock::new(|| {
+    include_str!("requirements.tsv")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| Requirement::parse(line).expect("requirements.tsv is checked by a test"))
+        .collect()
+});
+
+static BY_ID: LazyLock<HashMap<&str, &Requirement>> =
+    LazyLock::new(|| TABLE.iter().map(|row| (row.id, row)).collect());
+
+impl Requirement {
+    pub(crate) fn all() -> &'static [Self] {
+        &TABLE
+    }
+
+    pub(crate) fn find(id: &str) -> Option<&'static Self> {
+        BY_ID.get(id).copied()
+    }
+
+    /// Where `revision`, or else the newest revision that has this requirement, states it.
+    pub(crate) fn link(&self, revision: Revision) -> String {
+        let revisions: Vec<Revision> = self.revisions.iter().collect();
+        let sections: Vec<&str> = self.sections.split(' ').collect();
+        let index = revisions
+            .iter()
+            .position(|known| *known == revision)
+            .unwrap_or(revisions.len() - 1);
+        let section = sections[index.min(sections.len() - 1)];
+        match section.strip_prefix("jsonrpc") {
+            Some(anchor) => format!("https://www.jsonrpc.org/specification{anchor}"),
+            None => format!(
+                "https://modelcontextprotocol.io/specification/{}/{section}",
+                revisions[index]
+            ),
+        }
+    }
+
+    fn parse(line: &'static str) -> Option<Self> {
+        let mut fields = line.split('\t');
+        let (id, level, revisions, transport) = (
+            fields.next()?,
+            fields.next()?,
+            fields.next()?,
+            fields.next()?,
+        );
+        Some(Self {
+            id,
+            level: Level::ALL.into_iter().find(|known| known.name() == level)?,
+            revisions: revisions.parse().ok()?,
+            transport: TransportKind::ALL
+                .into_iter()
+                .find(|known| known.name() == transport),
+            observable: fields.next()?,
+            sections: fields.next()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_parses_under_its_own_id() {
+        assert_eq!(BY_ID.len(), Requirement::all().len());
+    }
+
+    #[test]
+    fn a_link_follows_the_section_across_revisions() {
+        let row = Requirement::find("jsonrpc/result-xor-error").unwrap();
+        assert_eq!(
+            row.link(Revision::V2025_03_26),
+            "https://modelcontextprotocol.io/specification/2025-03-26/basic#responses"
+        );
+        assert_eq!(
+            row.link(Revision::V2026_07_28),
+            "https://www.jsonrpc.org/specification#response_object"
+        );
+    }
+}

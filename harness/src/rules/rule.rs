@@ -1,0 +1,116 @@
+//! What a rule is: an id, what it asks for, and how binding it is.
+
+use crate::protocol::{Level, Requirement, Revision, Revisions, TransportKind};
+
+/// A check written in Rust, because it watches all traffic or the run as a whole.
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub id: &'static str,
+    /// What a good server does, in one line.
+    pub title: &'static str,
+    /// The likely cause of a breach, and the fix.
+    pub hint: &'static str,
+    /// `None` takes the scope of the requirement that has the same id.
+    own: Option<Scope>,
+    /// Further requirements that this rule judges.
+    pub also_covers: &'static [&'static str],
+    /// Whether its verdict can differ between runs on one server.
+    pub racy: bool,
+}
+
+/// How binding a rule is, and where.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scope {
+    pub level: Level,
+    pub revisions: Revisions,
+    pub transport: Option<TransportKind>,
+}
+
+impl Rule {
+    /// The rule for the requirement `id`.
+    pub(crate) const fn specified(
+        id: &'static str,
+        title: &'static str,
+        hint: &'static str,
+    ) -> Self {
+        Self {
+            id,
+            title,
+            hint,
+            own: None,
+            also_covers: &[],
+            racy: false,
+        }
+    }
+
+    /// A rule of our own, in every revision and on every transport.
+    pub(crate) const fn own(
+        level: Level,
+        id: &'static str,
+        title: &'static str,
+        hint: &'static str,
+    ) -> Self {
+        let scope = Scope {
+            level,
+            revisions: Revisions::ALL,
+            transport: None,
+        };
+        Self {
+            own: Some(scope),
+            ..Self::specified(id, title, hint)
+        }
+    }
+
+    /// Narrows a rule of our own to some revisions.
+    pub(crate) const fn in_revisions(mut self, revisions: Revisions) -> Self {
+        if let Some(scope) = &mut self.own {
+            scope.revisions = revisions;
+        }
+        self
+    }
+
+    /// Narrows a rule of our own to one transport.
+    pub(crate) const fn on_transport(mut self, transport: TransportKind) -> Self {
+        if let Some(scope) = &mut self.own {
+            scope.transport = Some(transport);
+        }
+        self
+    }
+
+    pub(crate) const fn covering(self, also_covers: &'static [&'static str]) -> Self {
+        Self {
+            also_covers,
+            ..self
+        }
+    }
+
+    pub(crate) const fn racy(self) -> Self {
+        Self { racy: true, ..self }
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        self.own.unwrap_or_else(|| {
+            let row =
+                Requirement::find(self.id).expect("a test checks the id of every specified rule");
+            Scope {
+                level: row.level,
+                revisions: row.revisions,
+                transport: row.transport,
+            }
+        })
+    }
+
+    pub(crate) fn applies(&self, revision: Revision, transport: TransportKind) -> bool {
+        let scope = self.scope();
+        scope.revisions.contains(revision) && scope.transport.is_none_or(|only| only == transport)
+    }
+
+    /// The requirements that this rule judges.
+    pub(crate) fn requirements(&self) -> Vec<&'static Requirement> {
+        [self.id]
+            .iter()
+            .chain(self.also_covers)
+            .filter_map(|id| Requirement::find(id))
+            .collect()
+    }
+}

@@ -1,0 +1,155 @@
+//! Small helpers for text that people read.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::time::Duration;
+
+/// Cuts `text` to at most `limit` bytes and says how long it was.
+pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let head = &text[..text.floor_char_boundary(limit)];
+    format!("{head}… ({} bytes)", text.len()).into()
+}
+
+/// Escapes whatever could move a terminal's cursor, start a line or reorder text.
+pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+    let is_active = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_active(c) {
+            let _ = write!(escaped, "{}", c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}
+
+/// Up to `limit` candidates that resemble `word`, the closest first.
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+    limit: usize,
+) -> Vec<&'a str> {
+    // Names may come from a server, and the distance is quadratic in their length.
+    let fold = |name: &str| name[..name.floor_char_boundary(128)].to_lowercase();
+    let word = fold(word);
+    let mut scored: Vec<(f64, &str)> = candidates
+        .into_iter()
+        .map(|candidate| {
+            let folded = fold(candidate);
+            let nested = word.len().min(folded.len()) >= 3
+                && (folded.contains(&word) || word.contains(&folded));
+            let score = strsim::normalized_damerau_levenshtein(&word, &folded);
+            (if nested { 0.5 + score / 2.0 } else { score }, candidate)
+        })
+        .filter(|(score, _)| *score >= 0.5)
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.dedup_by_key(|(_, name)| *name);
+    scored
+        .into_iter()
+        .take(limit)
+        .map(|(_, name)| name)
+        .collect()
+}
+
+/// Names the nearest valid spelling, or the valid ones when none is near.
+pub(crate) fn suggest<'a>(word: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    let valid: Vec<&str> = valid.into_iter().collect();
+    match nearest(word, valid.iter().copied(), 1).first() {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if valid.is_empty() => "there are none to choose from here".to_owned(),
+        None => format!("use one of {}", some_of(&valid, 30)),
+    }
+}
+
+/// Lists the first `limit` names in backticks and counts the rest.
+pub(crate) fn some_of(names: &[impl AsRef<str>], limit: usize) -> String {
+    let shown: Vec<String> = names
+        .iter()
+        .take(limit)
+        .map(|name| format!("`{}`", clip(name.as_ref(), 120)))
+        .collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// `1 tool`, `2 tools`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    let ending = match (number, noun.ends_with("ch") || noun.ends_with('s')) {
+        (1, _) => "",
+        (_, true) => "es",
+        (_, false) => "s",
+    };
+    format!("{number} {noun}{ending}")
+}
+
+/// `250ms`, `1.5s`, `10s`.
+pub(crate) fn duration(duration: Duration) -> String {
+    match duration.as_millis() {
+        millis @ ..1000 => format!("{millis}ms"),
+        millis if millis % 1000 == 0 => format!("{}s", millis / 1000),
+        _ => format!("{:.1}s", duration.as_secs_f64()),
+    }
+}
+
+/// Reads a duration such as `500ms`, `10s` or `2m`.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
+    const DAY: f64 = 86_400.0;
+    [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)]
+        .iter()
+        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale))
+        .filter(|seconds| (0.001..=DAY).contains(seconds))
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| {
+            format!("`{text}` is not a duration from 1ms to 24h; write a number and a unit, such as `500ms` or `10s`")
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clips_on_a_character_boundary() {
+        assert_eq!(clip("aé", 2), "a… (3 bytes)");
+        assert_eq!(clip("aé", 3), "aé");
+    }
+
+    #[test]
+    fn control_characters_become_visible() {
+        assert_eq!(
+            inert("a\u{1b}[2J\r\n\u{9b}\u{202e}é"),
+            r"a\u{1b}[2J\r\n\u{9b}\u{202e}é"
+        );
+    }
+
+    #[test]
+    fn finds_typos_and_prefixed_names() {
+        assert_eq!(nearest("serach", ["status", "search"], 3), ["search"]);
+        assert_eq!(
+            nearest("search", ["mempalace_search", "add"], 3),
+            ["mempalace_search"]
+        );
+    }
+
+    #[test]
+    fn durations_need_a_unit_and_a_sane_size() {
+        assert_eq!(parse_duration("500ms"), Ok(Duration::from_millis(500)));
+        assert_eq!(parse_duration("1.5s"), Ok(Duration::from_millis(1500)));
+        for bad in ["10", "0s", "-1s", "NaNs", "1e99h", "s"] {
+            assert!(parse_duration(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! One piece of traffic, kept as evidence.
+
+use std::sync::Arc;
+
+use crate::text;
+
+/// Enough of a frame to recognise it; a finding quotes the part at fault itself.
+const KEPT_BYTES: usize = 2048;
+
+/// Who wrote a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Sent,
+    Received,
+}
+
+/// The start of a line or body that crossed the wire. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Frame {
+    pub direction: Direction,
+    pub text: Arc<str>,
+}
+
+impl Frame {
+    pub(crate) fn new(direction: Direction, text: &str) -> Self {
+        Self {
+            direction,
+            text: text::clip(text, KEPT_BYTES).into(),
+        }
+    }
+
+    /// Whether both are clones of one frame, not merely alike.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.text, &other.text)
+    }
+}

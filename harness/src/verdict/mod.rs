@@ -1,0 +1,5 @@
+//! What a run found out.
+
+mod frame;
+
+pub(crate) use frame::{Direction, Frame};
