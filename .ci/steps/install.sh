@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs the command as users do, from a git URL (the last commit) and from the packaged crates, and runs each
+# copy outside the checkout.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+checkout=$PWD
+# One folder for both installs, so that the dependencies are built once.
+export CARGO_TARGET_DIR=$checkout/target/install
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+rm -rf "$CARGO_TARGET_DIR/package"
+# The install below is the verification.
+cargo package --workspace --locked --allow-dirty --no-verify
+cd "$scratch"
+
+cargo install --debug --locked --root from-git --git "file://$checkout" mcp-conform
+from-git/bin/mcp-conform run --reference
+
+for crate in mcp-conform palace-server; do
+  mkdir "$crate"
+  # -m dates the files now. With the archive's fixed dates, cargo would take an earlier build for fresh.
+  tar -xzmf "$CARGO_TARGET_DIR/package/$crate"-[0-9]*.crate -C "$crate" --strip-components 1
+done
+# palace-server is not published. The fetch records the patch in the packaged lock file and moves nothing else.
+printf '\n[patch.crates-io]\npalace-server = { path = "../palace-server" }\n' >>mcp-conform/Cargo.toml
+cargo fetch --quiet --manifest-path mcp-conform/Cargo.toml
+cargo install --debug --locked --root from-package --path mcp-conform
+from-package/bin/mcp-conform run --reference

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Pinned linters and type checkers for everything that is not Rust.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source fixtures/servers/tools.sh
+
+# on_files PATHSPEC... -- COMMAND...: runs the command on the project's matching files, committed or not.
+on_files() {
+  local pathspecs=()
+  while [[ $1 != -- ]]; do
+    pathspecs+=("$1")
+    shift
+  done
+  git ls-files -z --cached --others --exclude-standard -- "${pathspecs[@]}" | xargs -0 "${@:2}"
+}
+
+provide lint-conda conda_packages shellcheck=0.11.0 actionlint=1.7.12
+provide lint-python python_packages .ci/lint/requirements.txt
+node_project lint-node .ci/lint
+PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH
+# The fixtures are type-checked against the SDKs they run on.
+fixtures/servers/install.sh python-mcp-1.30.0 typescript-sdk-1 typescript-sdk-2 server-everything
+fixtures/clients/install.sh
+
+echo "shellcheck, actionlint"
+on_files '*.sh' .ci/run -- shellcheck --external-sources
+actionlint
+
+echo "ruff, mypy"
+on_files '*.py' -- ruff check --no-cache --extend-select ANN,B,I,UP --target-version py311
+on_files '*.py' -- ruff format --no-cache --check
+sdk_1_server=fixtures/servers/python/server_v1.py
+mypy --strict --cache-dir target/mypy-1 --python-executable "$TOOLS/python-mcp-1.30.0/bin/python" "$sdk_1_server"
+on_files '*.py' ":!$sdk_1_server" -- \
+  mypy --strict --cache-dir target/mypy-2 --python-executable "$TOOLS/python-mcp-2.4.1/bin/python"
+
+echo "eslint, tsc"
+on_files '*.js' '*.mjs' -- eslint --max-warnings 0 --config "$TOOLS/lint-node/eslint.config.js"
+# Imports resolve from a script's own folder, so the installed copies are the ones checked.
+tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2023 \
+  --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" \
+  "$TOOLS"/{typescript-sdk-1,typescript-sdk-2,server-everything,typescript-client}/*.js
