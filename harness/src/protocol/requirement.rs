@@ -105,7 +105,11 @@ impl Requirement {
         Some(Self {
             id,
             level: Level::ALL.into_iter().find(|known| known.name() == level)?,
-            revisions: revisions.parse().ok()?,
+            revisions: revisions
+                .split(' ')
+                .try_fold(Revisions::NONE, |set, name| {
+                    Some(set.union(name.parse().ok()?))
+                })?,
             transport: TransportKind::ALL
                 .into_iter()
                 .find(|known| known.name() == transport),
