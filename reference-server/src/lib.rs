@@ -1,1 +1,24 @@
-//! The palace, a small memory server that speaks MCP.
+//! The reference MCP server of mcp-conform: a small memory store that speaks every revision of the protocol.
+//!
+//! The crate is one function, [`main`], so that another program can carry the server inside itself.
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+mod os;
+mod palace;
+mod protocol;
+mod settings;
+mod store;
+mod transport;
+mod util;
+
+use std::{ffi::OsString, process::ExitCode};
+
+/// Runs the `palace-server` command line to its end.
+///
+/// `args` are the arguments without the program's name. `relaunch` is the command line that starts this
+/// server again, such as `[exe]` or `[exe, "palace"]`; a proxy uses it to start its hub.
+/// It starts a runtime of its own, so it must not be called from inside one.
+pub fn main(args: impl IntoIterator<Item = OsString>, relaunch: Vec<OsString>) -> ExitCode {
+    cli::run(args, relaunch)
+}

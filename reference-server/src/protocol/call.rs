@@ -1,0 +1,98 @@
+//! A request being served: who asked, and the ways to talk back before the response.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{NAME, Outbox, Outgoing, Request, Revision, RpcError, Server, Session};
+
+/// The severity of a log message, mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+impl Level {
+    pub(super) fn parse(value: &Value) -> Result<Self, RpcError> {
+        let level = Self::deserialize(value).ok().filter(|_| value.is_string());
+        level.ok_or_else(|| {
+            RpcError::invalid_params(
+                "The log level must be a syslog level, from debug to emergency",
+            )
+        })
+    }
+}
+
+/// What is known of the client, from its handshake or from the request itself.
+#[derive(Clone)]
+pub struct Client {
+    pub revision: Revision,
+    pub capabilities: Value,
+    pub(super) log_level: Option<Level>,
+}
+
+/// A request and its surroundings.
+#[derive(Clone)]
+pub struct Call {
+    pub request: Arc<Request>,
+    pub client: Client,
+    /// The same whenever a proxy delivers this request, so that a write is made only once.
+    pub delivery: Option<String>,
+    pub(super) session: Arc<Session>,
+    pub(super) out: Outbox,
+}
+
+impl Call {
+    pub fn server(&self) -> &Server {
+        &self.session.server
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.client.revision
+    }
+
+    /// Sends something ahead of the response. A client that has gone is not the handler's concern.
+    pub fn send(&self, outgoing: Outgoing) {
+        let _ = self.out.send(outgoing);
+    }
+
+    pub fn notify(&self, method: &str, params: Value) {
+        self.send(Outgoing::notification(method, params));
+    }
+
+    /// Logs to the client, if it asked for messages this severe.
+    pub fn log(&self, level: Level, text: &str) {
+        if self.client.log_level.is_some_and(|wanted| level >= wanted) {
+            self.notify(
+                "notifications/message",
+                json!({ "level": level, "logger": NAME, "data": text }),
+            );
+        }
+    }
+
+    /// Reports progress, if the client gave a token for it.
+    pub fn progress(&self, done: u64, total: Option<u64>) {
+        let token = self.request.meta("progressToken");
+        if token.is_string() || token.is_number() {
+            let mut params = json!({ "progressToken": token, "progress": done });
+            if let Some(total) = total {
+                params["total"] = json!(total);
+            }
+            self.notify("notifications/progress", params);
+        }
+    }
+
+    /// Sends a request to a legacy client and waits for its result.
+    pub async fn ask(&self, method: &str, params: Value) -> Result<Value, String> {
+        self.session.ask(&self.out, method, params).await
+    }
+}

@@ -1,0 +1,21 @@
+//! MCP in all five revisions, apart from any transport and from what is served.
+
+mod call;
+mod catalog;
+mod changes;
+mod error;
+mod message;
+mod methods;
+mod paging;
+mod revision;
+mod server;
+mod session;
+
+pub use call::{Call, Level};
+pub use catalog::{Catalog, Prompt, Resource, Tool, content, schema};
+pub use changes::Change;
+pub use error::{RpcError, code};
+pub use message::{Frame, Id, MAX_MESSAGE_BYTES, Message, Outbox, Outgoing, Request};
+pub use revision::{Revision, meta};
+pub use server::{NAME, Server};
+pub use session::Session;

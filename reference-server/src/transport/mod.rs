@@ -1,0 +1,3 @@
+//! The ways in which bytes reach a session.
+
+pub mod stdio;
