@@ -27,7 +27,7 @@ pub struct Settings {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub read_only: Option<bool>,
     /// Run as this version, to rehearse an upgrade
-    #[arg(long = "as-version", global = true, env = "PALACE_AS_VERSION", value_name = "VERSION", default_value = env!("CARGO_PKG_VERSION"))]
+    #[arg(id = "as_version", long = "as-version", global = true, env = "PALACE_AS_VERSION", value_name = "VERSION", default_value = env!("CARGO_PKG_VERSION"))]
     pub version: Version,
     /// Also offer the tools, resources and prompts that conformance suites expect
     #[arg(long, global = true)]
