@@ -1,0 +1,247 @@
+//! What the end-to-end tests share.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The binary under test.
+pub const MCP_CONFORM: &str = env!("CARGO_BIN_EXE_mcp-conform");
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The reference server.
+pub fn palace_server() -> String {
+    sibling("palace-server")
+}
+
+/// The fault injector.
+pub fn fault_injector() -> String {
+    sibling("fault-injector")
+}
+
+fn sibling(name: &str) -> String {
+    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    existing(
+        &Path::new(MCP_CONFORM).with_file_name(file),
+        "run `cargo build --workspace`",
+    )
+}
+
+/// The launcher of a pinned real server.
+pub fn real_server(name: &str) -> String {
+    let fix = "set MCP_CONFORM_TOOLS, and run fixtures/servers/install.sh";
+    let tools = std::env::var_os("MCP_CONFORM_TOOLS").expect(fix);
+    existing(&repository("").join(tools).join("bin").join(name), fix)
+}
+
+fn existing(path: &Path, fix: &str) -> String {
+    assert!(path.exists(), "{} is missing: {fix}", path.display());
+    path.display().to_string()
+}
+
+/// The target arguments, from `--` on, of the reference server with the fault in `file`.
+pub fn faulty_target(file: &Path) -> Vec<String> {
+    let file = file.display().to_string();
+    vec![
+        "--".into(),
+        fault_injector(),
+        file,
+        "--".into(),
+        palace_server(),
+    ]
+}
+
+/// A temporary HOME, working folder and injector state.
+pub struct Sandbox(TempDir);
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        let sandbox = Self(TempDir::new().unwrap());
+        for folder in [sandbox.home(), sandbox.path(""), sandbox.fault_state()] {
+            std::fs::create_dir_all(folder).unwrap();
+        }
+        sandbox
+    }
+}
+
+impl Sandbox {
+    /// The HOME of what runs here.
+    pub fn home(&self) -> PathBuf {
+        self.0.path().join("home")
+    }
+
+    /// Where injectors leave a `launch-N` for each launch and an `orphan-PID` for each orphan.
+    pub fn fault_state(&self) -> PathBuf {
+        self.0.path().join("state")
+    }
+
+    /// A path in the working folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join("work").join(name)
+    }
+
+    /// Writes a file in the working folder.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// The target arguments, from `--` on, of the reference server with this array of tampers.
+    pub fn tampered(&self, tampers: Value) -> Vec<String> {
+        faulty_target(&self.write("fault.json", json!({"tampers": tampers}).to_string()))
+    }
+
+    /// A program set to run here, blind to the developer's palace and to GitHub Actions.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if ["GITHUB_", "PALACE_", "XDG_"]
+                .iter()
+                .any(|prefix| text.starts_with(prefix))
+            {
+                command.env_remove(name);
+            }
+        }
+        command
+            .current_dir(self.path(""))
+            .env("HOME", self.home())
+            .env("USERPROFILE", self.home())
+            .env("FAULT_STATE", self.fault_state())
+            .stdin(Stdio::null());
+        command
+    }
+
+    /// Runs `mcp-conform ARGS…` to its end.
+    pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Outcome {
+        Outcome::of(self.command(MCP_CONFORM).args(args))
+    }
+
+    /// Runs `mcp-conform run --format json OPTIONS… TARGET…` to its end.
+    pub fn run_json(&self, options: &[impl AsRef<OsStr>], target: &[impl AsRef<OsStr>]) -> Outcome {
+        let mut command = self.command(MCP_CONFORM);
+        Outcome::of(
+            command
+                .args(["run", "--format", "json"])
+                .args(options)
+                .args(target),
+        )
+    }
+}
+
+/// How a program ended. Its `Display` is for assertion messages.
+pub struct Outcome {
+    /// `None` if a signal ended it.
+    pub status: Option<i32>,
+    /// Standard output.
+    pub stdout: String,
+    /// Standard error.
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Runs the command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
+    /// Standard output as JSON.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self}"))
+    }
+
+    /// The JSON report on standard output.
+    pub fn report(&self) -> Report {
+        self.try_report()
+            .unwrap_or_else(|| panic!("no report: {self}"))
+    }
+
+    /// The JSON report, if there is one.
+    pub fn try_report(&self) -> Option<Report> {
+        let json: Value = serde_json::from_str(&self.stdout).ok()?;
+        let text = |result: &Value, key| result[key].as_str().unwrap_or_default().to_owned();
+        let results = json["results"].as_array()?.iter().map(|result| Verdict {
+            id: text(result, "id"),
+            revision: text(result, "revision"),
+            status: text(result, "status"),
+            message: text(result, "message"),
+        });
+        Some(Report(results.collect()))
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "exit status {:?}", self.status)?;
+        match self.try_report() {
+            Some(report) => report
+                .findings()
+                .try_for_each(|found| writeln!(f, "  {found}"))?,
+            None => f.write_str(&self.stdout)?,
+        }
+        f.write_str(&self.stderr)
+    }
+}
+
+/// The results of a run, root cause first.
+pub struct Report(pub Vec<Verdict>);
+
+impl Report {
+    /// The results of one check, one for each revision.
+    pub fn of(&self, id: &str) -> Vec<&Verdict> {
+        self.0.iter().filter(|result| result.id == id).collect()
+    }
+
+    /// The distinct ids that have this status, in the report's order.
+    pub fn ids(&self, status: &str) -> Vec<&str> {
+        let mut ids = Vec::new();
+        for result in self.0.iter().filter(|result| result.status == status) {
+            if !ids.contains(&result.id.as_str()) {
+                ids.push(result.id.as_str());
+            }
+        }
+        ids
+    }
+
+    /// Every fail, warn and advice.
+    pub fn findings(&self) -> impl Iterator<Item = &Verdict> {
+        (self.0.iter()).filter(|result| matches!(&*result.status, "fail" | "warn" | "advice"))
+    }
+}
+
+/// The result of one check in one revision.
+#[derive(Debug)]
+pub struct Verdict {
+    /// The case or rule.
+    pub id: String,
+    /// The revision's date.
+    pub revision: String,
+    /// `pass`, `fail` and so on.
+    pub status: String,
+    /// Empty if the report gives none.
+    pub message: String,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {} ({}): {:.300}",
+            self.status, self.id, self.revision, self.message
+        )
+    }
+}
