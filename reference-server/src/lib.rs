@@ -1,9 +1,11 @@
 //! The reference MCP server of mcp-conform: a small memory store that speaks every revision of the protocol.
 //!
 //! The crate is one function, [`main`], so that another program can carry the server inside itself.
-#![allow(dead_code, unused_imports)]
 
+mod assembly;
 mod cli;
+mod fixtures;
+mod hub;
 mod os;
 mod palace;
 mod protocol;

@@ -32,6 +32,14 @@ pub fn replace_private(path: &Path, text: &str) -> io::Result<()> {
     fs::rename(draft, path)
 }
 
+/// The error for a file or folder of the palace that cannot be written.
+pub fn unwritable(path: &Path, cause: impl std::fmt::Display) -> String {
+    format!(
+        "cannot write to {}: {cause}; check its permissions, or choose another --palace",
+        path.display()
+    )
+}
+
 /// Whether reading from it gives a finite text: it is a regular file or a named pipe, not a device.
 pub fn is_file_or_pipe(kind: fs::FileType) -> bool {
     #[cfg(unix)]

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    ffi::OsString,
     path::{self, Component, Path, PathBuf},
 };
 
@@ -35,6 +36,25 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The arguments that give another process these settings.
+    pub fn to_args(&self) -> Vec<OsString> {
+        let flags = [
+            Some(format!("--as-version={}", self.version)),
+            self.backend.map(|backend| format!("--backend={backend}")),
+            self.collection
+                .as_ref()
+                .map(|collection| format!("--collection={collection}")),
+            self.read_only
+                .map(|read_only| format!("--read-only={read_only}")),
+            self.fixtures.then(|| "--fixtures".into()),
+        ];
+        let palace = ["--palace".into(), self.folder().into()];
+        palace
+            .into_iter()
+            .chain(flags.into_iter().flatten().map(OsString::from))
+            .collect()
+    }
+
     /// The palace's folder, spelled the same however it was named.
     pub fn folder(&self) -> PathBuf {
         let default = || {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
+use tokio::sync::watch;
 
 /// Locks a mutex whose data stays consistent even if a holder panicked.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -37,6 +38,16 @@ pub fn random_token() -> String {
 /// The start of a client's text, quoted and on one line, so that an error message stays short.
 pub fn excerpt(text: &str) -> String {
     format!("{:?}", text.chars().take(64).collect::<String>())
+}
+
+/// Writes a line to stdout. Unlike `println!`, it survives a closed pipe.
+pub fn print(line: impl Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+/// Completes once the flag is set.
+pub async fn raised(flag: &watch::Sender<bool>) {
+    let _ = flag.subscribe().wait_for(|raised| *raised).await;
 }
 
 /// Writes a line to stderr. Unlike `eprintln!`, it survives a closed pipe.

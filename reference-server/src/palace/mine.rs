@@ -57,12 +57,12 @@ pub fn read(path: Option<PathBuf>) -> Paragraphs {
 type Emit<'a> = &'a mut dyn FnMut(Paragraph) -> io::Result<()>;
 
 fn read_path(path: &Path, emit: Emit) -> io::Result<()> {
-    // The server's own pipes, such as /dev/stdin, have no canonical path, and so are refused here.
+    // The server's own stdin must not be read here. It has no canonical path, or one under /dev/fd.
     let path = path.canonicalize()?;
     let kind = fs::metadata(&path)?.file_type();
     if kind.is_dir() {
         read_folder(&path, emit)
-    } else if os::is_file_or_pipe(kind) {
+    } else if os::is_file_or_pipe(kind) && !path.starts_with("/dev/fd") {
         split(
             BufReader::new(File::open(&path)?),
             &path.to_string_lossy(),

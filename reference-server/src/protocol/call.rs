@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{NAME, Outbox, Outgoing, Request, Revision, RpcError, Server, Session};
+use super::{NAME, Outbox, Outgoing, Request, Revision, RpcError, Server, Session, meta};
 
 /// The severity of a log message, mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -38,6 +38,33 @@ pub struct Client {
     pub revision: Revision,
     pub capabilities: Value,
     pub(super) log_level: Option<Level>,
+}
+
+impl Client {
+    /// Reads the metadata that every modern request must carry.
+    pub fn described_by(request: &Request) -> Result<Self, RpcError> {
+        let missing = |key| RpcError::invalid_params(format!("params._meta needs a valid {key}"));
+        let version = request
+            .meta(meta::PROTOCOL_VERSION)
+            .as_str()
+            .ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
+        let revision = Revision::parse(version)
+            .filter(|revision| revision.is_modern())
+            .ok_or_else(|| RpcError::unsupported_version(version))?;
+        let capabilities = request.meta(meta::CLIENT_CAPABILITIES).clone();
+        if !capabilities.is_object() {
+            return Err(missing(meta::CLIENT_CAPABILITIES));
+        }
+        let log_level = request.params["_meta"]
+            .get(meta::LOG_LEVEL)
+            .map(Level::parse)
+            .transpose()?;
+        Ok(Self {
+            revision,
+            capabilities,
+            log_level,
+        })
+    }
 }
 
 /// A request and its surroundings.

@@ -24,8 +24,8 @@ pub struct Catalog {
     pub tools: Vec<Tool>,
     pub resources: Vec<Resource>,
     pub prompts: Vec<Prompt>,
-    /// Suggests values for the prompt argument or template variable with the given name.
-    pub(super) suggest: Option<Handler<String, Vec<String>>>,
+    /// Each suggests values for the prompt argument or template variable with the given name.
+    pub(super) suggesters: Vec<Handler<String, Vec<String>>>,
     pub announces_list_changes: bool,
 }
 
@@ -34,7 +34,7 @@ impl Catalog {
     where
         F: Future<Output = Result<Vec<String>, RpcError>> + Send + 'static,
     {
-        self.suggest = Some(boxed(suggest));
+        self.suggesters.push(boxed(suggest));
     }
 
     pub fn tool(&self, name: &str, revision: Revision) -> Option<&Tool> {

@@ -207,10 +207,10 @@ async fn complete(call: &Call) -> Result<Value, RpcError> {
             ));
         }
     };
-    let mut values = match &catalog.suggest {
-        Some(suggest) if declared => suggest(call.clone(), name.to_owned()).await?,
-        _ => Vec::new(),
-    };
+    let mut values = Vec::new();
+    for suggest in catalog.suggesters.iter().filter(|_| declared) {
+        values.extend(suggest(call.clone(), name.to_owned()).await?);
+    }
     let typed = typed.to_lowercase();
     values.retain(|value| value.to_lowercase().contains(&typed));
     values.sort_by_key(|value| value.to_lowercase().find(&typed));

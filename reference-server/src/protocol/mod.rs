@@ -11,11 +11,11 @@ mod revision;
 mod server;
 mod session;
 
-pub use call::{Call, Level};
+pub use call::{Call, Client, Level};
 pub use catalog::{Catalog, Prompt, Resource, Tool, content, schema};
 pub use changes::Change;
 pub use error::{RpcError, code};
 pub use message::{Frame, Id, MAX_MESSAGE_BYTES, Message, Outbox, Outgoing, Request};
 pub use revision::{Revision, meta};
 pub use server::{NAME, Server};
-pub use session::Session;
+pub use session::{NO_BATCHES, Session};

@@ -13,11 +13,13 @@ use tokio::{
 };
 
 use super::{
-    Call, Change, Frame, Id, Level, Message, Outbox, Outgoing, Request, Revision, RpcError, Server,
-    call::Client, meta, methods,
+    Call, Change, Client, Frame, Id, Level, Message, Outbox, Outgoing, Request, Revision, RpcError,
+    Server, methods,
 };
-use crate::util::lock;
+use crate::util::{lock, raised};
 
+/// The message with which a batch is refused as a whole.
+pub const NO_BATCHES: &str = "Only revision 2025-03-26 has batches";
 /// How long a client gets to answer. A person may be filling in a form.
 const ASK_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -70,11 +72,7 @@ impl Session {
             Frame::Batch(messages) => messages,
         };
         if self.revision() != Some(Revision::V2025_03_26) {
-            return self.refuse(
-                None,
-                &RpcError::invalid_request("Only revision 2025-03-26 has batches"),
-                &out,
-            );
+            return self.refuse(None, &RpcError::invalid_request(NO_BATCHES), &out);
         }
         if messages.is_empty() {
             return self.refuse(
@@ -107,7 +105,7 @@ impl Session {
     }
 
     pub(super) async fn closed(&self) {
-        let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
+        raised(&self.closed).await;
     }
 
     fn receive_one(self: &Arc<Self>, message: Message, out: Outbox, delivery: Option<&str>) {
@@ -170,34 +168,20 @@ impl Session {
     }
 
     fn client_of(&self, request: &Request) -> Result<Client, RpcError> {
-        if !request.is_modern() {
-            let handshake = lock(&self.state).client.clone();
-            let unopened = || bare_client(Revision::LAST_LEGACY);
-            return handshake.or_else(|| (request.method == "ping").then(unopened)).ok_or_else(|| {
-                RpcError::invalid_params("Send initialize first, or put the protocol version and client capabilities in _meta")
-            });
+        if request.is_modern() {
+            return Client::described_by(request);
         }
-        let missing = |key| RpcError::invalid_params(format!("params._meta needs a valid {key}"));
-        let version = request
-            .meta(meta::PROTOCOL_VERSION)
-            .as_str()
-            .ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
-        let revision = Revision::parse(version)
-            .filter(|revision| revision.is_modern())
-            .ok_or_else(|| RpcError::unsupported_version(version))?;
-        let capabilities = request.meta(meta::CLIENT_CAPABILITIES).clone();
-        if !capabilities.is_object() {
-            return Err(missing(meta::CLIENT_CAPABILITIES));
+        match &lock(&self.state).client {
+            Some(client) => Ok(client.clone()),
+            None if request.method == "ping" => Ok(Client {
+                revision: Revision::LAST_LEGACY,
+                capabilities: json!({}),
+                log_level: None,
+            }),
+            None => Err(RpcError::invalid_params(
+                "Send initialize first, or put the protocol version and client capabilities in _meta",
+            )),
         }
-        let log_level = request.params["_meta"]
-            .get(meta::LOG_LEVEL)
-            .map(Level::parse)
-            .transpose()?;
-        Ok(Client {
-            revision,
-            capabilities,
-            log_level,
-        })
     }
 
     /// Serves the legacy methods that change the session, and no others.
@@ -314,14 +298,6 @@ impl Session {
             () = self.closed() => Err(format!("the client left before it answered {method}")),
             () = tokio::time::sleep(ASK_TIMEOUT) => Err(format!("the client did not answer {method} in time")),
         }
-    }
-}
-
-fn bare_client(revision: Revision) -> Client {
-    Client {
-        revision,
-        capabilities: json!({}),
-        log_level: None,
     }
 }
 

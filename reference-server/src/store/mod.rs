@@ -29,10 +29,7 @@ pub enum StoreError {
 
 impl StoreError {
     fn unwritable(path: &Path, cause: impl fmt::Display) -> Self {
-        Self::Failed(format!(
-            "cannot write to {}: {cause}; check its permissions, or choose another --palace",
-            path.display()
-        ))
+        Self::Failed(os::unwritable(path, cause))
     }
 
     fn corrupt(path: &Path, cause: impl fmt::Display) -> Self {
@@ -54,6 +51,12 @@ impl fmt::Display for StoreError {
                 .write_str("The server is read-only; start it without --read-only to write"),
             Self::Failed(reason) => formatter.write_str(reason),
         }
+    }
+}
+
+impl From<StoreError> for String {
+    fn from(error: StoreError) -> Self {
+        error.to_string()
     }
 }
 

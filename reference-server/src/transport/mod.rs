@@ -1,3 +1,4 @@
 //! The ways in which bytes reach a session.
 
+pub mod http;
 pub mod stdio;
