@@ -20,7 +20,7 @@ const PROXY_HUB_IDLE_EXIT: Duration = Duration::from_secs(300);
 
 /// A small memory server that speaks every revision of MCP. With no command, it serves stdin and stdout.
 #[derive(Parser)]
-#[command(name = NAME, version)]
+#[command(name = NAME, version, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     settings: Settings,
