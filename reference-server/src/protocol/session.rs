@@ -158,6 +158,7 @@ impl Session {
             out,
         };
         let task = tokio::spawn(async move {
+            let _answer = AnswerOnPanic(&call);
             let outcome = methods::serve(&call).await;
             lock(&call.session.state).running.remove(&call.request.id);
             call.send(Outgoing::response(&call.request.id, outcome));
@@ -301,6 +302,19 @@ impl Session {
     }
 }
 
+/// Keeps a fault in a handler, or in a library under it, from leaving the client waiting.
+struct AnswerOnPanic<'a>(&'a Call);
+
+impl Drop for AnswerOnPanic<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let error = RpcError::internal("The server failed; its stderr says why");
+            self.0
+                .send(Outgoing::response(&self.0.request.id, Err(error)));
+        }
+    }
+}
+
 /// A request to the client, which is cancelled if the server stops waiting for it.
 struct Question<'a> {
     session: &'a Session,
@@ -332,5 +346,46 @@ async fn answer_as_array(mut parts: mpsc::UnboundedReceiver<Outgoing>, out: Outb
             json: format!("[{}]", responses.join(",")),
             error: None,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Catalog, Tool, code};
+
+    #[tokio::test]
+    async fn a_handler_that_panics_is_answered() {
+        let mut catalog = Catalog::default();
+        let definition = json!({ "name": "broken", "inputSchema": {} });
+        catalog
+            .tools
+            .push(Tool::new(definition, |_, _| async { panic!("on purpose") }));
+        let session = Session::new(Arc::new(Server::new("1.0.0".into(), catalog)), None);
+        let (out, mut sent) = mpsc::unbounded_channel();
+        for (method, params) in [
+            (
+                "initialize",
+                json!({ "protocolVersion": "2025-11-25", "capabilities": {} }),
+            ),
+            ("tools/call", json!({ "name": "broken" })),
+        ] {
+            let request =
+                json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params });
+            session.receive(
+                Frame::parse(request.to_string().as_bytes()),
+                out.clone(),
+                None,
+            );
+        }
+        drop(out);
+        sent.recv().await;
+        assert!(matches!(
+            sent.recv().await,
+            Some(Outgoing::Response {
+                error: Some(code::INTERNAL_ERROR),
+                ..
+            })
+        ));
     }
 }
