@@ -1,12 +1,147 @@
-//! Compiling JSON Schemas that come from servers and from case files.
+//! Compiling and applying JSON Schemas that come from servers and from case files.
+//!
+//! Nothing is ever fetched, `format` and `content*` are annotations in every dialect, and the work
+//! that a schema can cause is bounded by the limits in [`bounds`].
 
-use jsonschema::Validator;
+mod bounds;
+mod dialect;
+mod outline;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
-/// Compiles a schema in the dialect it declares, 2020-12 by default. Nothing is ever fetched.
+pub(crate) use dialect::{Dialect, declared_dialect};
+pub(crate) use outline::{Outline, Subschema, Unresolved};
+
+use crate::text;
+
+/// A place where a value departs from a schema, or a schema from its dialect.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Mismatch {
+    pub pointer: String,
+    pub message: String,
+}
+
+/// What came of holding a value against a schema.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Validity {
+    Valid,
+    Invalid(Mismatch),
+    /// The schema does not compile, for this reason.
+    Unusable(String),
+    /// Finding out would exceed the bound that the text names.
+    TooCostly(String),
+}
+
+/// Compiles a schema in the dialect it declares, 2020-12 by default.
+///
+/// This bounds what the schema alone can cost. For a server's schema use [`validate`], which also
+/// bounds what it costs on a given value.
 pub(crate) fn compile(schema: &Value) -> Result<Validator, String> {
+    let outline = bounded_outline(schema).map_err(|excess| format!("the schema {excess}"))?;
+    build(schema, bounds::regex_bytes(&outline))
+}
+
+/// Holds `value` against `schema`, within bounds whatever the two contain.
+pub(crate) fn validate(schema: &Value, value: &Value) -> Validity {
+    let attempt = || {
+        let outline = bounded_outline(schema)?;
+        let can_explain = bounds::check_validation(&outline, value)?;
+        let regex_bytes = bounds::regex_bytes(&outline);
+        if outline.patterns().next().is_none() {
+            return Ok(apply(schema, value, regex_bytes, can_explain));
+        }
+        let (schema, value) = (schema.clone(), value.clone());
+        match watched(move || apply(&schema, &value, regex_bytes, can_explain))? {
+            // Only the explanation tells a mismatch from a match that was given up.
+            Validity::Invalid(_) if !can_explain => Err(bounds::too_many_steps()),
+            validity => Ok(validity),
+        }
+    };
+    attempt().unwrap_or_else(Validity::TooCostly)
+}
+
+fn bounded_outline(schema: &Value) -> Result<Outline<'_>, String> {
+    let outline = Outline::of(schema)?;
+    outline.check_expansion()?;
+    Ok(outline)
+}
+
+fn build(schema: &Value, regex_bytes: usize) -> Result<Validator, String> {
+    let patterns = PatternOptions::fancy_regex()
+        .backtrack_limit(bounds::BACKTRACKS)
+        .size_limit(regex_bytes)
+        .dfa_size_limit(regex_bytes);
     jsonschema::options()
         .offline()
+        .should_validate_formats(false)
+        .without_content_media_type_support("application/json")
+        .without_content_encoding_support("base64")
+        .with_pattern_options(patterns)
         .build(schema)
-        .map_err(|error| error.to_string())
+        .map_err(|error| describe(&error))
+}
+
+fn apply(schema: &Value, value: &Value, regex_bytes: usize, explain: bool) -> Validity {
+    let validator = match build(schema, regex_bytes) {
+        Ok(validator) => validator,
+        Err(reason) => return Validity::Unusable(reason),
+    };
+    if validator.is_valid(value) {
+        return Validity::Valid;
+    }
+    if !explain {
+        return Validity::Invalid(Mismatch {
+            pointer: String::new(),
+            message: "the value is too large to say where it differs".to_owned(),
+        });
+    }
+    match validator.validate(value) {
+        Ok(()) => Validity::Valid,
+        Err(error) => match error.kind() {
+            ValidationErrorKind::BacktrackLimitExceeded { .. } => Validity::TooCostly(format!(
+                "has a pattern that backtracks more than {} times",
+                bounds::BACKTRACKS
+            )),
+            _ => Validity::Invalid(Mismatch {
+                pointer: error.instance_path().to_string(),
+                message: describe(&error),
+            }),
+        },
+    }
+}
+
+/// The error's text, with the value in it cut short so that the reason still shows.
+fn describe(error: &ValidationError<'_>) -> String {
+    let message = error.masked_with(super::brief(error.instance()));
+    text::clip(&message.to_string(), 500).into_owned()
+}
+
+/// Runs `work` under a watchdog, since the cost of a regex cannot be counted beforehand.
+fn watched(work: impl FnOnce() -> Validity + Send + 'static) -> Result<Validity, String> {
+    // A match cannot be interrupted, so an overdue one is left to finish, and few may be.
+    static OVERDUE: AtomicUsize = AtomicUsize::new(0);
+    if OVERDUE.load(Ordering::Relaxed) >= bounds::OVERDUE_MATCHES {
+        return Err("has patterns, and earlier patterns are still being matched".to_owned());
+    }
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new()
+        .stack_size(bounds::STACK_BYTES)
+        .spawn(move || sender.send(work()).is_ok())
+        .map_err(|error| format!("has patterns, and no thread could match them: {error}"))?;
+    receiver.recv_timeout(bounds::REGEX_TIME).map_err(|_| {
+        OVERDUE.fetch_add(1, Ordering::Relaxed);
+        std::thread::spawn(move || {
+            let _ = receiver.recv();
+            OVERDUE.fetch_sub(1, Ordering::Relaxed);
+        });
+        let limit = text::duration(bounds::REGEX_TIME);
+        format!("has patterns that take more than {limit} to match")
+    })
 }

@@ -1,16 +1,78 @@
 //! The rules on what messages say.
+//!
+//! One defect breaks one rule, the most specific. `shapes` holds what can be said of a message
+//! alone; each other module with rules keeps the state that they need, and `monitor` feeds them.
 
-use super::{Notes, Rule, Traffic};
+/// Declares a module's rules, and lists them as `RULES`, root causes first.
+macro_rules! rules {
+    ($($name:ident = $rule:expr;)+) => {
+        $(pub(in crate::rules::content) static $name: Rule = $rule;)+
+        pub(in crate::rules::content) static RULES: &[&Rule] = &[$(&$name),+];
+    };
+}
+
+mod batches;
+mod capabilities;
+mod elicitation;
+mod envelope;
+mod error_codes;
+mod formats;
+mod header_annotations;
+mod input_required;
+mod invalid_input;
+mod listings;
+mod logging;
+mod memo;
+mod metadata;
+mod monitor;
+mod place;
+mod progress;
+mod recent;
+mod resource_updates;
+mod result_type;
+mod sampling;
+mod schema_advice;
+mod server_requests;
+mod shape;
+mod shapes;
+mod subscriptions;
+mod tool_definitions;
+mod tool_results;
+mod version;
+
+pub(crate) use monitor::Monitor;
+
+use super::Rule;
 
 /// Every rule of this module, root causes before their effects.
 pub(super) fn rules() -> Vec<&'static Rule> {
-    Vec::new()
-}
-
-/// Watches one connection.
-#[derive(Default)]
-pub(crate) struct Monitor {}
-
-impl Monitor {
-    pub(crate) fn observe(&mut self, _traffic: Traffic<'_>, _notes: &mut Notes) {}
+    [
+        envelope::RULES,
+        batches::RULES,
+        version::RULES,
+        result_type::RULES,
+        shapes::results::RULES,
+        shapes::content::RULES,
+        shapes::notifications::RULES,
+        shapes::input_requests::RULES,
+        shapes::RULES,
+        metadata::RULES,
+        error_codes::RULES,
+        invalid_input::RULES,
+        tool_definitions::RULES,
+        header_annotations::RULES,
+        schema_advice::RULES,
+        tool_results::RULES,
+        listings::RULES,
+        capabilities::RULES,
+        server_requests::RULES,
+        input_required::RULES,
+        sampling::RULES,
+        elicitation::RULES,
+        progress::RULES,
+        logging::RULES,
+        resource_updates::RULES,
+        subscriptions::RULES,
+    ]
+    .concat()
 }

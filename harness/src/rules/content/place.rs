@@ -1,0 +1,109 @@
+//! A place in a server's message, spelled out only when a breach needs it.
+
+use crate::json::child_pointer;
+use crate::rules::Breach;
+use crate::text;
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    /// No step in the message: from here down, things belong to this method, tool or prompt.
+    Owner(&'a str),
+    Member(&'a str),
+    /// A key that the server chose, which may differ between runs.
+    Entry(&'a str),
+    Index(usize),
+}
+
+/// A chain of steps that lives on the stack.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    parent: Option<&'a Place<'a>>,
+    step: Step<'a>,
+}
+
+impl<'a> Place<'a> {
+    /// The whole of a message that belongs to `owner`.
+    pub(super) fn message(owner: &'a str) -> Self {
+        Self {
+            parent: None,
+            step: Step::Owner(owner),
+        }
+    }
+
+    pub(super) fn owned_by(&'a self, owner: &'a str) -> Self {
+        self.then(Step::Owner(owner))
+    }
+
+    pub(super) fn member(&'a self, name: &'a str) -> Self {
+        self.then(Step::Member(name))
+    }
+
+    pub(super) fn entry(&'a self, key: &'a str) -> Self {
+        self.then(Step::Entry(key))
+    }
+
+    pub(super) fn index(&'a self, index: usize) -> Self {
+        self.then(Step::Index(index))
+    }
+
+    fn then(&'a self, step: Step<'a>) -> Self {
+        Self {
+            parent: Some(self),
+            step,
+        }
+    }
+
+    pub(super) fn pointer(&self) -> String {
+        let parent = self.parent.map(Place::pointer).unwrap_or_default();
+        match self.step {
+            Step::Owner(_) => parent,
+            Step::Member(key) | Step::Entry(key) => child_pointer(&parent, text::clip(key, 300)),
+            Step::Index(index) => child_pointer(&parent, index),
+        }
+    }
+
+    /// The nearest owner, and the members that lead from it to here.
+    fn owner_and_field(&self) -> (String, String) {
+        let mut members = Vec::new();
+        let mut place = self;
+        while let Some(parent) = place.parent {
+            match place.step {
+                Step::Owner(_) => break,
+                Step::Member(name) => members.push(name),
+                Step::Entry(_) | Step::Index(_) => {}
+            }
+            place = parent;
+        }
+        members.reverse();
+        if members.len() > 1 && matches!(members[0], "result" | "params") {
+            members.remove(0);
+        }
+        let owner = match place.step {
+            Step::Owner(owner) => text::clip(owner, 200).into_owned(),
+            _ => String::new(),
+        };
+        (owner, members.join("."))
+    }
+
+    /// A breach here, with the owner as its subject.
+    pub(super) fn breach(&self, message: impl AsRef<str>) -> Breach {
+        Breach::new(self.owner_and_field().0, message).at(self.pointer())
+    }
+
+    /// A breach whose subject is the field here, which `predicate` says something about.
+    pub(super) fn field_breach(&self, predicate: impl AsRef<str>) -> Breach {
+        let (owner, field) = self.owner_and_field();
+        let predicate = predicate.as_ref();
+        let what = match self.step {
+            Step::Index(_) | Step::Entry(_) => "an entry of ",
+            _ => "",
+        };
+        let breach = if field.is_empty() {
+            Breach::new(&owner, format!("`{owner}` {predicate}"))
+        } else {
+            let message = format!("{what}`{field}` of `{owner}` {predicate}");
+            Breach::new(format!("{owner}: {field}"), message)
+        };
+        breach.at(self.pointer())
+    }
+}

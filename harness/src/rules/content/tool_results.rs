@@ -1,0 +1,146 @@
+//! What a finished tool call returns, held against what the tool's listing promised.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::place::Place;
+use super::schema_advice::WITHIN_BOUNDS;
+use super::shape::elements;
+use crate::json::schema::{self, Validity};
+use crate::json::{brief, same};
+use crate::protocol::Level;
+use crate::rules::{Notes, Rule};
+
+/// The size at which hosts are known to refuse a result.
+const LARGE_RESULT_BYTES: usize = 1 << 20;
+/// Output schemas kept for one connection. Tools beyond it go unjudged.
+const KEPT_SCHEMA_BYTES: usize = 16 << 20;
+
+rules! {
+    CONFORMS = Rule::specified(
+        "tools/structured-content-conforms",
+        "A tool with an output schema returns structured content that fits it",
+        "The schema and the handler have drifted apart, and clients discard the result. Derive both from one type, or remove `outputSchema`.",
+    );
+    TEXT_COPY = Rule::specified(
+        "tools/structured-content-text-copy",
+        "Structured content comes with its JSON in a text block",
+        "Clients that ignore `structuredContent` see only the text. Add a text block that holds the same value, serialized.",
+    );
+    RESULT_SIZE = Rule::own(
+        Level::Advice,
+        "tools/result-size",
+        "A tool's result stays under 1 MiB",
+        "Hosts refuse or cut results of this size. Return a page or a summary, or link to a resource.",
+    );
+}
+
+/// The output schemas last listed on a connection, as text, which takes the least memory.
+#[derive(Default)]
+pub(super) struct OutputSchemas {
+    by_tool: HashMap<String, String>,
+    bytes: usize,
+}
+
+impl OutputSchemas {
+    pub(super) fn listed(&mut self, tools: &Value) {
+        for tool in elements(tools) {
+            let Some(name) = tool["name"].as_str() else {
+                continue;
+            };
+            let weight = |schema: &String| 64 + name.len() + schema.len();
+            self.bytes -= self.by_tool.remove(name).as_ref().map_or(0, weight);
+            let schema = tool.get("outputSchema").filter(|schema| schema.is_object());
+            if let Some(schema) = schema.map(Value::to_string)
+                && self.bytes + weight(&schema) <= KEPT_SCHEMA_BYTES
+            {
+                self.bytes += weight(&schema);
+                self.by_tool.insert(name.to_owned(), schema);
+            }
+        }
+    }
+
+    /// Judges the structured content of a finished call of `tool`.
+    pub(super) fn called(&self, tool: &str, result: &Value, at: &Place<'_>, notes: &mut Notes) {
+        let structured = result.get("structuredContent");
+        let is_mistyped = structured.is_some_and(|s| !s.is_object() && !notes.revision.is_modern());
+        // Those faults have been blamed on the result's shape.
+        if is_mistyped || !result["content"].is_array() || !notes.applies(&CONFORMS) {
+            return;
+        }
+        let failed = result.get("isError").is_some_and(|flag| *flag != false);
+        let at = at.member("structuredContent");
+        let schema = self.by_tool.get(tool);
+        let fits = match (schema, structured) {
+            (Some(schema), Some(value)) => conforms(schema, value, failed, &at, notes),
+            (Some(_), None) if !failed => notes.check(&CONFORMS, false, || {
+                at.breach(format!(
+                    "`{tool}` has an `outputSchema`, but returned no `structuredContent`"
+                ))
+            }),
+            _ => true,
+        };
+        if let Some(value) = structured.filter(|_| fits && !failed) {
+            let mut texts = elements(&result["content"])
+                .iter()
+                .filter_map(|block| block["text"].as_str());
+            notes.check(&TEXT_COPY, texts.any(|text| may_spell(text, value)), || {
+                at.breach(format!("no text block of `{tool}` holds {}", brief(value)))
+            });
+        }
+    }
+}
+
+/// Returns false if the value is known not to fit.
+fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &mut Notes) -> bool {
+    // A schema that is too deep to read back, or does not compile, is blamed where it is listed.
+    let Ok(schema) = serde_json::from_str(schema) else {
+        return true;
+    };
+    match schema::validate(&schema, value) {
+        Validity::Valid => notes.held(&CONFORMS),
+        Validity::Unusable(_) => {}
+        Validity::TooCostly(excess) => {
+            let fault = format!("was not checked, because the output schema {excess}");
+            notes.broke(&WITHIN_BOUNDS, at.field_breach(fault));
+        }
+        Validity::Invalid(mismatch) => {
+            let fault = format!(
+                "does not fit the output schema at `#{}`: {}",
+                mismatch.pointer, mismatch.message
+            );
+            let mut breach = at
+                .breach(at.field_breach(fault).message)
+                .at(at.pointer() + &mismatch.pointer);
+            if failed {
+                breach.subject += ": error result";
+                breach = breach.at_most(Level::Advice).hint(
+                    "Some clients validate error results too, and then hide the real error. Leave `structuredContent` out when `isError` is true.",
+                );
+            }
+            notes.broke(&CONFORMS, breach);
+            return false;
+        }
+    }
+    true
+}
+
+/// Whether `text` is the JSON of `value`, or is too deep to tell.
+fn may_spell(text: &str, value: &Value) -> bool {
+    match serde_json::from_str(text) {
+        Ok(copy) => same(&copy, value),
+        Err(error) => error.to_string().starts_with("recursion limit"),
+    }
+}
+
+/// `line_bytes` is the size of the text that held the result, and perhaps others.
+pub(super) fn size(result: &Value, line_bytes: usize, at: &Place<'_>, notes: &mut Notes) {
+    let bytes = match line_bytes {
+        0..=LARGE_RESULT_BYTES => line_bytes,
+        _ => result.to_string().len(),
+    };
+    notes.check(&RESULT_SIZE, bytes <= LARGE_RESULT_BYTES, || {
+        at.field_breach(format!("takes {bytes} bytes"))
+    });
+}
