@@ -36,7 +36,7 @@ rules! {
     METHOD_NAME = Rule::specified(
         "jsonrpc/method-name-valid",
         "A method is a string outside the `rpc.` namespace",
-        "Name the method with a string under a prefix of your own. A response has no `method` member at all.",
+        "Name the method with a string under a prefix of your own.",
     );
     NOTIFICATION_HAS_NO_ID = Rule::specified(
         "jsonrpc/notification-has-no-id",

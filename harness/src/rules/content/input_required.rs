@@ -11,6 +11,7 @@ use super::server_requests::{ROOTS_CHECKED, needed_capability};
 use super::shape::Shape::{Object, Text, Word};
 use super::shape::{Judge, OBJECT, Shape, optional, required};
 use super::shapes::input_requests;
+use super::shapes::notifications::ANY_PARAMS;
 use super::{elicitation, sampling};
 use crate::json::brief;
 use crate::protocol::{declares, meta};
@@ -45,7 +46,7 @@ static REQUEST: Shape = Object(&[
         "method",
         Word(&["elicitation/create", "sampling/createMessage", "roots/list"]),
     ),
-    optional("params", OBJECT),
+    optional("params", ANY_PARAMS),
 ]);
 
 pub(super) fn may_ask(method: &str) -> bool {

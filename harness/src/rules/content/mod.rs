@@ -36,6 +36,8 @@ mod server_requests;
 mod shape;
 mod shapes;
 mod subscriptions;
+#[cfg(test)]
+mod tests;
 mod tool_definitions;
 mod tool_results;
 mod version;

@@ -39,10 +39,10 @@ rules! {
     );
 }
 
-static OBJECT_SCHEMA: Shape = Object(&[required("type", Word(&["object"]))]);
+pub(super) static OBJECT_SCHEMA: Shape = Object(&[required("type", Word(&["object"]))]);
 
 /// What the protocol's own schema says about a tool's, in the revisions that fix no dialect.
-static PROTOCOL_KEYWORDS: Shape = Object(&[
+pub(super) static PROTOCOL_KEYWORDS: Shape = Object(&[
     optional(
         "properties",
         Map(&Such("a schema", |s| s.is_object() || s.is_boolean())),

@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::MATCH_SCHEMA;
 use super::content::{MEDIA_BLOCK, ROLE, TEXT_BLOCK, URI};
 use super::results::{CALL_RESULT, TOOL};
-use crate::protocol::Revision::{self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25};
+use crate::protocol::Revision::{
+    self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28,
+};
 use crate::rules::Rule;
 use crate::rules::content::metadata::META;
 use crate::rules::content::place::Place;
@@ -14,6 +16,7 @@ use crate::rules::content::shape::{
     FLAG, FRACTION, INTEGER, Judge, Member, NUMBER, OBJECT, Shape, TEXTS, optional, required,
     variant,
 };
+use crate::rules::content::tool_definitions::{OBJECT_SCHEMA, PROTOCOL_KEYWORDS};
 use crate::rules::content::version;
 
 rules! {
@@ -70,16 +73,20 @@ static SAMPLING_BLOCK: Shape = Tagged(
     ],
 );
 
+static ANY_SCHEMA: Shape = Object(&[optional("$schema", Text)]);
+
+/// A tool that a sampling request offers to the model.
 static OFFERED_TOOL: Shape = All(&[
     TOOL,
     Object(&[
-        optional(
-            "inputSchema",
-            Object(&[required("type", Word(&["object"]))]),
-        ),
-        optional("outputSchema", OBJECT),
+        optional("inputSchema", All(&[OBJECT_SCHEMA, ANY_SCHEMA])).since(V2026_07_28),
+        optional("outputSchema", ANY_SCHEMA).since(V2026_07_28),
+        optional("inputSchema", LEGACY_SCHEMA).until(V2025_11_25),
+        optional("outputSchema", LEGACY_SCHEMA).until(V2025_11_25),
     ]),
 ]);
+
+static LEGACY_SCHEMA: Shape = All(&[OBJECT_SCHEMA, ANY_SCHEMA, PROTOCOL_KEYWORDS]);
 
 static SAMPLING_PARAMS: Shape = Object(&[
     required(

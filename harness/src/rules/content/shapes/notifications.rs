@@ -3,9 +3,7 @@
 use super::MATCH_SCHEMA;
 use super::content::RESOURCE_URI;
 use super::results::TASK;
-use crate::protocol::Revision::{
-    self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28,
-};
+use crate::protocol::Revision::{self, V2024_11_05, V2025_03_26, V2025_11_25, V2026_07_28};
 use crate::rules::Rule;
 use crate::rules::content::metadata::META;
 use crate::rules::content::shape::Shape::{Any, Object, Text, Word};
@@ -34,12 +32,9 @@ pub(in super::super) const LOG_LEVELS: &[&str] = &[
 /// What the params of any request or notification may have.
 pub(in super::super) static ANY_PARAMS: Shape = Object(&[optional("_meta", META)]);
 
-static CANCELLED: Shape = Object(&[
-    required("requestId", ID).until(V2025_06_18),
-    optional("requestId", ID).only(V2025_11_25),
-    required("requestId", ID).since(V2026_07_28),
-    optional("reason", Text),
-]);
+/// The schema of 2025-11-25 makes the id optional for the sake of tasks, whose cancellation then
+/// became a request of its own.
+static CANCELLED: Shape = Object(&[required("requestId", ID), optional("reason", Text)]);
 
 static PROGRESS: Shape = Object(&[
     required("progressToken", ID),
