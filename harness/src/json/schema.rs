@@ -45,7 +45,7 @@ pub(crate) enum Validity {
 /// bounds what it costs on a given value.
 pub(crate) fn compile(schema: &Value) -> Result<Validator, String> {
     let outline = bounded_outline(schema).map_err(|excess| format!("the schema {excess}"))?;
-    build(schema, bounds::regex_bytes(&outline))
+    build(schema, bounds::regex_bytes(&outline)).map_err(|error| describe(&error))
 }
 
 /// Holds `value` against `schema`, within bounds whatever the two contain.
@@ -73,7 +73,7 @@ fn bounded_outline(schema: &Value) -> Result<Outline<'_>, String> {
     Ok(outline)
 }
 
-fn build(schema: &Value, regex_bytes: usize) -> Result<Validator, String> {
+fn build(schema: &Value, regex_bytes: usize) -> Result<Validator, ValidationError<'static>> {
     let patterns = PatternOptions::fancy_regex()
         .backtrack_limit(bounds::BACKTRACKS)
         .size_limit(regex_bytes)
@@ -85,13 +85,22 @@ fn build(schema: &Value, regex_bytes: usize) -> Result<Validator, String> {
         .without_content_encoding_support("base64")
         .with_pattern_options(patterns)
         .build(schema)
-        .map_err(|error| describe(&error))
 }
 
 fn apply(schema: &Value, value: &Value, regex_bytes: usize, explain: bool) -> Validity {
     let validator = match build(schema, regex_bytes) {
         Ok(validator) => validator,
-        Err(reason) => return Validity::Unusable(reason),
+        Err(error) => {
+            return match error.kind() {
+                ValidationErrorKind::Format { format } if format == "regex" => {
+                    Validity::TooCostly(format!(
+                        "has the pattern {}, which is invalid or too large to compile",
+                        super::brief(error.instance())
+                    ))
+                }
+                _ => Validity::Unusable(describe(&error)),
+            };
+        }
     };
     if validator.is_valid(value) {
         return Validity::Valid;
@@ -99,7 +108,7 @@ fn apply(schema: &Value, value: &Value, regex_bytes: usize, explain: bool) -> Va
     if !explain {
         return Validity::Invalid(Mismatch {
             pointer: String::new(),
-            message: "the value is too large to say where it differs".to_owned(),
+            message: "it would cost too much to find out where".to_owned(),
         });
     }
     match validator.validate(value) {

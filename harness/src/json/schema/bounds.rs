@@ -11,6 +11,8 @@ use super::outline::{Outline, Slot, Subschema};
 const VALUES: usize = 100_000;
 /// Levels of JSON in one schema.
 const NESTING: usize = 120;
+/// The paths to all of them, added up: a compiled keyword keeps its own.
+const PATH_BYTES: usize = 16 << 20;
 /// Subschemas once every reference is written out, with recursion followed once.
 const EXPANDED: usize = 1_000_000;
 /// Subschemas that apply one another in a row, references included.
@@ -21,6 +23,8 @@ const STEPS: usize = 2_000_000;
 const STEP_DEPTH: usize = 2_500;
 /// Bytes of a value that the explanation of a mismatch may copy.
 const COPIED_BYTES: usize = 32 << 20;
+/// What one error of that explanation takes beside its copy.
+const ERROR_BYTES: usize = 1024;
 /// Bytes for all the compiled patterns of one schema.
 const REGEX_BYTES: usize = 16 << 20;
 /// Backtracking steps in one match.
@@ -35,17 +39,37 @@ pub(super) const URI_BYTES: usize = 512;
 pub(super) const STACK_BYTES: usize = 64 << 20;
 
 pub(super) fn check_size(schema: &Value) -> Result<(), String> {
-    fn count(value: &Value, depth: usize, seen: &mut usize) -> Result<(), String> {
-        *seen += 1;
-        if *seen > VALUES {
+    Size::default().add(schema, 1, 0)
+}
+
+#[derive(Default)]
+struct Size {
+    values: usize,
+    path_bytes: usize,
+}
+
+impl Size {
+    fn add(&mut self, value: &Value, depth: usize, path: usize) -> Result<(), String> {
+        self.values += 1;
+        self.path_bytes += path;
+        if self.values > VALUES {
             return Err(format!("holds more than {VALUES} values"));
         }
         if depth > NESTING {
             return Err(format!("is nested more than {NESTING} levels deep"));
         }
-        parts(value).try_for_each(|part| count(part, depth + 1, seen))
+        if self.path_bytes > PATH_BYTES {
+            return Err(format!(
+                "has paths that add up to more than {PATH_BYTES} bytes"
+            ));
+        }
+        match value {
+            Value::Object(members) => members
+                .iter()
+                .try_for_each(|(key, member)| self.add(member, depth + 1, path + key.len())),
+            _ => parts(value).try_for_each(|item| self.add(item, depth + 1, path)),
+        }
     }
-    count(schema, 1, &mut 0)
 }
 
 pub(super) fn check_links(links: usize) -> Result<(), String> {
@@ -183,7 +207,7 @@ impl Meter<'_> {
         let length = |keyword| node.value[keyword].as_array().map_or(0, Vec::len);
         let text_bytes = value.as_str().map_or(0, str::len);
         self.steps += 1 + (node.children.len() + length("required")) / 8;
-        self.steps += length("enum") / 64 + text_bytes / 1024;
+        self.steps += length("enum") / 16 + text_bytes / 1024;
         if node.value["uniqueItems"] == true {
             self.steps += weight(value) / 256;
         }
@@ -191,7 +215,7 @@ impl Meter<'_> {
             return Err(too_many_steps());
         }
         if in_branch && self.copied <= COPIED_BYTES {
-            self.copied += weight(value) * (1 + length("required"));
+            self.copied += (ERROR_BYTES + weight(value)) * (1 + length("required"));
         }
         let nodes = &self.outline.nodes;
         for _ in 0..node.passes() {

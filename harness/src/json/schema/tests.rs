@@ -46,6 +46,19 @@ fn recursion_is_fine_until_it_doubles_with_each_level_of_the_value() {
 }
 
 #[test]
+fn what_would_fill_memory_is_refused() {
+    let long_paths = json!({"properties": {"k".repeat(1 << 20): {"allOf": vec![true; 20]}}});
+    assert!(excess(&long_paths, &json!({})).contains("paths"));
+    let large_regex = json!({"pattern": "^((a{1,900}b){1,900}c){1,900}$"});
+    assert!(excess(&large_regex, &json!("a")).contains("too large"));
+    let branching = ladder(14, |next| json!({"anyOf": [next, next]}));
+    let Validity::Invalid(mismatch) = validate(&branching, &json!(1)) else {
+        panic!("1 is no string");
+    };
+    assert!(mismatch.message.contains("cost too much"));
+}
+
+#[test]
 fn a_catastrophic_pattern_is_no_mismatch() {
     let schema = json!({"pattern": r"^((?=a)a+)+\1b$"});
     assert!(excess(&schema, &json!("a".repeat(64))).contains("pattern"));
