@@ -1,8 +1,33 @@
-//! Runs JSON cases against an MCP server and reports what it gets wrong on the wire.
-#![allow(dead_code, unused_imports)]
+//! Tells the author of an MCP server whether it really works on the wire, and why not.
+//!
+//! This library is the `cargo test` front: see [`Harness`]. With
+//! `default-features = false` it leaves out the command line and the reference server.
 
+// The engine serves both fronts, and the one that remains does not use all of it.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod case;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod error;
+mod execute;
+mod files;
+mod gate;
 mod json;
+mod libtest;
+mod pattern;
+mod plan;
 mod protocol;
+mod report;
 mod rules;
+mod run;
+mod session;
+mod settings;
 mod text;
+mod transport;
 mod verdict;
+
+pub use case::Suite;
+pub use libtest::Harness;
+pub use protocol::Revision;

@@ -1,3 +1,5 @@
 //! The `mcp-conform` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    mcp_conform::cli::main()
+}

@@ -1,6 +1,10 @@
 //! JSON as people write it in files, and as servers write it on the wire.
 
+mod node;
 pub(crate) mod schema;
+mod source;
 mod value;
 
+pub(crate) use node::{Content, Fields, Member, Node};
+pub(crate) use source::{Location, Source};
 pub(crate) use value::{brief, child_pointer, compare_numbers, fingerprint, same, type_name};

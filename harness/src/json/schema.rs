@@ -17,7 +17,7 @@ use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 pub(crate) use dialect::{Dialect, declared_dialect};
-pub(crate) use outline::{Outline, Subschema, Unresolved};
+pub(crate) use outline::{Outline, Subschema};
 
 use crate::text;
 

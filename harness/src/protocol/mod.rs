@@ -1,10 +1,12 @@
 //! Facts about MCP that every layer needs: revisions, levels, lists and requirements.
 
 mod list;
+mod profile;
 mod requirement;
 mod revision;
 
 pub(crate) use list::ListKind;
+pub(crate) use profile::Profile;
 pub(crate) use requirement::{Level, Requirement, TransportKind};
 pub use revision::Revision;
 pub(crate) use revision::{Era, Revisions};

@@ -1,11 +1,18 @@
 //! The checks that watch all traffic, each under its id.
 
 mod content;
+pub(crate) mod lifetime;
 mod notes;
 mod rule;
 mod traffic;
+pub(crate) mod wire;
 
 pub(crate) use content::Monitor;
 pub(crate) use notes::{Breach, Notes};
 pub(crate) use rule::Rule;
 pub(crate) use traffic::{InvalidInput, Listing, ListingEnd, Request, Traffic};
+
+/// Every rule, root causes before their effects.
+pub(crate) fn all() -> Vec<&'static Rule> {
+    [wire::RULES, &content::rules(), lifetime::RULES].concat()
+}

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Rule;
+use crate::pattern::Difference;
 use crate::protocol::{Level, Revision, TransportKind};
 use crate::text;
 use crate::verdict::Frame;
@@ -16,6 +17,7 @@ pub(crate) struct Breach {
     /// The place at fault in the server's message, such as `/result/tools/0/name`.
     pub pointer: Option<String>,
     pub frames: Vec<Frame>,
+    pub differences: Vec<Difference>,
     /// Lowers the rule's level for this breach.
     pub at_most: Level,
     /// Replaces the rule's hint.
@@ -29,6 +31,7 @@ impl Breach {
             message: text::clip(message.as_ref(), 1000).into_owned(),
             pointer: None,
             frames: Vec::new(),
+            differences: Vec::new(),
             at_most: Level::Must,
             hint: None,
         }
@@ -44,6 +47,17 @@ impl Breach {
     /// Adds a frame as evidence. Without any, the frames being observed are shown.
     pub(crate) fn showing(mut self, frame: &Frame) -> Self {
         self.frames.push(frame.clone());
+        self
+    }
+
+    /// Adds a line to the diff.
+    pub(crate) fn differing(mut self, pointer: &str, expected: String, actual: String) -> Self {
+        self.differences.push(Difference {
+            pointer: pointer.to_owned(),
+            line: None,
+            expected,
+            actual,
+        });
         self
     }
 

@@ -12,8 +12,6 @@ pub(crate) struct Rule {
     pub hint: &'static str,
     /// `None` takes the scope of the requirement that has the same id.
     own: Option<Scope>,
-    /// Further requirements that this rule judges.
-    pub also_covers: &'static [&'static str],
     /// Whether its verdict can differ between runs on one server.
     pub racy: bool,
 }
@@ -38,7 +36,6 @@ impl Rule {
             title,
             hint,
             own: None,
-            also_covers: &[],
             racy: false,
         }
     }
@@ -77,13 +74,6 @@ impl Rule {
         self
     }
 
-    pub(crate) const fn covering(self, also_covers: &'static [&'static str]) -> Self {
-        Self {
-            also_covers,
-            ..self
-        }
-    }
-
     pub(crate) const fn racy(self) -> Self {
         Self { racy: true, ..self }
     }
@@ -107,10 +97,6 @@ impl Rule {
 
     /// The requirements that this rule judges.
     pub(crate) fn requirements(&self) -> Vec<&'static Requirement> {
-        [self.id]
-            .iter()
-            .chain(self.also_covers)
-            .filter_map(|id| Requirement::find(id))
-            .collect()
+        Vec::from_iter(Requirement::find(self.id))
     }
 }

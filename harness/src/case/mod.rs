@@ -1,0 +1,16 @@
+//! Case files: what they hold, and how they are found and read.
+
+mod load;
+mod model;
+mod parse;
+mod step;
+#[cfg(test)]
+mod tests;
+
+pub use load::Suite;
+pub(crate) use load::{Overrides, SCHEMA, load_path};
+pub(crate) use model::{Case, Environment, Input, Levels, Origin, Placement, Requires};
+pub(crate) use step::{
+    Action, Chunk, EachStep, Expect, Items, MAIN, Outcome, OutcomeKind, ReceiveStep, RequestStep,
+    StartStep, Step, StopStep, Wait, WriteStep,
+};

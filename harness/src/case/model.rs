@@ -1,0 +1,132 @@
+//! A case, as the planner and the executor see it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::{Step, Suite};
+use crate::json::Location;
+use crate::pattern::Template;
+use crate::protocol::{Level, Requirement, Revision, Revisions, TransportKind};
+
+/// One case file.
+#[derive(Debug)]
+pub(crate) struct Case {
+    pub id: String,
+    pub origin: Origin,
+    pub location: Location,
+    pub title: String,
+    pub description: Option<String>,
+    pub hint: Option<String>,
+    pub level: Levels,
+    pub rules: Vec<&'static Requirement>,
+    pub requires: Requires,
+    pub placement: Placement,
+    pub input: Input,
+    pub racy: bool,
+    /// Defaults and overrides, in the order in which they are set.
+    pub vars: Vec<(String, Template)>,
+    pub env: Environment,
+    pub args: Vec<Template>,
+    /// The `client` object: `capabilities`, `info` and `answers`.
+    pub client: Option<Template>,
+    /// Whether `main` is started before the first step.
+    pub starts_main: bool,
+    /// Whether `main` is also opened before the first step.
+    pub opens_main: bool,
+    pub steps: Vec<Step>,
+    /// Whether a step stops `main`.
+    pub stops_main: bool,
+    /// Whether a step starts a server.
+    pub launches: bool,
+    /// The variables that it reads.
+    pub uses: BTreeSet<String>,
+    /// The environment variables that it reads.
+    pub reads_environment: BTreeSet<String>,
+}
+
+impl Case {
+    pub(crate) fn is_built_in(&self) -> bool {
+        matches!(self.origin, Origin::BuiltIn(_))
+    }
+
+    /// Whether it launches the target exactly as the user gave it.
+    pub(crate) fn uses_bare_target(&self) -> bool {
+        self.starts_main && self.env.is_empty() && self.args.is_empty()
+    }
+}
+
+/// Where a case came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    BuiltIn(Suite),
+    /// The file or folder that the user named.
+    User(PathBuf),
+}
+
+/// Names and values of environment variables.
+pub(crate) type Environment = Vec<(Template, Template)>;
+
+/// Which process a case runs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// One that no other case uses.
+    Own,
+    /// Any: it leaves the process as it found it.
+    Shared,
+    /// A fresh one, which `Last` cases may use afterwards.
+    First,
+    /// Any, but only `Last` cases may follow it.
+    Last,
+}
+
+/// What a case sends, which decides who is blamed when the server stops answering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Input {
+    /// A lost answer breaks JSON-RPC, whatever the case is about.
+    Ordinary,
+    /// Coping with it is the point, so a lost answer is the case's own finding.
+    Unusual,
+    /// The same, and wire rules give advice at most from then on.
+    Invalid,
+}
+
+/// A level that can differ by revision. Later entries win.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Levels(pub(super) Vec<(Revisions, Level)>);
+
+impl Levels {
+    pub(crate) fn at(&self, revision: Revision) -> Option<Level> {
+        self.0
+            .iter()
+            .rev()
+            .find(|(revisions, _)| revisions.contains(revision))
+            .map(|(_, level)| *level)
+    }
+}
+
+/// What a case or a step needs in order to run.
+#[derive(Clone, Debug)]
+pub(crate) struct Requires {
+    pub revisions: Revisions,
+    pub transports: Vec<TransportKind>,
+    /// Dotted paths, each with whether it has to be declared or has to be undeclared.
+    pub capabilities: Vec<(String, bool)>,
+    pub tools: Vec<Template>,
+    /// The server refuses `initialize`.
+    pub modern_only: bool,
+    /// Two copies of the server may run at once.
+    pub concurrent: bool,
+}
+
+impl Default for Requires {
+    fn default() -> Self {
+        Self {
+            revisions: Revisions::ALL,
+            transports: TransportKind::ALL.to_vec(),
+            capabilities: Vec::new(),
+            tools: Vec::new(),
+            modern_only: false,
+            concurrent: false,
+        }
+    }
+}

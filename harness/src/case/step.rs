@@ -1,0 +1,235 @@
+//! The steps of a case.
+
+use std::time::Duration;
+
+use super::{Environment, Levels, Requires};
+use crate::json::Location;
+use crate::pattern::{Pattern, Template};
+use crate::protocol::{Level, ListKind, Requirement};
+use crate::transport::StopBy;
+
+/// The server that a step talks to unless it says otherwise.
+pub(crate) const MAIN: &str = "main";
+
+/// An action, with what every step may say about itself. Nested steps inherit these.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub location: Location,
+    pub action: Action,
+    pub level: Levels,
+    pub hint: Option<String>,
+    pub rules: Vec<&'static Requirement>,
+    /// The step is passed over when these are unmet.
+    pub requires: Option<Requires>,
+    pub timeout: Option<Duration>,
+    /// Makes the step an assumption: if it does not hold, the case is skipped for this reason.
+    pub or_skip: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Action {
+    Request(Box<RequestStep>),
+    Notify {
+        on: String,
+        method: Template,
+        params: Option<Template>,
+    },
+    List {
+        on: String,
+        kind: ListKind,
+        expect: Option<Pattern>,
+    },
+    Write(WriteStep),
+    Await {
+        name: String,
+        expect: Option<Expect>,
+    },
+    Cancel {
+        name: String,
+    },
+    /// The named requests were answered in this order.
+    Order(Vec<String>),
+    /// Waits for a notification or a request from the server.
+    Receive(ReceiveStep),
+    /// Makes a round trip, then matches all that the server has sent unasked.
+    Fence {
+        on: String,
+        expect: Option<Pattern>,
+    },
+    Open {
+        on: String,
+        params: Option<Template>,
+        expect: Expect,
+    },
+    Start(StartStep),
+    Stop(StopStep),
+    Restart {
+        name: String,
+    },
+    Value {
+        value: Template,
+        expect: Pattern,
+    },
+    Steps(Vec<Step>),
+    Together(Vec<Step>),
+    Repeat {
+        count: usize,
+        together: bool,
+        steps: Vec<Step>,
+    },
+    Until(Vec<Step>),
+    Each(Box<EachStep>),
+}
+
+/// A `request` or a `call`.
+#[derive(Debug)]
+pub(crate) struct RequestStep {
+    pub on: String,
+    pub method: Template,
+    pub params: Option<Template>,
+    /// A `call`, for which `isError` is a failure.
+    pub is_call: bool,
+    pub id: Option<Template>,
+    /// Whether the stateless era's `_meta` is added.
+    pub meta: bool,
+    /// Bytes per write.
+    pub split: Option<usize>,
+    /// The length to which the line is padded with spaces.
+    pub pad: Option<usize>,
+    pub name: Option<String>,
+    pub wait: Wait,
+    pub expect: Option<Expect>,
+}
+
+/// How long a step waits for its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Watchdog,
+    /// Until a later request has been answered.
+    Fence,
+    /// Not at all: the reply is judged by an `await`, or when the case ends.
+    No,
+}
+
+#[derive(Debug)]
+pub(crate) struct ReceiveStep {
+    pub on: String,
+    pub method: Template,
+    pub params: Option<Pattern>,
+    /// The request whose reply ends the wait.
+    pub before: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct WriteStep {
+    pub on: String,
+    /// One write each.
+    pub chunks: Vec<Chunk>,
+    /// Names for the requests that the writes complete, in order.
+    pub names: Vec<String>,
+    pub expect: Option<Expect>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Chunk {
+    Text(Template),
+    Bytes(Vec<u8>),
+}
+
+#[derive(Debug)]
+pub(crate) struct StartStep {
+    pub name: String,
+    pub args: Vec<Template>,
+    pub env: Environment,
+    pub open: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct StopStep {
+    pub name: String,
+    pub by: StopBy,
+    pub drain: bool,
+    /// A pattern for `{"exited", "status", "stderr", "unanswered"}`.
+    pub expect: Option<Pattern>,
+}
+
+#[derive(Debug)]
+pub(crate) struct EachStep {
+    pub items: Items,
+    pub filter: Option<Pattern>,
+    pub limit: Option<usize>,
+    /// Whether the case goes on when no item fits, rather than being skipped.
+    pub optional: bool,
+    pub variable: String,
+    pub steps: Vec<Step>,
+}
+
+/// What an `each` loops over.
+#[derive(Debug)]
+pub(crate) enum Items {
+    Listed { on: String, kind: ListKind },
+    Given(Template),
+}
+
+/// The acceptable outcomes of a request. The first that fits decides.
+#[derive(Debug)]
+pub(crate) struct Expect {
+    pub outcomes: Vec<Outcome>,
+    /// A pattern for what the server sent unasked between the request and its reply.
+    pub notifications: Option<Pattern>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub line: Option<usize>,
+    pub kind: OutcomeKind,
+    /// Why this outcome leaves nothing to judge.
+    pub skip: Option<String>,
+    /// Makes this outcome a finding, at this level and with this message.
+    pub finding: Option<(Level, String)>,
+}
+
+#[derive(Debug)]
+pub(crate) enum OutcomeKind {
+    Result {
+        result: Option<Pattern>,
+        payload: Option<Pattern>,
+    },
+    Error(Pattern),
+    Silence,
+    /// The server went away without answering.
+    Closed,
+}
+
+impl Expect {
+    /// What a request expects when it says nothing.
+    pub(crate) fn any_result() -> Self {
+        let kind = OutcomeKind::Result {
+            result: None,
+            payload: None,
+        };
+        Self {
+            outcomes: vec![Outcome {
+                line: None,
+                kind,
+                skip: None,
+                finding: None,
+            }],
+            notifications: None,
+        }
+    }
+
+    pub(crate) fn allows_silence(&self) -> bool {
+        self.outcomes
+            .iter()
+            .any(|outcome| matches!(outcome.kind, OutcomeKind::Silence))
+    }
+
+    /// Whether the case looks at `input_required` results itself.
+    pub(crate) fn inspects_rounds(&self) -> bool {
+        self.outcomes.iter().any(|outcome| {
+            matches!(&outcome.kind, OutcomeKind::Result { result: Some(result), .. }
+                if ["resultType", "inputRequests", "requestState"].iter().any(|member| result.mentions(member)))
+        })
+    }
+}

@@ -1,0 +1,315 @@
+//! The command line. Every long option here is also a key of `mcp-conform.json`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde_json::Value;
+
+use crate::pattern::VersionRequirement;
+use crate::protocol::Revision;
+use crate::session::Limits;
+use crate::text::parse_duration;
+
+/// Tells you whether an MCP server really works on the wire, and why not.
+#[derive(Debug, Parser)]
+#[command(name = "mcp-conform", version, args_override_self = true, after_help = EXIT_STATUS)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 nothing at or above --fail-on; 1 the server fell short; 2 the run could not be made; 130 interrupted.";
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Run suites and cases against a server
+    #[command(after_help = EXIT_STATUS)]
+    Run(Box<RunArgs>),
+    /// Launch a server once: open it, list its tools, check the expectations and shut it down
+    #[command(after_help = EXIT_STATUS)]
+    Smoke(Box<SmokeArgs>),
+    /// List cases and rules
+    List(ListArgs),
+    /// Show what a case or a rule checks
+    Explain(ExplainArgs),
+    /// Validate case files without starting a server
+    Check(CheckArgs),
+    /// Write a configuration and a first case
+    Init(InitArgs),
+    /// Print the JSON Schema of case files
+    Schema,
+    /// Be the reference server
+    #[command(disable_help_flag = true)]
+    Palace {
+        /// The arguments of palace-server
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub common: SmokeArgs,
+    #[command(flatten)]
+    pub selection: SelectionArgs,
+
+    /// Fail if a check with this id is skipped; repeatable
+    #[arg(long, value_name = "GLOB", help_heading = "Selection")]
+    pub fail_on_skip: Vec<String>,
+    /// How many launches may run at once [default: the number of cores, from 4 to 8]
+    #[arg(long, value_name = "N", value_parser = count(1024), help_heading = "Launches")]
+    pub jobs: Option<usize>,
+    /// Give every case a fresh process
+    #[arg(long, help_heading = "Launches")]
+    pub isolate: bool,
+    /// Launch once, in one revision, and skip what does not fit
+    #[arg(long, conflicts_with = "isolate", help_heading = "Launches")]
+    pub quick: bool,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct SmokeArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub expect: ExpectArgs,
+    #[command(flatten)]
+    pub report: ReportArgs,
+    #[command(flatten)]
+    pub limits: LimitArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+
+    /// A revision that the server has to speak, or `all`; repeatable [default: the newest of each era]
+    #[arg(long, value_name = "REV", value_parser = revision_names(), help_heading = "Selection")]
+    pub revision: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Target")]
+pub(super) struct TargetArgs {
+    /// The server's command line, split by shell quoting but not run by a shell
+    #[arg(long, value_name = "COMMAND LINE")]
+    pub cmd: Option<String>,
+    /// Test the bundled reference server
+    #[arg(long)]
+    pub reference: bool,
+    /// Set a variable in the server's environment; repeatable
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    pub env: Vec<(String, String)>,
+    /// The server's working directory
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// The server's program and arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    pub program: Vec<OsString>,
+}
+
+/// The options that name a target. One on the command line replaces all of the configuration's.
+pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "reference"];
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Selection")]
+pub(super) struct SelectionArgs {
+    /// A built-in suite; repeatable [default: core; with --reference, all of them]
+    #[arg(long, value_name = "NAME", value_parser = ["core", "palace", "sdk", "none"])]
+    pub suite: Vec<String>,
+    /// Your own case file or folder; repeatable
+    #[arg(long, value_name = "PATH")]
+    pub cases: Vec<PathBuf>,
+    /// Keep only the checks with this id, where `*` is any text; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub filter: Vec<String>,
+    /// Leave out the checks with this id; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub skip: Vec<String>,
+    #[command(flatten)]
+    pub vars: VarArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct VarArgs {
+    /// Set a variable for cases, as text or with K:=V as JSON; repeatable
+    #[arg(long, value_name = "K=V", value_parser = variable)]
+    pub var: Vec<(String, Value)>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Expectations")]
+pub(super) struct ExpectArgs {
+    /// The name that the server has to give
+    #[arg(long, value_name = "NAME")]
+    pub expect_name: Option<String>,
+    /// The version that it has to give, such as `3.4.0` or `>=3.4.0`
+    #[arg(long, value_name = "REQ")]
+    pub expect_version: Option<VersionRequirement>,
+    /// A tool that it has to list; repeatable
+    #[arg(long, value_name = "TOOL")]
+    pub expect_tool: Vec<String>,
+    /// How many tools it has to list at least
+    #[arg(long, value_name = "N")]
+    pub min_tools: Option<usize>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Reports")]
+pub(super) struct ReportArgs {
+    /// The lowest status that makes the run red
+    #[arg(long, value_enum, value_name = "STATUS", default_value_t = FailOn::Fail)]
+    pub fail_on: FailOn,
+    /// With json, stdout holds the report alone
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    pub format: Format,
+    /// Also list passes and skips, and shorten less
+    #[arg(long, short)]
+    pub verbose: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Limits")]
+pub(super) struct LimitArgs {
+    /// How long a reply may take [default: 10s]
+    #[arg(long, value_name = "D", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+    /// How long the first reply may take [default: 60s]
+    #[arg(long, value_name = "D", value_parser = parse_duration)]
+    pub startup_timeout: Option<Duration>,
+    /// The largest message that is read, in bytes, KiB or MiB [default: 16MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_message: Option<usize>,
+    /// The deepest nesting that is read [default: 512]
+    #[arg(long, value_name = "N", value_parser = count(Limits::DEEPEST as u64))]
+    pub max_depth: Option<usize>,
+    /// The most pages of one list that are read [default: 20000]
+    #[arg(long, value_name = "N", value_parser = count(u32::MAX.into()))]
+    pub max_pages: Option<usize>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Configuration")]
+pub(super) struct ConfigArgs {
+    /// Read options from this file [default: mcp-conform.json, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Read no configuration
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct ListArgs {
+    /// A table, or JSON
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    pub format: Format,
+    #[command(flatten)]
+    pub selection: SelectionArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct ExplainArgs {
+    /// The id of a case, a rule or a requirement
+    pub id: String,
+    /// Your own case file or folder; repeatable
+    #[arg(long, value_name = "PATH")]
+    pub cases: Vec<PathBuf>,
+    #[command(flatten)]
+    pub vars: VarArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct CheckArgs {
+    /// Case files or folders [default: the configuration's]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[arg(long, hide = true)]
+    pub cases: Vec<PathBuf>,
+    #[command(flatten)]
+    pub vars: VarArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct InitArgs {
+    /// The server's command line
+    #[arg(long, value_name = "COMMAND LINE", conflicts_with = "program")]
+    pub cmd: Option<String>,
+    /// Replace files that exist
+    #[arg(long)]
+    pub force: bool,
+    /// The server's program and arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    pub program: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    Pretty,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum FailOn {
+    Fail,
+    Warn,
+    Advice,
+}
+
+fn revision_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        Revision::ALL
+            .map(Revision::as_str)
+            .into_iter()
+            .chain(["all"]),
+    )
+}
+
+fn count(most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most)
+}
+
+fn assignment(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("write a name, `=` and a value".to_owned()),
+    }
+}
+
+fn variable(text: &str) -> Result<(String, Value), String> {
+    let (name, value) = assignment(text)?;
+    match name.strip_suffix(':') {
+        Some(name) => Ok((
+            name.to_owned(),
+            serde_json::from_str(&value)
+                .map_err(|error| format!("after `:=` comes JSON: {error}"))?,
+        )),
+        None => Ok((name, value.into())),
+    }
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    [
+        ("GiB", 1 << 30),
+        ("MiB", 1 << 20),
+        ("KiB", 1 << 10),
+        ("", 1),
+    ]
+    .iter()
+    .find_map(|(unit, scale)| {
+        text.strip_suffix(unit)?
+            .trim()
+            .parse::<usize>()
+            .ok()?
+            .checked_mul(*scale)
+    })
+    .filter(|bytes| *bytes >= 1024)
+    .ok_or_else(|| "write a size from 1KiB up, such as `65536`, `512KiB` or `64MiB`".to_owned())
+}

@@ -1,0 +1,253 @@
+//! `list`, `explain` and `check`, which start no server.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::args::{CheckArgs, ExplainArgs, Format, ListArgs};
+use crate::case::{self, Case, Origin, Suite};
+use crate::error::{Error, Result};
+use crate::plan::{Catalog, Globs};
+use crate::protocol::{Era, Level, Requirement, Revisions, TransportKind};
+use crate::rules::Rule;
+use crate::settings::Settings;
+use crate::text::{self, inert};
+use crate::verdict::CheckKind;
+
+/// A case or a rule, in the terms that they share.
+struct Entry<'a> {
+    id: &'a str,
+    kind: CheckKind,
+    title: &'a str,
+    /// The highest, where it differs by revision.
+    level: Level,
+    revisions: Revisions,
+    transports: Vec<TransportKind>,
+    requirements: Vec<&'static Requirement>,
+    hint: Option<&'a str>,
+    racy: bool,
+    case: Option<&'a Case>,
+}
+
+impl<'a> Entry<'a> {
+    fn of_case(case: &'a Case) -> Self {
+        let revisions = case.requires.revisions;
+        Self {
+            id: &case.id,
+            kind: CheckKind::Case,
+            title: &case.title,
+            level: revisions
+                .iter()
+                .map(|revision| case.level.at(revision).unwrap_or(Level::Must))
+                .max()
+                .unwrap_or(Level::Must),
+            revisions,
+            transports: case.requires.transports.clone(),
+            requirements: case.rules.clone(),
+            hint: case.hint.as_deref(),
+            racy: case.racy,
+            case: Some(case),
+        }
+    }
+
+    fn of_rule(rule: &'static Rule) -> Self {
+        let scope = rule.scope();
+        Self {
+            id: rule.id,
+            kind: CheckKind::Rule,
+            title: rule.title,
+            level: scope.level,
+            revisions: scope.revisions,
+            transports: scope
+                .transport
+                .map_or(TransportKind::ALL.to_vec(), |only| vec![only]),
+            requirements: rule.requirements(),
+            hint: Some(rule.hint),
+            racy: rule.racy,
+            case: None,
+        }
+    }
+
+    fn all(catalog: &'a Catalog) -> impl Iterator<Item = Self> {
+        catalog
+            .cases
+            .iter()
+            .map(Self::of_case)
+            .chain(catalog.rules.iter().map(|rule| Self::of_rule(rule)))
+    }
+
+    fn transport_names(&self) -> Vec<&'static str> {
+        self.transports
+            .iter()
+            .map(|transport| transport.name())
+            .collect()
+    }
+
+    fn to_json(&self) -> Value {
+        json!({
+            "id": self.id,
+            "kind": self.kind.name(),
+            "title": self.title,
+            "level": self.level.name(),
+            "revisions": self.revisions.iter().map(|revision| revision.as_str()).collect::<Vec<_>>(),
+            "transports": self.transport_names(),
+            "rules": self.requirements.iter().map(|row| row.id).collect::<Vec<_>>(),
+            "racy": self.racy,
+        })
+    }
+
+    fn explain(&self) -> String {
+        let mut out = format!(
+            "{} ({})\n{}\n\n",
+            inert(self.id),
+            self.kind.name(),
+            inert(self.title)
+        );
+        let mut row = |label: &str, content: &str| {
+            let _ = writeln!(out, "{label:>10}  {}", inert(content));
+        };
+        if let Some(description) = self.case.and_then(|case| case.description.as_deref()) {
+            row("about", description);
+        }
+        for level in Level::ALL {
+            let at_level = self.revisions.iter().filter(|revision| {
+                self.case.map_or(self.level, |case| {
+                    case.level.at(*revision).unwrap_or(Level::Must)
+                }) == level
+            });
+            let revisions = at_level.fold(Revisions::NONE, |set, revision| {
+                set.union(Revisions::only(revision))
+            });
+            if revisions != Revisions::NONE {
+                row(
+                    "level",
+                    &format!("{} (revisions: {revisions})", level.name()),
+                );
+            }
+        }
+        row("transport", &self.transport_names().join(", "));
+        for requirement in &self.requirements {
+            row(
+                "rule",
+                &format!(
+                    "{}: {}",
+                    requirement.id,
+                    requirement.link(Era::Modern.newest())
+                ),
+            );
+        }
+        self.hint.into_iter().for_each(|hint| row("hint", hint));
+        if self.racy {
+            row(
+                "note",
+                "it depends on timing, so its verdict may vary between runs",
+            );
+        }
+        if let Some(case) = self.case {
+            row("file", &case.location.file);
+            if let Origin::BuiltIn(suite) = case.origin {
+                let _ = write!(out, "\n{}", suite.text_of(&case.id).unwrap_or_default());
+            }
+        }
+        out
+    }
+}
+
+pub(super) fn list(args: &ListArgs) -> Result<String> {
+    let mut settings = Settings {
+        suites: Suite::ALL.to_vec(),
+        ..Settings::default()
+    };
+    args.selection.apply(&mut settings);
+    let catalog = Catalog::load(&settings)?;
+    let (filter, skip) = (Globs::new(&settings.filter), Globs::new(&settings.skip));
+    filter.require_matches("--filter", &catalog.ids())?;
+    let entries: Vec<Entry<'_>> = Entry::all(&catalog)
+        .filter(|entry| (filter.is_empty() || filter.matches(entry.id)) && !skip.matches(entry.id))
+        .collect();
+    if args.format == Format::Json {
+        return Ok(format!(
+            "{:#}\n",
+            json!({"format": 1, "checks": entries.iter().map(Entry::to_json).collect::<Vec<_>>()})
+        ));
+    }
+    let width = entries
+        .iter()
+        .map(|entry| entry.id.len())
+        .max()
+        .unwrap_or(0)
+        .min(60);
+    let line = |entry: &Entry<'_>| {
+        format!(
+            "{:width$}  {}  {:6}  {}\n",
+            inert(entry.id),
+            entry.kind.name(),
+            entry.level.name(),
+            inert(entry.title)
+        )
+    };
+    Ok(entries.iter().map(line).collect())
+}
+
+pub(super) fn explain(args: &ExplainArgs) -> Result<String> {
+    let vars = args.vars.var.iter().cloned().collect();
+    let catalog = Catalog::load(&Settings {
+        suites: Suite::ALL.to_vec(),
+        case_paths: args.cases.clone(),
+        vars,
+        ..Settings::default()
+    })?;
+    let id = args.id.as_str();
+    if let Some(entry) = Entry::all(&catalog).find(|entry| entry.id == id) {
+        return Ok(entry.explain());
+    }
+    let Some(requirement) = Requirement::find(id) else {
+        let fix = match text::nearest(id, catalog.ids(), 3) {
+            near if near.is_empty() => "`mcp-conform list` shows the ids".to_owned(),
+            near => format!("the nearest are {}", text::some_of(&near, 3)),
+        };
+        return Err(Error::new(
+            format!("no case or rule has the id `{id}`"),
+            fix,
+        ));
+    };
+    let checks: Vec<String> = Entry::all(&catalog)
+        .filter(|entry| entry.requirements.iter().any(|row| row.id == id))
+        .map(|entry| entry.explain())
+        .collect();
+    let judged = if checks.is_empty() {
+        format!(
+            "No built-in check judges it (observable: {}).",
+            requirement.observable
+        )
+    } else {
+        format!("It is judged by:\n\n{}", checks.join("\n"))
+    };
+    let link = requirement.link(Era::Modern.newest());
+    Ok(format!(
+        "{id} is a requirement at the level {} (revisions: {})\n{link}\n{}\n",
+        requirement.level.name(),
+        requirement.revisions,
+        judged.trim_end()
+    ))
+}
+
+pub(super) fn check(args: &CheckArgs) -> Result<String> {
+    let paths = if args.paths.is_empty() {
+        &args.cases
+    } else {
+        &args.paths
+    };
+    if paths.is_empty() {
+        return Err(Error::new(
+            "there is nothing to check",
+            "name case files or folders, or list them under `cases` in mcp-conform.json",
+        ));
+    }
+    let vars = args.vars.var.iter().cloned().collect();
+    let cases = Error::gather(paths.iter().map(|path| case::load_path(path, &vars)))?;
+    Ok(format!(
+        "{} checked, no errors\n",
+        text::count(cases.iter().map(Vec::len).sum(), "case")
+    ))
+}

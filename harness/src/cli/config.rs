@@ -1,0 +1,197 @@
+//! `mcp-conform.json`. Its keys are the long options, and it is read by turning it into them.
+
+use std::any::TypeId;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
+use serde_json::Value;
+
+use super::args::{Cli, TARGET_OPTIONS};
+use crate::error::Result;
+use crate::json::{Content, Node};
+
+pub(super) const FILE_NAME: &str = "mcp-conform.json";
+pub(super) const FORMAT: usize = 1;
+
+/// In the file, `format` is the file's own version.
+const REPORT_FORMAT_KEY: &str = "report-format";
+
+/// Repeatable options that choose rather than add, so the command line replaces the file's.
+const CHOICES: [&str; 3] = ["suite", "filter", "revision"];
+
+/// Options that exclude each other, so one on the command line replaces both.
+const MODES: [&str; 2] = ["isolate", "quick"];
+
+/// The options that the configuration adds to the subcommand `name`, given its own `matches`.
+pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>> {
+    let is_given = |long: &str| {
+        let id = long.replace('-', "_");
+        matches.try_contains_id(&id).unwrap_or(false)
+            && matches.value_source(&id) == Some(ValueSource::CommandLine)
+    };
+    let path = match matches.try_get_one::<PathBuf>("config") {
+        Ok(Some(path)) => path.as_path(),
+        // A project's expectations are about its own server, not the reference one.
+        Ok(None)
+            if !is_given("no-config")
+                && !is_given("reference")
+                && Path::new(FILE_NAME).exists() =>
+        {
+            Path::new(FILE_NAME)
+        }
+        _ => return Ok(Vec::new()),
+    };
+    let cli = Cli::command();
+    let subcommand = |name: &str| {
+        cli.find_subcommand(name)
+            .into_iter()
+            .flat_map(clap::Command::get_arguments)
+    };
+    let known: Vec<(&str, &Arg)> = subcommand("run")
+        .filter_map(|arg| Some((arg.get_long()?, arg)))
+        .filter(|(long, _)| !["config", "no-config"].contains(long))
+        .map(|(long, arg)| {
+            (
+                if long == "format" {
+                    REPORT_FORMAT_KEY
+                } else {
+                    long
+                },
+                arg,
+            )
+        })
+        .collect();
+
+    let file = Node::read(path)?;
+    if let Some(node) = file.get("format").filter(|node| node.as_str().is_ok()) {
+        return Err(node.error(
+            format!("`format` is the version of this file, which is {FORMAT}"),
+            format!("choose a report with `{REPORT_FORMAT_KEY}`"),
+        ));
+    }
+    file.check_format(FORMAT)?;
+    let keys: Vec<&str> = known
+        .iter()
+        .map(|(key, _)| *key)
+        .chain(["format", "$schema"])
+        .collect();
+    let fields = file.fields(&keys)?;
+
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let has_own_target = is_given("program") || TARGET_OPTIONS.iter().any(|long| is_given(long));
+    let mut options = Vec::new();
+    // A relative command in the file is relative to the file.
+    if !has_own_target
+        && !folder.as_os_str().is_empty()
+        && fields.get("cmd").is_some()
+        && subcommand(name).any(|arg| arg.get_id() == "cwd")
+    {
+        options.push(option("cwd", folder));
+    }
+    for (key, arg) in known {
+        let (Some(node), Some(long)) = (fields.get(key), arg.get_long()) else {
+            continue;
+        };
+        let words = words(node, arg, long, folder)?;
+        let is_replaced = (CHOICES.contains(&long) && is_given(long))
+            || (TARGET_OPTIONS.contains(&long) && has_own_target)
+            || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))
+            || (name == "list" && long == "format");
+        if !is_replaced && subcommand(name).any(|arg| arg.get_long() == Some(long)) {
+            options.extend(words);
+        }
+    }
+    Ok(options)
+}
+
+/// One key as options, each checked by the command line's own parser.
+fn words(node: &Node, arg: &Arg, long: &str, folder: &Path) -> Result<Vec<OsString>> {
+    let is_repeatable = matches!(arg.get_action(), ArgAction::Append);
+    let takes_pairs = arg
+        .get_value_names()
+        .is_some_and(|names| names[0].starts_with('K'));
+    let values: Vec<(&Node, String)> = match &node.content {
+        _ if !arg.get_action().takes_values() => {
+            return Ok(Vec::from_iter(
+                node.as_bool()?.then(|| format!("--{long}").into()),
+            ));
+        }
+        Content::Array(items) if long == "cmd" => vec![(
+            node,
+            join_command(items.iter().map(Node::as_str).collect::<Result<_>>()?),
+        )],
+        Content::Object(members) if takes_pairs => members
+            .iter()
+            .map(|member| {
+                let name = member.name();
+                let pair = match long {
+                    "var" if member.value.as_str().is_err() => {
+                        format!("{name}:={}", member.value.to_value())
+                    }
+                    "header" => format!("{name}: {}", scalar(&member.value)?),
+                    _ => format!("{name}={}", scalar(&member.value)?),
+                };
+                Ok((&member.key, pair))
+            })
+            .collect::<Result<_>>()?,
+        Content::Array(items) if is_repeatable => items
+            .iter()
+            .map(|item| Ok((item, scalar(item)?)))
+            .collect::<Result<_>>()?,
+        _ => vec![(node, scalar(node)?)],
+    };
+    let is_path = arg.get_value_parser().type_id() == TypeId::of::<PathBuf>();
+    let alone = Arg::new("value")
+        .long(long.to_owned())
+        .value_parser(arg.get_value_parser().clone());
+    let mut parser = clap::Command::new("").no_binary_name(true).arg(alone);
+    values
+        .into_iter()
+        .map(|(node, value)| {
+            let word = if is_path {
+                option(long, folder.join(value))
+            } else {
+                option(long, value)
+            };
+            parser
+                .try_get_matches_from_mut([&word])
+                .map_err(|error| node.error(format!("not a valid `{long}`"), reason(&error)))?;
+            Ok(word)
+        })
+        .collect()
+}
+
+fn option(long: &str, value: impl Into<OsString>) -> OsString {
+    OsString::from_iter([format!("--{long}=").into(), value.into()])
+}
+
+fn scalar(node: &Node) -> Result<String> {
+    match node.scalar() {
+        Some(Value::String(text)) => Ok(text.clone()),
+        Some(value @ (Value::Number(_) | Value::Bool(_))) => Ok(value.to_string()),
+        _ => Err(node.expected("a string or a number")),
+    }
+}
+
+/// Quotes without backslashes, which Windows keeps.
+fn join_command(words: Vec<&str>) -> String {
+    words
+        .iter()
+        .map(|word| format!("'{}'", word.replace('\'', "'\"'\"'")))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// What the parser says is wrong with a value, without its talk of the command line.
+fn reason(error: &clap::Error) -> String {
+    match (
+        std::error::Error::source(error),
+        error.get(clap::error::ContextKind::ValidValue),
+    ) {
+        (Some(cause), _) => cause.to_string(),
+        (None, Some(valid)) => format!("use one of {valid}"),
+        (None, None) => "see `mcp-conform run --help`".to_owned(),
+    }
+}

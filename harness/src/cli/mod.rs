@@ -1,0 +1,62 @@
+//! The `mcp-conform` command.
+
+mod args;
+mod catalog;
+mod config;
+mod init;
+mod output;
+mod rerun;
+mod run;
+mod target;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
+
+use crate::run::{Exit, Stopped};
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    // Before anything else is set up, since every launch of the reference server comes through here.
+    if words.get(1).is_some_and(|word| word == "palace") {
+        return palace(&words[2..]);
+    }
+    dispatch(&words)
+        .unwrap_or_else(|stopped| {
+            output::complain(&stopped);
+            stopped.exit()
+        })
+        .into()
+}
+
+fn palace(args: &[OsString]) -> ExitCode {
+    let this =
+        std::env::current_exe().map_or_else(|_| env!("CARGO_PKG_NAME").into(), OsString::from);
+    palace_server::main(args.iter().cloned(), vec![this, "palace".into()])
+}
+
+fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
+    let matches = Cli::command().get_matches_from(words);
+    let configured = matches
+        .subcommand()
+        .map(|(name, matches)| config::options(name, matches))
+        .transpose()?;
+    // The configuration goes first, so that the command line overrides it.
+    let (head, tail) = words.split_at(words.len().min(2));
+    let text = match Cli::parse_from([head, &configured.unwrap_or_default(), tail].concat()).command
+    {
+        Command::Run(args) => return run::run(&args, &words[1..]),
+        Command::Smoke(args) => return run::smoke(&args, &words[1..]),
+        Command::List(args) => catalog::list(&args)?,
+        Command::Explain(args) => catalog::explain(&args)?,
+        Command::Check(args) => catalog::check(&args)?,
+        Command::Init(args) => init::init(&args)?,
+        Command::Schema => crate::case::SCHEMA.to_owned(),
+        Command::Palace { .. } => unreachable!("`main` hands it over before parsing"),
+    };
+    output::print(&text)?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,69 @@
+//! Writing to the terminal, or to whatever stands in for it.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use console::Term;
+
+use crate::error::{Error, Result};
+use crate::run::Progress;
+use crate::text;
+
+/// A reader that has had enough, such as `head`, is no error.
+pub(super) fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::new(
+            format!("cannot write to stdout: {error}"),
+            "check where it is redirected to",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn complain(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn is_plain() -> bool {
+    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || !io::stdout().is_terminal()
+}
+
+pub(super) fn wants_colour() -> bool {
+    !is_plain() && console::colors_enabled()
+}
+
+/// One line on stderr that is redrawn as the run goes on, and cleared when dropped.
+pub(super) struct ProgressLine(Option<Term>);
+
+impl ProgressLine {
+    pub(super) fn new() -> Self {
+        Self(Some(Term::buffered_stderr()).filter(|term| wants_colour() && term.is_term()))
+    }
+
+    pub(super) fn show(&self, progress: Progress<'_>) {
+        let Some(term) = &self.0 else { return };
+        let count = if progress.total == 0 {
+            String::new()
+        } else {
+            format!("[{}/{}] ", progress.done, progress.total)
+        };
+        let line = format!("{count}{}", text::inert(progress.doing));
+        let line = console::truncate_str(&line, usize::from(term.size().1).saturating_sub(1), "…");
+        let _ = term
+            .clear_line()
+            .and_then(|()| term.write_str(&line))
+            .and_then(|()| term.flush());
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if let Some(term) = &self.0 {
+            let _ = term.clear_line().and_then(|()| term.flush());
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Turning options into the engine's settings.
+
+use std::ffi::OsString;
+
+use tempfile::TempDir;
+
+use super::args::{LimitArgs, SelectionArgs, TargetArgs};
+use crate::case::Suite;
+use crate::error::{Error, Result};
+use crate::session::Limits;
+use crate::settings::{RevisionChoice, Settings};
+use crate::transport::{Target, platform};
+
+/// Settings, and what has to live as long as they are in use.
+pub(super) struct Prepared {
+    pub settings: Settings,
+    _reference_home: Option<TempDir>,
+}
+
+impl Prepared {
+    pub(super) fn new(
+        target: &TargetArgs,
+        limits: &LimitArgs,
+        revisions: &[String],
+    ) -> Result<Self> {
+        let defaults = Settings::default();
+        let (mut resolved, reference_home) = resolve(target)?;
+        resolved.env.extend(target.env.iter().cloned());
+        resolved.cwd.clone_from(&target.cwd);
+        let settings = Settings {
+            target: resolved,
+            suites: if target.reference {
+                Suite::ALL.to_vec()
+            } else {
+                vec![Suite::Core]
+            },
+            revisions: match revisions {
+                [] => RevisionChoice::Newest,
+                names if names.iter().any(|name| name == "all") => RevisionChoice::All,
+                names => RevisionChoice::Named(
+                    names.iter().filter_map(|name| name.parse().ok()).collect(),
+                ),
+            },
+            timeout: limits.timeout.unwrap_or(defaults.timeout),
+            startup_timeout: limits.startup_timeout.unwrap_or(defaults.startup_timeout),
+            limits: Limits {
+                message: limits.max_message.unwrap_or(defaults.limits.message),
+                depth: limits.max_depth.unwrap_or(defaults.limits.depth),
+                pages: limits.max_pages.unwrap_or(defaults.limits.pages),
+            },
+            ..defaults
+        };
+        Ok(Self {
+            settings,
+            _reference_home: reference_home,
+        })
+    }
+}
+
+impl SelectionArgs {
+    pub(super) fn apply(&self, settings: &mut Settings) {
+        if !self.suite.is_empty() {
+            settings.suites = Suite::ALL
+                .into_iter()
+                .filter(|suite| self.suite.iter().any(|name| name == suite.name()))
+                .collect();
+        }
+        settings.case_paths.clone_from(&self.cases);
+        settings.filter.clone_from(&self.filter);
+        settings.skip.clone_from(&self.skip);
+        settings.vars.extend(self.vars.var.iter().cloned());
+    }
+}
+
+fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
+    let command = |command: Vec<OsString>| {
+        Ok((
+            Target {
+                command,
+                ..Target::default()
+            },
+            None,
+        ))
+    };
+    match (&args.cmd, &args.program[..], args.reference) {
+        (Some(line), [], false) => command(split(line)?),
+        (None, program @ [_, ..], false) => command(program.to_vec()),
+        (None, [], true) => reference(),
+        (None, [], false) => Err(Error::new(
+            "there is no server to test",
+            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…` or `--reference`, or run `mcp-conform init`",
+        )),
+        _ => Err(Error::new(
+            "more than one server is given",
+            "keep one of `--cmd`, `-- PROGRAM` and `--reference`",
+        )),
+    }
+}
+
+fn split(line: &str) -> Result<Vec<OsString>> {
+    let words = platform::split_command(line).map_err(|why| {
+        Error::new(
+            format!("cannot read `--cmd`: {why}"),
+            "close each quote, or use `-- PROGRAM ARGS…`",
+        )
+    })?;
+    // Passed on as an argument, an operator would quietly test something else than was meant.
+    let is_operator = |word: &&String| {
+        ["|", "||", "&&", ";", "<", ">", "2>", "2>&1"].contains(&word.as_str())
+            && line.contains(&format!(" {word} "))
+    };
+    match words.iter().find(is_operator) {
+        Some(operator) => Err(Error::new(
+            format!("`--cmd` is not run by a shell, so `{operator}` would be an argument"),
+            "write `-- sh -c '…'`",
+        )),
+        None => Ok(words.into_iter().map(OsString::from).collect()),
+    }
+}
+
+/// This binary as the palace, with a HOME and a palace that last for the run.
+fn reference() -> Result<(Target, Option<TempDir>)> {
+    let failed = |error| {
+        Error::new(
+            format!("cannot set up the reference server: {error}"),
+            "point TMPDIR at a writable folder",
+        )
+    };
+    let home = TempDir::with_prefix("mcp-conform-home-").map_err(failed)?;
+    let path = |name: &str| home.path().join(name).to_string_lossy().into_owned();
+    let env = [
+        ("HOME", path("")),
+        ("USERPROFILE", path("")),
+        ("PALACE_PATH", path("palace")),
+    ];
+    let target = Target {
+        command: vec![
+            std::env::current_exe().map_err(failed)?.into(),
+            "palace".into(),
+            "--fixtures".into(),
+        ],
+        env: env.map(|(name, value)| (name.to_owned(), value)).to_vec(),
+        ..Target::default()
+    };
+    Ok((target, Some(home)))
+}

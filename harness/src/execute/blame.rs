@@ -1,0 +1,145 @@
+//! Deciding whose finding it is, so that one cause is reported once.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Server;
+use super::case_run::CaseRun;
+use super::scope::{Flow, Halt, Place, Scope};
+use crate::case::Input;
+use crate::rules::{Rule, lifetime};
+use crate::session::{Exchange, Lost};
+use crate::verdict::{Finding, Skip};
+
+/// How long a server gets for something that it need not do.
+const BRIEF: Duration = Duration::from_secs(2);
+
+impl<'a> CaseRun<'a> {
+    pub(super) fn finding(
+        &self,
+        subject: &str,
+        message: String,
+        server: Option<&Server>,
+        place: &Place<'a>,
+    ) -> Finding {
+        let subject = place
+            .item
+            .as_deref()
+            .filter(|item| *item != subject)
+            .map_or_else(|| subject.to_owned(), |item| format!("{subject} {item}"));
+        Finding {
+            hint: place.hint.map(str::to_owned),
+            requirements: place.rules.to_vec(),
+            location: Some(place.location.clone()),
+            stderr: server
+                .map(|server| server.session.stderr_lines())
+                .unwrap_or_default(),
+            ..Finding::new(
+                place.level.into(),
+                subject.replace(&self.sandbox.nonce, "${nonce}"),
+                message,
+            )
+        }
+    }
+
+    /// A step that cannot be carried out fails a user's case. In a built-in one it
+    /// means that the server gave nothing to work with, which a wire rule reports.
+    pub(super) fn unworkable(&self, why: String, scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
+        if self.case.is_built_in() && !place.is_assumption && self.case.uses_bare_target() {
+            return Err(Halt::Skip(Skip::NotExercised(why)));
+        }
+        // After an earlier finding, this is only the capture that it missed.
+        if scope.findings.is_empty() {
+            scope.findings.push(self.finding("step", why, None, place));
+        }
+        Err(Halt::Failed)
+    }
+
+    /// Whether the wire rules answer for this server's failures, rather than the case.
+    pub(super) fn defers_to_rules(&self, server: &Server) -> bool {
+        self.case.is_built_in() && server.is_bare()
+    }
+
+    /// Reports a request that got no reply, and stops its server.
+    pub(super) async fn lose(
+        &self,
+        server: &Server,
+        exchange: &Exchange,
+        subject: &str,
+        lost: Lost,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Halt {
+        let was_stopping = server.session.condition().is_stopping;
+        let loss = server.session.explain(exchange, lost).await;
+        let request = &exchange.request;
+        let defers = self.defers_to_rules(server);
+        if let Some(rule) = loss
+            .failed_rule()
+            .or(loss.cause.filter(|_| defers).map(|(rule, _)| rule))
+        {
+            return self.dead_end(&request.method, &request.params, rule);
+        }
+        if defers && self.case.input == Input::Ordinary && !place.is_assumption {
+            // Of several requests in flight, the first to be missed has been blamed.
+            if !was_stopping {
+                server
+                    .session
+                    .judge(&lifetime::ANSWERS, Some(loss.breach(&request.method)));
+            }
+            return self.dead_end(&request.method, &request.params, &lifetime::ANSWERS);
+        }
+        let mut finding = self.finding(subject, loss.message, Some(server), place);
+        finding.hint = loss.hint.map(str::to_owned).or(finding.hint);
+        finding.frames = loss.frames;
+        if !was_stopping || scope.findings.is_empty() {
+            scope.findings.push(finding);
+        }
+        Halt::Lost
+    }
+
+    /// Skips the case on account of `rule`, and spares later cases the same wait.
+    pub(super) fn dead_end(&self, method: &str, params: &Value, rule: &'static Rule) -> Halt {
+        if self.case.is_built_in() && self.case.input == Input::Ordinary {
+            self.context
+                .note_dead_end(self.profile.revision, method, params, rule.id);
+        }
+        Halt::Skip(Skip::Blocked(rule.id.to_owned()))
+    }
+
+    pub(super) fn avoid_dead_end(&self, server: &Server, method: &str, params: &Value) -> Flow {
+        match self.context.dead_end(self.profile.revision, method, params) {
+            Some(blocker) if self.defers_to_rules(server) => {
+                Err(Halt::Skip(Skip::Blocked(blocker.to_owned())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// How long a reply may take. The first one includes the server's start-up.
+    pub(super) fn watchdog(&self, server: &Server, place: &Place<'a>) -> Duration {
+        let limit = self.context.settings.startup_timeout;
+        match self.context.usual_startup() {
+            _ if server.session.condition().has_replied => place.timeout,
+            Some(usual) if place.is_assumption => limit.min(usual + BRIEF),
+            Some(usual) if self.defers_to_rules(server) => limit.min(usual + place.timeout),
+            _ => limit,
+        }
+    }
+
+    /// The same for a fence, which a server that has not been opened is free to ignore.
+    pub(super) fn fence_watchdog(&self, server: &Server, place: &Place<'a>) -> Duration {
+        if server.session.condition().is_ready {
+            return place.timeout;
+        }
+        self.watchdog(
+            server,
+            &Place {
+                timeout: place.timeout.min(BRIEF / 4),
+                is_assumption: true,
+                ..place.clone()
+            },
+        )
+    }
+}

@@ -1,0 +1,332 @@
+//! A case from its first launch to its verdict.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use futures_util::future::join_all;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::context::nonce;
+use super::requires::unmet;
+use super::scope::{Asked, Flow, Halt, Place, Scope};
+use super::{Context, Server};
+use crate::case::{Case, Environment, Input, MAIN, Placement};
+use crate::error::{Error, Result};
+use crate::pattern::{Template, Variables};
+use crate::protocol::{Level, Profile, Revision};
+use crate::session::{Client, Record};
+use crate::transport::{Launch, Marker};
+use crate::verdict::{Skip, Verdict};
+
+/// What came of running a case once.
+pub(crate) struct Attempt {
+    pub verdict: Verdict,
+    /// What the rules found on the servers that have been stopped.
+    pub records: Vec<Record>,
+    /// `main`, if later cases can use it.
+    pub carrier: Option<Rc<Server>>,
+    /// A fresh `main` never gave a result, which another copy may have caused.
+    pub stillborn: bool,
+}
+
+/// A case's own folder and variables. Dropping it kills what was left running there.
+pub(crate) struct Sandbox {
+    pub launch: Launch,
+    pub(super) variables: Variables,
+    pub(super) nonce: String,
+    _marker: Option<Marker>,
+    _folder: Option<TempDir>,
+}
+
+impl Sandbox {
+    pub(crate) fn new(context: &Context<'_>, case: &Case, revision: Revision) -> Result<Self> {
+        let (mut launch, mut variables, nonce) =
+            (context.bare_launch(), Variables::default(), nonce());
+        let folder = case
+            .uses
+            .contains("tmp")
+            .then(|| context.new_folder())
+            .transpose()?;
+        launch.tmp = folder.as_ref().map(|folder| folder.path().to_owned());
+        variables.set(
+            "tmp",
+            launch
+                .tmp
+                .as_ref()
+                .map(|path| path.to_string_lossy())
+                .into(),
+        );
+        variables.set("nonce", nonce.as_str().into());
+        variables.set("revision", revision.as_str().into());
+        // A daemon of the bare target may be serving other launches, so it stays until the run ends.
+        let marker = (folder.is_some() && !case.uses_bare_target())
+            .then(|| Marker::new(&format!("{}{nonce}", launch.tag)));
+        if let Some(marker) = &marker {
+            launch.tag = marker.tag().to_owned();
+        }
+        let unworkable = |why| {
+            Error::new(
+                format!("{}: {why}", case.location),
+                "give it a value with `--var`",
+            )
+        };
+        for (name, default) in &case.vars {
+            variables.set(name, default.render(&variables).map_err(unworkable)?);
+        }
+        let launch = extend(&launch, &case.args, &case.env, &variables).map_err(unworkable)?;
+        Ok(Self {
+            launch,
+            variables,
+            nonce,
+            _marker: marker,
+            _folder: folder,
+        })
+    }
+}
+
+/// `base` with more arguments and variables.
+pub(super) fn extend(
+    base: &Launch,
+    args: &[Template],
+    env: &Environment,
+    variables: &Variables,
+) -> Result<Launch, String> {
+    let mut launch = base.clone();
+    launch.args.extend(Template::render_words(args, variables)?);
+    for (name, value) in env {
+        launch
+            .env
+            .push((name.render_text(variables)?, value.render_text(variables)?));
+    }
+    Ok(launch)
+}
+
+pub(super) struct CaseRun<'a> {
+    pub context: &'a Context<'a>,
+    pub profile: &'a Profile,
+    pub case: &'a Case,
+    pub client: Client,
+    pub servers: RefCell<BTreeMap<String, Rc<Server>>>,
+    /// Servers whose name a later launch has taken.
+    pub replaced: RefCell<Vec<Rc<Server>>>,
+    /// Requests whose outcome may still have to be judged when the case ends.
+    pub unsettled: RefCell<Vec<Rc<Asked<'a>>>>,
+    /// The messages that `receive` steps have taken.
+    pub received: RefCell<HashSet<u64>>,
+    pub has_judged: Cell<bool>,
+    /// Why the latest step that judged nothing did not.
+    pub idle_because: RefCell<Option<Skip>>,
+    pub sandbox: Sandbox,
+}
+
+/// Runs `case` on `carrier`, an opened server that it may share, or else on a fresh one.
+pub(crate) async fn run_case<'a>(
+    context: &'a Context<'a>,
+    profile: &'a Profile,
+    case: &'a Case,
+    carrier: Option<Rc<Server>>,
+) -> Result<Attempt> {
+    let sandbox = Sandbox::new(context, case, profile.revision)?;
+    if let Some(skip) = unmet(&case.requires, profile, context, &sandbox.variables) {
+        return Ok(Attempt {
+            verdict: Verdict::Skip(skip),
+            records: Vec::new(),
+            carrier,
+            stillborn: false,
+        });
+    }
+    let script = case
+        .client
+        .as_ref()
+        .map_or(Ok(Value::Null), |client| client.render(&sandbox.variables));
+    let script = script.map_err(|why| {
+        Error::new(
+            format!("{}: {why}", case.location),
+            "give it a value with `--var`",
+        )
+    })?;
+    let run = CaseRun {
+        context,
+        profile,
+        case,
+        client: Client::scripted(script),
+        servers: RefCell::default(),
+        replaced: RefCell::default(),
+        unsettled: RefCell::default(),
+        received: RefCell::default(),
+        has_judged: Cell::new(false),
+        idle_because: RefCell::default(),
+        sandbox,
+    };
+    let mut scope = Scope {
+        variables: run.sandbox.variables.clone(),
+        ..Scope::default()
+    };
+    scope
+        .variables
+        .set("meta", run.client.meta(profile.revision));
+    scope
+        .variables
+        .set("capabilities", profile.capabilities.clone());
+    run.carry_out(carrier, scope).await
+}
+
+impl<'a> CaseRun<'a> {
+    async fn carry_out(self, carrier: Option<Rc<Server>>, mut scope: Scope<'a>) -> Result<Attempt> {
+        let place = Place {
+            location: &self.case.location,
+            level: self
+                .case
+                .level
+                .at(self.profile.revision)
+                .unwrap_or(Level::Must),
+            hint: self.case.hint.as_deref(),
+            rules: &self.case.rules,
+            timeout: self.context.settings.timeout,
+            is_assumption: false,
+            item: None,
+        };
+        let mut flow = self.begin(carrier, &mut scope, &place).await;
+        if flow.is_ok() {
+            flow = self.steps(&self.case.steps, &mut scope, &place).await;
+        }
+        if flow.is_ok() {
+            flow = self.settle_the_rest(&mut scope).await;
+        }
+        // A server that is to be shared has to be left in order, however the steps ended.
+        if flow.is_ok() || self.case.placement != Placement::Own {
+            flow = flow.and(self.come_to_rest(&mut scope, &place).await);
+        }
+        let stillborn = self
+            .first_main()
+            .is_some_and(|main| !main.session.condition().has_given_result);
+        let carrier = self.release_carrier();
+        let records = self.retire_all().await;
+        if flow.is_ok() {
+            flow = self.judge_late_replies(&mut scope);
+        }
+        Ok(Attempt {
+            verdict: self.verdict(flow, scope)?,
+            records,
+            carrier,
+            stillborn,
+        })
+    }
+
+    async fn begin(
+        &self,
+        carrier: Option<Rc<Server>>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        match carrier {
+            Some(server) => self.enlist(MAIN, &server),
+            None if self.case.starts_main => {
+                self.start(
+                    MAIN,
+                    self.sandbox.launch.clone(),
+                    self.case.opens_main,
+                    scope,
+                    place,
+                )
+                .await?
+            }
+            None => {}
+        }
+        if self.case.input == Input::Invalid {
+            self.servers
+                .borrow()
+                .values()
+                .for_each(|server| server.session.taint());
+        }
+        Ok(())
+    }
+
+    /// Drains every server, then makes a round trip, so that a late crash is blamed on this case.
+    async fn come_to_rest(&self, scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
+        self.cancel_subscriptions();
+        let servers: Vec<Rc<Server>> = self.servers.borrow().values().cloned().collect();
+        for server in servers
+            .iter()
+            .filter(|server| !server.session.condition().is_stopping)
+        {
+            if self.case.placement == Placement::First {
+                server.session.finish_opening();
+            }
+            self.drain(server, scope, place).await?;
+            let condition = server.session.condition();
+            if condition.is_ready {
+                let level = if condition.is_tainted {
+                    Level::Advice
+                } else {
+                    place.level
+                };
+                self.fence(
+                    server,
+                    scope,
+                    &Place {
+                        level,
+                        ..place.clone()
+                    },
+                )
+                .await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn first_main(&self) -> Option<Rc<Server>> {
+        self.servers
+            .borrow()
+            .get(MAIN)
+            .filter(|_| self.replaced.borrow().is_empty())
+            .cloned()
+    }
+
+    fn release_carrier(&self) -> Option<Rc<Server>> {
+        let mut servers = self.servers.borrow_mut();
+        let main = servers.get(MAIN)?;
+        let condition = main.session.condition();
+        if self.case.placement == Placement::Own
+            || !condition.is_ready
+            || condition.is_gone
+            || !main.is_bare()
+        {
+            return None;
+        }
+        main.session.forget_unasked();
+        main.session.enter_case(None);
+        servers.remove(MAIN)
+    }
+
+    async fn retire_all(&self) -> Vec<Record> {
+        let servers: Vec<Rc<Server>> = self
+            .replaced
+            .take()
+            .into_iter()
+            .chain(self.servers.take().into_values())
+            .collect();
+        join_all(
+            servers
+                .iter()
+                .map(|server| self.context.retire(server, !self.case.is_built_in())),
+        )
+        .await
+    }
+
+    fn verdict(&self, flow: Flow, scope: Scope<'a>) -> Result<Verdict> {
+        Ok(match flow {
+            Err(Halt::Error(error)) => return Err(error),
+            _ if !scope.findings.is_empty() => Verdict::of(scope.findings),
+            Err(Halt::Skip(skip)) => Verdict::Skip(skip),
+            Ok(()) if self.has_judged.get() => Verdict::Pass,
+            _ => Verdict::Skip(
+                self.idle_because
+                    .take()
+                    .unwrap_or_else(|| Skip::NotExercised("no step applies".to_owned())),
+            ),
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! What all the cases of a run share.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::error::{Error, Result};
+use crate::json;
+use crate::protocol::Revision;
+use crate::session::{Client, Record, Session, Setup};
+use crate::settings::Settings;
+use crate::transport::{Launch, Launcher, Marker, StopBy};
+
+/// How long a server gets to exit on EOF when nothing depends on it.
+const BRIEF_EXIT: Duration = Duration::from_secs(1);
+
+/// The same, once it is known to ignore EOF.
+const HOPELESS_EXIT: Duration = Duration::from_millis(200);
+
+pub(crate) struct Context<'a> {
+    pub settings: &'a Settings,
+    pub launcher: Launcher,
+    /// The quickest time from launch to an opening's reply.
+    pub startup: Cell<Option<Duration>>,
+    /// Set once the server is known not to run twice at once.
+    pub serial: Cell<bool>,
+    pub(super) ignores_eof: Cell<bool>,
+    /// For each revision and method, the params that got no usable reply and the check that says so.
+    dead_ends: RefCell<HashMap<(Revision, String), Vec<DeadEnd>>>,
+    // Dropped in this order, so that no process outlives the folder that it writes in.
+    marker: Marker,
+    scratch: OnceCell<TempDir>,
+}
+
+type DeadEnd = (u64, &'static str);
+
+/// A live server, and how to start another like it.
+pub(crate) struct Server {
+    pub session: Session,
+    pub(super) launch: Launch,
+    /// Whether it is opened when it starts.
+    pub(super) opens: bool,
+}
+
+impl Server {
+    /// Whether it was launched exactly as the user gave it.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.launch.args.is_empty() && self.launch.env.is_empty()
+    }
+}
+
+/// Unique, and a plain word to a file system, a search index or a name check.
+pub(super) fn nonce() -> String {
+    format!(
+        "n{:012x}",
+        RandomState::new().hash_one(std::process::id()) >> 16
+    )
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(settings: &'a Settings) -> Result<Self> {
+        Ok(Self {
+            settings,
+            launcher: Launcher::prepare(
+                &settings.target,
+                settings.limits.message,
+                settings.timeout,
+            )?,
+            startup: Cell::new(None),
+            serial: Cell::new(false),
+            ignores_eof: Cell::new(false),
+            dead_ends: RefCell::default(),
+            marker: Marker::new(&nonce()),
+            scratch: OnceCell::new(),
+        })
+    }
+
+    /// A launch that adds nothing to the target.
+    pub(crate) fn bare_launch(&self) -> Launch {
+        Launch {
+            tag: self.marker.tag().to_owned(),
+            ..Launch::default()
+        }
+    }
+
+    pub(crate) fn launch(
+        &self,
+        launch: Launch,
+        revision: Revision,
+        claimed: bool,
+        client: Client,
+    ) -> Result<Server> {
+        let setup = Setup {
+            revision,
+            claimed,
+            transport: self.launcher.transport(),
+            limits: self.settings.limits,
+            client,
+        };
+        Ok(Server {
+            session: Session::new(self.launcher.launch(&launch)?, setup),
+            launch,
+            opens: true,
+        })
+    }
+
+    /// Stops a server that has done its work, and takes what the rules found.
+    /// `may_hold_data` gives it a watchdog's time, as does a lock that it may have to release.
+    pub(crate) async fn retire(&self, server: &Server, may_hold_data: bool) -> Record {
+        let condition = server.session.condition();
+        let patience = self.exit_patience(may_hold_data || self.serial.get());
+        let ending = server.session.stop(StopBy::Eof, patience).await;
+        self.ignores_eof
+            .update(|known| known || (!ending.obeyed && patience == self.settings.timeout));
+        if ending.obeyed && server.is_bare() && !condition.is_gone {
+            server.session.judge_remains().await;
+        }
+        server.session.take_record()
+    }
+
+    pub(super) fn exit_patience(&self, matters: bool) -> Duration {
+        match (self.ignores_eof.get(), matters) {
+            (true, _) => HOPELESS_EXIT,
+            (false, true) => self.settings.timeout,
+            (false, false) => BRIEF_EXIT.min(self.settings.timeout),
+        }
+    }
+
+    /// A generous start-up for a server that has been seen to start, even with other launches beside it.
+    pub(crate) fn usual_startup(&self) -> Option<Duration> {
+        self.startup.get().map(|startup| startup * 5)
+    }
+
+    pub(super) fn new_folder(&self) -> Result<TempDir> {
+        let failed = |error| {
+            Error::new(
+                format!("cannot make a temporary folder: {error}"),
+                "point TMPDIR at a writable folder",
+            )
+        };
+        let root = match self.scratch.get() {
+            Some(root) => root,
+            None => {
+                let root = TempDir::with_prefix("mcp-conform-").map_err(failed)?;
+                self.scratch.get_or_init(|| root)
+            }
+        };
+        TempDir::with_prefix_in("case-", root).map_err(failed)
+    }
+
+    /// Notes a request that leads nowhere, so that other built-in cases do not wait for it again.
+    pub(crate) fn note_dead_end(
+        &self,
+        revision: Revision,
+        method: &str,
+        params: &Value,
+        blocker: &'static str,
+    ) {
+        let mut dead_ends = self.dead_ends.borrow_mut();
+        dead_ends
+            .entry((revision, method.to_owned()))
+            .or_default()
+            .push((fingerprint(params), blocker));
+    }
+
+    /// The check that has already blamed this request, or this method with several other params.
+    pub(super) fn dead_end(
+        &self,
+        revision: Revision,
+        method: &str,
+        params: &Value,
+    ) -> Option<&'static str> {
+        let dead_ends = self.dead_ends.borrow();
+        let known = dead_ends.get(&(revision, method.to_owned()))?;
+        let is_general = known.iter().any(|(other, _)| *other != known[0].0);
+        known
+            .iter()
+            .find(|(other, _)| is_general || *other == fingerprint(params))
+            .map(|(_, blocker)| *blocker)
+    }
+}
+
+/// Ignores `_meta`, and whether empty params are written out.
+fn fingerprint(params: &Value) -> u64 {
+    let members = params
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "_meta");
+    json::fingerprint(
+        &members
+            .map(|(name, value)| (name.as_str(), value.clone()))
+            .collect(),
+    )
+}

@@ -1,0 +1,16 @@
+//! Running one case.
+
+mod blame;
+mod case_run;
+mod context;
+mod exchange;
+mod flow;
+mod judge;
+mod process;
+mod requires;
+mod scope;
+mod watch;
+
+pub(crate) use case_run::{Attempt, Sandbox, run_case};
+pub(crate) use context::{Context, Server};
+pub(crate) use requires::rules_out;

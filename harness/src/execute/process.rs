@@ -1,0 +1,284 @@
+//! The steps that start, open and stop servers.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::Server;
+use super::case_run::{CaseRun, extend};
+use super::scope::{Asked, Flow, Halt, Place, Scope};
+use crate::case::{Expect, StartStep, StopStep, Wait};
+use crate::pattern::Template;
+use crate::protocol::Level;
+use crate::rules::{Breach, lifetime};
+use crate::session::Ending;
+use crate::transport::{Exit, Launch, StopBy};
+use crate::verdict::{Finding, Skip};
+use crate::{json, text};
+
+impl<'a> CaseRun<'a> {
+    pub(super) fn server(&self, name: &str) -> Flow<Rc<Server>> {
+        let server = self
+            .servers
+            .borrow()
+            .get(name)
+            .filter(|server| !server.session.condition().is_stopping)
+            .cloned();
+        Ok(server.ok_or_else(|| format!("the server `{name}` is not running at this point"))?)
+    }
+
+    pub(super) fn enlist(&self, name: &str, server: &Rc<Server>) {
+        server.session.enter_case(Some(&self.case.id));
+        let replaced = self
+            .servers
+            .borrow_mut()
+            .insert(name.to_owned(), server.clone());
+        self.replaced.borrow_mut().extend(replaced);
+    }
+
+    pub(super) async fn start_step(
+        &self,
+        step: &StartStep,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        if self.server(&step.name).is_ok() {
+            return Err(format!(
+                "the server `{}` is running already; stop it first",
+                step.name
+            )
+            .into());
+        }
+        let launch = extend(
+            &self.sandbox.launch,
+            &step.args,
+            &step.env,
+            &scope.variables,
+        )?;
+        self.start(&step.name, launch, step.open, scope, place)
+            .await?;
+        self.has_judged.update(|judged| judged || step.open);
+        Ok(())
+    }
+
+    pub(super) async fn start(
+        &self,
+        name: &str,
+        launch: Launch,
+        opens: bool,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let revision = self.profile.revision;
+        // Another command line may be another server, which has claimed nothing.
+        let claimed = launch.args.is_empty() && launch.env.is_empty();
+        let server = Rc::new(Server {
+            opens,
+            ..self
+                .context
+                .launch(launch, revision, claimed, self.client.clone())?
+        });
+        self.enlist(name, &server);
+        if opens {
+            self.open(name, &server, scope, place).await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The opening that every case takes for granted.
+    async fn open(
+        &self,
+        name: &str,
+        server: &Rc<Server>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let session = &server.session;
+        let exchange = session.request_opening(&Value::Null);
+        let method = &exchange.request.method;
+        let (breach, failed_rule) =
+            match session.reply(&exchange, self.watchdog(server, place)).await {
+                Ok(reply) => {
+                    session.finish_opening();
+                    if session.condition().is_ready {
+                        return Ok(());
+                    }
+                    let answer = reply.error().or(reply.result()).unwrap_or(&reply.value);
+                    let message = format!(
+                        "{method} in {} was answered with {}",
+                        self.profile.revision,
+                        json::brief(answer)
+                    );
+                    (
+                        Breach {
+                            frames: exchange.frames(),
+                            ..Breach::new("relaunch", message)
+                        },
+                        reply.blamed_at("/result/protocolVersion", Level::Must),
+                    )
+                }
+                Err(lost) => {
+                    let loss = session.explain(&exchange, lost).await;
+                    (loss.breach("relaunch"), loss.failed_rule())
+                }
+            };
+        if let Some(rule) = failed_rule {
+            return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+        }
+        if self.defers_to_rules(server) && !place.is_assumption {
+            session.judge(
+                &lifetime::OPENS,
+                Some(Breach {
+                    message: format!("on a later launch, {}", breach.message),
+                    ..breach
+                }),
+            );
+            return Err(Halt::Skip(Skip::Blocked(lifetime::OPENS.id.to_owned())));
+        }
+        let finding = self.finding(
+            name,
+            format!("`{name}` did not open: {}", breach.message),
+            Some(server),
+            place,
+        );
+        scope.findings.push(Finding {
+            frames: breach.frames,
+            ..finding
+        });
+        Err(Halt::Lost)
+    }
+
+    /// Opens a server by hand, or judges the opening that it has had.
+    pub(super) async fn open_step(
+        &self,
+        on: &str,
+        params: Option<&Template>,
+        expect: &'a Expect,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let server = self.server(on)?;
+        let exchange = match (server.session.opening(), params) {
+            (Some(_), Some(_)) => {
+                return Err(format!(
+                    "`{on}` has been opened already; add \"open\": false to where it starts"
+                )
+                .into());
+            }
+            (Some(exchange), None) => exchange,
+            (None, _) => server.session.request_opening(
+                &params.map_or(Ok(Value::Null), |params| params.render(&scope.variables))?,
+            ),
+        };
+        let asked = Rc::new(Asked::new(server, exchange, None, place));
+        let flow = self
+            .settle(&asked, Some(expect), Wait::Watchdog, scope, place)
+            .await;
+        asked.server.session.finish_opening();
+        flow
+    }
+
+    pub(super) async fn stop_step(
+        &self,
+        step: &StopStep,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let server = self.server(&step.name)?;
+        if step.drain {
+            self.drain(&server, scope, place).await?;
+        }
+        let in_flight = server.session.owed();
+        // A server owes nothing to requests that are cut off, not even a whole line.
+        if !in_flight.is_empty() {
+            server.session.taint();
+        }
+        let ending = self
+            .stop(&server, step.by, step.expect.is_some(), place)
+            .await;
+        let Some(expect) = &step.expect else {
+            return Ok(());
+        };
+        let outcome = json!({
+            "exited": ending.obeyed,
+            "status": if let Exit::Status(status) = ending.exit { Some(status) } else { None },
+            "stderr": server.session.stderr(),
+            "unanswered": in_flight.iter().filter(|exchange| exchange.reply().is_none()).count(),
+        });
+        let findings = scope.findings.len();
+        let flow = self.expect_value("stop", &outcome, expect, Some(&server), scope, place);
+        // The diff alone would not say what happened.
+        if let Some(finding) = scope.findings.get_mut(findings) {
+            match finding.differences[0].pointer.as_str() {
+                "/exited" if !ending.obeyed => {
+                    let means = if step.by == StopBy::Eof {
+                        "its stdin was closed"
+                    } else {
+                        "the signal"
+                    };
+                    finding.message = format!(
+                        "timeout: the server was still running {} after {means}",
+                        text::duration(place.timeout)
+                    );
+                    finding.frames.clear();
+                }
+                "/unanswered" => {
+                    finding.message = format!(
+                        "{} of {} requests in flight were never answered; the server {}",
+                        outcome["unanswered"],
+                        in_flight.len(),
+                        ending.exit
+                    );
+                }
+                _ => {}
+            }
+        }
+        flow
+    }
+
+    async fn stop(
+        &self,
+        server: &Server,
+        by: StopBy,
+        is_judged: bool,
+        place: &Place<'a>,
+    ) -> Ending {
+        let is_brief = by == StopBy::Eof && !is_judged;
+        let patience = if is_brief {
+            self.context.exit_patience(true).min(place.timeout)
+        } else {
+            place.timeout
+        };
+        let ending = server.session.stop(by, patience).await;
+        self.context
+            .ignores_eof
+            .update(|known| known || (by == StopBy::Eof && !ending.obeyed));
+        if by == StopBy::Eof && ending.obeyed && server.is_bare() {
+            server.session.judge_remains().await;
+        }
+        ending
+    }
+
+    pub(super) async fn restart(
+        &self,
+        name: &str,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let server = self
+            .servers
+            .borrow()
+            .get(name)
+            .cloned()
+            .ok_or_else(|| format!("the server `{name}` was never started"))?;
+        if !server.session.condition().is_stopping {
+            self.drain(&server, scope, place).await?;
+            self.stop(&server, StopBy::Eof, false, place).await;
+        }
+        self.start(name, server.launch.clone(), server.opens, scope, place)
+            .await?;
+        self.has_judged.set(true);
+        Ok(())
+    }
+}

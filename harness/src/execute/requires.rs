@@ -1,0 +1,63 @@
+//! Whether a case or a step applies to this server.
+
+use super::Context;
+use crate::case::Requires;
+use crate::pattern::Variables;
+use crate::protocol::{Profile, declares};
+use crate::verdict::Skip;
+
+/// Why `requires` is unmet, as far as that shows without the case's variables.
+pub(crate) fn rules_out(
+    requires: &Requires,
+    profile: &Profile,
+    context: &Context<'_>,
+) -> Option<Skip> {
+    if !requires.revisions.contains(profile.revision) {
+        return Some(Skip::OtherRevision(format!(
+            "it is for {}",
+            requires.revisions
+        )));
+    }
+    let transport = context.launcher.transport();
+    let unmet = requires
+        .capabilities
+        .iter()
+        .find(|(path, wanted)| declares(&profile.capabilities, path) != *wanted);
+    let why = match unmet {
+        _ if !requires.transports.contains(&transport) => {
+            format!("it is not for {}", transport.name())
+        }
+        Some((path, true)) => format!("the server does not declare `{path}`"),
+        Some((path, false)) => format!("the server declares `{path}`"),
+        None if requires.concurrent && (context.serial.get() || context.settings.jobs == 1) => {
+            "it needs two copies of the server at once".to_owned()
+        }
+        None => return None,
+    };
+    Some(Skip::NotApplicable(why))
+}
+
+pub(super) fn unmet(
+    requires: &Requires,
+    profile: &Profile,
+    context: &Context<'_>,
+    variables: &Variables,
+) -> Option<Skip> {
+    rules_out(requires, profile, context).or_else(|| {
+        let wanted = requires
+            .tools
+            .iter()
+            .map(|tool| tool.render_text(variables).unwrap_or_else(|why| why));
+        wanted
+            .filter_map(|tool| missing_tool(&tool, profile))
+            .next()
+    })
+}
+
+fn missing_tool(tool: &str, profile: &Profile) -> Option<Skip> {
+    match profile.tool_names() {
+        Ok(names) => (!names.contains(&tool))
+            .then(|| Skip::NotApplicable(format!("the server has no tool `{tool}`"))),
+        Err(blocker) => Some(Skip::Blocked(blocker.to_owned())),
+    }
+}

@@ -1,0 +1,133 @@
+//! The identity and the tools that have to be there.
+
+use std::collections::BTreeSet;
+
+use crate::pattern::VersionRequirement;
+use crate::protocol::{Level, Profile, declares};
+use crate::rules::{Breach, Notes, Rule};
+use crate::{json, text};
+
+pub(super) const RULES: &[&Rule] = &[&NAME, &VERSION, &TOOLS, &MIN_TOOLS];
+
+const STALE: &str = "a stale or different copy may be first on PATH: check what was launched, and rebuild or reinstall it";
+
+static NAME: Rule = Rule::own(
+    Level::Must,
+    "expect/name",
+    "The server has the name given with --expect-name",
+    STALE,
+);
+static VERSION: Rule = Rule::own(
+    Level::Must,
+    "expect/version",
+    "The server's version meets --expect-version",
+    STALE,
+);
+static TOOLS: Rule = Rule::own(
+    Level::Must,
+    "expect/tool",
+    "Each tool given with --expect-tool is listed",
+    STALE,
+);
+static MIN_TOOLS: Rule = Rule::own(
+    Level::Must,
+    "expect/min-tools",
+    "The server lists at least --min-tools tools",
+    STALE,
+);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Expectations {
+    pub name: Option<String>,
+    pub version: Option<VersionRequirement>,
+    pub tools: Vec<String>,
+    pub min_tools: Option<usize>,
+}
+
+impl Expectations {
+    pub(super) fn requested(&self) -> Vec<&'static Rule> {
+        let is_set = [
+            self.name.is_some(),
+            self.version.is_some(),
+            !self.tools.is_empty(),
+            self.min_tools.is_some(),
+        ];
+        RULES
+            .iter()
+            .zip(is_set)
+            .filter_map(|(rule, is_set)| is_set.then_some(*rule))
+            .collect()
+    }
+
+    pub(super) fn judge(&self, profile: &Profile, launched: &str, notes: &mut Notes) {
+        let mismatch = |field: &str, expected: String| {
+            let actual = profile
+                .info
+                .get(field)
+                .map_or_else(|| "nothing".to_owned(), json::brief);
+            Breach::new(field, format!("expected the {field} {expected}, but the server gives {actual}; launched {launched}"))
+                .differing(&format!("/serverInfo/{field}"), expected, actual)
+        };
+        if let Some(name) = &self.name {
+            notes.check(&NAME, profile.info["name"] == **name, || {
+                mismatch("name", json::brief(&name.as_str().into()))
+            });
+        }
+        if let Some(requirement) = &self.version {
+            let meets = profile.info["version"]
+                .as_str()
+                .is_some_and(|version| requirement.matches(version));
+            notes.check(&VERSION, meets, || {
+                mismatch("version", requirement.to_string())
+            });
+        }
+        if let Ok(names) = profile.tool_names() {
+            self.judge_tools(
+                &names.into_iter().collect(),
+                declares(&profile.capabilities, "tools"),
+                launched,
+                notes,
+            );
+        }
+    }
+
+    fn judge_tools(
+        &self,
+        names: &BTreeSet<&str>,
+        is_declared: bool,
+        launched: &str,
+        notes: &mut Notes,
+    ) {
+        let offer = match is_declared {
+            true => format!("the server lists {}", text::count(names.len(), "tool")),
+            false => "the server does not declare the `tools` capability".to_owned(),
+        };
+        for tool in &self.tools {
+            notes.check(&TOOLS, names.contains(tool.as_str()), || {
+                let others = match text::nearest(tool, names.iter().copied(), 3) {
+                    _ if names.is_empty() => String::new(),
+                    near if near.is_empty() => format!(
+                        ", none like it: {}",
+                        text::some_of(&Vec::from_iter(names), 5)
+                    ),
+                    near => format!(", the nearest being {}", text::some_of(&near, 3)),
+                };
+                Breach::new(
+                    tool,
+                    format!("the tool `{tool}` is missing: {offer}{others}; launched {launched}"),
+                )
+            });
+        }
+        if let Some(least) = self.min_tools {
+            notes.check(&MIN_TOOLS, names.len() >= least, || {
+                Breach::new(
+                    "tools",
+                    format!(
+                        "expected at least {}, but {offer}; launched {launched}",
+                        text::count(least, "tool")
+                    ),
+                )
+            });
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The options of the `cargo test` front.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::trials;
+use crate::case::Suite;
+use crate::error::Error;
+use crate::protocol::Revision;
+use crate::run::Stopped;
+use crate::session::Limits;
+use crate::settings::{Mode, RevisionChoice, Settings};
+
+/// Runs the core suite and your own cases as the trials of a test target that has `harness = false`.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     mcp_conform::Harness::command(["target/debug/my-server"])
+///         .expect_tools(["echo"])
+///         .cases("tests/mcp")
+///         .run()
+/// }
+/// ```
+///
+/// Each case is a trial, named after its id with `::` for `/`. The trial `wire-rules`
+/// stands for the rules that watch all traffic, and `expectations` for the `expect_` methods.
+#[derive(Debug)]
+#[must_use = "nothing is tested until `run` is called"]
+pub struct Harness {
+    settings: Settings,
+    /// The first bad option, which `run` reports.
+    error: Option<Error>,
+}
+
+impl Harness {
+    /// Tests the stdio server that this program and its arguments start.
+    pub fn command(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let mut settings = Settings::default();
+        settings.target.command = words.into_iter().map(Into::into).collect();
+        Self {
+            settings,
+            error: None,
+        }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+
+    /// Sets a variable in the server's environment.
+    pub fn env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|settings| settings.target.env.push((name.into(), value.into())))
+    }
+
+    /// Sets the server's working directory.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.target.cwd = Some(folder.into()))
+    }
+
+    /// Chooses the built-in suites, which may be none. The default is [`Suite::Core`].
+    pub fn suites(self, suites: impl IntoIterator<Item = Suite>) -> Self {
+        self.with(|settings| settings.suites = suites.into_iter().collect())
+    }
+
+    /// Adds a case file, or a folder of them.
+    pub fn cases(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.case_paths.push(path.into()))
+    }
+
+    /// Sets a variable for cases. Where a case's default is not a string, the text is read as JSON.
+    pub fn var(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|settings| drop(settings.vars.insert(name.into(), value.into().into())))
+    }
+
+    /// Leaves out the cases and rules whose id matches, where `*` is any text.
+    pub fn skip(self, glob: impl Into<String>) -> Self {
+        self.with(|settings| settings.skip.push(glob.into()))
+    }
+
+    /// Fails the checks whose id matches if they are skipped.
+    pub fn fail_on_skip(self, glob: impl Into<String>) -> Self {
+        self.with(|settings| settings.fail_on_skip.push(glob.into()))
+    }
+
+    /// Tests these revisions, all of which the server has to speak. The default is its newest in each era.
+    pub fn revisions(self, revisions: impl IntoIterator<Item = Revision>) -> Self {
+        let named: Vec<Revision> = revisions.into_iter().collect();
+        self.with(|settings| {
+            settings.revisions = if named.is_empty() {
+                RevisionChoice::Newest
+            } else {
+                RevisionChoice::Named(named)
+            }
+        })
+    }
+
+    /// Tests every revision that the server speaks.
+    pub fn all_revisions(self) -> Self {
+        self.with(|settings| settings.revisions = RevisionChoice::All)
+    }
+
+    /// The name that the server has to give.
+    pub fn expect_name(self, name: impl Into<String>) -> Self {
+        self.with(|settings| settings.gates.expectations.name = Some(name.into()))
+    }
+
+    /// The version that the server has to give, such as `3.4.0` or `>=3.4.0`.
+    pub fn expect_version(mut self, requirement: impl AsRef<str>) -> Self {
+        match requirement.as_ref().parse() {
+            Ok(requirement) => self.settings.gates.expectations.version = Some(requirement),
+            Err(why) => drop(
+                self.error
+                    .get_or_insert(Error::new("bad `expect_version`", why)),
+            ),
+        }
+        self
+    }
+
+    /// Tools that the server has to list.
+    pub fn expect_tools(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|settings| {
+            settings
+                .gates
+                .expectations
+                .tools
+                .extend(tools.into_iter().map(Into::into))
+        })
+    }
+
+    /// How many tools the server has to list at least.
+    pub fn min_tools(self, count: usize) -> Self {
+        self.with(|settings| settings.gates.expectations.min_tools = Some(count))
+    }
+
+    /// How long a reply may take. The default is 10 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(|settings| settings.timeout = timeout.min(LONGEST_WAIT))
+    }
+
+    /// How long the first reply may take. The default is 60 s.
+    pub fn startup_timeout(self, timeout: Duration) -> Self {
+        self.with(|settings| settings.startup_timeout = timeout.min(LONGEST_WAIT))
+    }
+
+    /// How many launches may run at once. `jobs(1)` also holds across the processes of `cargo nextest`.
+    pub fn jobs(self, jobs: usize) -> Self {
+        self.with(|settings| settings.jobs = jobs.max(1))
+    }
+
+    /// Gives every case a fresh process.
+    pub fn isolate(self) -> Self {
+        self.with(|settings| settings.mode = Mode::Isolated)
+    }
+
+    /// The largest message that is read, in bytes. The default is 16 MiB.
+    pub fn max_message(self, bytes: usize) -> Self {
+        self.with(|settings| settings.limits.message = bytes)
+    }
+
+    /// The deepest nesting that is read, up to 10,000. The default is 512.
+    pub fn max_depth(self, levels: usize) -> Self {
+        self.with(|settings| settings.limits.depth = levels.min(Limits::DEEPEST))
+    }
+
+    /// The most pages of one list that are read. The default is 20,000.
+    pub fn max_pages(self, pages: usize) -> Self {
+        self.with(|settings| settings.limits.pages = pages)
+    }
+
+    /// Reads libtest's command line, runs the selected trials and gives the status for `main` to return.
+    #[must_use = "return it from `main`, or failures are lost"]
+    pub fn run(self) -> ExitCode {
+        let outcome = self.error.map_or_else(
+            || trials::run(&self.settings),
+            |error| Err(Stopped::Error(error)),
+        );
+        outcome.unwrap_or_else(|stopped| {
+            let _ = writeln!(std::io::stderr(), "{stopped}");
+            stopped.exit().into()
+        })
+    }
+}
+
+/// As good as no watchdog, and safe to add to an instant.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);

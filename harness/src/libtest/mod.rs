@@ -1,0 +1,6 @@
+//! The `cargo test` front.
+
+mod builder;
+mod trials;
+
+pub use builder::Harness;

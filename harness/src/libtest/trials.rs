@@ -1,0 +1,177 @@
+//! One run of the engine, reported as libtest trials.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Write;
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use crate::error::Error;
+use crate::gate;
+use crate::plan::Selection;
+use crate::report::terminal::Terminal;
+use crate::run::Stopped;
+use crate::settings::Settings;
+use crate::verdict::{CheckKind, CheckResult, Finding, Report, Skip, Status};
+
+const WIRE_RULES: &str = "wire-rules";
+const EXPECTATIONS: &str = "expectations";
+
+fn trial_name(id: &str) -> String {
+    id.replace('/', "::")
+}
+
+pub(super) fn run(settings: &Settings) -> Result<ExitCode, Stopped> {
+    let arguments = Arguments::from_args();
+    let mut selection = Selection::new(settings)?;
+    let mut names = vec![WIRE_RULES.to_owned()];
+    names.extend((!settings.gates.requested().is_empty()).then(|| EXPECTATIONS.to_owned()));
+    if let Some(case) = selection.cases.iter().find(|case| names.contains(&case.id)) {
+        return Err(Error::new(
+            format!(
+                "{}: the trial `{}` is the harness's own",
+                case.location.file, case.id
+            ),
+            "rename the file",
+        )
+        .into());
+    }
+    names.extend(selection.cases.iter().map(|case| trial_name(&case.id)));
+
+    let is_selected = |name: &&String| {
+        let trial = Trial::test(*name, || Ok(()));
+        !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial)
+    };
+    let selected: Vec<&str> = names
+        .iter()
+        .filter(is_selected)
+        .map(String::as_str)
+        .collect();
+    let mut outcomes = HashMap::new();
+    if !selected.is_empty() {
+        narrow(&mut selection, &selected);
+        outcomes = judge_trials(&run_in_turn(settings, &selection)?, &selected);
+    }
+    let trials = names.iter().map(|name| {
+        let outcome = outcomes
+            .remove(name)
+            .unwrap_or_else(|| Ok(Completion::ignored_with("it saw nothing to judge")));
+        Trial::ignorable_test(name, move || outcome)
+    });
+    Ok(libtest_mimic::run(&arguments, trials.collect()).exit_code())
+}
+
+fn narrow(selection: &mut Selection, selected: &[&str]) {
+    let selected: HashSet<&str> = selected.iter().copied().collect();
+    let is_selected = |id: &str| selected.contains(trial_name(id).as_str());
+    if selected.contains(WIRE_RULES) && !selection.cases.iter().any(|case| is_selected(&case.id)) {
+        selection.keep_for_traffic();
+    } else {
+        selection.cases.retain(|case| is_selected(&case.id));
+        // Without its own trial, a rule may lack the traffic that the other trials bring.
+        selection.excuses_idle_rules = !selected.contains(WIRE_RULES);
+    }
+}
+
+/// nextest runs each trial in a process of its own, so the processes take turns through a file lock.
+fn run_in_turn(settings: &Settings, selection: &Selection) -> Result<Report, Stopped> {
+    let run = |alone: bool| {
+        let lock = std::env::current_exe()
+            .and_then(|test| File::create(test.with_extension("lock")))
+            .and_then(|file| {
+                if alone {
+                    file.lock()
+                } else {
+                    file.lock_shared()
+                }
+                .map(|()| file)
+            });
+        let _held = match lock {
+            Err(error) if alone => {
+                return Err(Error::new(
+                    format!("cannot take turns with other test processes: {error}"),
+                    "make the test binary's folder writable",
+                )
+                .into());
+            }
+            lock => lock,
+        };
+        crate::run::run(settings, selection, &|_| {})
+    };
+    let report = run(settings.jobs == 1)?;
+    // Another trial's copy of the server may have been in the way.
+    if report.has_stillborn_launch
+        && report.reaches(Status::Fail)
+        && settings.jobs > 1
+        && std::env::var_os("NEXTEST").is_some()
+    {
+        run(true)
+    } else {
+        Ok(report)
+    }
+}
+
+fn judge_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Completion, Failed>> {
+    // A broken rule fails exactly one trial: its own, or else the first that was selected.
+    let trial_of = |result: &CheckResult| {
+        let own = match result.check.kind {
+            CheckKind::Case => return trial_name(&result.check.id),
+            CheckKind::Rule if gate::is_gate(&result.check.id) => EXPECTATIONS,
+            CheckKind::Rule => WIRE_RULES,
+        };
+        if result.status() == Status::Fail && !selected.contains(&own) {
+            selected[0]
+        } else {
+            own
+        }
+        .to_owned()
+    };
+    let rerun = |result: &CheckResult, finding: &Finding| {
+        let trial = finding
+            .during
+            .as_deref()
+            .map_or_else(|| trial_of(result), trial_name);
+        shell_words::join(["cargo", "test", "--", "--exact", &trial])
+    };
+    let terminal = Terminal {
+        colour: false,
+        verbose: false,
+        rerun: &rerun,
+    };
+    let lesser = report
+        .results
+        .iter()
+        .filter(|result| matches!(result.status(), Status::Warn | Status::Advice));
+    let _ = std::io::stderr().write_all(terminal.findings(lesser).as_bytes());
+
+    let mut by_trial: HashMap<String, Vec<&CheckResult>> = HashMap::new();
+    report
+        .results
+        .iter()
+        .for_each(|result| by_trial.entry(trial_of(result)).or_default().push(result));
+    let outcome = |results: Vec<&CheckResult>| {
+        let skips: Option<Vec<&Skip>> = results.iter().map(|result| result.skip()).collect();
+        let failures = terminal.findings(
+            results
+                .iter()
+                .copied()
+                .filter(|result| result.status() == Status::Fail),
+        );
+        match skips.and_then(|skips| {
+            skips
+                .into_iter()
+                .min_by_key(|skip| matches!(skip, Skip::OtherRevision(_)))
+        }) {
+            Some(skip) => Ok(Completion::ignored_with(crate::text::inert(
+                &skip.to_string(),
+            ))),
+            None if failures.is_empty() => Ok(Completion::Completed),
+            None => Err(failures.trim_start().into()),
+        }
+    };
+    by_trial
+        .into_iter()
+        .map(|(name, results)| (name, outcome(results)))
+        .collect()
+}

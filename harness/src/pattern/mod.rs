@@ -1,0 +1,17 @@
+//! Patterns that values must match, and the variables and versions inside them.
+
+mod assignment;
+mod describe;
+mod matcher;
+mod syntax;
+mod template;
+#[cfg(test)]
+mod tests;
+mod version;
+
+pub(crate) use matcher::{Comparison, Difference};
+#[cfg(test)]
+pub(crate) use syntax::OPERATORS;
+pub(crate) use syntax::Pattern;
+pub(crate) use template::{Declared, Template, Variables};
+pub(crate) use version::VersionRequirement;

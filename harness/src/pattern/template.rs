@@ -1,0 +1,254 @@
+//! JSON values with `${variables}` in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::json::{Content, Node};
+use crate::text;
+
+const ENVIRONMENT: &str = "env";
+
+/// A value whose strings may hold variables.
+#[derive(Clone, Debug)]
+pub(crate) enum Template {
+    Literal(Value),
+    /// A name and a path into its value. It keeps that value's type.
+    Variable(Vec<String>),
+    /// Literals and variables to be joined into one string.
+    Text(Vec<Template>),
+    Array(Vec<Template>),
+    Object(Vec<(Template, Template)>),
+}
+
+/// The variables that exist at one point of a case file, while it is loaded.
+#[derive(Debug, Default)]
+pub(crate) struct Declared {
+    names: BTreeSet<String>,
+    /// The environment variables that were read.
+    pub environment: BTreeSet<String>,
+    /// The variables that were read.
+    pub used: BTreeSet<String>,
+}
+
+/// The values of variables, while a case runs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variables(BTreeMap<String, Rc<Value>>);
+
+impl Declared {
+    pub(crate) fn declare(&mut self, name: &str) {
+        self.names.insert(name.to_owned());
+    }
+
+    /// Declares the variable that `node` names.
+    pub(crate) fn declare_node(&mut self, node: &Node) -> Result<String> {
+        let name = Self::variable_name(node)?;
+        self.declare(&name);
+        Ok(name)
+    }
+
+    pub(super) fn variable_name(node: &Node) -> Result<String> {
+        let name = node.as_str()?;
+        if name.is_empty()
+            || name == ENVIRONMENT
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-".contains(c))
+        {
+            return Err(node.error(
+                format!("`{name}` cannot name a variable"),
+                "use letters, digits, `_` and `-`, and not `env`",
+            ));
+        }
+        Ok(name.to_owned())
+    }
+
+    fn reference(&mut self, node: &Node, dotted: &str) -> Result<Template> {
+        let path: Vec<String> = match dotted.split_once('.') {
+            Some((ENVIRONMENT, name)) if !name.is_empty() => {
+                self.environment.insert(name.to_owned());
+                return Ok(Template::Variable(vec![
+                    ENVIRONMENT.to_owned(),
+                    name.to_owned(),
+                ]));
+            }
+            _ => dotted.split('.').map(str::to_owned).collect(),
+        };
+        let name = &path[0];
+        if !self.names.contains(name) {
+            let fix = match text::nearest(name, self.names.iter().map(String::as_str), 1).first() {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => "capture it in an earlier step, give it a default in `vars`, pass `--var`, or write `$${` for a literal `${`".to_owned(),
+            };
+            return Err(node.error(format!("undefined variable `{name}`"), fix));
+        }
+        self.used.insert(name.clone());
+        Ok(Template::Variable(path))
+    }
+}
+
+impl Variables {
+    pub(crate) fn set(&mut self, name: &str, value: Value) {
+        self.0.insert(name.to_owned(), Rc::new(value));
+    }
+
+    /// Takes over what `branch`, a copy of `origin`, has set since it was copied.
+    pub(crate) fn merge(&mut self, branch: Self, origin: &Self) {
+        let is_new = |(name, value): &(String, Rc<Value>)| {
+            !origin.0.get(name).is_some_and(|old| Rc::ptr_eq(old, value))
+        };
+        self.0.extend(branch.0.into_iter().filter(is_new));
+    }
+
+    fn look_up(&self, path: &[String]) -> Result<Value, String> {
+        let missing = || format!("`${{{}}}` has no value here", path.join("."));
+        if let [scope, name] = path
+            && scope == ENVIRONMENT
+        {
+            return std::env::var(name).map(Value::from).map_err(|_| missing());
+        }
+        let root: &Value = self.0.get(&path[0]).ok_or_else(missing)?;
+        let found = path[1..].iter().try_fold(root, |value, key| match value {
+            Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+            _ => value.get(key),
+        });
+        found.cloned().ok_or_else(missing)
+    }
+}
+
+impl Template {
+    pub(crate) fn parse(node: &Node, declared: &mut Declared) -> Result<Self> {
+        Ok(match &node.content {
+            Content::Scalar(Value::String(text)) => Self::parse_string(node, text, declared)?,
+            Content::Scalar(value) => Self::Literal(value.clone()),
+            Content::Array(items) => Self::Array(
+                items
+                    .iter()
+                    .map(|item| Self::parse(item, declared))
+                    .collect::<Result<_>>()?,
+            ),
+            Content::Object(members) => Self::Object(
+                members
+                    .iter()
+                    .map(|member| {
+                        Ok((
+                            Self::parse(&member.key, declared)?,
+                            Self::parse(&member.value, declared)?,
+                        ))
+                    })
+                    .collect::<Result<_>>()?,
+            ),
+        })
+    }
+
+    /// Like [`Self::parse`], for a place that takes only a string.
+    pub(crate) fn parse_text(node: &Node, declared: &mut Declared) -> Result<Self> {
+        Self::parse_string(node, node.as_str()?, declared)
+    }
+
+    /// Like [`Self::parse`], for a place that takes an object or one variable.
+    pub(crate) fn parse_object(node: &Node, declared: &mut Declared) -> Result<Self> {
+        match Self::parse(node, declared)? {
+            template @ (Self::Object(_) | Self::Variable(_)) => Ok(template),
+            _ => Err(node.expected("an object")),
+        }
+    }
+
+    fn parse_string(node: &Node, mut rest: &str, declared: &mut Declared) -> Result<Self> {
+        let (mut pieces, mut literal) = (Vec::new(), String::new());
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                literal.extend([before, "${"]);
+                rest = after;
+                continue;
+            }
+            let (dotted, after) = after.split_once('}').ok_or_else(|| {
+                node.error(
+                    "`${` is never closed",
+                    "add `}`, or write `$${` for a literal `${`",
+                )
+            })?;
+            literal.push_str(before);
+            if !literal.is_empty() {
+                pieces.push(Self::Literal(std::mem::take(&mut literal).into()));
+            }
+            pieces.push(declared.reference(node, dotted)?);
+            rest = after;
+        }
+        literal.push_str(rest);
+        if !literal.is_empty() || pieces.is_empty() {
+            pieces.push(Self::Literal(literal.into()));
+        }
+        Ok(if pieces.len() == 1 {
+            pieces.remove(0)
+        } else {
+            Self::Text(pieces)
+        })
+    }
+
+    /// The string, if it holds no variable.
+    pub(crate) fn as_literal_str(&self) -> Option<&str> {
+        match self {
+            Self::Literal(value) => value.as_str(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn render(&self, variables: &Variables) -> Result<Value, String> {
+        match self {
+            Self::Literal(value) => Ok(value.clone()),
+            Self::Variable(path) => variables.look_up(path),
+            Self::Text(_) => self.render_text(variables).map(Value::from),
+            Self::Array(items) => items.iter().map(|item| item.render(variables)).collect(),
+            Self::Object(members) => members
+                .iter()
+                .map(|(key, value)| Ok((key.render_text(variables)?, value.render(variables)?)))
+                .collect(),
+        }
+    }
+
+    /// Renders as a string; any other value is written as JSON.
+    pub(crate) fn render_text(&self, variables: &Variables) -> Result<String, String> {
+        self.render_quoting(variables, str::to_owned)
+    }
+
+    /// Renders as a string, passing each variable's text through `quote`.
+    pub(super) fn render_quoting(
+        &self,
+        variables: &Variables,
+        quote: fn(&str) -> String,
+    ) -> Result<String, String> {
+        match self {
+            Self::Text(pieces) => pieces
+                .iter()
+                .map(|piece| piece.render_quoting(variables, quote))
+                .collect(),
+            Self::Variable(path) => Ok(quote(&plain(variables.look_up(path)?))),
+            other => other.render(variables).map(plain),
+        }
+    }
+
+    /// Renders command-line words. A variable that holds an array gives one word for each element.
+    pub(crate) fn render_words(
+        words: &[Self],
+        variables: &Variables,
+    ) -> Result<Vec<String>, String> {
+        let mut rendered = Vec::new();
+        for word in words {
+            match word.render(variables)? {
+                Value::Array(items) => rendered.extend(items.into_iter().map(plain)),
+                value => rendered.push(plain(value)),
+            }
+        }
+        Ok(rendered)
+    }
+}
+
+fn plain(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,212 @@
+//! Which checks a run is about.
+
+use std::collections::HashMap;
+
+use wildmatch::WildMatch;
+
+use crate::case::{self, Case, Origin, Suite};
+use crate::error::{Error, Result};
+use crate::rules::{self, Rule};
+use crate::settings::{Mode, Settings};
+use crate::{gate, text};
+
+/// What `smoke` runs beside the wire rules and the expectations.
+const SMOKE_CASE: &str = "core/shutdown/exit-on-eof";
+
+/// Patterns on ids, in which `*` also matches `/`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Globs(Vec<(String, WildMatch)>);
+
+impl Globs {
+    pub(crate) fn new(patterns: &[String]) -> Self {
+        Self(
+            patterns
+                .iter()
+                .map(|pattern| (pattern.clone(), WildMatch::new(pattern)))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn matches(&self, id: &str) -> bool {
+        self.0.iter().any(|(_, glob)| glob.matches(id))
+    }
+
+    /// A pattern that matches nothing is a typo, which would quietly weaken the run.
+    pub(crate) fn require_matches(&self, option: &str, ids: &[&str]) -> Result<()> {
+        let Some((pattern, _)) = self
+            .0
+            .iter()
+            .find(|(_, glob)| !ids.iter().any(|id| glob.matches(id)))
+        else {
+            return Ok(());
+        };
+        let fix = match text::nearest(pattern.trim_matches('*'), ids.iter().copied(), 3) {
+            near if near.is_empty() => {
+                "`mcp-conform list` shows the ids; check `--suite` and `--cases` too".to_owned()
+            }
+            near => format!(
+                "it has to match whole ids, with `*` for any text; the nearest are {}",
+                text::some_of(&near, 3)
+            ),
+        };
+        Err(Error::new(
+            format!("`{option} {pattern}` selects nothing"),
+            fix,
+        ))
+    }
+}
+
+/// The cases of some suites and paths, and every rule.
+pub(crate) struct Catalog {
+    pub cases: Vec<Case>,
+    /// Root causes before their effects.
+    pub rules: Vec<&'static Rule>,
+}
+
+impl Catalog {
+    pub(crate) fn load(settings: &Settings) -> Result<Self> {
+        let suites = Suite::ALL
+            .into_iter()
+            .filter(|suite| settings.suites.contains(suite))
+            .map(|suite| suite.load(&settings.vars));
+        let paths = settings
+            .case_paths
+            .iter()
+            .map(|path| case::load_path(path, &settings.vars));
+        let mut cases: Vec<Case> = Error::gather(suites.chain(paths))?
+            .into_iter()
+            .flatten()
+            .collect();
+        let rules = [rules::all(), gate::rules()].concat();
+
+        let mut owners: HashMap<String, String> = rules
+            .iter()
+            .map(|rule| (rule.id.to_owned(), "a built-in rule".to_owned()))
+            .collect();
+        let mut clash = None;
+        cases.retain(
+            |case| match owners.insert(case.id.clone(), case.location.file.to_string()) {
+                None => true,
+                // The same file named twice, such as by the configuration and by a flag, runs once.
+                Some(owner) => {
+                    if std::fs::canonicalize(&owner).ok().is_none_or(|owner| {
+                        Some(owner) != std::fs::canonicalize(&*case.location.file).ok()
+                    }) {
+                        clash.get_or_insert(format!(
+                            "{} and {owner} both have the id `{}`",
+                            case.location.file, case.id
+                        ));
+                    }
+                    false
+                }
+            },
+        );
+        match clash {
+            Some(clash) => Err(Error::new(
+                clash,
+                "rename one, or pass a folder that holds both",
+            )),
+            None => Ok(Self { cases, rules }),
+        }
+    }
+
+    pub(crate) fn ids(&self) -> Vec<&str> {
+        self.cases
+            .iter()
+            .map(|case| case.id.as_str())
+            .chain(self.rules.iter().map(|rule| rule.id))
+            .collect()
+    }
+}
+
+pub(crate) struct Selection {
+    pub cases: Vec<Case>,
+    /// Whether the cases run only to make traffic for the rules.
+    pub is_traffic_only: bool,
+    /// Whether rules that saw nothing to judge are left out of the report.
+    pub excuses_idle_rules: bool,
+    pub rules: Vec<&'static Rule>,
+    pub filter: Globs,
+    pub skip: Globs,
+    pub fail_on_skip: Globs,
+}
+
+impl Selection {
+    pub(crate) fn new(settings: &Settings) -> Result<Self> {
+        let catalog = Catalog::load(settings)?;
+        let [filter, skip, fail_on_skip] =
+            [&settings.filter, &settings.skip, &settings.fail_on_skip]
+                .map(|globs| Globs::new(globs));
+        filter.require_matches("--filter", &catalog.ids())?;
+        fail_on_skip.require_matches("--fail-on-skip", &catalog.ids())?;
+
+        let Catalog { mut cases, rules } = catalog;
+        let names_a_case = filter.is_empty() || cases.iter().any(|case| filter.matches(&case.id));
+        cases.retain(|case| {
+            !skip.matches(&case.id) && (settings.mode != Mode::Smoke || case.id == SMOKE_CASE)
+        });
+        let mut selection = Self {
+            cases,
+            is_traffic_only: false,
+            excuses_idle_rules: false,
+            rules,
+            filter,
+            skip,
+            fail_on_skip,
+        };
+        if !names_a_case {
+            selection.keep_for_traffic();
+            // A gate is judged on the opening alone.
+            if selection
+                .rules
+                .iter()
+                .all(|rule| gate::is_gate(rule.id) || !selection.filter.matches(rule.id))
+            {
+                selection.cases.clear();
+            }
+        } else if !selection.filter.is_empty() {
+            selection
+                .cases
+                .retain(|case| selection.filter.matches(&case.id));
+        }
+        if selection.cases.is_empty()
+            && names_a_case
+            && settings.gates.requested().is_empty()
+            && settings.mode != Mode::Smoke
+        {
+            return Err(Error::new(
+                "nothing is selected",
+                "choose a suite, add `--cases`, or loosen `--filter` and `--skip`",
+            ));
+        }
+        Ok(selection)
+    }
+
+    /// Keeps only the core suite, which is harmless, and reports none of it.
+    pub(crate) fn keep_for_traffic(&mut self) {
+        self.is_traffic_only = true;
+        self.cases
+            .retain(|case| case.origin == Origin::BuiltIn(Suite::Core));
+    }
+
+    /// Refuses a case that reads an environment variable which is not set.
+    pub(crate) fn check_environment(&self) -> Result<()> {
+        let reads = self
+            .cases
+            .iter()
+            .flat_map(|case| case.reads_environment.iter().map(move |name| (case, name)));
+        Error::gather(reads.map(|(case, name)| {
+            std::env::var(name).map_err(|why| {
+                Error::new(
+                    format!("{}: `${{env.{name}}}`: {why}", case.location),
+                    format!("set {name}, or skip the case"),
+                )
+            })
+        }))
+        .map(drop)
+    }
+}

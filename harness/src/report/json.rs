@@ -1,0 +1,112 @@
+//! The JSON report.
+
+use serde_json::{Map, Value, json};
+
+use super::terminal::Rerun;
+use crate::verdict::{CheckResult, Direction, Finding, Report, Status};
+
+const FORMAT: u32 = 1;
+
+/// Findings listed for one result. The rest are only counted.
+const MAX_FINDINGS: usize = 100;
+const MAX_DIFFERENCES: usize = 100;
+
+pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
+    let server = &report.server;
+    let summary: Map<String, Value> = Status::ALL
+        .iter()
+        .map(|status| (status.name().to_owned(), report.count(*status).into()))
+        .collect();
+    let head = [
+        ("format", json!(FORMAT)),
+        (
+            "server",
+            json!({
+                "name": server.name,
+                "version": server.version,
+                "revisions": server.revisions.iter().map(|revision| revision.as_str()).collect::<Vec<_>>(),
+                "tools": server.tools,
+                "launched": server.launched,
+            }),
+        ),
+        ("summary", summary.into()),
+        ("launches", json!(report.launches)),
+        (
+            "seconds",
+            json!((report.elapsed.as_secs_f64() * 1000.0).round() / 1000.0),
+        ),
+        ("remarks", json!(report.remarks)),
+    ];
+    // One result a line, so that the report can be searched and compared.
+    let head: String = head
+        .iter()
+        .map(|(key, value)| format!("  \"{key}\": {value},\n"))
+        .collect();
+    let results: Vec<String> = report
+        .results
+        .iter()
+        .map(|entry| format!("\n    {}", result(entry, rerun)))
+        .collect();
+    escape_active(&format!(
+        "{{\n{head}  \"results\": [{}\n  ]\n}}\n",
+        results.join(",")
+    ))
+}
+
+fn result(result: &CheckResult, rerun: Rerun<'_>) -> Value {
+    let findings = result.findings();
+    let mut entry = json!({
+        "id": result.check.id,
+        "kind": result.check.kind.name(),
+        "revision": result.revision.as_str(),
+        "status": result.status().name(),
+        "message": super::message(result),
+        "rules": result.requirements(findings.first()).iter().map(|row| row.id).collect::<Vec<_>>(),
+    });
+    if !findings.is_empty() {
+        entry["racy"] = result.check.racy.into();
+        entry["findingCount"] = findings.len().into();
+        entry["findings"] = findings
+            .iter()
+            .take(MAX_FINDINGS)
+            .map(|found| finding(result, found, rerun))
+            .collect();
+    }
+    entry
+}
+
+fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
+    let differences = finding.differences.iter().take(MAX_DIFFERENCES).map(|place| {
+        json!({"pointer": place.pointer, "line": place.line, "expected": place.expected, "actual": place.actual})
+    });
+    let frames = finding.frames.iter().map(|frame| {
+        json!({"from": if frame.direction == Direction::Sent { "client" } else { "server" }, "text": *frame.text})
+    });
+    json!({
+        "status": finding.status.name(),
+        "subject": finding.subject,
+        "message": finding.message,
+        "hint": finding.hint,
+        "links": result.requirements(Some(finding)).iter().map(|row| row.link(result.revision)).collect::<Vec<_>>(),
+        "location": finding.location.as_ref().map(|at| json!({"file": *at.file, "line": at.line, "column": at.column})),
+        "during": finding.during,
+        "differences": differences.collect::<Vec<_>>(),
+        "frames": frames.collect::<Vec<_>>(),
+        "stderr": finding.stderr,
+        "rerun": rerun(result, finding),
+    })
+}
+
+/// JSON leaves C1 controls as they are, and a terminal would act on them.
+fn escape_active(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                escaped.push_str(&format!("\\u{:04x}", c as u32))
+            }
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}

@@ -1,0 +1,335 @@
+//! The report for people.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::text::{self, inert};
+use crate::verdict::{CheckResult, Direction, Finding, Report, Skip, Status};
+
+/// Gives the command that reruns a finding alone.
+pub(crate) type Rerun<'a> = &'a dyn Fn(&CheckResult, &Finding) -> String;
+
+const DIM: Style = Style::new().dimmed();
+const BOLD: Style = Style::new().bold();
+
+/// How much of each part of a finding is shown.
+struct Detail {
+    frame_bytes: usize,
+    stderr_lines: usize,
+    differences: usize,
+    further_findings: usize,
+}
+
+const BRIEF: Detail = Detail {
+    frame_bytes: 150,
+    stderr_lines: 2,
+    differences: 3,
+    further_findings: 3,
+};
+const FULL: Detail = Detail {
+    frame_bytes: 400,
+    stderr_lines: 8,
+    differences: 20,
+    further_findings: 8,
+};
+const VERBOSE: Detail = Detail {
+    frame_bytes: 4096,
+    stderr_lines: 8,
+    differences: 1000,
+    further_findings: 1000,
+};
+
+pub(crate) struct Terminal<'a> {
+    pub colour: bool,
+    /// Also lists passes and skips, and shortens less.
+    pub verbose: bool,
+    pub rerun: Rerun<'a>,
+}
+
+impl Terminal<'_> {
+    pub(crate) fn report(&self, report: &Report) -> String {
+        let mut out = self.header(report);
+        if self.verbose {
+            out.push('\n');
+            for result in report
+                .results
+                .iter()
+                .filter(|result| result.findings().is_empty())
+            {
+                let line = format!(
+                    "{} ({}): {}",
+                    result.check.id,
+                    result.revision,
+                    super::message(result)
+                );
+                let _ = writeln!(out, "{} {}", self.badge(result.status()), inert(&line));
+            }
+        }
+        let shown = report.results.iter().filter(|result| {
+            result.status() > Status::Known || (self.verbose && result.status() == Status::Known)
+        });
+        out.push_str(&self.findings(shown));
+        out.push('\n');
+        for remark in &report.remarks {
+            let _ = writeln!(out, "{} {}", self.paint(DIM, "note:"), inert(remark));
+        }
+        out + &self.summary(report)
+    }
+
+    /// Each check once, with the revisions in which it has the same status.
+    pub(crate) fn findings<'r>(&self, results: impl Iterator<Item = &'r CheckResult>) -> String {
+        let results: Vec<&CheckResult> = results.collect();
+        let groups = results.chunk_by(|a, b| a.check.id == b.check.id && a.status() == b.status());
+        groups
+            .map(|group| format!("\n{}", self.group(group)))
+            .collect()
+    }
+
+    fn header(&self, report: &Report) -> String {
+        let server = &report.server;
+        let name = [&server.name, &server.version]
+            .into_iter()
+            .flatten()
+            .map(|part| text::clip(part, 80))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let revisions: Vec<&str> = server
+            .revisions
+            .iter()
+            .map(|revision| revision.as_str())
+            .collect();
+        let mut facts = match (name.trim(), revisions.is_empty()) {
+            (_, true) => vec!["could not be opened".to_owned()],
+            ("", _) => vec!["(no name)".to_owned(), revisions.join(", ")],
+            (name, _) => vec![self.paint(BOLD, &inert(name)), revisions.join(", ")],
+        };
+        facts.extend(server.tools.map(|tools| text::count(tools, "tool")));
+        format!(
+            "{} {}\n{} {}\n",
+            self.paint(DIM, "server"),
+            facts.join(" · "),
+            self.paint(DIM, "target"),
+            inert(&server.launched)
+        )
+    }
+
+    fn summary(&self, report: &Report) -> String {
+        let blocked = report
+            .results
+            .iter()
+            .filter(|result| matches!(result.skip(), Some(Skip::Blocked(_))))
+            .count();
+        let counts = Status::ALL
+            .into_iter()
+            .map(|status| (status, report.count(status)));
+        let counts: Vec<String> = counts
+            .filter(|(status, count)| *count > 0 || matches!(status, Status::Pass | Status::Fail))
+            .map(
+                |(status, count)| match format!("{count} {}", status.name()) {
+                    words if status == Status::Skip && blocked > 0 => {
+                        format!("{words} ({blocked} blocked by a finding)")
+                    }
+                    words if status == Status::Skip || count == 0 => words,
+                    words => self.paint(style(status), &words),
+                },
+            )
+            .collect();
+        format!(
+            "{} in {}, {}\n",
+            counts.join(", "),
+            text::duration(report.elapsed),
+            text::count(report.launches, "launch")
+        )
+    }
+
+    fn group(&self, group: &[&CheckResult]) -> String {
+        let first = group[0];
+        let detail = match first.status() {
+            _ if self.verbose => &VERBOSE,
+            Status::Fail => &FULL,
+            _ => &BRIEF,
+        };
+        let revisions: Vec<&str> = group
+            .iter()
+            .map(|result| result.revision.as_str())
+            .collect();
+        let mut out = format!(
+            "{} {} {}\n",
+            self.badge(first.status()),
+            self.paint(BOLD, &inert(&first.check.id)),
+            self.paint(DIM, &format!("({})", revisions.join(", ")))
+        );
+
+        let mut subjects = HashSet::new();
+        let mut findings = group
+            .iter()
+            .flat_map(|result| result.findings())
+            .filter(|finding| subjects.insert(&finding.subject));
+        let Some(finding) = findings.next() else {
+            return out;
+        };
+        self.row(&mut out, "found", Style::new(), &finding.message);
+        let further: Vec<&Finding> = findings
+            .filter(|other| other.status != Status::Known || self.verbose)
+            .collect();
+        for other in further.iter().take(detail.further_findings) {
+            self.row(
+                &mut out,
+                "also",
+                Style::new(),
+                &text::clip(&other.message, detail.frame_bytes),
+            );
+        }
+        if further.len() > detail.further_findings {
+            self.row(
+                &mut out,
+                "also",
+                DIM,
+                &format!(
+                    "{} more; `--verbose` lists them",
+                    further.len() - detail.further_findings
+                ),
+            );
+        }
+        self.evidence(&mut out, first, finding, detail);
+        out
+    }
+
+    fn evidence(&self, out: &mut String, result: &CheckResult, finding: &Finding, detail: &Detail) {
+        self.row(out, "rule", Style::new(), &result.check.title);
+        if let Some(row) = result.requirements(Some(finding)).first() {
+            let id = if row.id == result.check.id {
+                String::new()
+            } else {
+                format!("{}: ", row.id)
+            };
+            self.row(out, "", DIM, &format!("{id}{}", row.link(result.revision)));
+        }
+        if let Some(location) = finding
+            .location
+            .as_ref()
+            .filter(|_| result.status() == Status::Fail || self.verbose)
+        {
+            self.row(out, "step", Style::new(), &location.to_string());
+        }
+        for (index, frame) in finding.frames.iter().enumerate() {
+            let arrow = if frame.direction == Direction::Sent {
+                "→"
+            } else {
+                "←"
+            };
+            self.row(
+                out,
+                first_only("frames", index),
+                DIM,
+                &format!("{arrow} {}", text::clip(&frame.text, detail.frame_bytes)),
+            );
+        }
+        // The message of a lesser finding already spells out a single difference.
+        if result.status() == Status::Fail || finding.differences.len() > 1 || self.verbose {
+            self.diff(out, finding, detail);
+        }
+        let stderr = &finding.stderr[finding.stderr.len().saturating_sub(detail.stderr_lines)..];
+        for (index, line) in stderr.iter().enumerate() {
+            self.row(
+                out,
+                first_only("stderr", index),
+                DIM,
+                &text::clip(line, detail.frame_bytes),
+            );
+        }
+        if let Some(hint) = &finding.hint {
+            self.row(out, "hint", AnsiColor::Cyan.on_default(), hint);
+        }
+        if result.check.racy {
+            self.row(out, "note", DIM, super::RACY);
+        }
+        self.row(out, "rerun", Style::new(), &(self.rerun)(result, finding));
+    }
+
+    fn diff(&self, out: &mut String, finding: &Finding, detail: &Detail) {
+        for (index, place) in finding
+            .differences
+            .iter()
+            .take(detail.differences)
+            .enumerate()
+        {
+            let pointer = if place.pointer.is_empty() {
+                "the whole"
+            } else {
+                &place.pointer
+            };
+            let line = place
+                .line
+                .map(|line| format!(" (line {line})"))
+                .unwrap_or_default();
+            self.row(
+                out,
+                first_only("diff", index),
+                BOLD,
+                &format!("{}{line}", text::clip(pointer, 300)),
+            );
+            self.row(
+                out,
+                "",
+                AnsiColor::Red.on_default(),
+                &format!("- {}", place.expected),
+            );
+            self.row(
+                out,
+                "",
+                AnsiColor::Green.on_default(),
+                &format!("+ {}", place.actual),
+            );
+        }
+        if finding.differences.len() > detail.differences {
+            self.row(
+                out,
+                "",
+                DIM,
+                &format!(
+                    "and {} more places",
+                    finding.differences.len() - detail.differences
+                ),
+            );
+        }
+    }
+
+    /// The bar keeps a server's text from ever starting a line.
+    fn row(&self, out: &mut String, label: &str, style: Style, content: &str) {
+        let _ = writeln!(
+            out,
+            "{} {}",
+            self.paint(DIM, &format!("{label:>8} │")),
+            self.paint(style, &inert(content))
+        );
+    }
+
+    fn badge(&self, status: Status) -> String {
+        self.paint(style(status).bold(), &status.name().to_uppercase())
+    }
+
+    fn paint(&self, style: Style, content: &str) -> String {
+        if self.colour {
+            format!("{style}{content}{style:#}")
+        } else {
+            content.to_owned()
+        }
+    }
+}
+
+fn first_only(label: &str, index: usize) -> &str {
+    if index == 0 { label } else { "" }
+}
+
+fn style(status: Status) -> Style {
+    match status {
+        Status::Pass => AnsiColor::Green.on_default(),
+        Status::Fail => AnsiColor::Red.on_default(),
+        Status::Warn => AnsiColor::Yellow.on_default(),
+        Status::Advice => AnsiColor::Cyan.on_default(),
+        Status::Skip | Status::Known => DIM,
+    }
+}

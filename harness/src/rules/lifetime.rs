@@ -1,0 +1,104 @@
+//! The rules on how a server starts, keeps going and stops.
+
+use super::Rule;
+use crate::protocol::{Era, Level, TransportKind};
+
+pub(crate) const RULES: &[&Rule] = &[
+    &OPENS,
+    &SPEAKS_REVISION,
+    &ANSWERS,
+    &LISTS_TOOLS,
+    &SURVIVES_DISCOVER,
+    &SERVES_LEGACY,
+    &RUNS_TWICE,
+    &STARTS_QUICKLY,
+    &STOPS_ON_TERM,
+    &NO_ORPHANS,
+    &STDERR_VOLUME,
+];
+
+pub(crate) static OPENS: Rule = Rule::own(
+    Level::Must,
+    "server/opens",
+    "The server starts and answers its opening request",
+    "read its stderr, and run the same command by hand in the same folder and environment",
+);
+
+pub(crate) static SPEAKS_REVISION: Rule = Rule::own(
+    Level::Must,
+    "server/speaks-revision",
+    "The server speaks each revision named with --revision",
+    "upgrade its SDK, or test a revision that it speaks",
+);
+
+pub(crate) static ANSWERS: Rule = Rule::specified(
+    "jsonrpc/answer-every-request",
+    "Every request gets a result or an error",
+    "catch what a handler throws and answer with an error; if it is only slow, raise `--timeout`",
+);
+
+pub(crate) static LISTS_TOOLS: Rule = Rule::own(
+    Level::Must,
+    "server/lists-tools",
+    "A server that declares tools lists them",
+    "register a handler for tools/list, or stop declaring the `tools` capability",
+);
+
+pub(crate) static SURVIVES_DISCOVER: Rule = Rule::own(
+    Level::Advice,
+    "server/answers-discover",
+    "A server of the handshake era refuses server/discover with an error",
+    "newer clients send it before `initialize`: answer -32601 and keep running. If it is only slow, test it with `--revision 2026-07-28`",
+)
+.in_revisions(Era::Legacy.revisions());
+
+pub(crate) static SERVES_LEGACY: Rule = Rule::own(
+    Level::Advice,
+    "server/accepts-initialize",
+    "A stateless server also accepts initialize",
+    "hosts that predate 2026-07-28 cannot connect; serve both eras until your users have moved",
+)
+.in_revisions(Era::Modern.revisions());
+
+pub(crate) static RUNS_TWICE: Rule = Rule::own(
+    Level::Advice,
+    "process/runs-twice",
+    "A second copy starts while the first is running",
+    "a lock or a fixed port breaks a second window of the host; take it only when needed, or pass `--jobs 1`",
+)
+.on_transport(TransportKind::Stdio)
+.racy();
+
+pub(crate) static STARTS_QUICKLY: Rule = Rule::own(
+    Level::Advice,
+    "process/starts-quickly",
+    "The first answer comes within 5 s of launch",
+    "some hosts give up after 10 s, and slower machines exist: load models and download after the opening",
+)
+.on_transport(TransportKind::Stdio)
+.racy();
+
+pub(crate) static STOPS_ON_TERM: Rule = Rule::own(
+    Level::Advice,
+    "process/stops-on-term",
+    "The process ends when it is sent TERM",
+    "exit from the signal handler. As PID 1 of a container a process ignores TERM unless it has a handler: add one, or run with `--init`",
+)
+.on_transport(TransportKind::Stdio);
+
+pub(crate) static NO_ORPHANS: Rule = Rule::own(
+    Level::Advice,
+    "process/no-orphans",
+    "The server's children end with it",
+    "stop and reap child processes before exiting, or they pile up with every session",
+)
+.on_transport(TransportKind::Stdio);
+
+pub(crate) static STDERR_VOLUME: Rule = Rule::own(
+    Level::Advice,
+    "process/stderr-volume",
+    "A short session writes under 1 MiB to stderr",
+    "a host that does not read stderr hangs once the pipe is full, at 64 KiB on Linux: log less by default",
+)
+.on_transport(TransportKind::Stdio)
+.racy();

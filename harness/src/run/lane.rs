@@ -1,0 +1,160 @@
+//! Running the cases of one revision.
+
+use std::rc::Rc;
+
+use futures_util::future::{try_join, try_join_all};
+
+use super::Run;
+use super::slots::Slot;
+use crate::case::Case;
+use crate::error::Result;
+use crate::execute::{Attempt, Server, rules_out, run_case};
+use crate::plan::pack;
+use crate::protocol::{Profile, Revision};
+use crate::rules::{Breach, lifetime};
+use crate::verdict::{Skip, Verdict};
+
+/// An opened server, and the slot that it is running in.
+pub(super) struct Carrier<'a> {
+    pub server: Option<Rc<Server>>,
+    pub slot: Slot<'a>,
+}
+
+impl<'a> Run<'a> {
+    /// No lane waits for another while it has a server running, so a server that waits for a lock gets it in the end.
+    pub(super) async fn run_cases(
+        &'a self,
+        profile: &Profile,
+        cases: Vec<&'a Case>,
+        carrier: Option<Carrier<'a>>,
+    ) -> Result<()> {
+        let revision = profile.revision;
+        let mut applicable = Vec::new();
+        for case in cases {
+            match rules_out(&case.requires, profile, self.context) {
+                Some(skip) => self
+                    .ledger
+                    .borrow_mut()
+                    .case(case, revision, Verdict::Skip(skip)),
+                None => applicable.push(case),
+            }
+        }
+        let has_carrier = carrier
+            .as_ref()
+            .is_some_and(|carrier| carrier.server.is_some());
+        let lanes = pack(applicable, self.context.settings.mode, has_carrier);
+        for case in lanes.left_out {
+            self.ledger.borrow_mut().case(
+                case,
+                revision,
+                Verdict::Skip(Skip::NotApplicable("it needs another launch".to_owned())),
+            );
+        }
+        let fresh = lanes
+            .fresh
+            .iter()
+            .map(|cases| self.run_lane(profile, cases, None));
+        try_join(
+            self.run_lane(profile, &lanes.carried, carrier),
+            try_join_all(fresh),
+        )
+        .await
+        .map(drop)
+    }
+
+    async fn run_lane(
+        &'a self,
+        profile: &Profile,
+        cases: &[&'a Case],
+        carrier: Option<Carrier<'a>>,
+    ) -> Result<()> {
+        let revision = profile.revision;
+        let Carrier {
+            mut server,
+            mut slot,
+        } = match carrier {
+            Some(carrier) => carrier,
+            None if cases.is_empty() => return Ok(()),
+            None => Carrier {
+                server: None,
+                slot: self.slots.take().await,
+            },
+        };
+        for case in cases {
+            if let Some(skip) = self
+                .cannot_launch(case, revision)
+                .filter(|_| server.is_none())
+            {
+                self.ledger
+                    .borrow_mut()
+                    .case(case, revision, Verdict::Skip(skip));
+                continue;
+            }
+            self.announce(&case.id);
+            // Boxed, since thousands of lanes may be waiting for a slot.
+            let mut attempt = Box::pin(run_case(self.context, profile, case, server)).await?;
+            if attempt.stillborn && !matches!(attempt.verdict, Verdict::Pass) && slot.had_company()
+            {
+                let evidence = evidence(&attempt);
+                drop((attempt, slot));
+                slot = self.slots.take_alone().await;
+                attempt = Box::pin(run_case(self.context, profile, case, None)).await?;
+                if !attempt.stillborn {
+                    self.go_serial(revision, evidence);
+                }
+            }
+            server = attempt.carrier;
+            let ledger = &mut self.ledger.borrow_mut();
+            ledger.has_stillborn_launch |= attempt.stillborn;
+            attempt
+                .records
+                .into_iter()
+                .for_each(|record| ledger.record(revision, record));
+            ledger.case(case, revision, attempt.verdict);
+        }
+        if let Some(server) = server {
+            let record = self.context.retire(&server, false).await;
+            self.ledger.borrow_mut().record(revision, record);
+        }
+        Ok(())
+    }
+
+    fn cannot_launch(&self, case: &Case, revision: Revision) -> Option<Skip> {
+        let ledger = self.ledger.borrow();
+        if self.context.settings.mode.is_one_launch() {
+            return Some(ledger.first_failure(revision).map_or_else(
+                || Skip::NotExercised("the one launch had ended".to_owned()),
+                Skip::Blocked,
+            ));
+        }
+        (case.is_built_in() && ledger.has_failed(&lifetime::OPENS, revision))
+            .then(|| Skip::Blocked(lifetime::OPENS.id.to_owned()))
+    }
+
+    /// A launch that failed beside another has worked alone. `evidence` is that failure and its stderr.
+    pub(super) fn go_serial(&self, revision: Revision, (what, stderr): (String, Vec<String>)) {
+        self.context.serial.set(true);
+        let message = format!(
+            "the server works alone, but not beside another copy, so launches took turns: {what}"
+        );
+        self.ledger.borrow_mut().breach(
+            revision,
+            &lifetime::RUNS_TWICE,
+            Breach::new("second copy", message),
+            stderr,
+        );
+    }
+}
+
+fn evidence(attempt: &Attempt) -> (String, Vec<String>) {
+    let entry = attempt
+        .records
+        .iter()
+        .flat_map(|record| &record.entries)
+        .next_back();
+    match (&attempt.verdict, entry) {
+        (Verdict::Found(findings), _) => (findings[0].message.clone(), findings[0].stderr.clone()),
+        (_, Some(entry)) => (entry.breach.message.clone(), entry.stderr.clone()),
+        _ => ("it refused its opening".to_owned(), Vec::new()),
+    }
+}

@@ -1,0 +1,113 @@
+//! A whole run: finding out what the server speaks, spreading the cases over
+//! launches, and gathering the verdicts. Both fronts come through [`run`].
+
+mod exit;
+mod lane;
+mod ledger;
+mod probe;
+mod revisions;
+mod slots;
+mod survey;
+
+use std::cell::RefCell;
+use std::time::Instant;
+
+pub(crate) use exit::{Exit, Stopped};
+use ledger::Ledger;
+use slots::Slots;
+
+use crate::error::{Error, Result};
+use crate::execute::Context;
+use crate::plan::Selection;
+use crate::settings::Settings;
+use crate::transport::platform;
+use crate::verdict::Report;
+
+/// Deep JSON is walked recursively. Only the pages that are touched cost memory.
+const STACK_SIZE: usize = 256 << 20;
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress<'a> {
+    pub done: usize,
+    /// Grows as revisions turn out to be spoken.
+    pub total: usize,
+    pub doing: &'a str,
+}
+
+pub(crate) type Observer<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
+
+struct Run<'a> {
+    context: &'a Context<'a>,
+    selection: &'a Selection,
+    slots: Slots<'a>,
+    ledger: RefCell<Ledger>,
+    observer: Observer<'a>,
+}
+
+/// Everything that the run starts is gone when this returns, however it ends.
+pub(crate) fn run(
+    settings: &Settings,
+    selection: &Selection,
+    observer: Observer<'_>,
+) -> Result<Report, Stopped> {
+    selection.check_environment()?;
+    on_engine_thread(|| async {
+        let started = Instant::now();
+        let context = Context::new(settings)?;
+        let slots = Slots::new(settings.jobs, &context.serial);
+        let run = Run {
+            context: &context,
+            selection,
+            slots,
+            ledger: RefCell::default(),
+            observer,
+        };
+        run.test_revisions().await?;
+        let mut report = run.ledger.take().into_report(&context, selection);
+        report.elapsed = started.elapsed();
+        Ok(report)
+    })
+}
+
+/// Drives `work` until it ends or a signal comes. Dropping it is what cleans up.
+pub(crate) fn on_engine_thread<T: Send, F: Future<Output = Result<T>>>(
+    work: impl FnOnce() -> F + Send,
+) -> Result<T, Stopped> {
+    let no_resources = |error| {
+        Error::new(
+            format!("cannot start the engine: {error}"),
+            "check the limits on threads and open files",
+        )
+    };
+    let drive = || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(no_resources)?;
+        tokio::task::LocalSet::new().block_on(&runtime, async {
+            let interruption = platform::interruption().map_err(no_resources)?;
+            tokio::select! {
+                biased;
+                () = interruption => Err(Stopped::Interrupted),
+                outcome = work() => Ok(outcome?),
+            }
+        })
+    };
+    std::thread::scope(|scope| {
+        let engine = std::thread::Builder::new()
+            .stack_size(STACK_SIZE)
+            .spawn_scoped(scope, drive)
+            .map_err(no_resources)?;
+        engine
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+impl Run<'_> {
+    fn announce(&self, doing: &str) {
+        let (done, total) = self.ledger.borrow().progress();
+        (self.observer)(Progress { done, total, doing });
+    }
+}

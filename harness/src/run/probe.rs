@@ -1,0 +1,332 @@
+//! The first launch in a revision, which finds out whether the server speaks it.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::Run;
+use super::lane::Carrier;
+use crate::error::Result;
+use crate::execute::{Sandbox, Server};
+use crate::protocol::{Era, Revision};
+use crate::rules::{Breach, Rule};
+use crate::session::{Client, Exchange, Loss, Lost, Message, Record};
+use crate::{json, text};
+
+/// Beyond its usual start-up, how long a server that works in one era gets to react to the other.
+const OTHER_ERA_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Errors that say "not this method" or "not this version", rather than "not now".
+const PLAIN_REFUSALS: [i64; 4] = [-32600, -32601, -32602, -32022];
+
+/// A revision to try.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Offer {
+    pub revision: Revision,
+    /// Whether an older revision of its era will do.
+    pub or_older: bool,
+    /// Whether silence is an answer, once the server is known to start.
+    pub may_be_ignored: bool,
+}
+
+pub(super) struct Opened<'a> {
+    pub revision: Revision,
+    pub carrier: Carrier<'a>,
+    /// Lives as long as a server that was launched in it.
+    pub sandbox: Option<Sandbox>,
+}
+
+/// An offer that led to no conversation.
+pub(super) struct Declined {
+    pub how: Decline,
+    pub breach: Box<Breach>,
+    pub stderr: Vec<String>,
+    pub record: Record,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Decline {
+    /// An error. `plainly` rules out a passing cause, such as a lock.
+    Refused {
+        plainly: bool,
+    },
+    /// It named another revision that we know.
+    Countered(Revision),
+    /// A result that opens nothing.
+    Unusable,
+    Died,
+    Silent,
+    /// A rule has failed in a way that made the reply unreadable.
+    Blocked(&'static Rule),
+}
+
+impl<'a> Run<'a> {
+    /// Tries again alone if another copy may have been in the way.
+    pub(super) async fn probe(&'a self, offer: Offer) -> Result<Result<Opened<'a>, Declined>> {
+        let slot = self.slots.take().await;
+        let declined = match self.launch_and_open(offer).await? {
+            Ok((revision, server, sandbox)) => {
+                return Ok(Ok(Opened {
+                    revision,
+                    carrier: Carrier {
+                        server: Some(server),
+                        slot,
+                    },
+                    sandbox,
+                }));
+            }
+            Err(declined) => declined,
+        };
+        let may_be_contention = match declined.how {
+            Decline::Died | Decline::Refused { plainly: false } => true,
+            Decline::Silent => !offer.may_be_ignored && self.context.startup.get().is_some(),
+            _ => false,
+        };
+        if !may_be_contention || !slot.had_company() {
+            return Ok(Err(declined));
+        }
+        drop(slot);
+        let slot = self.slots.take_alone().await;
+        let second = self.launch_and_open(offer).await?;
+        if matches!(
+            second,
+            Ok(_)
+                | Err(Declined {
+                    how: Decline::Refused { plainly: true } | Decline::Countered(_),
+                    ..
+                })
+        ) {
+            self.go_serial(offer.revision, (declined.breach.message, declined.stderr));
+        }
+        Ok(second.map(|(revision, server, sandbox)| Opened {
+            revision,
+            carrier: Carrier {
+                server: Some(server),
+                slot,
+            },
+            sandbox,
+        }))
+    }
+
+    async fn launch_and_open(
+        &self,
+        offer: Offer,
+    ) -> Result<Result<(Revision, Rc<Server>, Option<Sandbox>), Declined>> {
+        self.announce(&format!("opening {}", offer.revision));
+        // When every case sets the server up itself, the bare target may not start, or may touch live data.
+        let cases = &self.selection.cases;
+        let model = cases
+            .iter()
+            .find(|case| case.starts_main)
+            .filter(|_| cases.iter().all(|case| !case.uses_bare_target()));
+        let sandbox = model
+            .map(|case| Sandbox::new(self.context, case, offer.revision))
+            .transpose()?;
+        let launch = sandbox.as_ref().map_or_else(
+            || self.context.bare_launch(),
+            |sandbox| sandbox.launch.clone(),
+        );
+        let server = self
+            .context
+            .launch(launch, offer.revision, false, Client::default())?;
+
+        Ok(match self.negotiate(&server, offer).await {
+            Ok(revision) => Ok((revision, Rc::new(server), sandbox)),
+            Err((how, breach)) => {
+                let record = self.context.retire(&server, false).await;
+                Err(Declined {
+                    how,
+                    breach,
+                    stderr: server.session.stderr_lines(),
+                    record,
+                })
+            }
+        })
+    }
+
+    /// After a refusal, offers what else may be spoken on the same process. The first refusal is the one reported.
+    async fn negotiate(
+        &self,
+        server: &Server,
+        offer: Offer,
+    ) -> Result<Revision, (Decline, Box<Breach>)> {
+        let started = Instant::now();
+        let exchange = server.session.request_opening(&Value::Null);
+        let waited = tokio::select! {
+            reply = server.session.reply(&exchange, self.context.settings.startup_timeout) => reply,
+            () = self.ignored_for_long(), if offer.may_be_ignored => Err(Lost::Timeout(started.elapsed())),
+        };
+        let reply = match waited {
+            Ok(reply) => reply,
+            Err(lost) => {
+                return Err(decline_by_loss(
+                    lost,
+                    &server.session.explain(&exchange, lost).await,
+                ));
+            }
+        };
+        let startup = started.elapsed();
+        let mut outcome = accept(server, offer, &exchange, &reply);
+        for revision in self.fallbacks(offer, &reply) {
+            server.session.switch_to(revision);
+            let exchange = server.session.request_opening(&Value::Null);
+            let Ok(reply) = server
+                .session
+                .reply(&exchange, self.context.settings.timeout)
+                .await
+            else {
+                break;
+            };
+            if let Ok(revision) = accept(server, Offer { revision, ..offer }, &exchange, &reply) {
+                outcome = Ok(revision);
+                break;
+            }
+        }
+        if outcome.is_ok() {
+            self.context
+                .startup
+                .update(|known| Some(known.map_or(startup, |known| known.min(startup))));
+        }
+        outcome
+    }
+
+    fn fallbacks(&self, offer: Offer, reply: &Message) -> Vec<Revision> {
+        let Some(error) = reply
+            .error()
+            .filter(|_| offer.or_older && !offer.revision.is_modern())
+        else {
+            return Vec::new();
+        };
+        let is_listed = |revision: &Revision| {
+            error["data"]["supported"]
+                .as_array()
+                .is_none_or(|names| names.contains(&revision.as_str().into()))
+        };
+        let older = Era::Legacy
+            .revisions()
+            .iter()
+            .rev()
+            .filter(|revision| *revision < offer.revision && error["code"] != -32601);
+        older
+            .filter(is_listed)
+            .chain(
+                self.context
+                    .settings
+                    .mode
+                    .is_one_launch()
+                    .then(|| Era::Modern.newest()),
+            )
+            .collect()
+    }
+
+    /// Completes once the server has started elsewhere, and this launch has had the machine to itself for long enough.
+    async fn ignored_for_long(&self) {
+        let mut alone_since = Instant::now();
+        loop {
+            sleep(Duration::from_millis(50)).await;
+            match self.context.startup.get() {
+                Some(startup) if self.slots.taken() == 1 => {
+                    if alone_since.elapsed() > startup * 2 + OTHER_ERA_PATIENCE {
+                        return;
+                    }
+                }
+                _ => alone_since = Instant::now(),
+            }
+        }
+    }
+}
+
+fn decline_by_loss(lost: Lost, loss: &Loss) -> (Decline, Box<Breach>) {
+    let how = match (loss.failed_rule(), lost) {
+        (Some(rule), _) => Decline::Blocked(rule),
+        (None, Lost::Timeout(_)) => Decline::Silent,
+        (None, Lost::Gone) => Decline::Died,
+        (None, Lost::Broken(_)) => Decline::Unusable,
+    };
+    (how, Box::new(loss.breach("opening")))
+}
+
+/// The revision that a reply opens. A malformed result opens the offered one, so that the rules can say what is wrong with it.
+fn accept(
+    server: &Server,
+    offer: Offer,
+    exchange: &Exchange,
+    reply: &Message,
+) -> Result<Revision, (Decline, Box<Breach>)> {
+    let (offered, method) = (offer.revision, &exchange.request.method);
+    let decline = |how, what: String| {
+        Err((
+            how,
+            Box::new(Breach {
+                frames: exchange.frames(),
+                ..Breach::new("opening", format!("{method} for {offered} {what}"))
+            }),
+        ))
+    };
+    if let Some(error) = reply.error() {
+        let plainly = error["code"]
+            .as_i64()
+            .is_some_and(|code| PLAIN_REFUSALS.contains(&code));
+        let wants_input =
+            offered.is_modern() && [-32020, -32021].iter().any(|code| error["code"] == *code);
+        return decline(
+            if wants_input {
+                Decline::Unusable
+            } else {
+                Decline::Refused { plainly }
+            },
+            format!("was refused with {}", json::brief(error)),
+        );
+    }
+    let result = reply.result().unwrap_or(&Value::Null);
+    if offered.is_modern() {
+        // A lax server of the handshake era gives some result for any method.
+        let is_discovery = ["supportedVersions", "resultType", "ttlMs", "cacheScope"]
+            .iter()
+            .any(|member| result.get(member).is_some());
+        let names: Vec<&str> = result["supportedVersions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect();
+        return match is_discovery {
+            false => decline(
+                Decline::Refused { plainly: true },
+                format!("got a result that is no discovery: {}", json::brief(result)),
+            ),
+            true if names.is_empty() || names.contains(&offered.as_str()) => Ok(offered),
+            true => decline(
+                Decline::Refused { plainly: true },
+                format!("lists only {}", text::some_of(&names, 5)),
+            ),
+        };
+    }
+    let revision = match result["protocolVersion"]
+        .as_str()
+        .map(|name| (name, name.parse::<Revision>()))
+    {
+        None => offered,
+        Some((_, Ok(named))) if named == offered || (offer.or_older && !named.is_modern()) => named,
+        Some((name, Ok(named))) if !named.is_modern() => {
+            return decline(
+                Decline::Countered(named),
+                format!("was countered with {name}"),
+            );
+        }
+        Some((name, _)) => {
+            return decline(
+                Decline::Unusable,
+                format!(
+                    "was answered with the version {}, which no handshake has",
+                    json::brief(&name.into())
+                ),
+            );
+        }
+    };
+    server.session.switch_to(revision);
+    server.session.finish_opening();
+    Ok(revision)
+}

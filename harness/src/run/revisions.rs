@@ -1,0 +1,268 @@
+//! Trying each revision, and judging the ones that could not be opened.
+
+use std::time::Duration;
+
+use futures_util::future::{try_join, try_join_all};
+
+use super::Run;
+use super::probe::{Decline, Declined, Offer, Opened};
+use crate::case::Case;
+use crate::error::Result;
+use crate::protocol::{Era, Profile, Revision};
+use crate::rules::{Breach, Rule, lifetime, wire};
+use crate::settings::RevisionChoice;
+use crate::text;
+use crate::verdict::{Skip, Verdict};
+
+const SLOW_START: Duration = Duration::from_secs(5);
+
+/// What came of an offer.
+type Tried = (Offer, Result<Profile, Declined>);
+
+impl<'a> Run<'a> {
+    pub(super) async fn test_revisions(&'a self) -> Result<()> {
+        let offers = self.offers();
+        let (tried, accepts_initialize) = try_join(
+            try_join_all(offers.iter().map(|offer| self.test_offer(*offer))),
+            self.accepts_initialize(&offers),
+        )
+        .await?;
+        let profiles: Vec<&Profile> = tried
+            .iter()
+            .filter_map(|(_, outcome)| outcome.as_ref().ok())
+            .collect();
+        let mut refusals = tried
+            .iter()
+            .filter(|(offer, _)| !offer.revision.is_modern())
+            .map(|(_, outcome)| is_refusal(outcome.as_ref().err()));
+        let is_modern_only = accepts_initialize != Some(true)
+            && refusals.all(|is_refusal| is_refusal)
+            && !self.context.settings.mode.is_one_launch();
+        for profile in &profiles {
+            self.run_modern_only_cases(profile, is_modern_only).await?;
+            self.judge_start(profile.revision);
+        }
+        let opened: Vec<Revision> = profiles.iter().map(|profile| profile.revision).collect();
+        self.judge_declines(tried, &opened);
+        Ok(())
+    }
+
+    fn offers(&self) -> Vec<Offer> {
+        let settings = self.context.settings;
+        let offer = |or_older, is_optional: bool| {
+            move |revision: Revision| Offer {
+                revision,
+                or_older,
+                may_be_ignored: is_optional && revision.is_modern(),
+            }
+        };
+        let mut offers: Vec<Offer> = match &settings.revisions {
+            RevisionChoice::Newest => [Era::Legacy, Era::Modern]
+                .map(Era::newest)
+                .map(offer(true, true))
+                .to_vec(),
+            RevisionChoice::All => Era::Legacy
+                .revisions()
+                .iter()
+                .rev()
+                .chain(Era::Modern.revisions().iter())
+                .map(offer(false, true))
+                .collect(),
+            RevisionChoice::Named(named) => Revision::ALL
+                .into_iter()
+                .filter(|revision| named.contains(revision))
+                .map(offer(false, false))
+                .collect(),
+        };
+        if settings.mode.is_one_launch() {
+            offers.truncate(1);
+        }
+        offers
+    }
+
+    async fn test_offer(&'a self, offer: Offer) -> Result<Tried> {
+        let Opened {
+            revision,
+            mut carrier,
+            sandbox: _sandbox,
+        } = match self.probe(offer).await? {
+            Ok(opened) => opened,
+            Err(declined) => return Ok((offer, Err(declined))),
+        };
+        self.ledger
+            .borrow_mut()
+            .expect_cases(self.selection.cases.len());
+        let profile = self.profile(revision, &mut carrier).await;
+        self.run_cases(&profile, self.cases(false), Some(carrier))
+            .await?;
+        Ok((offer, Ok(profile)))
+    }
+
+    fn cases(&self, modern_only: bool) -> Vec<&'a Case> {
+        self.selection
+            .cases
+            .iter()
+            .filter(|case| case.requires.modern_only == modern_only)
+            .collect()
+    }
+
+    /// Some cases depend on the answer, so it is asked even when only the stateless era is tested.
+    async fn accepts_initialize(&'a self, offers: &[Offer]) -> Result<Option<bool>> {
+        if self.context.settings.mode.is_one_launch()
+            || self.cases(true).is_empty()
+            || offers.iter().any(|offer| !offer.revision.is_modern())
+        {
+            return Ok(None);
+        }
+        let outcome = self
+            .probe(Offer {
+                revision: Era::Legacy.newest(),
+                or_older: true,
+                may_be_ignored: true,
+            })
+            .await?;
+        if let Ok(Opened { carrier, .. }) = &outcome
+            && let Some(server) = &carrier.server
+        {
+            self.context.retire(server, false).await;
+        }
+        Ok(Some(!is_refusal(outcome.as_ref().err())))
+    }
+
+    async fn run_modern_only_cases(
+        &'a self,
+        profile: &Profile,
+        is_modern_only: bool,
+    ) -> Result<()> {
+        if is_modern_only && profile.revision.is_modern() {
+            return self.run_cases(profile, self.cases(true), None).await;
+        }
+        for case in self.cases(true) {
+            let why = "it is for servers that refuse `initialize`".to_owned();
+            let skip = if profile.revision.is_modern() {
+                Skip::NotApplicable(why)
+            } else {
+                Skip::OtherRevision(why)
+            };
+            self.ledger
+                .borrow_mut()
+                .case(case, profile.revision, Verdict::Skip(skip));
+        }
+        Ok(())
+    }
+
+    fn judge_start(&self, revision: Revision) {
+        let ledger = &mut self.ledger.borrow_mut();
+        let is_named = matches!(self.context.settings.revisions, RevisionChoice::Named(_));
+        let ran_twice = self.slots.has_been_shared() && !self.context.serial.get();
+        let holding = [
+            (&lifetime::OPENS, true),
+            (&lifetime::STARTS_QUICKLY, true),
+            (&lifetime::SPEAKS_REVISION, is_named),
+            (&lifetime::RUNS_TWICE, ran_twice),
+        ];
+        holding
+            .into_iter()
+            .filter(|(_, holds)| *holds)
+            .for_each(|(rule, _)| ledger.held(revision, rule));
+        if let Some(startup) = self
+            .context
+            .startup
+            .get()
+            .filter(|startup| *startup > SLOW_START)
+        {
+            let breach = Breach::new(
+                "start-up",
+                format!(
+                    "the first answer came {} after launch",
+                    text::duration(startup)
+                ),
+            );
+            ledger.breach(revision, &lifetime::STARTS_QUICKLY, breach, Vec::new());
+        }
+    }
+
+    fn judge_declines(&self, tried: Vec<Tried>, opened: &[Revision]) {
+        let is_named = matches!(self.context.settings.revisions, RevisionChoice::Named(_));
+        let newest = |era: Era| {
+            opened
+                .iter()
+                .copied()
+                .filter(|revision| revision.era() == era)
+                .max()
+        };
+        let declined_offers: Vec<Revision> = tried
+            .iter()
+            .filter(|(_, outcome)| outcome.is_err())
+            .map(|(offer, _)| offer.revision)
+            .collect();
+        let tried_modern = tried.iter().any(|(offer, _)| offer.revision.is_modern());
+        let ledger = &mut self.ledger.borrow_mut();
+        if let (Some(legacy), true) = (newest(Era::Legacy), tried_modern) {
+            ledger.held(legacy, &lifetime::SURVIVES_DISCOVER);
+            newest(Era::Modern)
+                .into_iter()
+                .for_each(|modern| ledger.held(modern, &lifetime::SERVES_LEGACY));
+        }
+
+        let mut declines: Vec<(Revision, Declined)> = tried
+            .into_iter()
+            .filter_map(|(offer, outcome)| Some((offer.revision, outcome.err()?)))
+            .collect();
+        if opened.is_empty() && !is_named {
+            // One cause, one finding: a failure says more than a refusal of the other era.
+            declines.sort_by_key(|(revision, declined)| {
+                (is_refusal(Some(declined)), revision.is_modern())
+            });
+            declines.truncate(1);
+        }
+        let mut has_blamed_opening = false;
+        for (
+            revision,
+            Declined {
+                how,
+                breach,
+                stderr,
+                record,
+            },
+        ) in declines
+        {
+            let (at, rule): (Revision, &Rule) =
+                match (how, newest(Era::Legacy), newest(Era::Modern)) {
+                    (Decline::Died | Decline::Silent, Some(legacy), _)
+                        if revision.is_modern() && !is_named =>
+                    {
+                        (legacy, &lifetime::SURVIVES_DISCOVER)
+                    }
+                    (Decline::Blocked(rule), ..) => {
+                        ledger.record(revision, record);
+                        ledger.block(revision, rule);
+                        continue;
+                    }
+                    (Decline::Countered(named), ..) if declined_offers.contains(&named) => {
+                        (revision, &wire::ECHO_VERSION)
+                    }
+                    (Decline::Refused { .. } | Decline::Countered(_), ..) if is_named => {
+                        (revision, &lifetime::SPEAKS_REVISION)
+                    }
+                    (Decline::Refused { .. }, None, Some(modern)) => {
+                        (modern, &lifetime::SERVES_LEGACY)
+                    }
+                    (Decline::Refused { .. } | Decline::Countered(_), ..) if !opened.is_empty() => {
+                        continue;
+                    }
+                    _ => (revision, &lifetime::OPENS),
+                };
+            if !opened.contains(&at) {
+                ledger.block(at, rule);
+            }
+            if rule.id != lifetime::OPENS.id || !std::mem::replace(&mut has_blamed_opening, true) {
+                ledger.breach(at, rule, *breach, stderr);
+            }
+        }
+    }
+}
+
+fn is_refusal(declined: Option<&Declined>) -> bool {
+    declined.is_some_and(|declined| matches!(declined.how, Decline::Refused { .. }))
+}

@@ -1,0 +1,170 @@
+//! Asking an opened server what it offers.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Run;
+use super::lane::Carrier;
+use crate::execute::Server;
+use crate::protocol::{ListKind, Profile, Revision, declares, meta};
+use crate::rules::{Breach, ListingEnd, Notes, Rule, lifetime, wire};
+use crate::session::{Draft, ListFailure, Loss};
+use crate::settings::Mode;
+
+impl<'a> Run<'a> {
+    /// Also judges the user's expectations. The carrier is left without its server if that did not last.
+    pub(super) async fn profile(&self, revision: Revision, carrier: &mut Carrier<'a>) -> Profile {
+        let opening = carrier
+            .server
+            .as_ref()
+            .and_then(|server| server.session.opening()?.reply());
+        let result = opening
+            .as_ref()
+            .and_then(|reply| reply.result())
+            .unwrap_or(&Value::Null);
+        let (info, fence) = if revision.is_modern() {
+            (&result["_meta"][meta::SERVER_INFO], "server/discover")
+        } else {
+            (&result["serverInfo"], "ping")
+        };
+        let mut profile = Profile {
+            revision,
+            info: info.clone(),
+            capabilities: result["capabilities"].clone(),
+            lists: BTreeMap::new(),
+            fence,
+        };
+
+        if let Some(server) = &carrier.server {
+            for kind in self
+                .context
+                .settings
+                .gates
+                .lists()
+                .into_iter()
+                .filter(|kind| declares(&result["capabilities"], kind.capability()))
+            {
+                let blocker = profile
+                    .lists
+                    .values()
+                    .find_map(|list| list.as_ref().err().copied())
+                    .filter(|_| server.session.condition().is_gone);
+                let list = match blocker {
+                    Some(blocker) => Err(blocker),
+                    None => self.read_list(server, revision, kind).await,
+                };
+                profile.lists.insert(kind, list);
+            }
+            let needs_fence = !revision.is_modern()
+                && self.context.settings.mode != Mode::Smoke
+                && !server.session.condition().is_gone;
+            if needs_fence && !self.answers_ping(server, revision).await {
+                profile.fence = ListKind::Tools.method();
+            }
+            server.session.forget_unasked();
+        }
+        if let Some(server) = carrier
+            .server
+            .take_if(|server| server.session.condition().is_gone)
+        {
+            let record = self.context.retire(&server, false).await;
+            self.ledger.borrow_mut().record(revision, record);
+        }
+        let mut notes = Notes::new(revision, self.context.launcher.transport());
+        self.context
+            .settings
+            .gates
+            .judge(&profile, &self.context.launcher.describe(), &mut notes);
+        self.ledger.borrow_mut().opened(&profile, notes);
+        profile
+    }
+
+    async fn read_list(
+        &self,
+        server: &Server,
+        revision: Revision,
+        kind: ListKind,
+    ) -> Result<Vec<Value>, &'static str> {
+        let (session, method) = (&server.session, kind.method());
+        let (rule, breach) = match session.list(kind, self.context.settings.timeout).await {
+            Ok(listing) => match listing.end {
+                ListingEnd::Limit(limit) => {
+                    let breach =
+                        Breach::new(method, format!("{method} has not ended after {limit}"))
+                            .hint(wire::LIST_LIMITS.hint);
+                    (
+                        &lifetime::LISTS_TOOLS,
+                        Some(Breach {
+                            frames: listing.frames,
+                            ..breach
+                        }),
+                    )
+                }
+                ListingEnd::LastPage | ListingEnd::Loop => {
+                    session.judge(&lifetime::LISTS_TOOLS, None);
+                    return Ok(listing.items);
+                }
+            },
+            Err(ListFailure::Refused(exchange)) => match ListFailure::reason(kind, &exchange) {
+                (_, Some(rule)) => (rule, None),
+                // Templates have no capability of their own, so a server may lack the method.
+                _ if kind == ListKind::Templates => return Ok(Vec::new()),
+                (message, None) => (
+                    &lifetime::LISTS_TOOLS,
+                    Some(Breach {
+                        frames: exchange.frames(),
+                        ..Breach::new(method, message)
+                    }),
+                ),
+            },
+            Err(ListFailure::Lost(exchange, lost)) => blame_loss(
+                &session.explain(&exchange, lost).await,
+                method,
+                &lifetime::LISTS_TOOLS,
+            ),
+        };
+        if breach.is_some() {
+            session.judge(rule, breach);
+        }
+        self.context
+            .note_dead_end(revision, method, &Value::Null, rule.id);
+        Err(rule.id)
+    }
+
+    /// Later cases lean on `ping` as their fence, so it is tried while only it can be to blame.
+    async fn answers_ping(&self, server: &Server, revision: Revision) -> bool {
+        let exchange = server.session.request(Draft::new("ping", None));
+        let Err(lost) = server
+            .session
+            .reply(&exchange, self.context.settings.timeout)
+            .await
+        else {
+            return true;
+        };
+        let (rule, breach) = blame_loss(
+            &server.session.explain(&exchange, lost).await,
+            "ping",
+            &lifetime::ANSWERS,
+        );
+        if breach.is_some() {
+            server.session.judge(rule, breach);
+        }
+        self.context
+            .note_dead_end(revision, "ping", &Value::Null, rule.id);
+        false
+    }
+}
+
+/// The rule that answers for a lost reply, with the breach if that rule has yet to be told.
+fn blame_loss(
+    loss: &Loss,
+    method: &str,
+    if_unreadable: &'static Rule,
+) -> (&'static Rule, Option<Breach>) {
+    match (loss.failed_rule(), loss.cause) {
+        (Some(rule), _) => (rule, None),
+        (None, Some(_)) => (if_unreadable, Some(loss.breach(method))),
+        (None, None) => (&lifetime::ANSWERS, Some(loss.breach(method))),
+    }
+}

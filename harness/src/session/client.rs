@@ -1,0 +1,89 @@
+//! The client that the harness plays.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::protocol::{Revision, declares, meta};
+
+/// What the harness declares, and how it answers the server's requests.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Client {
+    /// A case's `client` object, or null.
+    script: Value,
+    answered: HashMap<String, usize>,
+}
+
+impl Client {
+    pub(crate) fn scripted(script: Value) -> Self {
+        Self {
+            script,
+            answered: HashMap::new(),
+        }
+    }
+
+    fn capabilities(&self) -> Value {
+        self.script
+            .get("capabilities")
+            .cloned()
+            .unwrap_or_else(|| json!({}))
+    }
+
+    fn info(&self) -> Value {
+        let ours = || json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")});
+        self.script.get("info").cloned().unwrap_or_else(ours)
+    }
+
+    /// The `_meta` that every request carries in `revision`.
+    pub(crate) fn meta(&self, revision: Revision) -> Value {
+        if !revision.is_modern() {
+            return json!({});
+        }
+        json!({
+            meta::PROTOCOL_VERSION: revision.as_str(),
+            meta::CLIENT_CAPABILITIES: self.capabilities(),
+            meta::CLIENT_INFO: self.info(),
+        })
+    }
+
+    pub(super) fn initialize_params(&self, revision: Revision) -> Value {
+        json!({"protocolVersion": revision.as_str(), "capabilities": self.capabilities(), "clientInfo": self.info()})
+    }
+
+    /// The next scripted answer for `method`; the last one repeats.
+    pub(super) fn scripted_answer(&mut self, method: &str) -> Option<Value> {
+        let answers = self.script["answers"].get(method)?;
+        let turn = self.answered.entry(method.to_owned()).or_default();
+        *turn += 1;
+        match answers {
+            Value::Array(answers) => answers.get(*turn - 1).or(answers.last()).cloned(),
+            answer => Some(answer.clone()),
+        }
+    }
+
+    /// An object with `result` or `error`, or `None` to stay silent.
+    pub(super) fn answer(&mut self, method: &str) -> Option<Value> {
+        match self.scripted_answer(method) {
+            Some(answer) => answer.get("silence").is_none().then_some(answer),
+            None if method == "ping" => Some(json!({"result": {}})),
+            None if method == "roots/list" && declares(&self.script["capabilities"], "roots") => {
+                Some(json!({"result": {"roots": []}}))
+            }
+            None => Some(json!({"error": {"code": -32601, "message": "Method not found"}})),
+        }
+    }
+}
+
+/// Lays the members of `overlay` over `base`. A null one removes that member.
+pub(super) fn overlay(base: &mut Value, overlay: &Value) {
+    let (Some(base), Some(overlay)) = (base.as_object_mut(), overlay.as_object()) else {
+        return;
+    };
+    for (name, value) in overlay {
+        if value.is_null() {
+            base.remove(name);
+        } else {
+            base.insert(name.clone(), value.clone());
+        }
+    }
+}

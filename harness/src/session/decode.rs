@@ -1,0 +1,289 @@
+//! Turning lines into messages, and recovering what it can from bad ones so that the run goes on.
+
+use serde_json::Value;
+
+use super::Limits;
+use super::scan::{Scan, soften};
+
+/// How many places in one bad line are tried as the start of a message.
+const RECOVERY_ATTEMPTS: usize = 8;
+
+/// What a line held, or several lines that only make sense together.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Decoded {
+    pub text: String,
+    /// Messages, or arrays of them.
+    pub values: Vec<Value>,
+    pub flaws: Vec<Flaw>,
+    /// An estimate of the memory that the values take.
+    pub weight: usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Flaw {
+    NotUtf8,
+    LoneSurrogate,
+    /// Text that is no message.
+    Junk(String),
+    SeveralOnALine,
+    SpreadOverLines,
+    TooDeep,
+    TooDense,
+}
+
+pub(super) struct Decoder {
+    limits: Limits,
+    /// Lines that open an object and have not closed it yet.
+    unfinished: Option<(String, Scan)>,
+}
+
+impl Decoder {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            unfinished: None,
+        }
+    }
+
+    /// The text held back in the hope that later lines complete it.
+    pub(super) fn unfinished(&self) -> Option<&str> {
+        self.unfinished.as_ref().map(|(text, _)| text.as_str())
+    }
+
+    pub(super) fn line(&mut self, bytes: Vec<u8>) -> Vec<Decoded> {
+        let (text, is_utf8) = match String::from_utf8(bytes) {
+            Ok(text) => (text, true),
+            Err(error) => (
+                String::from_utf8_lossy(error.as_bytes()).into_owned(),
+                false,
+            ),
+        };
+        let scan = Scan::of(&text);
+        let mut decoded = self.read(text, &scan);
+        // Bad bytes in a line that is junk anyway are not a second fault.
+        if !is_utf8 && !decoded.values.is_empty() {
+            decoded.flaws.push(Flaw::NotUtf8);
+        }
+        let stands_alone = decoded
+            .values
+            .iter()
+            .any(|value| value.get("jsonrpc").is_some())
+            || decoded.flaws.contains(&Flaw::TooDeep);
+        match &mut self.unfinished {
+            Some(_) if stands_alone => self.finish().into_iter().chain([decoded]).collect(),
+            Some((held, scan)) => {
+                held.extend(["\n", &decoded.text]);
+                scan.feed(&decoded.text);
+                let is_over = scan.open == 0 || held.len() > self.limits.message;
+                if is_over {
+                    self.finish().into_iter().collect()
+                } else {
+                    Vec::new()
+                }
+            }
+            None if decoded
+                .flaws
+                .iter()
+                .any(|flaw| matches!(flaw, Flaw::Junk(_)))
+                && decoded.values.is_empty()
+                && scan.open > 0
+                && decoded.text.trim_start().starts_with('{') =>
+            {
+                self.unfinished = Some((decoded.text, scan));
+                Vec::new()
+            }
+            None => vec![decoded],
+        }
+    }
+
+    /// Gives up what was held back.
+    pub(super) fn finish(&mut self) -> Option<Decoded> {
+        let (text, scan) = self.unfinished.take()?;
+        // A space stands in for a newline inside a string as well as between tokens.
+        let mut decoded = self.read(text.replace(['\n', '\r'], " "), &scan);
+        if !decoded.values.is_empty() {
+            decoded.flaws.push(Flaw::SpreadOverLines);
+        }
+        Some(Decoded { text, ..decoded })
+    }
+
+    fn read(&self, text: String, scan: &Scan) -> Decoded {
+        let mut decoded = Decoded {
+            weight: scan.weight,
+            ..Decoded::default()
+        };
+        if scan.deepest > self.limits.depth || scan.weight > self.limits.memory() {
+            decoded.flaws.push(match scan.deepest > self.limits.depth {
+                _ if !text.trim_start().starts_with(['{', '[']) => Flaw::Junk(text.clone()),
+                true => Flaw::TooDeep,
+                false => Flaw::TooDense,
+            });
+        } else {
+            match serde_json::from_str(&text) {
+                Ok(value) if is_message(&value) => decoded.values.push(value),
+                Ok(_) => decoded.flaws.push(Flaw::Junk(text.clone())),
+                Err(_) => self.recover(&text, &mut decoded),
+            }
+        }
+        Decoded { text, ..decoded }
+    }
+
+    fn recover(&self, text: &str, decoded: &mut Decoded) {
+        let (text, had_half) = if text.contains('{') {
+            soften(text)
+        } else {
+            (text.to_owned(), false)
+        };
+        let (mut rest, mut junk, mut attempts) = (text.as_str(), String::new(), 0);
+        while !rest.trim_ascii().is_empty() {
+            // What follows junk has to prove more, as it may be a part of that junk.
+            match self.leading_value(rest).filter(|(value, _)| {
+                is_message(value) && (junk.is_empty() || value.get("jsonrpc").is_some())
+            }) {
+                Some((value, length)) => {
+                    decoded.values.push(value);
+                    rest = &rest[length..];
+                }
+                None => {
+                    attempts += 1;
+                    let next = rest
+                        .match_indices("{\"")
+                        .map(|(at, _)| at)
+                        .find(|at| *at > 0 && attempts < RECOVERY_ATTEMPTS);
+                    let (skipped, after) = rest.split_at(next.unwrap_or(rest.len()));
+                    junk.push_str(skipped);
+                    rest = after;
+                }
+            }
+        }
+        if !junk.is_empty() || decoded.values.is_empty() {
+            decoded.flaws.push(Flaw::Junk(junk));
+        }
+        decoded
+            .flaws
+            .extend((decoded.values.len() > 1).then_some(Flaw::SeveralOnALine));
+        decoded
+            .flaws
+            .extend((had_half && !decoded.values.is_empty()).then_some(Flaw::LoneSurrogate));
+    }
+
+    /// The value that `text` starts with, and its length.
+    fn leading_value(&self, text: &str) -> Option<(Value, usize)> {
+        let mut stream =
+            serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+        stream.next()?.ok()?;
+        let length = stream.byte_offset();
+        // A stray quote in front hides nesting from the line's scan, so the value is measured again.
+        let scan = Scan::of(&text[..length]);
+        if scan.deepest > self.limits.depth || scan.weight > self.limits.memory() {
+            return None;
+        }
+        let mut parser = serde_json::Deserializer::from_str(text);
+        parser.disable_recursion_limit();
+        Some((serde::Deserialize::deserialize(&mut parser).ok()?, length))
+    }
+}
+
+/// Whether a value is meant as a message, however flawed, rather than being a JSON log line.
+fn is_message(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => {
+            items.is_empty()
+                || items
+                    .iter()
+                    .any(|item| item.is_object() && is_message(item))
+        }
+        Value::Object(members) => {
+            let has = |name: &str| members.contains_key(name);
+            has("jsonrpc")
+                || (has("id") && (has("result") || has("error")))
+                || (has("method")
+                    && members
+                        .keys()
+                        .all(|name| ["id", "method", "params"].contains(&name.as_str())))
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PING: &str = r#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
+
+    /// How many messages the text gives, and its flaws.
+    fn decode(bytes: &[u8]) -> (usize, Vec<Flaw>) {
+        let mut decoder = Decoder::new(Limits {
+            depth: 150,
+            ..Limits::default()
+        });
+        let mut all: Vec<Decoded> = bytes
+            .split(|byte| *byte == b'\n')
+            .flat_map(|line| decoder.line(line.to_vec()))
+            .collect();
+        all.extend(decoder.finish());
+        (
+            all.iter().map(|decoded| decoded.values.len()).sum(),
+            all.into_iter().flat_map(|decoded| decoded.flaws).collect(),
+        )
+    }
+
+    fn holding(result: &str) -> String {
+        format!(r#"{{"jsonrpc":"2.0","id":1,"result":{result}}}"#)
+    }
+
+    #[test]
+    fn legal_oddities_are_no_flaws() {
+        let deep = format!("{}{}", "[".repeat(140), "]".repeat(140));
+        for text in [
+            format!(" {PING}\r"),
+            holding("1e999"),
+            holding(&deep),
+            holding(r#""\ud83d\ude00 \\ud83d""#),
+        ] {
+            assert_eq!(decode(text.as_bytes()), (1, vec![]), "{text}");
+        }
+    }
+
+    #[test]
+    fn each_fault_gets_its_own_flaw_and_the_messages_survive() {
+        let junk = |text: &str| Flaw::Junk(text.to_owned());
+        for (text, messages, flaw) in [
+            (String::new(), 0, junk("")),
+            (
+                r#"{"level":"error","error":"x"}"#.to_owned(),
+                0,
+                junk(r#"{"level":"error","error":"x"}"#),
+            ),
+            (format!("loading…{PING}"), 1, junk("loading…")),
+            (format!("\u{feff}{PING}"), 1, junk("\u{feff}")),
+            (format!("{{ starting\n{PING}"), 1, junk("{ starting")),
+            (holding("NaN"), 0, junk(&holding("NaN"))),
+            (format!("{PING}{PING}"), 2, Flaw::SeveralOnALine),
+            (
+                PING.replace(',', ",\n").replace('{', "{\n"),
+                1,
+                Flaw::SpreadOverLines,
+            ),
+            (holding("\"a\nb\""), 1, Flaw::SpreadOverLines),
+            (holding(r#""\ud83d""#), 1, Flaw::LoneSurrogate),
+            (holding(&"[".repeat(100_000)), 0, Flaw::TooDeep),
+        ] {
+            assert_eq!(decode(text.as_bytes()), (messages, vec![flaw]), "{text}");
+        }
+        assert_eq!(
+            decode(b"{\"jsonrpc\":\"2.0\",\"id\":\"\xe9\"}"),
+            (1, vec![Flaw::NotUtf8])
+        );
+    }
+
+    #[test]
+    fn a_stray_quote_cannot_smuggle_deep_nesting_past_the_limit() {
+        let text = format!(
+            "\" {}",
+            holding(&format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)))
+        );
+        assert_eq!(decode(text.as_bytes()).0, 0);
+    }
+}

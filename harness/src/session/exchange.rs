@@ -1,0 +1,100 @@
+//! A request, and the reply that it may get.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::Value;
+
+use crate::protocol::Level;
+use crate::rules::{Request, Rule};
+use crate::verdict::Frame;
+
+/// A position in the order of all events, across sessions.
+pub(super) fn next_sequence() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Something sent that may be answered: a request, or invalid input.
+#[derive(Debug)]
+pub(crate) struct Exchange {
+    pub request: Request,
+    pub sequence: u64,
+    pub(super) reply: OnceCell<Rc<Message>>,
+    /// Whether the server owes a reply. It does not for invalid input, a subscription or a cancelled request.
+    pub(super) owed: Cell<bool>,
+}
+
+/// A message from the server.
+#[derive(Clone, Debug)]
+pub(crate) struct Message {
+    pub value: Value,
+    pub frame: Frame,
+    pub sequence: u64,
+    /// The places in it that a rule has already blamed.
+    pub blamed: Vec<Blame>,
+    /// An estimate of its size in memory.
+    pub(super) weight: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Blame {
+    pub rule: &'static Rule,
+    pub level: Level,
+    pub pointer: String,
+}
+
+impl Exchange {
+    pub(super) fn new(request: Request, owed: bool) -> Rc<Self> {
+        Rc::new(Self {
+            request,
+            sequence: next_sequence(),
+            reply: OnceCell::new(),
+            owed: Cell::new(owed),
+        })
+    }
+
+    pub(crate) fn reply(&self) -> Option<Rc<Message>> {
+        self.reply.get().cloned()
+    }
+
+    /// Stops expecting a reply. One that still comes is paired as usual.
+    pub(crate) fn release(&self) {
+        self.owed.set(false);
+    }
+
+    pub(crate) fn is_owed(&self) -> bool {
+        self.owed.get()
+    }
+
+    /// The request's frame, and the reply's if there is one.
+    pub(crate) fn frames(&self) -> Vec<Frame> {
+        [self.request.frame.clone()]
+            .into_iter()
+            .chain(self.reply.get().map(|reply| reply.frame.clone()))
+            .collect()
+    }
+}
+
+impl Message {
+    /// A null `error` beside a result is blamed by a rule, and is otherwise taken as it was meant.
+    pub(crate) fn error(&self) -> Option<&Value> {
+        self.value.get("error").filter(|error| !error.is_null())
+    }
+
+    pub(crate) fn result(&self) -> Option<&Value> {
+        self.value.get("result").filter(|_| self.error().is_none())
+    }
+
+    /// The rule that has blamed `pointer`, or a place around it, at `level` or above.
+    pub(crate) fn blamed_at(&self, pointer: &str, level: Level) -> Option<&'static Rule> {
+        let covers = |blame: &&Blame| {
+            blame.level >= level
+                && pointer
+                    .strip_prefix(&blame.pointer)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.blamed.iter().find(covers).map(|blame| blame.rule)
+    }
+}

@@ -1,0 +1,262 @@
+//! Receiving: judging the framing, and passing each message on.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::decode::{Decoded, Flaw};
+use super::exchange::{Message, next_sequence};
+use super::state::State;
+use crate::rules::{Breach, Rule, Traffic, wire};
+use crate::text;
+use crate::transport::{Delivery, Event};
+use crate::verdict::{Direction, Frame};
+
+/// More unasked messages than this on one connection is a flood. The latest are kept.
+const FLOOD: usize = 10_000;
+
+impl State {
+    pub(super) fn receive(&mut self, event: Event) {
+        match event {
+            // A signal can cut a line short, which is no fault of the server's.
+            Event::Line {
+                terminated: false, ..
+            }
+            | Event::Overlong {
+                terminated: false, ..
+            } if self.signalled => {}
+            Event::Line { bytes, terminated } => {
+                for decoded in self.decoder.line(bytes) {
+                    self.accept(decoded, terminated);
+                }
+                self.doubt_unfinished();
+            }
+            Event::Overlong {
+                start,
+                length,
+                terminated,
+            } => self.refuse_overlong(&start, length, terminated),
+            Event::OutputClosed => self.end_output(),
+            Event::Exited(exit) => {
+                self.end_output();
+                self.exit = Some(exit);
+            }
+        }
+    }
+
+    fn end_output(&mut self) {
+        if std::mem::replace(&mut self.output_closed, true) {
+            return;
+        }
+        if let Some(decoded) = self.decoder.finish() {
+            self.accept(decoded, true);
+        }
+        self.settle_doubts(true);
+        self.observe(Traffic::Ended, &[]);
+    }
+
+    fn refuse_overlong(&mut self, start: &[u8], length: usize, terminated: bool) {
+        let frame = self.transcribe(
+            Direction::Received,
+            &format!("{}…", String::from_utf8_lossy(start)),
+        );
+        let (rule, breach) = if terminated {
+            let message = format!(
+                "a message of {length} bytes is over the limit of {} (`--max-message`)",
+                self.limits.message
+            );
+            (&wire::MESSAGE_LIMITS, Breach::new("size", message))
+        } else {
+            let breach = Breach::new(
+                "endless line",
+                format!("a line has not ended after {} MiB", length >> 20),
+            );
+            (
+                &wire::ONE_MESSAGE_PER_LINE,
+                breach.hint("look for a loop that writes to stdout without ever ending the line"),
+            )
+        };
+        self.break_off(rule, breach.showing(&frame));
+    }
+
+    /// Records a breach after which no reply can be trusted to arrive.
+    pub(super) fn break_off(&mut self, rule: &'static Rule, breach: Breach) {
+        self.breach(rule, breach);
+        self.broken.get_or_insert(rule);
+    }
+
+    fn accept(&mut self, decoded: Decoded, terminated: bool) {
+        let frame = self.transcribe(Direction::Received, &decoded.text);
+        if !decoded.values.is_empty() {
+            let framing = [
+                &wire::STDOUT_ONLY_MESSAGES,
+                &wire::ONE_MESSAGE_PER_LINE,
+                &wire::UTF8,
+                &wire::UTF8_IMPLIED,
+            ];
+            framing
+                .into_iter()
+                .chain([
+                    &wire::WHOLE_CHARACTERS,
+                    &wire::MESSAGE_LIMITS,
+                    &wire::NO_FLOOD,
+                ])
+                .for_each(|rule| self.notes.held(rule));
+            if !terminated {
+                self.breach(
+                    &wire::ONE_MESSAGE_PER_LINE,
+                    Breach::new("no newline", "a message is not followed by a newline")
+                        .showing(&frame),
+                );
+            }
+            self.observe(Traffic::Line(&decoded.text), std::slice::from_ref(&frame));
+        }
+        for flaw in &decoded.flaws {
+            self.blame_flaw(flaw, &decoded, &frame);
+        }
+        for value in decoded.values {
+            match value {
+                Value::Array(batch) => {
+                    self.observe(Traffic::Batch(&batch), std::slice::from_ref(&frame));
+                    let weight = decoded.weight / batch.len().max(1);
+                    batch
+                        .into_iter()
+                        .filter(Value::is_object)
+                        .for_each(|message| self.route(message, &frame, weight));
+                }
+                message => self.route(message, &frame, decoded.weight),
+            }
+        }
+    }
+
+    fn blame_flaw(&mut self, flaw: &Flaw, decoded: &Decoded, frame: &Frame) {
+        let about = |subject: &str, message: &str| Breach::new(subject, message).showing(frame);
+        match flaw {
+            Flaw::Junk(junk) => {
+                let phase = self.phase();
+                let message = match junk.trim() {
+                    "" => format!("stdout has an empty line, {phase}"),
+                    junk => format!(
+                        "stdout has text that is no MCP message, {phase}: {}",
+                        text::clip(junk, 200)
+                    ),
+                };
+                self.breach(&wire::STDOUT_ONLY_MESSAGES, about("stdout", &message));
+                if decoded.values.is_empty() {
+                    self.doubt_garbled(junk);
+                }
+            }
+            Flaw::NotUtf8 => {
+                for rule in [&wire::UTF8, &wire::UTF8_IMPLIED] {
+                    self.breach(
+                        rule,
+                        about(
+                            "encoding",
+                            "a message has bytes that are not UTF-8, shown here as �",
+                        ),
+                    );
+                }
+            }
+            Flaw::LoneSurrogate => self.breach(
+                &wire::WHOLE_CHARACTERS,
+                about(
+                    "encoding",
+                    "a string has an escape from \\ud800 to \\udfff without its other half",
+                ),
+            ),
+            Flaw::SeveralOnALine => self.breach(
+                &wire::ONE_MESSAGE_PER_LINE,
+                about("joined", "several messages share one line"),
+            ),
+            Flaw::SpreadOverLines => self.breach(
+                &wire::ONE_MESSAGE_PER_LINE,
+                about("spread", "a message is spread over several lines"),
+            ),
+            Flaw::TooDeep => {
+                let message = format!(
+                    "a message is nested more than {} deep (`--max-depth`)",
+                    self.limits.depth
+                );
+                self.break_off(&wire::MESSAGE_LIMITS, about("depth", &message));
+            }
+            Flaw::TooDense => {
+                let message = format!(
+                    "a message would take {} MiB once parsed, which is over the limit (`--max-message`)",
+                    decoded.weight >> 20
+                );
+                self.break_off(&wire::MESSAGE_LIMITS, about("size", &message));
+            }
+        }
+    }
+
+    /// When something happened, in the user's terms.
+    fn phase(&self) -> String {
+        match self.owed().next() {
+            _ if self.closing => "during shutdown".to_owned(),
+            _ if !self.has_replied => "at start-up".to_owned(),
+            Some(exchange) => format!("before the reply to {}", exchange.request.method),
+            None => "between requests".to_owned(),
+        }
+    }
+
+    fn route(&mut self, value: Value, frame: &Frame, weight: usize) {
+        let mut message = Message {
+            value,
+            frame: frame.clone(),
+            sequence: next_sequence(),
+            blamed: Vec::new(),
+            weight,
+        };
+        let is_reply = ["result", "error"]
+            .iter()
+            .any(|member| message.value.get(member).is_some());
+        if is_reply || message.value.get("method").is_none() {
+            return self.pair(message);
+        }
+        message.blamed = self.observe(
+            Traffic::Unprompted {
+                message: &message.value,
+                frame,
+            },
+            std::slice::from_ref(frame),
+        );
+        self.answer(&message.value);
+        self.keep_unasked(message);
+    }
+
+    fn answer(&mut self, request: &Value) {
+        let (Some(method), Some(id)) = (request["method"].as_str(), request.get("id")) else {
+            return;
+        };
+        // Answers would pile up for a server that asks without ever reading.
+        if self.closing
+            || method.starts_with("notifications/")
+            || self.link.backlog() > self.limits.message
+        {
+            return;
+        }
+        if let Some(mut answer) = self.client.answer(method) {
+            answer["jsonrpc"] = json!("2.0");
+            answer["id"] = id.clone();
+            self.write(format!("{answer}\n").as_bytes(), Delivery::Joined);
+        }
+    }
+
+    fn keep_unasked(&mut self, message: Message) {
+        self.unasked_count += 1;
+        if self.unasked_count == FLOOD {
+            let breach = Breach::new(
+                "flood",
+                format!("it sent {FLOOD} messages or more that nobody asked for"),
+            );
+            self.breach(&wire::NO_FLOOD, breach.showing(&message.frame));
+        }
+        self.unasked_weight += message.weight;
+        self.unasked.push_back(Rc::new(message));
+        while self.unasked.len() > FLOOD
+            || (self.unasked_weight > self.limits.message && self.unasked.len() > 1)
+        {
+            self.unasked_weight -= self.unasked.pop_front().map_or(0, |oldest| oldest.weight);
+        }
+    }
+}

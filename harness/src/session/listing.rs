@@ -1,0 +1,144 @@
+//! Walking a list's pages.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Draft, Exchange, Lost, Session};
+use crate::protocol::{Level, ListKind};
+use crate::rules::{Breach, Listing, ListingEnd, Rule, Traffic, wire};
+use crate::{json, text};
+
+/// A list with fewer pages than this may take a watchdog's time for each.
+const SHORT_LIST: usize = 100;
+
+/// Why a list could not be read.
+pub(crate) enum ListFailure {
+    Lost(Rc<Exchange>, Lost),
+    /// A page came back as an error, or without its array.
+    Refused(Rc<Exchange>),
+}
+
+impl ListFailure {
+    /// Why a page was refused, and the rule that has already failed for it.
+    pub(crate) fn reason(kind: ListKind, exchange: &Exchange) -> (String, Option<&'static Rule>) {
+        let (method, reply) = (kind.method(), exchange.reply());
+        match reply.as_ref().and_then(|reply| reply.error()) {
+            Some(error) => (
+                format!(
+                    "{method} was answered with the error {}",
+                    json::brief(error)
+                ),
+                None,
+            ),
+            None => {
+                let blamed = reply.and_then(|reply| {
+                    reply.blamed_at(&format!("/result/{}", kind.member()), Level::Must)
+                });
+                (
+                    format!("the result of {method} has no `{}` array", kind.member()),
+                    blamed,
+                )
+            }
+        }
+    }
+}
+
+impl Session {
+    pub(crate) async fn list(
+        &self,
+        kind: ListKind,
+        timeout: Duration,
+    ) -> Result<Listing, ListFailure> {
+        let limits = self.state.borrow().limits;
+        let mut listing = Listing {
+            kind,
+            items: Vec::new(),
+            pages: Vec::new(),
+            end: ListingEnd::LastPage,
+            frames: Vec::new(),
+        };
+        let (mut params, mut seen, mut weight, started) = (None, HashSet::new(), 0, Instant::now());
+        listing.end = loop {
+            let exchange = self.request(Draft::new(kind.method(), params));
+            let reply = self
+                .reply(&exchange, timeout)
+                .await
+                .map_err(|lost| ListFailure::Lost(exchange.clone(), lost))?;
+            if !reply
+                .result()
+                .is_some_and(|result| result[kind.member()].is_array())
+            {
+                return Err(ListFailure::Refused(exchange));
+            }
+            listing.frames = exchange.frames();
+            weight += reply.weight;
+            // The last holder takes the page without copying it.
+            drop(exchange);
+            let mut page = Rc::unwrap_or_clone(reply).value["result"].take();
+            let items = page[kind.member()].take();
+            let cursor = page["nextCursor"].as_str().map(str::to_owned);
+            // A cursor alone may repeat: a server can keep its place behind a constant one.
+            if cursor.is_some() && !seen.insert((cursor.clone(), json::fingerprint(&items))) {
+                break ListingEnd::Loop;
+            }
+            if let Value::Array(items) = items {
+                listing.items.extend(items);
+            }
+            listing.pages.push(page);
+
+            let Some(cursor) = cursor else {
+                break ListingEnd::LastPage;
+            };
+            params = Some(json!({"cursor": cursor}));
+            let pages = listing.pages.len();
+            if pages >= limits.pages {
+                break ListingEnd::Limit(format!("{pages} pages (`--max-pages`)"));
+            } else if weight > limits.memory() {
+                break ListingEnd::Limit(format!(
+                    "{pages} pages, which take {} MiB (`--max-message`)",
+                    weight >> 20
+                ));
+            } else if pages > SHORT_LIST && started.elapsed() > timeout {
+                break ListingEnd::Limit(format!(
+                    "{pages} pages and {} (`--timeout`)",
+                    text::duration(timeout)
+                ));
+            }
+        };
+        self.judge_listing(&listing);
+        Ok(listing)
+    }
+
+    fn judge_listing(&self, listing: &Listing) {
+        let state = &mut *self.state.borrow_mut();
+        let method = listing.kind.method();
+        match &listing.end {
+            ListingEnd::Loop => {
+                let message = format!(
+                    "{method} leads back to an earlier page after {}",
+                    text::count(listing.pages.len(), "page")
+                );
+                state
+                    .notes
+                    .broke(&wire::STABLE_CURSORS, Breach::new(method, message));
+            }
+            ListingEnd::Limit(limit) => {
+                state.notes.broke(
+                    &wire::LIST_LIMITS,
+                    Breach::new(method, format!("{method} has not ended after {limit}")),
+                );
+            }
+            ListingEnd::LastPage => {
+                state.notes.held(&wire::LIST_LIMITS);
+                if listing.pages.len() > 1 {
+                    state.notes.held(&wire::STABLE_CURSORS);
+                }
+            }
+        }
+        state.observe(Traffic::Listing(listing), &listing.frames);
+    }
+}

@@ -1,0 +1,329 @@
+//! One conversation with one server. A task of its own takes in whatever the
+//! server writes, shows it to the rules and answers the server's requests, so
+//! that this goes on while a case is busy elsewhere.
+
+mod client;
+mod decode;
+mod exchange;
+mod inbound;
+mod limits;
+mod listing;
+mod loss;
+mod outbound;
+mod pairing;
+mod record;
+mod scan;
+mod shutdown;
+mod state;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout_at};
+
+pub(crate) use client::Client;
+pub(crate) use exchange::{Exchange, Message};
+pub(crate) use limits::Limits;
+pub(crate) use listing::ListFailure;
+pub(crate) use loss::Loss;
+pub(crate) use outbound::Draft;
+pub(crate) use record::{Entry, Record};
+pub(crate) use shutdown::Ending;
+use state::State;
+
+use crate::protocol::{Revision, TransportKind};
+use crate::rules::{Breach, Rule};
+use crate::transport::{Connection, Delivery};
+use crate::verdict::Frame;
+
+/// After a deadline, output that is already waiting still gets these turns to be read.
+const LAST_TURNS: usize = 3;
+const LAST_TURN: Duration = Duration::from_millis(1);
+
+pub(crate) struct Setup {
+    pub revision: Revision,
+    /// Whether the server has named this revision as its own before.
+    pub claimed: bool,
+    pub transport: TransportKind,
+    pub limits: Limits,
+    pub client: Client,
+}
+
+/// Why a wait ended without what it waited for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Lost {
+    Timeout(Duration),
+    /// The server exited, or closed its output.
+    Gone,
+    /// A breach of this rule made the reply unreadable.
+    Broken(&'static Rule),
+}
+
+/// Dropping it kills the server.
+pub(crate) struct Session {
+    state: Rc<RefCell<State>>,
+    changed: Rc<Notify>,
+    intake: JoinHandle<()>,
+}
+
+impl Session {
+    pub(crate) fn new(connection: Connection, setup: Setup) -> Self {
+        let Connection { link, mut events } = connection;
+        let (state, changed) = (
+            Rc::new(RefCell::new(State::new(link, setup))),
+            Rc::new(Notify::new()),
+        );
+        let (weak, wake) = (Rc::downgrade(&state), changed.clone());
+        let intake = tokio::task::spawn_local(async move {
+            while let (Some(event), Some(state)) = (events.recv().await, weak.upgrade()) {
+                state.borrow_mut().receive(event);
+                wake.notify_waiters();
+            }
+        });
+        Self {
+            state,
+            changed,
+            intake,
+        }
+    }
+
+    pub(crate) fn request(&self, draft: Draft) -> Rc<Exchange> {
+        self.state.borrow_mut().request(draft)
+    }
+
+    pub(crate) fn notify(&self, method: &str, params: Option<Value>) {
+        self.state.borrow_mut().notify(method, params);
+    }
+
+    /// Writes raw bytes, and returns the exchanges that they complete.
+    pub(crate) fn write(&self, bytes: &[u8], delivery: Delivery) -> Vec<Rc<Exchange>> {
+        self.state.borrow_mut().write(bytes, delivery)
+    }
+
+    pub(crate) fn cancel(&self, exchange: &Exchange) {
+        self.notify(
+            "notifications/cancelled",
+            Some(serde_json::json!({"requestId": exchange.request.id})),
+        );
+    }
+
+    /// Sends the request that opens this revision, with `changes` laid over its params.
+    pub(crate) fn request_opening(&self, changes: &Value) -> Rc<Exchange> {
+        let state = &mut *self.state.borrow_mut();
+        let mut params = if state.planned.is_modern() {
+            serde_json::json!({})
+        } else {
+            state.client.initialize_params(state.planned)
+        };
+        client::overlay(&mut params, changes);
+        state.request(Draft::new(
+            pairing::opening_method(state.planned),
+            Some(params),
+        ))
+    }
+
+    /// Completes a handshake that the server has accepted.
+    pub(crate) fn finish_opening(&self) {
+        let state = &mut *self.state.borrow_mut();
+        if state.opening.is_some() && !state.planned.is_modern() && !state.sent_initialized {
+            state.notify("notifications/initialized", None);
+        }
+    }
+
+    /// Carries on in another revision, such as one that the server has named.
+    pub(crate) fn switch_to(&self, revision: Revision) {
+        let state = &mut *self.state.borrow_mut();
+        if revision.era() == state.planned.era() {
+            state.planned = revision
+        } else {
+            state.switch_to(revision)
+        }
+    }
+
+    pub(crate) async fn reply(
+        &self,
+        exchange: &Exchange,
+        timeout: Duration,
+    ) -> Result<Rc<Message>, Lost> {
+        self.until(timeout, || exchange.reply()).await
+    }
+
+    /// Waits until `check` gives a value, asking again after each event.
+    pub(crate) async fn until<T>(
+        &self,
+        timeout: Duration,
+        mut check: impl FnMut() -> Option<T>,
+    ) -> Result<T, Lost> {
+        let mut look = |is_last: bool| {
+            let lost = {
+                let state = &mut *self.state.borrow_mut();
+                state.settle_doubts(is_last);
+                state
+                    .broken
+                    .map(Lost::Broken)
+                    .or(state.is_gone().then_some(Lost::Gone))
+            };
+            check().map(Ok).or(lost.map(Err))
+        };
+        let found = self.poll(timeout, || look(false)).await;
+        // A short wait is a grace period, and says nothing about a doubt that is still young.
+        found
+            .or_else(|| look(timeout >= Duration::from_millis(500)))
+            .unwrap_or(Err(Lost::Timeout(timeout)))
+    }
+
+    /// Like [`Self::until`], but it outlasts the server.
+    async fn watch<T>(
+        &self,
+        timeout: Duration,
+        mut check: impl FnMut(&mut State) -> Option<T>,
+    ) -> Option<T> {
+        self.poll(timeout, || {
+            let state = &mut *self.state.borrow_mut();
+            state.settle_doubts(false);
+            check(state)
+        })
+        .await
+    }
+
+    async fn poll<T>(&self, timeout: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
+        let (deadline, mut last_turns) = (Instant::now() + timeout, 0);
+        while last_turns <= LAST_TURNS {
+            let changed = self.changed.notified();
+            if let Some(found) = check() {
+                return Some(found);
+            }
+            // The harness's own failure must never read as a silent server.
+            assert!(
+                !self.intake.is_finished() || self.state.borrow().exit.is_some(),
+                "the session's intake stopped early"
+            );
+            let doubt = self.state.borrow().doubts.deadline();
+            let mut wake = doubt.map_or(deadline, |doubt| doubt.min(deadline));
+            if Instant::now() >= deadline {
+                last_turns += 1;
+                wake = Instant::now() + LAST_TURN;
+            }
+            let _ = timeout_at(wake, changed).await;
+        }
+        None
+    }
+
+    /// Notes that a rule held, or else its breach.
+    pub(crate) fn judge(&self, rule: &'static Rule, breach: Option<Breach>) {
+        let state = &mut *self.state.borrow_mut();
+        match breach {
+            Some(breach) => state.breach(rule, breach),
+            None => state.notes.held(rule),
+        }
+    }
+
+    /// Names the case that later breaches belong to.
+    pub(crate) fn enter_case(&self, id: Option<&str>) {
+        self.state.borrow_mut().during = id.map(str::to_owned);
+    }
+
+    /// From here on the rules give advice at most.
+    pub(crate) fn taint(&self) {
+        self.state.borrow_mut().tainted = true;
+    }
+
+    /// Takes what the rules have found so far.
+    pub(crate) fn take_record(&self) -> Record {
+        let state = &mut *self.state.borrow_mut();
+        state.settle_doubts(state.closing);
+        let mut record = std::mem::take(&mut state.record);
+        record.judged.extend(state.notes.judged.drain());
+        record
+    }
+
+    /// The next scripted result for a request that the server nested in a reply.
+    pub(crate) fn scripted_result(&self, method: &str) -> Option<Value> {
+        self.state
+            .borrow_mut()
+            .client
+            .scripted_answer(method)?
+            .get("result")
+            .cloned()
+    }
+
+    /// The notifications and requests that the server has sent after the event `sequence`.
+    pub(crate) fn unasked_after(&self, sequence: u64) -> Vec<Rc<Message>> {
+        let unasked = &self.state.borrow().unasked;
+        unasked
+            .range(unasked.partition_point(|message| message.sequence <= sequence)..)
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn forget_unasked(&self) {
+        let state = &mut *self.state.borrow_mut();
+        state.unasked.clear();
+        state.unasked_weight = 0;
+    }
+
+    /// The requests that are still owed a reply, oldest first.
+    pub(crate) fn owed(&self) -> Vec<Rc<Exchange>> {
+        self.state.borrow().owed().cloned().collect()
+    }
+
+    pub(crate) fn opening(&self) -> Option<Rc<Exchange>> {
+        self.state.borrow().opening.clone()
+    }
+
+    pub(crate) fn recent_frames(&self) -> Vec<Frame> {
+        self.state.borrow().recent.iter().cloned().collect()
+    }
+
+    pub(crate) fn stderr(&self) -> String {
+        self.state.borrow().link.stderr().tail
+    }
+
+    /// The last few lines of stderr, for a finding.
+    pub(crate) fn stderr_lines(&self) -> Vec<String> {
+        state::last_lines(&self.stderr())
+    }
+
+    pub(crate) fn condition(&self) -> Condition {
+        let state = self.state.borrow();
+        let is_open = match state.planned.is_modern() {
+            true => state.has_given_result && !state.era_in_doubt,
+            false => {
+                state.opening.is_some()
+                    && state.sent_initialized
+                    && state.notes.revision == state.planned
+            }
+        };
+        Condition {
+            has_replied: state.has_replied,
+            has_given_result: state.has_given_result,
+            is_ready: is_open && state.unfinished_input.is_empty() && !state.closing,
+            is_stopping: state.closing,
+            is_gone: state.is_gone() || state.broken.is_some(),
+            is_tainted: state.tainted,
+        }
+    }
+}
+
+/// How far a conversation has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Condition {
+    pub has_replied: bool,
+    pub has_given_result: bool,
+    /// Opened in the planned revision, so that it has to answer whatever is asked next.
+    pub is_ready: bool,
+    /// The harness has begun to stop it.
+    pub is_stopping: bool,
+    pub is_gone: bool,
+    pub is_tainted: bool,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.intake.abort();
+    }
+}

@@ -1,0 +1,282 @@
+//! Finding the request that a response answers, and naming the fault when none fits.
+//!
+//! A response that fits no request is either an extra one or a reply with the
+//! wrong id. It is held until the open requests have been answered, which shows
+//! that it was extra, or until they clearly will not be. The server is at fault
+//! either way: the clock only chooses which rule is named.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::exchange::{Exchange, Message, next_sequence};
+use super::state::State;
+use crate::json;
+use crate::protocol::Revision;
+use crate::rules::{Breach, Rule, Traffic, lifetime, wire};
+
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Once the server has been seen to lose ids.
+const SHORT_PATIENCE: Duration = Duration::from_millis(50);
+
+const MAX_HELD: usize = 64;
+
+/// Output that may or may not have been meant as the reply to an open request.
+#[derive(Default)]
+pub(super) struct Doubts {
+    strays: VecDeque<(Instant, Message)>,
+    /// When text appeared that looks like a reply but cannot be read, and its sequence number.
+    garbled: Option<(Instant, u64)>,
+    loses_ids: bool,
+}
+
+impl Doubts {
+    /// When the oldest doubt is to be settled.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.strays
+            .front()
+            .map(|(deadline, _)| *deadline)
+            .into_iter()
+            .chain(self.garbled.map(|(deadline, _)| deadline))
+            .min()
+    }
+}
+
+impl State {
+    pub(super) fn pair(&mut self, response: Message) {
+        let id = response.value.get("id");
+        let position = |fits: fn(&Value, &Value) -> bool| {
+            self.pending
+                .iter()
+                .position(|exchange| id.is_some_and(|id| fits(&exchange.request.id, id)))
+        };
+        if let Some(position) = position(json::same) {
+            [id_rule(&response), &wire::ONE_RESPONSE]
+                .into_iter()
+                .for_each(|rule| self.notes.held(rule));
+            if self.last_notification.is_some() {
+                self.notes.held(&wire::NO_REPLY_TO_NOTIFICATION);
+            }
+            self.deliver(position, response);
+        } else if let Some(position) = position(is_coerced) {
+            let breach = self.wrong_id(position, &response);
+            self.breach(id_rule(&response), breach);
+            self.deliver(position, response);
+        } else if let Some(invalid) = self.invalid.clone() {
+            let frames = [invalid.request.frame.clone(), response.frame.clone()];
+            self.observe(
+                Traffic::Response {
+                    message: &response.value,
+                    request: None,
+                    frame: &response.frame,
+                },
+                &frames,
+            );
+            let _ = invalid.reply.set(Rc::new(response));
+        } else if self.doubts.strays.len() < MAX_HELD
+            && response.weight < self.limits.message / MAX_HELD
+            || self.doubts.strays.is_empty()
+        {
+            let patience = if self.doubts.loses_ids {
+                SHORT_PATIENCE
+            } else {
+                PATIENCE
+            };
+            self.doubts
+                .strays
+                .push_back((Instant::now() + patience, response));
+        }
+        self.settle_doubts(false);
+    }
+
+    pub(super) fn doubt_garbled(&mut self, text: &str) {
+        if text.contains("jsonrpc") && (text.contains("result") || text.contains("error")) {
+            self.doubts
+                .garbled
+                .get_or_insert_with(|| (Instant::now() + PATIENCE, next_sequence()));
+        }
+    }
+
+    /// A reply that was cut short is held by the decoder, waiting for lines that never come.
+    pub(super) fn doubt_unfinished(&mut self) {
+        if let Some(start) = self
+            .decoder
+            .unfinished()
+            .map(|text| text[..text.floor_char_boundary(200)].to_owned())
+        {
+            self.doubt_garbled(&start);
+        }
+    }
+
+    /// Settles the doubts that events have answered or whose time is up, or all of them if `now`.
+    pub(super) fn settle_doubts(&mut self, now: bool) {
+        let is_due = |deadline: Instant| now || deadline <= Instant::now();
+        while let Some((deadline, stray)) = self.doubts.strays.pop_front() {
+            match self.owed_before(stray.sequence) {
+                None => self.blame_extra(&stray),
+                Some(position) if is_due(deadline) => self.adopt(position, stray),
+                Some(_) => {
+                    self.doubts.strays.push_front((deadline, stray));
+                    break;
+                }
+            }
+        }
+        if let Some((deadline, sequence)) = self.doubts.garbled {
+            let is_waiting = self.owed_before(sequence).is_some();
+            if is_waiting && is_due(deadline) {
+                self.broken.get_or_insert(&wire::STDOUT_ONLY_MESSAGES);
+            }
+            self.doubts
+                .garbled
+                .take_if(|_| !is_waiting || is_due(deadline));
+        }
+    }
+
+    fn owed_before(&self, sequence: u64) -> Option<usize> {
+        self.pending
+            .iter()
+            .position(|exchange| exchange.is_owed() && exchange.sequence < sequence)
+    }
+
+    fn wrong_id(&self, position: usize, response: &Message) -> Breach {
+        let request = &self.pending[position].request;
+        let answered = response.value.get("id").map_or_else(
+            || "no id".to_owned(),
+            |id| format!("id {}", json::brief(id)),
+        );
+        let message = format!(
+            "{} was sent with id {} and answered with {answered}",
+            request.method, request.id
+        );
+        Breach::new("id", message)
+            .showing(&request.frame)
+            .showing(&response.frame)
+    }
+
+    fn adopt(&mut self, position: usize, stray: Message) {
+        let breach = self.wrong_id(position, &stray);
+        if stray.error().is_some() {
+            self.doubts.loses_ids = true;
+            self.breach(&wire::ERROR_ID, breach);
+            self.deliver(position, stray);
+        } else {
+            // Results could now be taken for each other's, and every later verdict would be a guess.
+            self.break_off(&wire::RESPONSE_ID, breach);
+        }
+    }
+
+    fn blame_extra(&mut self, stray: &Message) {
+        let id = &stray.value["id"];
+        let could_be_made_up = id.is_null() || *id == 0 || *id == "" || stray.error().is_some();
+        let (rule, breach) = match &self.last_notification {
+            _ if self.answered.contains(&json::fingerprint(id)) && *id != 0 && *id != "" => (
+                &wire::ONE_RESPONSE,
+                Breach::new(
+                    "second response",
+                    format!("request {} was answered twice", json::brief(id)),
+                ),
+            ),
+            Some((method, frame)) if could_be_made_up => (
+                &wire::NO_REPLY_TO_NOTIFICATION,
+                Breach::new(
+                    "notification",
+                    format!("the notification {method} was answered"),
+                )
+                .showing(frame),
+            ),
+            _ => (
+                &wire::ONE_RESPONSE,
+                Breach::new(
+                    "unasked response",
+                    format!(
+                        "a response has the id {}, which no open request has",
+                        json::brief(id)
+                    ),
+                ),
+            ),
+        };
+        self.breach(rule, breach.showing(&stray.frame));
+    }
+
+    fn deliver(&mut self, position: usize, mut response: Message) {
+        let Some(exchange) = self.pending.remove(position) else {
+            return;
+        };
+        self.answered
+            .insert(json::fingerprint(&exchange.request.id));
+        self.has_replied = true;
+        self.notes.held(&lifetime::ANSWERS);
+        if let Some(result) = response.result() {
+            self.has_given_result = true;
+            self.note_opening(&exchange, result);
+        }
+        let traffic = Traffic::Response {
+            message: &response.value,
+            request: Some(&exchange.request),
+            frame: &response.frame,
+        };
+        response.blamed = self.observe(
+            traffic,
+            &[exchange.request.frame.clone(), response.frame.clone()],
+        );
+        exchange.release();
+        let _ = exchange.reply.set(Rc::new(response));
+    }
+
+    fn note_opening(&mut self, exchange: &Rc<Exchange>, result: &Value) {
+        let request = &exchange.request;
+        if self.opening.is_some() || request.method != opening_method(self.planned) {
+            return;
+        }
+        self.opening = Some(exchange.clone());
+        let Some(answered) = result["protocolVersion"]
+            .as_str()
+            .filter(|_| !self.planned.is_modern())
+        else {
+            return;
+        };
+        let offered = self.planned.as_str();
+        if self.claimed && request.params["protocolVersion"] == offered {
+            self.notes.check(&wire::ECHO_VERSION, answered == offered, || {
+                Breach::new("protocolVersion", format!("it named {offered} as its own, but when offered that it answers {answered}"))
+                    .at("/result/protocolVersion")
+            });
+        }
+        if let Some(negotiated) = answered
+            .parse()
+            .ok()
+            .filter(|revision: &Revision| !revision.is_modern())
+        {
+            self.notes.revision = negotiated;
+        }
+    }
+}
+
+pub(super) fn opening_method(revision: Revision) -> &'static str {
+    if revision.is_modern() {
+        "server/discover"
+    } else {
+        "initialize"
+    }
+}
+
+fn id_rule(response: &Message) -> &'static Rule {
+    if response.error().is_some() {
+        &wire::ERROR_ID
+    } else {
+        &wire::RESPONSE_ID
+    }
+}
+
+/// Whether one id is the other turned into a string or a number.
+fn is_coerced(sent: &Value, answered: &Value) -> bool {
+    match (sent, answered) {
+        (Value::String(text), Value::Number(number))
+        | (Value::Number(number), Value::String(text)) => *text == number.to_string(),
+        _ => false,
+    }
+}

@@ -1,0 +1,69 @@
+//! What the rules found on one connection.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::protocol::Level;
+use crate::rules::{Breach, Rule};
+
+/// Distinct subjects kept for one rule: enough for a fault in each of 10,000 tools.
+const MAX_SUBJECTS: usize = 20_000;
+
+/// How many breaches of one rule keep their frames and stderr.
+const WITH_EVIDENCE: usize = 10;
+
+#[derive(Debug, Default)]
+pub(crate) struct Record {
+    /// The rules that saw something to judge.
+    pub judged: HashSet<&'static str>,
+    pub entries: Vec<Entry>,
+    /// For each rule, the highest level at which each subject has been blamed.
+    subjects: HashMap<&'static str, HashMap<String, Level>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub rule: &'static Rule,
+    pub level: Level,
+    pub breach: Breach,
+    /// The case that was running.
+    pub during: Option<String>,
+    pub stderr: Vec<String>,
+}
+
+impl Record {
+    /// Keeps a breach unless its subject has been blamed already. Returns its level.
+    pub(crate) fn add(
+        &mut self,
+        rule: &'static Rule,
+        mut breach: Breach,
+        during: Option<&str>,
+        stderr: impl FnOnce() -> Vec<String>,
+    ) -> Level {
+        let level = rule.scope().level.min(breach.at_most);
+        self.judged.insert(rule.id);
+        let subjects = self.subjects.entry(rule.id).or_default();
+        if subjects.len() >= MAX_SUBJECTS && !subjects.contains_key(&breach.subject) {
+            breach.subject = "(too many to list)".to_owned();
+        }
+        if subjects
+            .get(&breach.subject)
+            .is_none_or(|known| *known < level)
+        {
+            subjects.insert(breach.subject.clone(), level);
+            let stderr = if subjects.len() <= WITH_EVIDENCE {
+                stderr()
+            } else {
+                breach.frames.clear();
+                Vec::new()
+            };
+            self.entries.push(Entry {
+                rule,
+                level,
+                breach,
+                during: during.map(str::to_owned),
+                stderr,
+            });
+        }
+        level
+    }
+}

@@ -1,0 +1,139 @@
+//! Stopping a server: by EOF, then TERM, then KILL.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Session;
+use crate::rules::{Breach, Traffic, lifetime};
+use crate::text;
+use crate::transport::{Exit, StopBy};
+
+/// How long a signal, or the end of stdout, may take to become an exit.
+const SIGNAL_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long a silent server gets to flush what it held back.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+/// How long children may take to follow their parent.
+const ORPHAN_PATIENCE: Duration = Duration::from_millis(500);
+
+const STDERR_FLOOD: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ending {
+    pub exit: Exit,
+    /// Whether the first means was enough.
+    pub obeyed: bool,
+}
+
+impl Session {
+    /// Reads the server's output to its end. `patience` is how long the first means gets.
+    pub(crate) async fn stop(&self, by: StopBy, patience: Duration) -> Ending {
+        self.escalate(by, patience, true).await
+    }
+
+    /// Stops a server that has failed already, without blaming it for how it goes.
+    pub(super) async fn abandon(&self) {
+        self.escalate(StopBy::Eof, FLUSH_PATIENCE, false).await;
+    }
+
+    async fn escalate(&self, by: StopBy, patience: Duration, is_judged: bool) -> Ending {
+        {
+            let state = &mut *self.state.borrow_mut();
+            if let Some(exit) = state.exit {
+                return Ending { exit, obeyed: true };
+            }
+            if !std::mem::replace(&mut state.closing, true) {
+                state.observe(Traffic::Closing, &[]);
+            }
+        }
+        let means = [StopBy::Eof, StopBy::Term, StopBy::Kill];
+        for means in means.into_iter().skip_while(|means| *means != by) {
+            self.apply(means);
+            let patience = if means == by || !is_judged {
+                patience
+            } else {
+                SIGNAL_PATIENCE
+            };
+            let exit = self.exit_within(patience).await;
+            if means == StopBy::Term && is_judged {
+                self.judge_term(exit.is_some(), patience);
+            }
+            if let Some(exit) = exit {
+                return Ending {
+                    exit,
+                    obeyed: means == by,
+                };
+            }
+        }
+        Ending {
+            exit: Exit::Unknown,
+            obeyed: false,
+        }
+    }
+
+    /// How the process ended by itself, giving one that has closed its output time to finish.
+    pub(super) async fn own_exit(&self) -> Option<Exit> {
+        self.exit_within(SIGNAL_PATIENCE).await
+    }
+
+    async fn exit_within(&self, patience: Duration) -> Option<Exit> {
+        self.watch(patience, |state| state.exit).await
+    }
+
+    fn apply(&self, means: StopBy) {
+        let state = &mut *self.state.borrow_mut();
+        state.signalled |= means != StopBy::Eof;
+        match means {
+            StopBy::Eof => state.link.close_input(),
+            StopBy::Term => state.link.terminate(),
+            StopBy::Kill => state.link.kill(),
+        }
+    }
+
+    fn judge_term(&self, exited: bool, patience: Duration) {
+        let message = || {
+            format!(
+                "it was still running {} after TERM, and had to be killed",
+                text::duration(patience)
+            )
+        };
+        self.judge(
+            &lifetime::STOPS_ON_TERM,
+            (!exited).then(|| Breach::new("TERM", message())),
+        );
+    }
+
+    /// Judges what a server that has exited left behind.
+    pub(crate) async fn judge_remains(&self) {
+        let written = self.state.borrow().link.stderr().bytes;
+        let flood = (written > STDERR_FLOOD).then(|| {
+            Breach::new(
+                "stderr",
+                format!("one session wrote {} MiB to stderr", written >> 20),
+            )
+        });
+        self.judge(&lifetime::STDERR_VOLUME, flood);
+
+        // A process that is not our child gives no event when it ends.
+        let deadline = Instant::now() + ORPHAN_PATIENCE;
+        let survivors = loop {
+            let survivors = self.state.borrow().link.survivors();
+            if survivors.is_empty() || Instant::now() > deadline {
+                break survivors;
+            }
+            sleep(Duration::from_millis(20)).await;
+        };
+        let message = || {
+            format!(
+                "still running after the server exited: {}",
+                text::some_of(&survivors, 5)
+            )
+        };
+        self.judge(
+            &lifetime::NO_ORPHANS,
+            (!survivors.is_empty()).then(|| Breach::new("children", message())),
+        );
+    }
+}

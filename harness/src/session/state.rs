@@ -1,0 +1,181 @@
+//! Everything that is known about one connection.
+
+use std::collections::{HashSet, VecDeque};
+use std::rc::Rc;
+
+use super::decode::Decoder;
+use super::exchange::{Blame, Exchange, Message};
+use super::pairing::Doubts;
+use super::{Client, Limits, Record, Setup};
+use crate::protocol::{Level, Revision};
+use crate::rules::{Breach, Monitor, Notes, Rule, Traffic};
+use crate::text;
+use crate::transport::{Exit, Link};
+use crate::verdict::{Direction, Frame};
+
+const RECENT_FRAMES: usize = 4;
+const STDERR_LINES: usize = 8;
+
+pub(super) struct State {
+    pub link: Box<dyn Link>,
+    pub limits: Limits,
+    pub client: Client,
+    /// The revision that the harness means to speak.
+    pub planned: Revision,
+    /// Whether the server has named that revision as its own before.
+    pub claimed: bool,
+
+    monitor: Monitor,
+    pub notes: Notes,
+    pub record: Record,
+    /// The id of the running case.
+    pub during: Option<String>,
+    /// Set once the harness has done something that no server need cope with.
+    pub tainted: bool,
+    pub recent: VecDeque<Frame>,
+
+    pub decoder: Decoder,
+    /// What has been written since the last newline.
+    pub unfinished_input: Vec<u8>,
+    pub next_id: u64,
+    /// Requests without a reply, oldest first.
+    pub pending: VecDeque<Rc<Exchange>>,
+    /// Fingerprints of the ids that have been answered.
+    pub answered: HashSet<u64>,
+    /// The latest invalid input, which any reply without a request may answer.
+    pub invalid: Option<Rc<Exchange>>,
+    pub last_notification: Option<(String, Frame)>,
+    pub doubts: Doubts,
+    /// The latest notifications and requests from the server, and how many there have been.
+    pub unasked: VecDeque<Rc<Message>>,
+    pub unasked_weight: usize,
+    pub unasked_count: usize,
+
+    /// The first successful `initialize` or `server/discover`.
+    pub opening: Option<Rc<Exchange>>,
+    pub sent_initialized: bool,
+    /// A request without modern `_meta` may have put a stateless process into the other era.
+    pub era_in_doubt: bool,
+    pub has_replied: bool,
+    pub has_given_result: bool,
+    /// The rule whose breach makes further waiting pointless.
+    pub broken: Option<&'static Rule>,
+    pub closing: bool,
+    pub signalled: bool,
+    pub output_closed: bool,
+    pub exit: Option<Exit>,
+}
+
+impl State {
+    pub(super) fn new(link: Box<dyn Link>, setup: Setup) -> Self {
+        Self {
+            link,
+            limits: setup.limits,
+            client: setup.client,
+            planned: setup.revision,
+            claimed: setup.claimed,
+            monitor: Monitor::default(),
+            notes: Notes::new(setup.revision, setup.transport),
+            record: Record::default(),
+            during: None,
+            tainted: false,
+            recent: VecDeque::new(),
+            decoder: Decoder::new(setup.limits),
+            unfinished_input: Vec::new(),
+            // Clear of the small ids that cases choose.
+            next_id: 101,
+            pending: VecDeque::new(),
+            answered: HashSet::new(),
+            invalid: None,
+            last_notification: None,
+            doubts: Doubts::default(),
+            unasked: VecDeque::new(),
+            unasked_weight: 0,
+            unasked_count: 0,
+            opening: None,
+            sent_initialized: false,
+            era_in_doubt: false,
+            has_replied: false,
+            has_given_result: false,
+            broken: None,
+            closing: false,
+            signalled: false,
+            output_closed: false,
+            exit: None,
+        }
+    }
+
+    /// Carries on in another revision, keeping only what was found that holds there too.
+    pub(super) fn switch_to(&mut self, revision: Revision) {
+        self.planned = revision;
+        self.monitor = Monitor::default();
+        self.notes = Notes::new(revision, self.notes.transport);
+        self.record
+            .entries
+            .retain(|entry| self.notes.applies(entry.rule));
+    }
+
+    /// Every frame in either direction passes through here.
+    pub(super) fn transcribe(&mut self, direction: Direction, text: &str) -> Frame {
+        let frame = Frame::new(direction, text);
+        if self.recent.len() == RECENT_FRAMES {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(frame.clone());
+        frame
+    }
+
+    /// Shows an event to the rules. `frames` is the evidence for a breach that brings none.
+    pub(super) fn observe(&mut self, traffic: Traffic<'_>, frames: &[Frame]) -> Vec<Blame> {
+        self.monitor.observe(traffic, &mut self.notes);
+        self.file_notes(frames)
+    }
+
+    pub(super) fn breach(&mut self, rule: &'static Rule, breach: Breach) {
+        self.notes.broke(rule, breach);
+        self.file_notes(&[]);
+    }
+
+    fn file_notes(&mut self, frames: &[Frame]) -> Vec<Blame> {
+        let mut blamed = Vec::new();
+        for (rule, mut breach) in std::mem::take(&mut self.notes.breaches) {
+            if breach.frames.is_empty() {
+                breach.frames = frames.to_vec();
+            }
+            if self.tainted {
+                breach = breach.at_most(Level::Advice);
+            }
+            let pointer = breach.pointer.clone();
+            let level = self.record.add(rule, breach, self.during.as_deref(), || {
+                last_lines(&self.link.stderr().tail)
+            });
+            blamed.extend(pointer.map(|pointer| Blame {
+                rule,
+                level,
+                pointer,
+            }));
+        }
+        blamed
+    }
+
+    pub(super) fn owed(&self) -> impl Iterator<Item = &Rc<Exchange>> {
+        self.pending.iter().filter(|exchange| exchange.is_owed())
+    }
+
+    pub(super) fn is_gone(&self) -> bool {
+        self.output_closed || self.exit.is_some()
+    }
+}
+
+pub(super) fn last_lines(stderr: &str) -> Vec<String> {
+    let lines = stderr
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(STDERR_LINES);
+    let mut lines: Vec<String> = lines
+        .map(|line| text::clip(line, 1000).into_owned())
+        .collect();
+    lines.reverse();
+    lines
+}

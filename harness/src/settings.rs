@@ -1,0 +1,81 @@
+//! Everything that a front can ask of the engine.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::case::{Overrides, Suite};
+use crate::gate::Gates;
+use crate::protocol::Revision;
+use crate::session::Limits;
+use crate::transport::Target;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub target: Target,
+    pub suites: Vec<Suite>,
+    pub case_paths: Vec<PathBuf>,
+    pub filter: Vec<String>,
+    pub skip: Vec<String>,
+    pub fail_on_skip: Vec<String>,
+    pub revisions: RevisionChoice,
+    pub gates: Gates,
+    pub vars: Overrides,
+    pub timeout: Duration,
+    pub startup_timeout: Duration,
+    /// Launches at once.
+    pub jobs: usize,
+    pub mode: Mode,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum RevisionChoice {
+    /// The newest that the server speaks in each era.
+    Newest,
+    /// Every one that the server speaks.
+    All,
+    /// These, all of which it has to speak.
+    Named(Vec<Revision>),
+}
+
+/// How cases are spread over launches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// In as few launches as they allow.
+    Packed,
+    /// A fresh process for every case.
+    Isolated,
+    /// One launch, skipping what does not fit.
+    Quick,
+    /// One launch, which only opens, lists tools and shuts down.
+    Smoke,
+}
+
+impl Mode {
+    pub(crate) fn is_one_launch(self) -> bool {
+        matches!(self, Self::Quick | Self::Smoke)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        // A launch spends part of its life waiting, so even two cores keep four busy.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            target: Target::default(),
+            suites: vec![Suite::Core],
+            case_paths: Vec::new(),
+            filter: Vec::new(),
+            skip: Vec::new(),
+            fail_on_skip: Vec::new(),
+            revisions: RevisionChoice::Newest,
+            gates: Gates::default(),
+            vars: Overrides::new(),
+            timeout: Duration::from_secs(10),
+            startup_timeout: Duration::from_secs(60),
+            jobs: cores.clamp(4, 8),
+            mode: Mode::Packed,
+            limits: Limits::default(),
+        }
+    }
+}

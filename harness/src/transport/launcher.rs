@@ -1,0 +1,153 @@
+//! Turning the user's target into live servers.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::process::Command;
+
+use super::platform::{self, MARKER_VARIABLE};
+use super::{Connection, process, program};
+use crate::error::{Error, Result};
+use crate::protocol::TransportKind;
+
+/// The server under test.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Target {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub env: Vec<(String, String)>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// What one launch adds to the target.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Launch {
+    pub args: Vec<String>,
+    /// Laid over the target's; later entries win.
+    pub env: Vec<(String, String)>,
+    /// The case's `${tmp}`, which the server has to be able to reach.
+    pub tmp: Option<PathBuf>,
+    /// From [`Marker::tag`].
+    pub tag: String,
+}
+
+/// Tags processes, and kills those that still bear the tag when it is dropped.
+#[derive(Debug)]
+pub(crate) struct Marker(String);
+
+impl Marker {
+    /// `unique` must be unlike any other marker's. One that starts with a tag is also swept by that tag's marker.
+    pub(crate) fn new(unique: &str) -> Self {
+        Self(format!("{unique}."))
+    }
+
+    pub(crate) fn tag(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Drop for Marker {
+    fn drop(&mut self) {
+        platform::kill_marked(&format!("{MARKER_VARIABLE}={}", self.0));
+    }
+}
+
+/// A target that is known to exist.
+pub(crate) struct Launcher {
+    target: Target,
+    program: PathBuf,
+    max_line: usize,
+    stall: Duration,
+    launches: Cell<usize>,
+}
+
+impl Launcher {
+    /// `stall` is how long a whole message may wait for its newline.
+    pub(crate) fn prepare(target: &Target, max_line: usize, stall: Duration) -> Result<Self> {
+        if let Some(cwd) = target.cwd.as_deref().filter(|cwd| !cwd.is_dir()) {
+            return Err(Error::new(
+                format!("the working directory {} does not exist", cwd.display()),
+                "create it, or correct `--cwd`",
+            ));
+        }
+        let name = target
+            .command
+            .first()
+            .ok_or_else(|| Error::new("the command is empty", "name the server's program"))?;
+        let own_path = target
+            .env
+            .iter()
+            .rev()
+            .find(|(name, _)| name == "PATH")
+            .map(|(_, value)| value.into());
+        let program = program::resolve(
+            name,
+            own_path.or_else(|| std::env::var_os("PATH")),
+            target.cwd.as_deref(),
+        )?;
+        Ok(Self {
+            target: target.clone(),
+            program,
+            max_line,
+            stall,
+            launches: Cell::new(0),
+        })
+    }
+
+    pub(crate) fn launches(&self) -> usize {
+        self.launches.get()
+    }
+
+    pub(crate) fn transport(&self) -> TransportKind {
+        TransportKind::Stdio
+    }
+
+    /// What is really launched, so that a stale copy on PATH gives itself away.
+    pub(crate) fn describe(&self) -> String {
+        let arguments = self.target.command[1..]
+            .iter()
+            .map(|argument| argument.to_string_lossy());
+        let line = shell_words::join(
+            [self.program.to_string_lossy()]
+                .into_iter()
+                .chain(arguments),
+        );
+        match self.program.canonicalize() {
+            Ok(real) if self.program.is_symlink() => {
+                format!("{line} (a link to {})", real.display())
+            }
+            _ => line,
+        }
+    }
+
+    pub(crate) fn launch(&self, launch: &Launch) -> Result<Connection> {
+        let mut command = self.command(&self.program, launch);
+        command.args(&self.target.command[1..]).args(&launch.args);
+        self.launches.update(|count| count + 1);
+        let tag = format!("{}launch{}.", launch.tag, self.launches.get());
+        process::spawn(command, &tag, self.max_line, self.stall).map_err(|error| {
+            let fix = match error.kind() {
+                std::io::ErrorKind::NotFound => {
+                    "the file exists, so check the interpreter on its `#!` line"
+                }
+                _ => "check that it is a program for this machine, and that you may run it",
+            };
+            Error::new(
+                format!("cannot start {}: {error}", self.program.display()),
+                fix,
+            )
+        })
+    }
+
+    /// A command with the environment and the folder that the target would get.
+    fn command(&self, program: &Path, launch: &Launch) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.target.env.iter().chain(&launch.env).cloned());
+        if let Some(cwd) = &self.target.cwd {
+            command.current_dir(cwd);
+        }
+        command
+    }
+}

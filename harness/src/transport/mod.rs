@@ -1,0 +1,95 @@
+//! Carrying bytes to and from a server. Nothing here knows what they mean.
+
+mod launcher;
+mod lines;
+pub(crate) mod platform;
+mod process;
+mod program;
+
+use std::fmt;
+
+use tokio::sync::mpsc;
+
+pub(crate) use launcher::{Launch, Launcher, Marker, Target};
+
+/// A live server: a way to act on it, and everything that it does.
+pub(crate) struct Connection {
+    pub link: Box<dyn Link>,
+    pub events: mpsc::Receiver<Event>,
+}
+
+/// Acts on a server without waiting; what follows arrives as [`Event`]s.
+/// Dropping it leaves nothing running.
+pub(crate) trait Link {
+    fn send(&self, bytes: Vec<u8>, delivery: Delivery);
+    /// How many bytes the server has yet to take.
+    fn backlog(&self) -> usize;
+    /// Ends the server's input, after what has been sent.
+    fn close_input(&self);
+    fn terminate(&self);
+    fn kill(&self);
+    /// The end of what it has written to stderr.
+    fn stderr(&self) -> Stderr;
+    /// The names of processes that it started and that are still running.
+    fn survivors(&self) -> Vec<String>;
+}
+
+/// How bytes are handed to the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    /// In one write with whatever else is waiting.
+    Joined,
+    /// In a write that the server reads by itself.
+    Alone,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    /// A line, without its ending. The last bytes, or a stalled message, may lack one.
+    Line {
+        bytes: Vec<u8>,
+        terminated: bool,
+    },
+    /// A line beyond the size limit, of which only the start was kept.
+    Overlong {
+        start: Vec<u8>,
+        length: usize,
+        terminated: bool,
+    },
+    OutputClosed,
+    /// Always the last event.
+    Exited(Exit),
+}
+
+/// A means of stopping a server, the gentlest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StopBy {
+    Eof,
+    Term,
+    Kill,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Status(i32),
+    Signal(i32),
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stderr {
+    pub tail: String,
+    /// How much was written in all.
+    pub bytes: u64,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(formatter, "exited with status {status}"),
+            Self::Signal(signal) => write!(formatter, "died of signal {signal}"),
+            Self::Unknown => formatter.write_str("exited"),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What Linux's `/proc` tells about processes. Elsewhere every answer is empty.
+
+use std::fs;
+
+/// A process that has not exited.
+#[derive(Clone, Debug)]
+pub(super) struct Running {
+    pub pid: i32,
+    pub name: String,
+    pub group: i32,
+    /// Tells this process from a later one with the same pid.
+    pub started: u64,
+}
+
+pub(super) fn is_available() -> bool {
+    fs::exists("/proc/self/stat").unwrap_or(false)
+}
+
+pub(super) fn pids() -> impl Iterator<Item = i32> {
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+pub(super) fn running(pid: i32) -> Option<Running> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let fields: Vec<&str> = rest.split_whitespace().collect();
+    let running = Running {
+        pid,
+        name: name.to_owned(),
+        group: fields.get(2)?.parse().ok()?,
+        started: fields.get(19)?.parse().ok()?,
+    };
+    (!matches!(fields[0], "Z" | "X")).then_some(running)
+}
+
+pub(super) fn descendants(pid: i32) -> Vec<Running> {
+    let (mut found, mut parents) = (Vec::new(), vec![pid]);
+    while let Some(parent) = parents.pop() {
+        for thread in fs::read_dir(format!("/proc/{parent}/task"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            for child in children
+                .split_whitespace()
+                .filter_map(|child| running(child.parse().ok()?))
+            {
+                parents.push(child.pid);
+                found.push(child);
+            }
+        }
+    }
+    found
+}
+
+/// Whether the process began with an environment entry that starts with `prefix`.
+pub(super) fn has_variable(pid: i32, prefix: &str) -> bool {
+    fs::read(format!("/proc/{pid}/environ")).is_ok_and(|environment| {
+        environment
+            .split(|byte| *byte == 0)
+            .any(|entry| entry.starts_with(prefix.as_bytes()))
+    })
+}

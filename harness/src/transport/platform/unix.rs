@@ -1,0 +1,155 @@
+//! Process groups and signals.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::MARKER_VARIABLE;
+use super::procfs::{self, Running};
+use crate::transport::Exit;
+
+/// A process and what it starts. The whole group is killed on drop.
+pub(crate) struct Group {
+    leader: Pid,
+    descendants: RefCell<Vec<Running>>,
+}
+
+impl Group {
+    pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
+        let child = command.process_group(0).kill_on_drop(true).spawn()?;
+        let leader = child
+            .id()
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+            .ok_or(io::ErrorKind::NotFound)?;
+        Ok((
+            child,
+            Self {
+                leader,
+                descendants: RefCell::default(),
+            },
+        ))
+    }
+
+    pub(crate) fn terminate(&self) {
+        let _ = kill_process_group(self.leader, Signal::TERM);
+    }
+
+    pub(crate) fn kill(&self) {
+        let _ = kill_process_group(self.leader, Signal::KILL);
+    }
+
+    /// Remembers the descendants while their parent can still vouch for them.
+    pub(crate) fn note_descendants(&self) {
+        self.descendants
+            .borrow_mut()
+            .extend(procfs::descendants(self.leader.as_raw_pid()));
+    }
+
+    /// What is still running of the group, of the noted descendants and of those that bear `mark`.
+    pub(crate) fn survivors(&self, mark: &str) -> Vec<String> {
+        let group_lives = test_kill_process_group(self.leader).is_ok();
+        if !procfs::is_available() {
+            return Vec::from_iter(group_lives.then(|| "a child process".to_owned()));
+        }
+        let noted = self.descendants.borrow();
+        let is_noted = |process: &Running| {
+            noted
+                .iter()
+                .any(|known| (known.pid, known.started) == (process.pid, process.started))
+        };
+        procfs::pids()
+            .filter_map(|pid| {
+                let is_marked = procfs::has_variable(pid, mark);
+                let process = (is_marked || group_lives || !noted.is_empty())
+                    .then(|| procfs::running(pid))??;
+                (is_marked || process.group == self.leader.as_raw_pid() || is_noted(&process))
+                    .then_some(process.name)
+            })
+            .collect()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.note_descendants();
+        self.kill();
+        // No marker will find one that has left the group and also cleared its environment.
+        for known in self.descendants.take() {
+            let is_same =
+                procfs::running(known.pid).is_some_and(|now| now.started == known.started);
+            if is_same && !procfs::has_variable(known.pid, MARKER_VARIABLE) {
+                kill(known.pid);
+            }
+        }
+    }
+}
+
+fn kill(pid: i32) {
+    if let Some(pid) = Pid::from_raw(pid) {
+        let _ = kill_process(pid, Signal::KILL);
+    }
+}
+
+/// Kills every process with an environment entry that starts with `prefix`.
+pub(crate) fn kill_marked(prefix: &str) {
+    // Each pass also finds what the last one's victims were just starting, and those slow to die.
+    for _ in 0..200 {
+        if procfs::pids()
+            .filter(|pid| procfs::has_variable(*pid, prefix))
+            .map(kill)
+            .count()
+            == 0
+        {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub(crate) fn exit(status: ExitStatus) -> Exit {
+    status
+        .code()
+        .map(Exit::Status)
+        .or(status.signal().map(Exit::Signal))
+        .unwrap_or(Exit::Unknown)
+}
+
+/// Returns once the server has emptied its input pipe, or has had its chance to.
+pub(crate) async fn wait_until_read(stdin: &ChildStdin) {
+    for _ in 0..100 {
+        // Only Linux counts a pipe's bytes from its writing end; elsewhere this is one short pause.
+        let is_empty = || rustix::io::ioctl_fionread(stdin).unwrap_or(0) == 0;
+        if cfg!(target_os = "linux") && is_empty() {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        if is_empty() {
+            return;
+        }
+    }
+}
+
+/// Starts listening at once, and completes on Ctrl-C, TERM or a hang-up.
+pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Splits a command line by the shell's quoting rules.
+pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::ParseError> {
+    shell_words::split(line)
+}

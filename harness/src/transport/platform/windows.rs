@@ -1,0 +1,92 @@
+//! Job objects. `which` finds `.cmd` shims through PATHEXT, and the standard library runs them.
+
+use std::cell::RefCell;
+use std::io;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tokio::process::{Child, ChildStdin, Command};
+use win32job::{ExtendedLimitInfo, Job};
+
+use crate::transport::Exit;
+
+/// A process and what it starts. Closing the job kills them all.
+pub(crate) struct Group {
+    job: RefCell<Option<Job>>,
+}
+
+impl Group {
+    pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
+        let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
+        let child = command.kill_on_drop(true).spawn()?;
+        if let Some(handle) = child.raw_handle() {
+            // This fails only for a process that has already exited, which the caller learns anyway.
+            let _ = job.assign_process(handle as isize);
+        }
+        Ok((
+            child,
+            Self {
+                job: RefCell::new(Some(job)),
+            },
+        ))
+    }
+
+    /// Windows has no gentler signal.
+    pub(crate) fn terminate(&self) {
+        self.kill();
+    }
+
+    pub(crate) fn kill(&self) {
+        self.job.take();
+    }
+
+    /// The job already holds every descendant.
+    pub(crate) fn note_descendants(&self) {}
+
+    pub(crate) fn survivors(&self, _mark: &str) -> Vec<String> {
+        let members = self
+            .job
+            .borrow()
+            .as_ref()
+            .and_then(|job| job.query_process_id_list().ok())
+            .unwrap_or_default();
+        members
+            .iter()
+            .map(|_| "a child process".to_owned())
+            .collect()
+    }
+}
+
+/// Nothing escapes a job, so nothing is left to find.
+pub(crate) fn kill_marked(_prefix: &str) {}
+
+pub(crate) fn exit(status: ExitStatus) -> Exit {
+    status.code().map_or(Exit::Unknown, Exit::Status)
+}
+
+/// A pipe's writer cannot see what has been read, so this gives the server a moment.
+pub(crate) async fn wait_until_read(_stdin: &ChildStdin) {
+    tokio::time::sleep(Duration::from_millis(10)).await;
+}
+
+/// Starts listening at once, and completes on Ctrl-C or Ctrl-Break.
+pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
+    let mut control_c = tokio::signal::windows::ctrl_c()?;
+    let mut control_break = tokio::signal::windows::ctrl_break()?;
+    Ok(async move {
+        tokio::select! {
+            _ = control_c.recv() => {}
+            _ = control_break.recv() => {}
+        }
+    })
+}
+
+/// Splits a command line, keeping backslashes, which separate the parts of a path.
+pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::ParseError> {
+    // No command line holds a NUL, so it can stand in while the quotes are read.
+    let words = shell_words::split(&line.replace('\\', "\0"))?;
+    Ok(words
+        .into_iter()
+        .map(|word| word.replace('\0', "\\"))
+        .collect())
+}

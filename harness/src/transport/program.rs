@@ -1,0 +1,70 @@
+//! Finding the program that a command names.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// Looks for `program` as a shell would. A relative path is tried from `cwd`, then from here.
+pub(crate) fn resolve(
+    program: &OsStr,
+    search_path: Option<OsString>,
+    cwd: Option<&Path>,
+) -> Result<PathBuf> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let bases: Vec<PathBuf> = cwd
+        .map(|cwd| here.join(cwd))
+        .into_iter()
+        .chain([here.clone()])
+        .collect();
+    if let Some(found) = bases
+        .iter()
+        .find_map(|base| which::which_in(program, search_path.as_ref(), base).ok())
+    {
+        return Ok(std::path::absolute(&found).unwrap_or(found));
+    }
+
+    let name = program.to_string_lossy();
+    let existing = bases
+        .iter()
+        .map(|base| base.join(program))
+        .find(|path| path.is_file());
+    let is_path = Path::new(program).components().count() > 1;
+    let places: Vec<PathBuf> = match &search_path {
+        _ if is_path => bases
+            .iter()
+            .map(|base| base.join(program).components().collect())
+            .collect(),
+        Some(search_path) => std::env::split_paths(search_path).collect(),
+        None => Vec::new(),
+    };
+    let places: Vec<String> = places
+        .iter()
+        .map(|place| place.display().to_string())
+        .collect();
+    let looked = if is_path {
+        "looked at"
+    } else {
+        "looked on PATH, in"
+    };
+    let fix = match existing {
+        Some(path) if is_path => {
+            return Err(Error::new(
+                format!("{} is not executable", path.display()),
+                "make it executable, or put its interpreter first, as in `python server.py`",
+            ));
+        }
+        Some(_) => format!("for the file in this folder, write `./{name}`"),
+        None if name.contains('=') => {
+            "the command is not run by a shell; set variables with `--env K=V`".to_owned()
+        }
+        None => "install or build it, or give its full path".to_owned(),
+    };
+    Err(Error::new(
+        format!(
+            "command not found: `{name}`; {looked} {}",
+            places.join(", ")
+        ),
+        fix,
+    ))
+}
