@@ -51,7 +51,9 @@ impl<'a> CaseRun<'a> {
                     fitting = Some((outcome, comparison));
                     break;
                 }
-                Some(comparison) if outcome.finding.is_none() => near_misses.push(comparison),
+                Some(comparison) if outcome.finding.is_none() && outcome.skip.is_none() => {
+                    near_misses.push(comparison)
+                }
                 _ => {}
             }
         }
@@ -305,10 +307,15 @@ fn wrong_outcome(expect: &Expect, observed: &Observed, variables: &Variables) ->
         Some(description) if description != "an object" => format!("{noun} like {description}"),
         _ => noun.to_owned(),
     };
+    // An outcome that is merely tolerated is nothing to aim for.
+    let only_skips = expect
+        .outcomes
+        .iter()
+        .all(|outcome| outcome.skip.is_some() || outcome.finding.is_some());
     let acceptable = expect
         .outcomes
         .iter()
-        .filter(|outcome| outcome.finding.is_none());
+        .filter(|outcome| outcome.finding.is_none() && (outcome.skip.is_none() || only_skips));
     let described: Vec<String> = acceptable
         .map(|outcome| match &outcome.kind {
             OutcomeKind::Result {

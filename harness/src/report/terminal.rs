@@ -16,6 +16,7 @@ const BOLD: Style = Style::new().bold();
 
 /// How much of each part of a finding is shown.
 struct Detail {
+    message_bytes: usize,
     frame_bytes: usize,
     stderr_lines: usize,
     differences: usize,
@@ -23,18 +24,21 @@ struct Detail {
 }
 
 const BRIEF: Detail = Detail {
-    frame_bytes: 150,
+    message_bytes: 200,
+    frame_bytes: 110,
     stderr_lines: 2,
     differences: 3,
-    further_findings: 3,
+    further_findings: 0,
 };
 const FULL: Detail = Detail {
+    message_bytes: 1000,
     frame_bytes: 400,
     stderr_lines: 8,
     differences: 20,
     further_findings: 8,
 };
 const VERBOSE: Detail = Detail {
+    message_bytes: 4096,
     frame_bytes: 4096,
     stderr_lines: 8,
     differences: 1000,
@@ -170,11 +174,17 @@ impl Terminal<'_> {
         let Some(finding) = findings.next() else {
             return out;
         };
-        self.row(&mut out, "found", Style::new(), &finding.message);
+        self.row(
+            &mut out,
+            "found",
+            Style::new(),
+            &text::clip(&finding.message, detail.message_bytes),
+        );
         let further: Vec<&Finding> = findings
             .filter(|other| other.status != Status::Known || self.verbose)
             .collect();
-        for other in further.iter().take(detail.further_findings) {
+        let (spelled_out, named) = further.split_at(further.len().min(detail.further_findings));
+        for other in spelled_out {
             self.row(
                 &mut out,
                 "also",
@@ -182,15 +192,13 @@ impl Terminal<'_> {
                 &text::clip(&other.message, detail.frame_bytes),
             );
         }
-        if further.len() > detail.further_findings {
+        if !named.is_empty() {
+            let subjects: Vec<&str> = named.iter().map(|other| other.subject.as_str()).collect();
             self.row(
                 &mut out,
                 "also",
-                DIM,
-                &format!(
-                    "{} more; `--verbose` lists them",
-                    further.len() - detail.further_findings
-                ),
+                Style::new(),
+                &format!("in {}", text::some_of(&subjects, 4)),
             );
         }
         self.evidence(&mut out, first, finding, detail);
@@ -231,7 +239,17 @@ impl Terminal<'_> {
         if result.status() == Status::Fail || finding.differences.len() > 1 || self.verbose {
             self.diff(out, finding, detail);
         }
-        let stderr = &finding.stderr[finding.stderr.len().saturating_sub(detail.stderr_lines)..];
+        // Stderr seldom explains a lesser finding about a reply, but it does explain a death.
+        let is_about_a_reply = finding
+            .frames
+            .last()
+            .is_some_and(|frame| frame.direction == Direction::Received);
+        let lines = if is_about_a_reply && result.status() < Status::Fail && !self.verbose {
+            0
+        } else {
+            detail.stderr_lines
+        };
+        let stderr = &finding.stderr[finding.stderr.len().saturating_sub(lines)..];
         for (index, line) in stderr.iter().enumerate() {
             self.row(
                 out,
