@@ -11,6 +11,6 @@ pub use load::Suite;
 pub(crate) use load::{Overrides, SCHEMA, load_path};
 pub(crate) use model::{Case, Environment, Input, Levels, Origin, Placement, Requires};
 pub(crate) use step::{
-    Action, Chunk, EachStep, Expect, Items, MAIN, Outcome, OutcomeKind, ReceiveStep, RequestStep,
-    StartStep, Step, StopStep, Wait, WriteStep,
+    Action, Chunk, EachStep, Expect, HttpStep, Items, MAIN, Outcome, OutcomeKind, ReceiveStep,
+    RequestStep, StartStep, Step, StopStep, Wait, WriteStep,
 };

@@ -70,6 +70,7 @@ pub(crate) enum Action {
         value: Template,
         expect: Pattern,
     },
+    Http(Box<HttpStep>),
     Steps(Vec<Step>),
     Together(Vec<Step>),
     Repeat {
@@ -99,6 +100,23 @@ pub(crate) struct RequestStep {
     pub name: Option<String>,
     pub wait: Wait,
     pub expect: Option<Expect>,
+}
+
+#[derive(Debug)]
+#[expect(dead_code, reason = "no target has a URL")]
+pub(crate) struct HttpStep {
+    pub url: Template,
+    /// The server whose URL and headers the request starts from.
+    pub on: Option<String>,
+    pub method: Option<Template>,
+    pub headers: Option<Template>,
+    pub body: Option<Template>,
+    /// Whether the headers that the user gave for that server are sent.
+    pub credentials: bool,
+    pub lower_case: bool,
+    /// Whether an event stream is read past its reply.
+    pub to_end: bool,
+    pub expect: Option<Pattern>,
 }
 
 /// How long a step waits for its reply.

@@ -13,7 +13,7 @@ use crate::json;
 use crate::protocol::Revision;
 use crate::session::{Client, Record, Session, Setup};
 use crate::settings::Settings;
-use crate::transport::{Launch, Launcher, Marker, StopBy};
+use crate::transport::{Launch, Launcher, Marker, StopBy, http};
 
 /// How long a server gets to exit on EOF when nothing depends on it.
 const BRIEF_EXIT: Duration = Duration::from_secs(1);
@@ -24,6 +24,7 @@ const HOPELESS_EXIT: Duration = Duration::from_millis(200);
 pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub launcher: Launcher,
+    pub(super) http: http::Client,
     /// The quickest time from launch to an opening's reply.
     pub startup: Cell<Option<Duration>>,
     /// Set once the server is known not to run twice at once.
@@ -70,6 +71,7 @@ impl<'a> Context<'a> {
                 settings.limits.message,
                 settings.timeout,
             )?,
+            http: http::Client::new(settings.limits.message),
             startup: Cell::new(None),
             serial: Cell::new(false),
             ignores_eof: Cell::new(false),

@@ -97,6 +97,7 @@ impl<'a> CaseRun<'a> {
                 let value = value.render(&scope.variables)?;
                 self.expect_value("value", &value, expect, None, scope, place)
             }
+            Action::Http(step) => self.http(step, scope, place).await,
             Action::Steps(steps) => self.steps(steps, scope, place).await,
             Action::Together(steps) => {
                 let branches = steps

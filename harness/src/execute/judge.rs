@@ -156,7 +156,7 @@ impl<'a> CaseRun<'a> {
         self.conclude(subject, comparison, server, last_two, scope, place)
     }
 
-    fn conclude(
+    pub(super) fn conclude(
         &self,
         subject: &str,
         comparison: Comparison,

@@ -5,6 +5,7 @@ mod case_run;
 mod context;
 mod exchange;
 mod flow;
+mod http;
 mod judge;
 mod process;
 mod requires;

@@ -1,5 +1,7 @@
 //! Carrying bytes to and from a server. Nothing here knows what they mean.
 
+#[expect(dead_code, reason = "no target has a URL")]
+pub(crate) mod http;
 mod launcher;
 mod lines;
 pub(crate) mod platform;

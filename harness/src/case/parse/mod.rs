@@ -3,6 +3,7 @@
 mod exchange;
 mod expect;
 mod flow;
+mod http;
 mod process;
 mod shared;
 mod step;

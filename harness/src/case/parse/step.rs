@@ -61,6 +61,20 @@ pub(in crate::case) const STEP_KINDS: &[StepKind] = &[
     kind("open", &["params", "expect"], Parser::open),
     kind("stop", &["by", "drain", "expect"], Parser::stop),
     kind("restart", &[], Parser::restart),
+    kind(
+        "http",
+        &[
+            "on",
+            "method",
+            "headers",
+            "body",
+            "credentials",
+            "lowerCase",
+            "toEnd",
+            "expect",
+        ],
+        Parser::http,
+    ),
     kind("value", &["expect"], Parser::value),
     kind(
         "each",

@@ -1,0 +1,55 @@
+//! Reading the step that makes a plain HTTP request.
+
+use super::Parser;
+use crate::case::{Action, HttpStep};
+use crate::error::Result;
+use crate::json::{Fields, Node};
+
+/// What `expect` can look at.
+const RESPONSE_KEYS: [&str; 8] = [
+    "status",
+    "headers",
+    "body",
+    "events",
+    "reply",
+    "ended",
+    "challenge",
+    "url",
+];
+
+impl Parser {
+    pub(super) fn http(&mut self, url: &Node, fields: Fields<'_>) -> Result<Action> {
+        if !cfg!(feature = "http") && fields.get("on").is_none() {
+            return Err(url.error(
+                "an `http` step needs the `http` feature of mcp-conform",
+                r#"add `features = ["http"]` to the dependency in Cargo.toml"#,
+            ));
+        }
+        fields.read("headers", Node::members)?;
+        if let Some(expect) = fields.get("expect") {
+            let members = expect.members()?;
+            if !members.iter().any(|member| member.name().starts_with("$$")) {
+                expect.fields(&RESPONSE_KEYS)?;
+            }
+            let names = expect.get("headers").and_then(|node| node.members().ok());
+            let has_capital = |name: &str| !name.starts_with('$') && name != name.to_lowercase();
+            if let Some(member) = names.into_iter().flatten().find(|m| has_capital(m.name())) {
+                return Err(member.key.error(
+                    "a response's header names are in lower case",
+                    format!("write `{}`", member.name().to_lowercase()),
+                ));
+            }
+        }
+        Ok(Action::Http(Box::new(HttpStep {
+            url: self.text(url)?,
+            on: fields.read("on", |node| self.server(node))?,
+            method: fields.read("method", |node| self.text(node))?,
+            headers: self.template(fields, "headers")?,
+            body: self.template(fields, "body")?,
+            credentials: fields.flag("credentials", true)?,
+            lower_case: fields.flag("lowerCase", false)?,
+            to_end: fields.flag("toEnd", false)?,
+            expect: self.pattern(fields, "expect")?,
+        })))
+    }
+}
