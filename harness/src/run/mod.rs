@@ -1,10 +1,10 @@
 //! A whole run: finding out what the server speaks, spreading the cases over
 //! launches, and gathering the verdicts. Both fronts come through [`run`].
 
+mod contact;
 mod exit;
 mod lane;
 mod ledger;
-mod probe;
 mod revisions;
 mod slots;
 mod survey;

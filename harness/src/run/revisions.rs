@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::{try_join, try_join_all};
 
 use super::Run;
-use super::probe::{Decline, Declined, Offer, Opened};
+use super::contact::{Decline, Declined, Offer, Opened};
 use crate::case::Case;
 use crate::error::Result;
 use crate::protocol::{Era, Profile, Revision};
@@ -85,7 +85,7 @@ impl<'a> Run<'a> {
             revision,
             mut carrier,
             sandbox: _sandbox,
-        } = match self.probe(offer).await? {
+        } = match self.first_contact(offer).await? {
             Ok(opened) => opened,
             Err(declined) => return Ok((offer, Err(declined))),
         };
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
             return Ok(None);
         }
         let outcome = self
-            .probe(Offer {
+            .first_contact(Offer {
                 revision: Era::Legacy.newest(),
                 or_older: true,
                 may_be_ignored: true,

@@ -64,7 +64,10 @@ pub(super) enum Decline {
 
 impl<'a> Run<'a> {
     /// Tries again alone if another copy may have been in the way.
-    pub(super) async fn probe(&'a self, offer: Offer) -> Result<Result<Opened<'a>, Declined>> {
+    pub(super) async fn first_contact(
+        &'a self,
+        offer: Offer,
+    ) -> Result<Result<Opened<'a>, Declined>> {
         let slot = self.slots.take().await;
         let declined = match self.launch_and_open(offer).await? {
             Ok((revision, server, sandbox)) => {
