@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::recent::Recent;
+use crate::json::same;
 use crate::protocol::TransportKind;
 use crate::rules::{Breach, InvalidInput, Notes, Request, Rule};
 use crate::text;
@@ -89,7 +90,12 @@ impl Batches {
         }
     }
 
-    pub(super) fn response(&mut self, request: Option<&Request>, notes: &mut Notes) {
+    pub(super) fn response(
+        &mut self,
+        message: &Value,
+        request: Option<&Request>,
+        notes: &mut Notes,
+    ) {
         notes.held(&NOT_SENT);
         let Some(request) = request else {
             if std::mem::take(&mut self.sent_empty) {
@@ -100,12 +106,9 @@ impl Batches {
         if std::mem::take(&mut self.sent_notifications) {
             notes.held(&NO_EMPTY_ARRAY);
         }
-        if self
-            .awaited
-            .get_mut(&request.id)
-            .and_then(Option::take)
-            .is_some()
-        {
+        // An error without the id refuses the whole batch, which is another fault.
+        let was_batched = self.awaited.get_mut(&request.id).and_then(Option::take);
+        if was_batched.is_some() && same(&message["id"], &request.id) {
             Self::together(false, "one response at a time", notes);
         }
     }

@@ -79,7 +79,7 @@ impl Monitor {
                 request,
                 frame,
             } => {
-                self.batches.response(request, notes);
+                self.batches.response(message, request, notes);
                 match request {
                     Some(request) => self.response(message, request, frame, notes),
                     None => self.response_to_invalid(message, frame, notes),

@@ -86,6 +86,13 @@ fn a_batch_is_answered_in_one_array() {
         .chunks(1)
         .for_each(|part| wire.observe(Traffic::Batch(part)));
     wire.broke(&["batch/reply-as-array"]);
+
+    let refused = wire.send("ping", json!({}));
+    wire.observe(Traffic::SentBatch(&[
+        json!({"id": refused.id, "method": "ping"}),
+    ]));
+    wire.respond(Some(&refused), error(-32600, &Value::Null));
+    wire.broke(&[]);
 }
 
 #[test]
