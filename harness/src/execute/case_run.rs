@@ -297,7 +297,7 @@ impl<'a> CaseRun<'a> {
             return None;
         }
         main.session.forget_unasked();
-        main.session.enter_case(None);
+        main.session.enter_case(None, false);
         servers.remove(MAIN)
     }
 

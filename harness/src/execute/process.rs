@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Server;
 use super::case_run::{CaseRun, extend};
 use super::scope::{Asked, Flow, Halt, Place, Scope};
-use crate::case::{Expect, StartStep, StopStep, Wait};
+use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;
 use crate::protocol::Level;
 use crate::rules::{Breach, lifetime};
@@ -28,7 +28,9 @@ impl<'a> CaseRun<'a> {
     }
 
     pub(super) fn enlist(&self, name: &str, server: &Rc<Server>) {
-        server.session.enter_case(Some(&self.case.id));
+        server
+            .session
+            .enter_case(Some(&self.case.id), self.case.input != Input::Ordinary);
         let replaced = self
             .servers
             .borrow_mut()

@@ -246,7 +246,7 @@ fn decline_by_loss(lost: Lost, loss: &Loss) -> (Decline, Box<Breach>) {
         (Some(rule), _) => Decline::Blocked(rule),
         (None, Lost::Timeout(_)) => Decline::Silent,
         (None, Lost::Gone) => Decline::Died,
-        (None, Lost::Broken(_)) => Decline::Unusable,
+        (None, Lost::Broken(_) | Lost::Rejected) => Decline::Unusable,
     };
     (how, Box::new(loss.breach("opening")))
 }

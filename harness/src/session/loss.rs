@@ -53,6 +53,7 @@ impl Session {
         let method = &request.method;
         let (message, hint) = match (lost, exit) {
             (Lost::Broken(rule), _) => (format!("the reply to {method} cannot be read; see {}", rule.id), None),
+            (Lost::Rejected, _) => (format!("the server could not read the request for {method}, and answered with an error that has no id"), None),
             (Lost::Gone, _) if before.is_stopping => (format!("{method} was not answered before the server was stopped"), None),
             (Lost::Gone, Some(exit)) => (
                 format!("the server {exit} before answering {method}"),

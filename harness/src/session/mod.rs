@@ -59,6 +59,8 @@ pub(crate) enum Lost {
     Timeout(Duration),
     /// The server exited, or closed its output.
     Gone,
+    /// The server said that it could not read the request.
+    Rejected,
     /// A breach of this rule made the reply unreadable.
     Broken(&'static Rule),
 }
@@ -165,6 +167,7 @@ impl Session {
                 state
                     .broken
                     .map(Lost::Broken)
+                    .or(state.rejected.then_some(Lost::Rejected))
                     .or(state.is_gone().then_some(Lost::Gone))
             };
             check().map(Ok).or(lost.map(Err))
@@ -222,9 +225,10 @@ impl Session {
         }
     }
 
-    /// Names the case that later breaches belong to.
-    pub(crate) fn enter_case(&self, id: Option<&str>) {
-        self.state.borrow_mut().during = id.map(str::to_owned);
+    /// Names the case that later breaches belong to. `straining` says that it sends what a server may be unable to read.
+    pub(crate) fn enter_case(&self, id: Option<&str>, straining: bool) {
+        let state = &mut *self.state.borrow_mut();
+        (state.during, state.straining) = (id.map(str::to_owned), straining);
     }
 
     /// From here on the rules give advice at most.

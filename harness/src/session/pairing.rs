@@ -159,7 +159,14 @@ impl State {
 
     fn adopt(&mut self, position: usize, stray: Message) {
         let breach = self.wrong_id(position, &stray);
-        if stray.error().is_some() {
+        let says_unreadable = stray
+            .error()
+            .is_some_and(|error| [-32700, -32600].iter().any(|code| error["code"] == *code));
+        if self.straining && says_unreadable && stray.value["id"].is_null() {
+            // It has no id to repeat for what it could not read, so the fault is in its reading.
+            self.rejected = true;
+            self.doubts.strays.clear();
+        } else if stray.error().is_some() {
             self.doubts.loses_ids = true;
             self.breach(&wire::ERROR_ID, breach);
             self.deliver(position, stray);

@@ -41,10 +41,11 @@ impl Session {
     async fn escalate(&self, by: StopBy, patience: Duration, is_judged: bool) -> Ending {
         {
             let state = &mut *self.state.borrow_mut();
+            let was_closing = std::mem::replace(&mut state.closing, true);
             if let Some(exit) = state.exit {
                 return Ending { exit, obeyed: true };
             }
-            if !std::mem::replace(&mut state.closing, true) {
+            if !was_closing {
                 state.observe(Traffic::Closing, &[]);
             }
         }

@@ -32,6 +32,10 @@ pub(super) struct State {
     pub during: Option<String>,
     /// Set once the harness has done something that no server need cope with.
     pub tainted: bool,
+    /// Whether the running case sends what a server may be unable to read.
+    pub straining: bool,
+    /// Set once the server has said that it could not read such a request.
+    pub rejected: bool,
     pub recent: VecDeque<Frame>,
 
     pub decoder: Decoder,
@@ -79,6 +83,8 @@ impl State {
             record: Record::default(),
             during: None,
             tainted: false,
+            straining: false,
+            rejected: false,
             recent: VecDeque::new(),
             decoder: Decoder::new(setup.limits),
             unfinished_input: Vec::new(),

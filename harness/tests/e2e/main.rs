@@ -1,4 +1,6 @@
 //! Runs the built `mcp-conform` against real processes.
 
+mod corpus;
 mod pairing;
+mod real_servers;
 pub mod support;

@@ -245,3 +245,27 @@ impl fmt::Display for Verdict {
         )
     }
 }
+
+/// Compares generated text with a committed file, or rewrites that under `UPDATE_EXPECTED=1`.
+pub fn assert_committed(path: &str, actual: &str) {
+    let file = repository(path);
+    if std::env::var_os("UPDATE_EXPECTED").is_some() {
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(&file, actual).unwrap();
+    }
+    let expected = std::fs::read_to_string(&file)
+        .unwrap_or_default()
+        .replace("\r\n", "\n");
+    let only_in = |one: &str, other: &str| {
+        one.lines()
+            .filter(|line| !other.lines().any(|known| known == *line))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    assert!(
+        file.exists() && expected == actual,
+        "{path} is out of date; if the change is right, rerun with UPDATE_EXPECTED=1\ngone:\n{}\nnew:\n{}",
+        only_in(&expected, actual),
+        only_in(actual, &expected),
+    );
+}
