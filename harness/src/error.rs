@@ -39,7 +39,13 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = self.0.lines().map(crate::text::inert).collect();
+        // GitHub Actions takes a line that starts with `::` for a command.
+        let line = |line| match crate::text::inert(line) {
+            line if line.trim_start().starts_with("::") => line.replacen("::", r"\::", 1),
+            line => line.into_owned(),
+        };
+        let masked = crate::secrets::mask(&self.0);
+        let lines: Vec<_> = masked.lines().map(line).collect();
         formatter.write_str(&lines.join("\n"))
     }
 }

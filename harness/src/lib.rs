@@ -22,6 +22,7 @@ mod protocol;
 mod report;
 mod rules;
 mod run;
+mod secrets;
 mod session;
 mod settings;
 mod text;

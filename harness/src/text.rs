@@ -4,22 +4,29 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::time::Duration;
 
+use crate::secrets;
+
 /// Cuts `text` to at most `limit` bytes and says how long it was.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    let head = &text[..text.floor_char_boundary(limit)];
-    format!("{head}… ({} bytes)", text.len()).into()
+    format!("{}… ({} bytes)", head(text, limit), text.len()).into()
 }
 
-/// Escapes whatever could move a terminal's cursor, start a line or reorder text.
+/// At most `limit` bytes of `text`. A secret is left whole or left out, since half of one cannot be masked.
+pub(crate) fn head(text: &str, limit: usize) -> &str {
+    &text[..secrets::cut_before(text, limit)]
+}
+
+/// Escapes whatever could move a terminal's cursor, start a line or reorder text, and
+/// `##[`, which GitHub Actions takes for a command anywhere in a line.
 pub(crate) fn inert(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| {
         c.is_control()
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };
-    if !text.contains(is_active) {
+    if !text.contains(is_active) && !text.contains("##[") {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len() + 8);
@@ -30,7 +37,7 @@ pub(crate) fn inert(text: &str) -> Cow<'_, str> {
             escaped.push(c);
         }
     }
-    escaped.into()
+    escaped.replace("##[", r"##\[").into()
 }
 
 /// Up to `limit` candidates that resemble `word`, the closest first.

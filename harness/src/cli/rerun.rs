@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use crate::secrets;
 use crate::settings::Mode;
 use crate::verdict::{CheckKind, CheckResult, Finding};
 
@@ -61,6 +62,7 @@ impl RerunCommand {
             None => words.extend(self.revisions.iter().map(String::as_str)),
         }
         words.extend(self.program.iter().map(String::as_str));
-        shell_words::join(words)
+        // Masked before it is quoted, since quoting respells a secret.
+        shell_words::join(words.into_iter().map(secrets::mask))
     }
 }

@@ -8,6 +8,7 @@ use super::assignment::assign;
 use super::syntax::{Elements, Kind};
 use super::{Pattern, Variables, VersionRequirement};
 use crate::json::{self, child_pointer};
+use crate::secrets;
 use crate::text;
 
 /// One place where a value is not as expected.
@@ -382,7 +383,8 @@ fn from_first_change(expected: &str, actual: &str) -> (String, String) {
         .zip(actual.bytes())
         .take_while(|(a, b)| a == b)
         .count();
-    let start = expected.floor_char_boundary(shared.saturating_sub(30));
+    let cuts = [expected, actual].map(|text| secrets::cut_before(text, shared.saturating_sub(30)));
+    let start = cuts[0].min(cuts[1]);
     let tail = |text: &str| {
         format!(
             "{}{}",

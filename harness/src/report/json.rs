@@ -108,5 +108,6 @@ fn escape_active(json: &str) -> String {
             _ => escaped.push(c),
         }
     }
-    escaped
+    // GitHub Actions takes this for a command anywhere in a line. It can stand only in a string.
+    escaped.replace("##[", r"##\u005b")
 }

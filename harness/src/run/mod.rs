@@ -5,6 +5,7 @@ mod contact;
 mod exit;
 mod lane;
 mod ledger;
+mod masking;
 mod revisions;
 mod slots;
 mod survey;
@@ -51,6 +52,7 @@ pub(crate) fn run(
     selection: &Selection,
     observer: Observer<'_>,
 ) -> Result<Report, Stopped> {
+    masking::note_secrets(settings);
     selection.check_environment()?;
     on_engine_thread(|| async {
         let started = Instant::now();
@@ -66,6 +68,7 @@ pub(crate) fn run(
         run.test_revisions().await?;
         let mut report = run.ledger.take().into_report(&context, selection);
         report.elapsed = started.elapsed();
+        masking::mask(&mut report);
         Ok(report)
     })
 }

@@ -58,7 +58,7 @@ impl State {
     fn refuse_overlong(&mut self, start: &[u8], length: usize, terminated: bool) {
         let frame = self.transcribe(
             Direction::Received,
-            &format!("{}…", String::from_utf8_lossy(start)),
+            &format!("{}…", text::head(&String::from_utf8_lossy(start), 200)),
         );
         let (rule, breach) = if terminated {
             let message = format!(

@@ -106,7 +106,7 @@ impl State {
         if let Some(start) = self
             .decoder
             .unfinished()
-            .map(|text| text[..text.floor_char_boundary(200)].to_owned())
+            .map(|text| crate::text::head(text, 200).to_owned())
         {
             self.doubt_garbled(&start);
         }

@@ -112,7 +112,8 @@ impl Launcher {
         let line = shell_words::join(
             [self.program.to_string_lossy()]
                 .into_iter()
-                .chain(arguments),
+                .chain(arguments)
+                .map(|word| crate::secrets::mask(&word).into_owned()),
         );
         match self.program.canonicalize() {
             Ok(real) if self.program.is_symlink() => {

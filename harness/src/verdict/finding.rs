@@ -103,6 +103,16 @@ pub(crate) enum Skip {
     Blocked(String),
 }
 
+impl Skip {
+    /// The part that may quote a server.
+    pub(crate) fn reason_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::NotApplicable(why) | Self::NotExercised(why) => Some(why),
+            Self::OtherRevision(_) | Self::Blocked(_) => None,
+        }
+    }
+}
+
 impl std::fmt::Display for Skip {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
