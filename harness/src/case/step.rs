@@ -103,7 +103,6 @@ pub(crate) struct RequestStep {
 }
 
 #[derive(Debug)]
-#[expect(dead_code, reason = "no target has a URL")]
 pub(crate) struct HttpStep {
     pub url: Template,
     /// The server whose URL and headers the request starts from.

@@ -95,6 +95,12 @@ pub(super) struct TargetArgs {
     /// The server's command line, split by shell quoting but not run by a shell
     #[arg(long, value_name = "COMMAND LINE")]
     pub cmd: Option<String>,
+    /// The server's Streamable HTTP endpoint. With a command too, that is started first
+    #[arg(long, value_name = "URL")]
+    pub url: Option<String>,
+    /// Send this header to the URL; repeatable
+    #[arg(long, value_name = "K: V")]
+    pub header: Vec<String>,
     /// Test the bundled reference server
     #[arg(long)]
     pub reference: bool,
@@ -110,7 +116,7 @@ pub(super) struct TargetArgs {
 }
 
 /// The options that name a target. One on the command line replaces all of the configuration's.
-pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "reference"];
+pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "reference", "url"];
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Selection")]

@@ -96,7 +96,8 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
         };
         let words = words(node, arg, long, folder)?;
         let is_replaced = (CHOICES.contains(&long) && is_given(long))
-            || (TARGET_OPTIONS.contains(&long) && has_own_target)
+            // The file's credentials are for the file's URL.
+            || ((TARGET_OPTIONS.contains(&long) || long == "header") && has_own_target)
             || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))
             || (name == "list" && long == "format");
         if !is_replaced && subcommand(name).any(|arg| arg.get_long() == Some(long)) {

@@ -9,6 +9,7 @@ use crate::case::Suite;
 use crate::error::{Error, Result};
 use crate::session::Limits;
 use crate::settings::{RevisionChoice, Settings};
+use crate::transport::http::Url;
 use crate::transport::{Target, platform};
 
 /// Settings, and what has to live as long as they are in use.
@@ -27,6 +28,16 @@ impl Prepared {
         let (mut resolved, reference_home) = resolve(target)?;
         resolved.env.extend(target.env.iter().cloned());
         resolved.cwd.clone_from(&target.cwd);
+        resolved.url.clone_from(&target.url);
+        resolved.headers.clone_from(&target.header);
+        if let (true, Some(url)) = (target.reference, &target.url) {
+            let address = Url::of_target(url)?
+                .address()
+                .replace("localhost", "127.0.0.1");
+            resolved
+                .command
+                .extend(["serve".into(), "--listen".into(), address.into()]);
+        }
         let settings = Settings {
             target: resolved,
             suites: if target.reference {
@@ -86,9 +97,10 @@ fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
         (Some(line), [], false) => command(split(line)?),
         (None, program @ [_, ..], false) => command(program.to_vec()),
         (None, [], true) => reference(),
+        (None, [], false) if args.url.is_some() => command(Vec::new()),
         (None, [], false) => Err(Error::new(
             "there is no server to test",
-            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…` or `--reference`, or run `mcp-conform init`",
+            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…`, `--url URL` or `--reference`, or run `mcp-conform init`",
         )),
         _ => Err(Error::new(
             "more than one server is given",

@@ -16,7 +16,7 @@ use crate::session::{Draft, Exchange, Lost, Message};
 use crate::transport::Delivery;
 
 /// How long a reply may trail the fence that was sent after its request.
-const GRACE: Duration = Duration::from_millis(100);
+pub(super) const GRACE: Duration = Duration::from_millis(100);
 
 /// How often a server may ask for input before it finishes a request.
 const MAX_ROUNDS: usize = 10;
@@ -207,6 +207,8 @@ impl<'a> CaseRun<'a> {
         let (server, exchange) = (&asked.server, &asked.exchange);
         let session = &server.session;
         let mut awaited = exchange.clone();
+        // Over HTTP a later request can overtake this one, whose own response ends the wait.
+        let wait = session.endpoint().map_or(wait, |_| Wait::Watchdog);
         let outcome =
             if exchange.reply().is_none() && (wait == Wait::Fence || expect.allows_silence()) {
                 awaited = session.request(Draft::new(self.profile.fence, None));

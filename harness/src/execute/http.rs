@@ -7,13 +7,14 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};
 
+use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::HttpStep;
 use crate::pattern::Variables;
 use crate::text;
 use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, Url};
-use crate::verdict::{Direction, Finding, Frame};
+use crate::verdict::{Direction, Finding, Frame, Skip};
 
 /// How long a stream is read that no reply will end.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -36,7 +37,7 @@ impl<'a> CaseRun<'a> {
         scope: &mut Scope<'a>,
         place: &Place<'a>,
     ) -> Flow {
-        let request = self.http_request(step, &scope.variables).await?;
+        let request = self.http_request(step, &scope.variables, place).await?;
         let (url, subject) = (
             request.url.clone(),
             format!("{} {}", request.method, request.url.path),
@@ -68,7 +69,12 @@ impl<'a> CaseRun<'a> {
         Err(Halt::Failed)
     }
 
-    async fn http_request(&self, step: &HttpStep, variables: &Variables) -> Flow<Request> {
+    async fn http_request(
+        &self,
+        step: &HttpStep,
+        variables: &Variables,
+        place: &Place<'a>,
+    ) -> Flow<Request> {
         let address = step.url.render_text(variables)?;
         let body = (step.body.as_ref().map(|body| body.render(variables))).transpose()?;
         let method = match &step.method {
@@ -76,8 +82,23 @@ impl<'a> CaseRun<'a> {
             None if body.is_some() => "POST".to_owned(),
             None => "GET".to_owned(),
         };
-        let url = Client::parse_url(&address).map_err(|why| format!("bad URL: {why}"))?;
-        let mut headers = Headers::default();
+        let (url, mut headers) = match &step.on {
+            Some(on) => {
+                let (server, message) = (self.server(on)?, body.as_ref().unwrap_or(&Value::Null));
+                let url = aim(&server, &address).await?;
+                let session = &server.session;
+                let headers =
+                    session.lend_headers(&method, message, step.credentials, place.timeout);
+                (
+                    url,
+                    (headers.await).map_err(|_| format!("`{on}` has stopped answering"))?,
+                )
+            }
+            None => {
+                let url = Client::parse_url(&address).map_err(|why| format!("bad URL: {why}"))?;
+                (url, Headers::default())
+            }
+        };
         let body = match body {
             None => Vec::new(),
             Some(Value::String(text)) => text.into_bytes(),
@@ -100,6 +121,14 @@ impl<'a> CaseRun<'a> {
             ..Request::new(&method, &url, headers, body)
         })
     }
+}
+
+/// The URL of a step that carries a server's headers, which never go to another origin.
+async fn aim(server: &Server, address: &str) -> Flow<Url> {
+    let skip = |why: &str| Halt::Skip(Skip::NotApplicable(why.to_owned()));
+    let endpoint = (server.session.endpoint()).ok_or_else(|| skip("it is not for stdio"))?;
+    (endpoint.ready().await).map_err(|failure| failure.to_string())?;
+    (endpoint.resolve(address)).ok_or_else(|| skip("it leads away from the target's origin"))
 }
 
 /// Shows only the headers that can hold no secret.

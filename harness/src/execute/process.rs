@@ -9,7 +9,7 @@ use super::case_run::{CaseRun, extend};
 use super::scope::{Asked, Flow, Halt, Place, Scope};
 use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;
-use crate::protocol::Level;
+use crate::protocol::{Level, TransportKind};
 use crate::rules::{Breach, lifetime};
 use crate::session::Ending;
 use crate::transport::{Exit, Launch, StopBy};
@@ -74,6 +74,9 @@ impl<'a> CaseRun<'a> {
         let revision = self.profile.revision;
         // Another command line may be another server, which has claimed nothing.
         let claimed = launch.args.is_empty() && launch.env.is_empty();
+        if !claimed {
+            self.needs_process("starts the server with its own `args` or `env`")?;
+        }
         let server = Rc::new(Server {
             opens,
             ..self
@@ -85,6 +88,16 @@ impl<'a> CaseRun<'a> {
             self.open(name, &server, scope, place).await
         } else {
             Ok(())
+        }
+    }
+
+    /// Skips a case that `does` what a session at a URL cannot.
+    fn needs_process(&self, does: &str) -> Flow {
+        match self.context.launcher.transport() {
+            TransportKind::Stdio => Ok(()),
+            TransportKind::Http => Err(Halt::Skip(Skip::NotApplicable(format!(
+                "it {does}, and all cases share the server at a URL"
+            )))),
         }
     }
 
@@ -188,6 +201,9 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Flow {
         let server = self.server(&step.name)?;
+        if step.by != StopBy::Eof || step.expect.is_some() {
+            self.needs_process("watches or signals the server's process")?;
+        }
         if step.drain {
             self.drain(&server, scope, place).await?;
         }
@@ -268,6 +284,7 @@ impl<'a> CaseRun<'a> {
         scope: &mut Scope<'a>,
         place: &Place<'a>,
     ) -> Flow {
+        self.needs_process("restarts the server")?;
         let server = self
             .servers
             .borrow()

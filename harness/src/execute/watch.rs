@@ -133,6 +133,10 @@ impl<'a> CaseRun<'a> {
         self.fence(&server, scope, place).await?;
         self.has_judged.set(true);
         let Some(expect) = expect else { return Ok(()) };
+        // What is under way on another stream may trail the fence.
+        if server.session.endpoint().is_some() {
+            tokio::time::sleep(super::exchange::GRACE).await;
+        }
         let messages = server
             .session
             .unasked_after(0)

@@ -46,6 +46,26 @@ impl Harness {
         }
     }
 
+    /// Tests the server at this Streamable HTTP endpoint, which is running already.
+    #[cfg(feature = "http")]
+    pub fn url(url: impl Into<String>) -> Self {
+        Self::command(Vec::<OsString>::new()).listening_at(url)
+    }
+
+    /// Starts the command once and tests it at this Streamable HTTP endpoint, instead of on stdio.
+    /// Under `cargo nextest`, add `jobs(1)` so that the processes take turns with the port.
+    #[cfg(feature = "http")]
+    pub fn listening_at(self, url: impl Into<String>) -> Self {
+        self.with(|settings| settings.target.url = Some(url.into()))
+    }
+
+    /// Sends this header with every request to the URL.
+    #[cfg(feature = "http")]
+    pub fn header(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        let line = format!("{}: {}", name.as_ref(), value.as_ref());
+        self.with(|settings| settings.target.headers.push(line))
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self

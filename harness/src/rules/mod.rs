@@ -1,6 +1,7 @@
 //! The checks that watch all traffic, each under its id.
 
 mod content;
+pub(crate) mod http;
 pub(crate) mod lifetime;
 mod notes;
 mod rule;
@@ -14,5 +15,5 @@ pub(crate) use traffic::{InvalidInput, Listing, ListingEnd, Request, Traffic};
 
 /// Every rule, root causes before their effects.
 pub(crate) fn all() -> Vec<&'static Rule> {
-    [wire::RULES, &content::rules(), lifetime::RULES].concat()
+    [http::RULES, wire::RULES, &content::rules(), lifetime::RULES].concat()
 }

@@ -31,6 +31,10 @@ impl<'a> Run<'a> {
             .iter()
             .filter_map(|(_, outcome)| outcome.as_ref().ok())
             .collect();
+        if profiles.is_empty() {
+            let (launcher, settings) = (&self.context.launcher, self.context.settings);
+            launcher.check_reachable(settings.startup_timeout).await?;
+        }
         let mut refusals = tried
             .iter()
             .filter(|(offer, _)| !offer.revision.is_modern())

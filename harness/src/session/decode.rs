@@ -51,6 +51,16 @@ impl Decoder {
     }
 
     pub(super) fn line(&mut self, bytes: Vec<u8>) -> Vec<Decoded> {
+        let (decoded, scan) = self.decode(bytes);
+        self.join(decoded, scan)
+    }
+
+    /// Reads what HTTP has framed, in which a newline ends nothing.
+    pub(super) fn body(&self, bytes: Vec<u8>) -> Decoded {
+        self.decode(bytes).0
+    }
+
+    fn decode(&self, bytes: Vec<u8>) -> (Decoded, Scan) {
         let (text, is_utf8) = match String::from_utf8(bytes) {
             Ok(text) => (text, true),
             Err(error) => (
@@ -64,6 +74,10 @@ impl Decoder {
         if !is_utf8 && !decoded.values.is_empty() {
             decoded.flaws.push(Flaw::NotUtf8);
         }
+        (decoded, scan)
+    }
+
+    fn join(&mut self, decoded: Decoded, scan: Scan) -> Vec<Decoded> {
         let stands_alone = decoded
             .values
             .iter()

@@ -36,6 +36,7 @@ impl State {
                 length,
                 terminated,
             } => self.refuse_overlong(&start, length, terminated),
+            Event::Stream(number, event) => self.receive_http(number, event),
             Event::OutputClosed => self.end_output(),
             Event::Exited(exit) => {
                 self.end_output();
@@ -85,7 +86,7 @@ impl State {
         self.broken.get_or_insert(rule);
     }
 
-    fn accept(&mut self, decoded: Decoded, terminated: bool) {
+    pub(super) fn accept(&mut self, decoded: Decoded, terminated: bool) {
         let frame = self.transcribe(Direction::Received, &decoded.text);
         if !decoded.values.is_empty() {
             let framing = [
@@ -132,6 +133,7 @@ impl State {
     fn blame_flaw(&mut self, flaw: &Flaw, decoded: &Decoded, frame: &Frame) {
         let about = |subject: &str, message: &str| Breach::new(subject, message).showing(frame);
         match flaw {
+            Flaw::Junk(_) if self.endpoint().is_some() => {}
             Flaw::Junk(junk) => {
                 let phase = self.phase();
                 let message = match junk.trim() {
@@ -200,6 +202,9 @@ impl State {
     }
 
     fn route(&mut self, value: Value, frame: &Frame, weight: usize) {
+        if !self.judge_placement(&value) {
+            return;
+        }
         let mut message = Message {
             value,
             frame: frame.clone(),

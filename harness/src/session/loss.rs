@@ -39,7 +39,7 @@ impl Session {
     pub(crate) async fn explain(&self, exchange: &Exchange, lost: Lost) -> Loss {
         let before = self.condition();
         let exit = match lost {
-            Lost::Gone => self.own_exit().await,
+            Lost::Gone if self.endpoint().is_none() => self.own_exit().await,
             _ => None,
         };
         let mut frames = self.recent_frames();
@@ -72,6 +72,9 @@ impl Session {
                 }
             }
         };
+        let (message, hint) = self
+            .http_loss(lost)
+            .map_or((message, hint), |message| (message, None));
         let level = if before.is_tainted {
             Level::Advice
         } else {

@@ -5,6 +5,7 @@
 mod client;
 mod decode;
 mod exchange;
+mod http;
 mod inbound;
 mod limits;
 mod listing;

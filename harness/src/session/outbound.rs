@@ -103,14 +103,18 @@ impl State {
                 .is_some()
             {
                 let line = std::mem::take(&mut self.unfinished_input);
-                exchanges.extend(self.track_line(&line));
+                let frame = self.transcribe(Direction::Sent, &String::from_utf8_lossy(&line));
+                let completed = self.track_line(&line, frame.clone());
+                if self.endpoint().is_some() {
+                    self.post(line, frame, &completed);
+                }
+                exchanges.extend(completed);
             }
         }
         exchanges
     }
 
-    fn track_line(&mut self, line: &[u8]) -> Vec<Rc<Exchange>> {
-        let frame = self.transcribe(Direction::Sent, &String::from_utf8_lossy(line));
+    fn track_line(&mut self, line: &[u8], frame: Frame) -> Vec<Rc<Exchange>> {
         let invalid = match serde_json::from_slice(line) {
             Ok(message) if is_valid(&message) => {
                 return Vec::from_iter(self.track(message, &frame));

@@ -66,6 +66,8 @@ impl State {
             let breach = self.wrong_id(position, &response);
             self.breach(id_rule(&response), breach);
             self.deliver(position, response);
+        } else if let Some(position) = self.asker() {
+            self.take_misnumbered(position, response);
         } else if let Some(invalid) = self.invalid.clone() {
             let frames = [invalid.request.frame.clone(), response.frame.clone()];
             self.observe(
@@ -157,7 +159,7 @@ impl State {
             .showing(&response.frame)
     }
 
-    fn adopt(&mut self, position: usize, stray: Message) {
+    pub(super) fn adopt(&mut self, position: usize, stray: Message) {
         let breach = self.wrong_id(position, &stray);
         let says_unreadable = stray
             .error()

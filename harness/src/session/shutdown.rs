@@ -87,6 +87,7 @@ impl Session {
         let state = &mut *self.state.borrow_mut();
         state.signalled |= means != StopBy::Eof;
         match means {
+            StopBy::Eof if state.endpoint().is_some() => state.pump(),
             StopBy::Eof => state.link.close_input(),
             StopBy::Term => state.link.terminate(),
             StopBy::Kill => state.link.kill(),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::decode::Decoder;
 use super::exchange::{Blame, Exchange, Message};
+use super::http::Http;
 use super::pairing::Doubts;
 use super::{Client, Limits, Record, Setup};
 use crate::protocol::{Level, Revision};
@@ -18,6 +19,7 @@ const STDERR_LINES: usize = 8;
 
 pub(super) struct State {
     pub link: Box<dyn Link>,
+    pub http: Http,
     pub limits: Limits,
     pub client: Client,
     /// The revision that the harness means to speak.
@@ -74,6 +76,7 @@ impl State {
     pub(super) fn new(link: Box<dyn Link>, setup: Setup) -> Self {
         Self {
             link,
+            http: Http::default(),
             limits: setup.limits,
             client: setup.client,
             planned: setup.revision,
@@ -145,6 +148,9 @@ impl State {
     fn file_notes(&mut self, frames: &[Frame]) -> Vec<Blame> {
         let mut blamed = Vec::new();
         for (rule, mut breach) in std::mem::take(&mut self.notes.breaches) {
+            if self.may_be_overtaken(rule) {
+                continue;
+            }
             if breach.frames.is_empty() {
                 breach.frames = frames.to_vec();
             }
@@ -169,7 +175,7 @@ impl State {
     }
 
     pub(super) fn is_gone(&self) -> bool {
-        self.output_closed || self.exit.is_some()
+        self.output_closed || self.exit.is_some() || self.http.failure.is_some()
     }
 }
 

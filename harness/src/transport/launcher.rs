@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
+use super::http::Remote;
 use super::platform::{self, MARKER_VARIABLE};
 use super::{Connection, process, program};
 use crate::error::{Error, Result};
@@ -19,6 +20,10 @@ pub(crate) struct Target {
     pub command: Vec<OsString>,
     pub env: Vec<(String, String)>,
     pub cwd: Option<PathBuf>,
+    /// Its Streamable HTTP endpoint. A command is then started once, and may be empty.
+    pub url: Option<String>,
+    /// Each as `Name: value`.
+    pub headers: Vec<String>,
 }
 
 /// What one launch adds to the target.
@@ -57,7 +62,9 @@ impl Drop for Marker {
 /// A target that is known to exist.
 pub(crate) struct Launcher {
     target: Target,
+    /// Empty for a URL without a command.
     program: PathBuf,
+    remote: Option<Remote>,
     max_line: usize,
     stall: Duration,
     launches: Cell<usize>,
@@ -72,24 +79,31 @@ impl Launcher {
                 "create it, or correct `--cwd`",
             ));
         }
-        let name = target
-            .command
-            .first()
-            .ok_or_else(|| Error::new("the command is empty", "name the server's program"))?;
+        let remote = Remote::prepare(target, max_line)?;
         let own_path = target
             .env
             .iter()
             .rev()
             .find(|(name, _)| name == "PATH")
             .map(|(_, value)| value.into());
-        let program = program::resolve(
-            name,
-            own_path.or_else(|| std::env::var_os("PATH")),
-            target.cwd.as_deref(),
-        )?;
+        let program = match target.command.first() {
+            Some(name) => program::resolve(
+                name,
+                own_path.or_else(|| std::env::var_os("PATH")),
+                target.cwd.as_deref(),
+            )?,
+            None if remote.is_some() => PathBuf::new(),
+            None => {
+                return Err(Error::new(
+                    "the command is empty",
+                    "name the server's program",
+                ));
+            }
+        };
         Ok(Self {
             target: target.clone(),
             program,
+            remote,
             max_line,
             stall,
             launches: Cell::new(0),
@@ -101,11 +115,25 @@ impl Launcher {
     }
 
     pub(crate) fn transport(&self) -> TransportKind {
-        TransportKind::Stdio
+        match self.remote {
+            Some(_) => TransportKind::Http,
+            None => TransportKind::Stdio,
+        }
+    }
+
+    /// After every opening has failed, an error if the URL leads to no MCP endpoint.
+    pub(crate) async fn check_reachable(&self, patience: Duration) -> Result<()> {
+        match &self.remote {
+            Some(remote) => remote.obstacle(patience).await.map_or(Ok(()), Err),
+            None => Ok(()),
+        }
     }
 
     /// What is really launched, so that a stale copy on PATH gives itself away.
     pub(crate) fn describe(&self) -> String {
+        if let Some(remote) = &self.remote {
+            return remote.url().to_string();
+        }
         let arguments = self.target.command[1..]
             .iter()
             .map(|argument| argument.to_string_lossy());
@@ -124,9 +152,23 @@ impl Launcher {
     }
 
     pub(crate) fn launch(&self, launch: &Launch) -> Result<Connection> {
+        self.launches.update(|count| count + 1);
+        let Some(remote) = &self.remote else {
+            return self.spawn(launch);
+        };
+        // The server outlives each case, so it takes nothing from one, and bears only the run's tag.
+        let tag = launch.tag.split_inclusive('.').take(1).collect();
+        remote.connect(|| {
+            self.spawn(&Launch {
+                tag,
+                ..Launch::default()
+            })
+        })
+    }
+
+    fn spawn(&self, launch: &Launch) -> Result<Connection> {
         let mut command = self.command(&self.program, launch);
         command.args(&self.target.command[1..]).args(&launch.args);
-        self.launches.update(|count| count + 1);
         let tag = format!("{}launch{}.", launch.tag, self.launches.get());
         process::spawn(command, &tag, self.max_line, self.stall).map_err(|error| {
             let fix = match error.kind() {

@@ -1,6 +1,5 @@
 //! Carrying bytes to and from a server. Nothing here knows what they mean.
 
-#[expect(dead_code, reason = "no target has a URL")]
 pub(crate) mod http;
 mod launcher;
 mod lines;
@@ -34,6 +33,10 @@ pub(crate) trait Link {
     fn stderr(&self) -> Stderr;
     /// The names of processes that it started and that are still running.
     fn survivors(&self) -> Vec<String>;
+    /// The way to send to a server at a URL.
+    fn http(&self) -> Option<&http::HttpLink> {
+        None
+    }
 }
 
 /// How bytes are handed to the server.
@@ -58,6 +61,8 @@ pub(crate) enum Event {
         length: usize,
         terminated: bool,
     },
+    /// News of the HTTP request with this number.
+    Stream(u64, http::StreamEvent),
     OutputClosed,
     /// Always the last event.
     Exited(Exit),

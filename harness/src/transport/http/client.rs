@@ -71,6 +71,10 @@ impl Client {
         })
     }
 
+    pub(crate) async fn can_connect(url: &Url) -> bool {
+        tokio::net::TcpStream::connect(url.address()).await.is_ok()
+    }
+
     pub(crate) async fn send(&self, request: Request) -> Result<(Head, Body), Failure> {
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder

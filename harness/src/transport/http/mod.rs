@@ -2,9 +2,20 @@
 
 #[cfg_attr(not(feature = "http"), path = "no_client.rs")]
 mod client;
+mod diagnosis;
+mod endpoint;
+mod link;
 mod message;
+mod mirror;
 mod sse;
 
 pub(crate) use client::Client;
+pub(crate) use endpoint::{Endpoint, Remote};
+pub(crate) use link::{HttpLink, StreamEvent, Timing};
 pub(crate) use message::{Failure, Head, Headers, Piece, Request, Url};
 pub(crate) use sse::SseEvent;
+
+pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
+pub(crate) const VERSION_HEADER: &str = "mcp-protocol-version";
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";

@@ -17,6 +17,10 @@ impl Client {
         Err(MISSING.to_owned())
     }
 
+    pub(crate) async fn can_connect(_url: &Url) -> bool {
+        false
+    }
+
     pub(crate) async fn send(&self, _request: Request) -> Result<(Head, Body), Failure> {
         Err(Failure::Unsendable(MISSING.to_owned()))
     }

@@ -1,0 +1,138 @@
+//! A conversation over Streamable HTTP: each line that is written becomes a POST.
+//!
+//! Separate requests race, so what has to come first holds back what follows: an
+//! `initialize` until it is answered, and a notification until it is accepted.
+
+mod placement;
+mod receiving;
+mod sending;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::state::State;
+use super::{Exchange, Lost, Session};
+use crate::transport::http::{Endpoint, Head, Headers};
+use crate::verdict::Frame;
+
+#[derive(Default)]
+pub(super) struct Http {
+    session_id: Option<String>,
+    /// What waits for its turn.
+    outbox: VecDeque<Post>,
+    /// The stream that holds the outbox back.
+    gate: Option<u64>,
+    streams: HashMap<u64, Stream>,
+    /// The stream whose message is being read.
+    current: Option<u64>,
+    has_listened: bool,
+    has_ended: bool,
+    /// A case has used the session behind its back, which may have closed its streams.
+    is_disturbed: bool,
+    /// Fingerprints of the event ids so far.
+    event_ids: HashSet<u64>,
+    /// Fingerprints of the messages since the latest request, each with its stream.
+    delivered: HashMap<u64, u64>,
+    /// Why a request can no longer be answered.
+    pub failure: Option<String>,
+}
+
+struct Post {
+    body: Vec<u8>,
+    /// Null if the body is not JSON.
+    message: Value,
+    stream: Stream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Purpose {
+    /// A request, or a batch with one.
+    Ask,
+    Notify,
+    /// The answer to the server's request.
+    Answer,
+    Invalid,
+    /// The GET for what belongs to no request.
+    Listen,
+}
+
+/// An HTTP request, and what has come of it. It outlives its connection when it is resumed.
+struct Stream {
+    purpose: Purpose,
+    /// The JSON-RPC method, or else what stands for it in a finding.
+    subject: String,
+    frame: Frame,
+    exchanges: Vec<Rc<Exchange>>,
+    head: Option<Head>,
+    has_events: bool,
+    last_event_id: Option<String>,
+    retry: Option<Duration>,
+    is_resumed: bool,
+    is_overdue: bool,
+}
+
+impl Stream {
+    fn new(purpose: Purpose, subject: &str, frame: Frame, exchanges: Vec<Rc<Exchange>>) -> Self {
+        Self {
+            purpose,
+            subject: subject.to_owned(),
+            frame,
+            exchanges,
+            head: None,
+            has_events: false,
+            last_event_id: None,
+            retry: None,
+            is_resumed: false,
+            is_overdue: false,
+        }
+    }
+
+    fn unanswered(&self) -> impl Iterator<Item = &Rc<Exchange>> {
+        (self.exchanges.iter()).filter(|exchange| exchange.reply().is_none())
+    }
+}
+
+impl State {
+    pub(super) fn endpoint(&self) -> Option<&Rc<Endpoint>> {
+        self.link.http().map(|link| &link.endpoint)
+    }
+}
+
+impl Session {
+    /// Where it is, unless it is on stdio.
+    pub(crate) fn endpoint(&self) -> Option<Rc<Endpoint>> {
+        self.state.borrow().endpoint().cloned()
+    }
+
+    /// What HTTP knows of why a reply is missing.
+    pub(super) fn http_loss(&self, lost: Lost) -> Option<String> {
+        let state = self.state.borrow();
+        match (lost, &state.http.failure, state.endpoint()?.absence()) {
+            (Lost::Gone, Some(failure), Some(absence)) => Some(format!("{absence}, and {failure}")),
+            (Lost::Gone, failure, _) => failure.clone(),
+            (Lost::Timeout(waited), _, Some(absence)) => Some(format!(
+                "timeout: after {}, {absence}",
+                crate::text::duration(waited)
+            )),
+            _ => None,
+        }
+    }
+
+    /// The headers for a request that a case makes by itself, once all that was sent before has been accepted.
+    pub(crate) async fn lend_headers(
+        &self,
+        method: &str,
+        message: &Value,
+        credentials: bool,
+        patience: Duration,
+    ) -> Result<Headers, Lost> {
+        let is_settled = || self.state.borrow().http.gate.is_none().then_some(());
+        self.until(patience, is_settled).await?;
+        let state = &mut *self.state.borrow_mut();
+        state.http.is_disturbed |= method != "POST";
+        Ok(state.headers(method, message, credentials))
+    }
+}

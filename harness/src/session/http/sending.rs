@@ -1,0 +1,228 @@
+//! Turning lines into requests, in an order that the server can rely on.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Post, Purpose, Stream};
+use crate::protocol::{Level, Revision};
+use crate::rules::{Breach, http as rules};
+use crate::session::Exchange;
+use crate::session::state::State;
+use crate::transport::http::{Headers, Request, SESSION_HEADER, Timing, VERSION_HEADER};
+use crate::verdict::{Direction, Frame};
+
+/// Each request takes a socket.
+const MAX_IN_FLIGHT: usize = 128;
+
+/// How long a notification may hold back what follows it.
+const ACCEPT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The same for the GET stream, whose head some servers send only with its first event.
+const LISTEN_PATIENCE: Duration = Duration::from_millis(500);
+
+/// The lead that a request gets on its cancellation, while nothing shows that it has arrived.
+const HEAD_START: Duration = Duration::from_millis(50);
+
+/// The wait before reconnecting when the server names none, and the least that is taken.
+const DEFAULT_RETRY: Duration = Duration::from_millis(500);
+const LEAST_RETRY: Duration = Duration::from_millis(20);
+
+impl State {
+    /// Sends a finished line, which has just been transcribed and has given `exchanges`.
+    pub(in crate::session) fn post(
+        &mut self,
+        body: Vec<u8>,
+        frame: Frame,
+        exchanges: &[Rc<Exchange>],
+    ) {
+        let message: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let method = message["method"].as_str();
+        let purpose = match (exchanges.first(), &self.invalid) {
+            (Some(first), Some(invalid)) if Rc::ptr_eq(first, invalid) => Purpose::Invalid,
+            (Some(_), _) => Purpose::Ask,
+            (None, _) if method.is_none() && message.is_object() => Purpose::Answer,
+            (None, _) => Purpose::Notify,
+        };
+        if self.planned.is_modern() && self.cancel_by_closing(&message) {
+            return self.pump();
+        }
+        let subject = method.unwrap_or(match purpose {
+            Purpose::Answer => "a response",
+            Purpose::Invalid => "invalid input",
+            _ => "a batch",
+        });
+        let stream = Stream::new(purpose, subject, frame, exchanges.to_vec());
+        let post = Post {
+            body,
+            message,
+            stream,
+        };
+        // What holds the outbox back may be waiting for this very answer.
+        if purpose == Purpose::Answer && self.http.streams.len() < 2 * MAX_IN_FLIGHT {
+            self.start_post(post);
+        } else if purpose != Purpose::Answer {
+            self.http.outbox.push_back(post);
+            self.pump();
+        }
+    }
+
+    /// The open stream of the request that `message` cancels.
+    fn cancelled_stream(&self, message: &Value) -> Option<(u64, &Stream)> {
+        let mut streams = self.http.streams.iter();
+        let (number, stream) = streams.find(|(_, stream)| cancels(message, stream))?;
+        Some((*number, stream))
+    }
+
+    fn cancel_by_closing(&mut self, message: &Value) -> bool {
+        let waiting = self.http.outbox.len();
+        (self.http.outbox).retain(|post| !cancels(message, &post.stream));
+        let open = self.cancelled_stream(message).map(|(number, _)| number);
+        open.and_then(|number| self.close_stream(number)).is_some()
+            || waiting != self.http.outbox.len()
+    }
+
+    pub(super) fn close_stream(&mut self, number: u64) -> Option<Stream> {
+        self.link.http()?.close(number);
+        self.http.gate.take_if(|gate| *gate == number);
+        self.http.streams.remove(&number)
+    }
+
+    /// Sends whatever may go now, and ends a session that is closing once nothing waits.
+    pub(in crate::session) fn pump(&mut self) {
+        if self.link.http().is_none() || self.http.has_ended {
+            return;
+        }
+        while self.http.gate.is_none() && self.make_room() {
+            let Some(post) = self.http.outbox.pop_front() else {
+                break;
+            };
+            let holds_back =
+                post.stream.purpose != Purpose::Ask || post.stream.subject == "initialize";
+            self.http.gate = self.start_post(post).filter(|_| holds_back);
+        }
+        let is_hopeless = self.http.failure.is_some() || self.broken.is_some();
+        if self.closing && (self.http.gate.is_none() || is_hopeless) {
+            self.end_session();
+        }
+    }
+
+    /// Whether another request fits, if need be in the place of a stream that has done its work.
+    fn make_room(&mut self) -> bool {
+        if self.http.streams.len() < MAX_IN_FLIGHT {
+            return true;
+        }
+        let spent = self.http.streams.iter().find(|(_, stream)| {
+            stream.purpose == Purpose::Ask && stream.unanswered().next().is_none()
+        });
+        let spent = spent.map(|(number, _)| *number);
+        spent.and_then(|number| self.close_stream(number)).is_some()
+    }
+
+    fn start_post(&mut self, post: Post) -> Option<u64> {
+        let cancelled = self.cancelled_stream(&post.message);
+        let timing = Timing {
+            delay: match cancelled {
+                Some((_, stream)) if stream.head.is_none() => HEAD_START,
+                _ => Duration::ZERO,
+            },
+            overdue: (post.stream.purpose != Purpose::Ask).then_some(ACCEPT_PATIENCE),
+        };
+        if post.stream.purpose == Purpose::Ask {
+            self.http.delivered.clear();
+        }
+        let headers = self.headers("POST", &post.message, true);
+        self.start("POST", headers, post.body, timing, post.stream)
+    }
+
+    fn start(
+        &mut self,
+        method: &str,
+        headers: Headers,
+        body: Vec<u8>,
+        timing: Timing,
+        stream: Stream,
+    ) -> Option<u64> {
+        let link = self.link.http().filter(|_| !self.http.has_ended)?;
+        let request = Request::new(method, &link.endpoint.url, headers, body);
+        let number = link.start(request, timing);
+        self.http.streams.insert(number, stream);
+        Some(number)
+    }
+
+    /// Opens the GET stream after the handshake, before anything can be sent on it.
+    pub(super) fn listen(&mut self) {
+        let is_due = !self.planned.is_modern() && self.opening.is_some() && !self.closing;
+        if !is_due || std::mem::replace(&mut self.http.has_listened, true) {
+            return;
+        }
+        let frame = Frame::new(Direction::Sent, "GET with Accept: text/event-stream");
+        let stream = Stream::new(Purpose::Listen, "GET", frame, Vec::new());
+        let timing = Timing {
+            overdue: Some(LISTEN_PATIENCE),
+            ..Timing::default()
+        };
+        let headers = self.headers("GET", &Value::Null, true);
+        let number = self.start("GET", headers, Vec::new(), timing, stream);
+        self.http.gate = self.http.gate.or(number);
+    }
+
+    /// Reconnects to a stream whose connection the server has closed.
+    pub(super) fn resume(&mut self, mut stream: Stream) {
+        let mut headers = self.headers("GET", &Value::Null, true);
+        if let Some(id) = &stream.last_event_id {
+            headers.set("last-event-id", id);
+        }
+        let timing = Timing {
+            delay: stream.retry.unwrap_or(DEFAULT_RETRY).max(LEAST_RETRY),
+            overdue: None,
+        };
+        (stream.is_resumed, stream.head) = (true, None);
+        let holds_back = stream.subject == "initialize";
+        let number = self.start("GET", headers, Vec::new(), timing, stream);
+        self.http.gate = self.http.gate.or(number.filter(|_| holds_back));
+    }
+
+    fn end_session(&mut self) {
+        self.http.has_ended = true;
+        for stream in std::mem::take(&mut self.http.streams).into_values() {
+            if stream.is_overdue && matches!(stream.purpose, Purpose::Notify | Purpose::Answer) {
+                let message = format!("timeout: the POST of {} got no response", stream.subject);
+                let breach = Breach::new("no status", message).at_most(Level::Should);
+                self.breach(&rules::NOTIFICATION_STATUS, breach.showing(&stream.frame));
+            }
+        }
+        let headers = self.headers("DELETE", &Value::Null, true);
+        if let Some(link) = self.link.http() {
+            let delete = Request::new("DELETE", &link.endpoint.url, headers, Vec::new());
+            link.end(self.http.session_id.is_some().then_some(delete));
+        }
+    }
+
+    pub(super) fn headers(&self, method: &str, message: &Value, credentials: bool) -> Headers {
+        let Some(endpoint) = self.endpoint() else {
+            return Headers::default();
+        };
+        let mut headers = endpoint.headers(method, credentials);
+        if message["method"] == "initialize" {
+            return headers;
+        }
+        if let Some(id) = &self.http.session_id {
+            headers.set(SESSION_HEADER, id);
+        }
+        let revision = self.notes.revision;
+        if revision.is_modern() {
+            endpoint.mirror.add_headers(message, revision, &mut headers);
+        } else if self.opening.is_some() && revision >= Revision::V2025_06_18 {
+            headers.set(VERSION_HEADER, revision.as_str());
+        }
+        headers
+    }
+}
+
+fn cancels(message: &Value, stream: &Stream) -> bool {
+    message["method"] == "notifications/cancelled"
+        && stream.purpose == Purpose::Ask
+        && (stream.unanswered()).any(|asked| asked.request.id == message["params"]["requestId"])
+}

@@ -1,0 +1,106 @@
+//! Naming what is at a URL where no session could be opened.
+
+use serde_json::json;
+
+use super::{Endpoint, Failure, Piece, Request};
+use crate::error::Error;
+use crate::protocol::Era;
+use crate::text;
+
+/// `None` leaves the blame with the server. `was_started` says that the harness started it.
+pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<Error> {
+    let url = &endpoint.url;
+    let opening = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {
+        "protocolVersion": Era::Legacy.newest().as_str(),
+        "capabilities": {},
+        "clientInfo": {"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")},
+    }});
+    let headers = endpoint.headers("POST", true);
+    let has_token = headers.get("authorization").is_some();
+    let request = Request::new("POST", url, headers, opening.to_string().into_bytes());
+    let (head, mut body) = match endpoint.client.send(request).await {
+        Ok(response) => response,
+        Err(failure) => {
+            let fix = match &failure {
+                Failure::Unreachable(_) if !was_started => {
+                    "start the server, or check the host and the port. Proxy variables are not used"
+                }
+                Failure::Tls(_) => {
+                    "check that this port speaks https, and name a private authority's certificate in SSL_CERT_FILE"
+                }
+                Failure::Broken(why) if why.contains("invalid HTTP") => {
+                    "this port does not speak plain HTTP; try https://"
+                }
+                _ => return None,
+            };
+            return Some(Error::new(format!("{url}: {failure}"), fix));
+        }
+    };
+    let is_json_rpc = !head.is_event_stream()
+        && matches!(body.next().await, Ok(Some(Piece::Whole(bytes))) if String::from_utf8_lossy(&bytes).contains("\"jsonrpc\""));
+    if (400..=405).contains(&head.status) && speaks_http_sse(endpoint).await {
+        return Some(Error::new(
+            format!(
+                "{url} speaks HTTP+SSE, the deprecated transport of 2024-11-05, which is not tested"
+            ),
+            "give its Streamable HTTP endpoint, which is often /mcp, or test it over stdio",
+        ));
+    }
+    let location = head.headers.get("location").unwrap_or_default();
+    let (cause, fix) = match head.status {
+        401 if has_token => (
+            "refuses the credentials".to_owned(),
+            "check that the token in `--header` is meant for this server, and has not expired",
+        ),
+        401 => (
+            "needs credentials".to_owned(),
+            "pass them as `--header 'Authorization: Bearer TOKEN'`",
+        ),
+        403 | 421 => (
+            "refuses this client".to_owned(),
+            "check the credentials, and that the server accepts this name in its `Host` check",
+        ),
+        429 => (
+            "limits the rate of requests".to_owned(),
+            "try again later, with `--jobs 1`",
+        ),
+        300..=399 => (
+            format!(
+                "redirects to {}",
+                text::clip(location.split('?').next()?, 200)
+            ),
+            "redirects are not followed; if you trust that address, give it as `--url`",
+        ),
+        _ if is_json_rpc => return None,
+        _ if head.media_type() == "text/html" => (
+            "answers with an HTML page".to_owned(),
+            "give the MCP endpoint, which is often /mcp",
+        ),
+        404 | 405 => (
+            "is no MCP endpoint".to_owned(),
+            "check the path, which is often /mcp, and its trailing slash",
+        ),
+        _ => return None,
+    };
+    Some(Error::new(format!("{url} {cause}: {head}"), fix))
+}
+
+async fn speaks_http_sse(endpoint: &Endpoint) -> bool {
+    let request = Request::new(
+        "GET",
+        &endpoint.url,
+        endpoint.headers("GET", true),
+        Vec::new(),
+    );
+    let first_event = async {
+        let (_, mut body) = endpoint.client.send(request).await.ok()?;
+        while let Piece::Event(event) = body.next().await.ok()?? {
+            if event.data.is_some() {
+                return event.name;
+            }
+        }
+        None
+    };
+    let name = tokio::time::timeout(std::time::Duration::from_secs(2), first_event).await;
+    name.is_ok_and(|name| name.as_deref() == Some("endpoint"))
+}

@@ -1,0 +1,156 @@
+//! The requests of one session, each with its own stream of events.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use super::{Endpoint, Failure, Head, Piece, Request};
+use crate::transport::{Connection, Delivery, Event, Exit, Link, Stderr};
+
+/// What becomes of one request.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum StreamEvent {
+    /// The head is overdue, and still awaited.
+    Slow,
+    Head(Head),
+    Piece(Piece),
+    /// Always the last event.
+    End(Option<Failure>),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Timing {
+    /// How long to wait before sending.
+    pub delay: Duration,
+    /// When to report [`StreamEvent::Slow`].
+    pub overdue: Option<Duration>,
+}
+
+pub(crate) struct HttpLink {
+    pub endpoint: Rc<Endpoint>,
+    report: mpsc::Sender<Event>,
+    tasks: RefCell<HashMap<u64, JoinHandle<()>>>,
+    next_stream: Cell<u64>,
+}
+
+impl HttpLink {
+    pub(super) fn open(endpoint: Rc<Endpoint>) -> Connection {
+        let (report, events) = mpsc::channel(4);
+        let link = Box::new(Self {
+            endpoint,
+            report,
+            tasks: RefCell::default(),
+            next_stream: Cell::new(0),
+        });
+        Connection { link, events }
+    }
+
+    /// Sends a request, and returns the number that its events bear.
+    pub(crate) fn start(&self, request: Request, timing: Timing) -> u64 {
+        let (endpoint, report) = (self.endpoint.clone(), self.report.clone());
+        self.spawn(move |stream| async move {
+            let tell = async |event| drop(report.send(Event::Stream(stream, event)).await);
+            let ending = carry(&endpoint, request, timing, &tell).await;
+            tell(StreamEvent::End(ending.err())).await;
+        })
+    }
+
+    /// Closes a request's connection.
+    pub(crate) fn close(&self, stream: u64) {
+        if let Some(task) = self.tasks.borrow_mut().remove(&stream) {
+            task.abort();
+        }
+    }
+
+    /// Closes every connection, sends a last request if there is one, and reports the exit.
+    pub(crate) fn end(&self, farewell: Option<Request>) {
+        self.close_all();
+        let (endpoint, report) = (self.endpoint.clone(), self.report.clone());
+        self.spawn(|_| async move {
+            if let Some(request) = farewell {
+                // A server need not let a client end its session.
+                let _ = endpoint.client.send(request).await;
+            }
+            let _ = report.send(Event::Exited(Exit::Unknown)).await;
+        });
+    }
+
+    fn spawn<F: Future<Output = ()> + 'static>(&self, work: impl FnOnce(u64) -> F) -> u64 {
+        let stream = self.next_stream.replace(self.next_stream.get() + 1);
+        let task = tokio::task::spawn_local(work(stream));
+        self.tasks.borrow_mut().insert(stream, task);
+        stream
+    }
+
+    fn close_all(&self) {
+        self.tasks.take().values().for_each(JoinHandle::abort);
+    }
+}
+
+async fn carry(
+    endpoint: &Endpoint,
+    request: Request,
+    timing: Timing,
+    tell: &impl AsyncFn(StreamEvent),
+) -> Result<(), Failure> {
+    endpoint.ready().await?;
+    if !timing.delay.is_zero() {
+        sleep(timing.delay).await;
+    }
+    let mut response = std::pin::pin!(endpoint.client.send(request));
+    let (head, mut body) =
+        match timeout(timing.overdue.unwrap_or(Duration::MAX), &mut response).await {
+            Ok(response) => response?,
+            Err(_) => {
+                tell(StreamEvent::Slow).await;
+                response.await?
+            }
+        };
+    tell(StreamEvent::Head(head)).await;
+    while let Some(piece) = body.next().await? {
+        tell(StreamEvent::Piece(piece)).await;
+    }
+    Ok(())
+}
+
+/// There is no single input, so a session sends through [`Link::http`].
+impl Link for HttpLink {
+    fn http(&self) -> Option<&HttpLink> {
+        Some(self)
+    }
+
+    fn send(&self, _bytes: Vec<u8>, _delivery: Delivery) {}
+
+    fn backlog(&self) -> usize {
+        0
+    }
+
+    fn close_input(&self) {}
+
+    fn terminate(&self) {
+        self.end(None);
+    }
+
+    fn kill(&self) {
+        self.end(None);
+    }
+
+    fn stderr(&self) -> Stderr {
+        self.endpoint.stderr()
+    }
+
+    fn survivors(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+impl Drop for HttpLink {
+    fn drop(&mut self) {
+        self.close_all();
+    }
+}
