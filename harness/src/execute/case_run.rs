@@ -222,7 +222,12 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Flow {
         match carrier {
-            Some(server) => self.enlist(MAIN, &server),
+            Some(server) => {
+                if self.profile.revision.is_modern() {
+                    server.session.play(self.client.clone());
+                }
+                self.enlist(MAIN, &server);
+            }
             None if self.case.starts_main => {
                 self.start(
                     MAIN,

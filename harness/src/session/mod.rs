@@ -232,6 +232,11 @@ impl Session {
         (state.during, state.straining) = (id.map(str::to_owned), straining);
     }
 
+    /// Becomes another client, which only a connection without a handshake can.
+    pub(crate) fn play(&self, client: Client) {
+        self.state.borrow_mut().client = client;
+    }
+
     /// From here on the rules give advice at most.
     pub(crate) fn taint(&self) {
         self.state.borrow_mut().tainted = true;

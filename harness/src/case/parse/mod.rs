@@ -135,11 +135,13 @@ fn placement(node: &Node, case: &Case) -> Result<Placement> {
             ("last", Last),
         ],
     )?;
+    // Without a handshake, the client is declared anew in each request.
+    let may_shake_hands = case.requires.revisions.iter().any(|r| !r.is_modern());
     let (cause, fix) = match placement {
         Shared | First | Last if !case.uses_bare_target() => {
             ("launches the server in its own way", "own")
         }
-        Shared | Last if !case.opens_main || case.client.is_some() => {
+        Shared | Last if !case.opens_main || (case.client.is_some() && may_shake_hands) => {
             ("opens the server in its own way", "first")
         }
         Shared if case.stops_main => ("stops the server", "last"),
