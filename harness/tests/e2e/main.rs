@@ -3,4 +3,5 @@
 mod corpus;
 mod pairing;
 mod real_servers;
+mod sdk;
 pub mod support;
