@@ -20,6 +20,12 @@ impl Error {
         Self(text)
     }
 
+    /// The first line, without its `error:`.
+    pub(crate) fn cause(&self) -> &str {
+        let line = self.0.lines().next().unwrap_or_default();
+        line.strip_prefix("error: ").unwrap_or(line)
+    }
+
     /// Keeps every value, or else reports every error together.
     pub(crate) fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
         let (mut values, mut errors) = (Vec::new(), Vec::new());

@@ -1,6 +1,7 @@
 //! Case files: what they hold, and how they are found and read.
 
 mod load;
+mod local;
 mod model;
 mod parse;
 mod step;
@@ -9,6 +10,7 @@ mod tests;
 
 pub use load::Suite;
 pub(crate) use load::{Overrides, SCHEMA, load_path};
+pub(crate) use local::{CommandStep, FileChange, FileStep, Ready, RunStep, TARGET_VARIABLES};
 pub(crate) use model::{Case, Environment, Input, Levels, Origin, Placement, Requires};
 pub(crate) use step::{
     Action, Chunk, EachStep, Expect, HttpStep, Items, MAIN, Outcome, OutcomeKind, ReceiveStep,

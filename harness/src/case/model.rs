@@ -116,6 +116,8 @@ pub(crate) struct Requires {
     pub modern_only: bool,
     /// Two copies of the server may run at once.
     pub concurrent: bool,
+    /// The target is a process on this machine, as its command line is used.
+    pub local: bool,
 }
 
 impl Default for Requires {
@@ -127,6 +129,7 @@ impl Default for Requires {
             tools: Vec::new(),
             modern_only: false,
             concurrent: false,
+            local: false,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Environment, Levels, Requires};
+use super::{CommandStep, Environment, FileStep, Levels, Requires};
 use crate::json::Location;
 use crate::pattern::{Pattern, Template};
 use crate::protocol::{Level, ListKind, Requirement};
@@ -66,6 +66,8 @@ pub(crate) enum Action {
     Restart {
         name: String,
     },
+    Command(CommandStep),
+    File(Box<FileStep>),
     Value {
         value: Template,
         expect: Pattern,

@@ -6,13 +6,14 @@ use std::rc::Rc;
 
 use futures_util::future::join_all;
 use serde_json::Value;
-use tempfile::TempDir;
 
+use super::command::Command;
 use super::context::nonce;
+use super::folder::Folder;
 use super::requires::unmet;
 use super::scope::{Asked, Flow, Halt, Place, Scope};
 use super::{Context, Server};
-use crate::case::{Case, Environment, Input, MAIN, Placement};
+use crate::case::{Case, Environment, Input, MAIN, Placement, TARGET_VARIABLES};
 use crate::error::{Error, Result};
 use crate::pattern::{Template, Variables};
 use crate::protocol::{Level, Profile, Revision};
@@ -37,7 +38,7 @@ pub(crate) struct Sandbox {
     pub(super) variables: Variables,
     pub(super) nonce: String,
     _marker: Option<Marker>,
-    _folder: Option<TempDir>,
+    _folder: Option<Folder>,
 }
 
 impl Sandbox {
@@ -60,6 +61,12 @@ impl Sandbox {
         );
         variables.set("nonce", nonce.as_str().into());
         variables.set("revision", revision.as_str().into());
+        let line = context.launcher.local_command().unwrap_or_default();
+        variables.set(TARGET_VARIABLES[0], line.as_slice().into());
+        variables.set(
+            TARGET_VARIABLES[1],
+            line.get(1..).unwrap_or_default().into(),
+        );
         // A daemon of the bare target may be serving other launches, so it stays until the run ends.
         let marker = (folder.is_some() && !case.uses_bare_target())
             .then(|| Marker::new(&format!("{}{nonce}", launch.tag)));
@@ -81,7 +88,7 @@ impl Sandbox {
             variables,
             nonce,
             _marker: marker,
-            _folder: folder,
+            _folder: folder.map(Folder),
         })
     }
 }
@@ -111,6 +118,8 @@ pub(super) struct CaseRun<'a> {
     pub servers: RefCell<BTreeMap<String, Rc<Server>>>,
     /// Servers whose name a later launch has taken.
     pub replaced: RefCell<Vec<Rc<Server>>>,
+    /// The commands that were left in the background.
+    pub commands: RefCell<BTreeMap<String, Rc<Command>>>,
     /// Requests whose outcome may still have to be judged when the case ends.
     pub unsettled: RefCell<Vec<Rc<Asked<'a>>>>,
     /// The messages that `receive` steps have taken.
@@ -154,6 +163,7 @@ pub(crate) async fn run_case<'a>(
         client: Client::scripted(script),
         servers: RefCell::default(),
         replaced: RefCell::default(),
+        commands: RefCell::default(),
         unsettled: RefCell::default(),
         received: RefCell::default(),
         has_judged: Cell::new(false),

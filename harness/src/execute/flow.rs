@@ -17,7 +17,7 @@ use crate::text;
 use crate::verdict::Skip;
 
 /// How often `until` looks again. What it waits for gives no event.
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 impl<'a> CaseRun<'a> {
     pub(super) async fn steps(
@@ -93,6 +93,8 @@ impl<'a> CaseRun<'a> {
             Action::Start(step) => self.start_step(step, scope, place).await,
             Action::Stop(step) => self.stop_step(step, scope, place).await,
             Action::Restart { name } => self.restart(name, scope, place).await,
+            Action::Command(step) => self.command_step(step, scope, place).await,
+            Action::File(step) => self.file_step(step, scope, place),
             Action::Value { value, expect } => {
                 let value = value.render(&scope.variables)?;
                 self.expect_value("value", &value, expect, None, scope, place)

@@ -2,9 +2,12 @@
 
 mod blame;
 mod case_run;
+mod command;
 mod context;
 mod exchange;
+mod file;
 mod flow;
+mod folder;
 mod http;
 mod judge;
 mod process;

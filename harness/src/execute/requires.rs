@@ -27,6 +27,9 @@ pub(crate) fn rules_out(
         _ if !requires.transports.contains(&transport) => {
             format!("it is not for {}", transport.name())
         }
+        _ if requires.local && context.launcher.local_command().is_none() => {
+            "it needs a server that is a process on this machine".to_owned()
+        }
         Some((path, true)) => format!("the server does not declare `{path}`"),
         Some((path, false)) => format!("the server declares `{path}`"),
         None if requires.concurrent && (context.serial.get() || context.settings.jobs == 1) => {

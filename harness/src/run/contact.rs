@@ -123,6 +123,7 @@ impl<'a> Run<'a> {
         let model = cases
             .iter()
             .find(|case| case.starts_main)
+            .or_else(|| cases.iter().find(|case| !case.env.is_empty()))
             .filter(|_| cases.iter().all(|case| !case.uses_bare_target()));
         let sandbox = model
             .map(|case| Sandbox::new(self.context, case, offer.revision))

@@ -35,6 +35,7 @@ pub(crate) use outbound::Draft;
 pub(crate) use record::{Entry, Record};
 pub(crate) use shutdown::Ending;
 use state::State;
+pub(crate) use state::last_lines;
 
 use crate::protocol::{Revision, TransportKind};
 use crate::rules::{Breach, Rule};

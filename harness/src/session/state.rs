@@ -179,7 +179,7 @@ impl State {
     }
 }
 
-pub(super) fn last_lines(stderr: &str) -> Vec<String> {
+pub(crate) fn last_lines(stderr: &str) -> Vec<String> {
     let lines = stderr
         .lines()
         .rev()

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::http::Remote;
 use super::platform::{self, MARKER_VARIABLE};
-use super::{Connection, process, program};
+use super::{Connection, Job, process, program};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
 
@@ -180,6 +180,43 @@ impl Launcher {
             Error::new(
                 format!("cannot start {}: {error}", self.program.display()),
                 fix,
+            )
+        })
+    }
+
+    /// The target's program and arguments, if it is a process on this machine.
+    pub(crate) fn local_command(&self) -> Option<Vec<String>> {
+        let arguments = self.target.command.get(1..)?.iter();
+        let words = [self.program.as_os_str()]
+            .into_iter()
+            .chain(arguments.map(OsString::as_os_str));
+        Some(
+            words
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
+        )
+    }
+
+    /// Starts any program on this machine, in the surroundings that `launch` gives the target.
+    pub(crate) fn run(&self, words: &[String], launch: &Launch) -> Result<Job> {
+        let (name, arguments) = (words.split_first())
+            .ok_or_else(|| Error::new("the command is empty", "name a program"))?;
+        let mut env = self.target.env.iter().chain(&launch.env).rev();
+        let search_path = env
+            .find(|(name, _)| name == "PATH")
+            .map(|(_, value)| value.into());
+        let program = program::resolve(
+            name.as_ref(),
+            search_path.or_else(|| std::env::var_os("PATH")),
+            self.target.cwd.as_deref(),
+        )?;
+        let mut command = self.command(&program, launch);
+        command.args(arguments);
+        let connection = process::spawn(command, &launch.tag, self.max_line, self.stall);
+        connection.map(Job::new).map_err(|error| {
+            Error::new(
+                format!("cannot start {}: {error}", program.display()),
+                "check that it is a program for this machine",
             )
         })
     }

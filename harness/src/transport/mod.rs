@@ -1,6 +1,7 @@
 //! Carrying bytes to and from a server. Nothing here knows what they mean.
 
 pub(crate) mod http;
+mod job;
 mod launcher;
 mod lines;
 pub(crate) mod platform;
@@ -11,6 +12,7 @@ use std::fmt;
 
 use tokio::sync::mpsc;
 
+pub(crate) use job::Job;
 pub(crate) use launcher::{Launch, Launcher, Marker, Target};
 
 /// A live server: a way to act on it, and everything that it does.

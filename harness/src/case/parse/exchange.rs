@@ -114,6 +114,9 @@ impl Parser {
                 "give a string, or an array of them",
             ));
         }
+        if let Some(command) = self.command(fields.get("on")) {
+            return self.feed(command, chunks, fields);
+        }
         let names = fields.get("as").map(Node::one_or_many).unwrap_or_default();
         Ok(Action::Write(WriteStep {
             on: self.on(fields)?,
@@ -130,7 +133,7 @@ impl Parser {
         }))
     }
 
-    fn chunk(&mut self, node: &Node) -> Result<Chunk> {
+    pub(super) fn chunk(&mut self, node: &Node) -> Result<Chunk> {
         if node.scalar().is_some() {
             return self.text(node).map(Chunk::Text);
         }
@@ -156,6 +159,9 @@ impl Parser {
     }
 
     pub(super) fn await_reply(&mut self, name: &Node, fields: Fields<'_>) -> Result<Action> {
+        if let Some(command) = self.command(Some(name)) {
+            return self.finish(command, None, fields);
+        }
         Ok(Action::Await {
             name: self.request_name(name)?,
             expect: self.expect(fields)?,

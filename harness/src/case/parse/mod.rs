@@ -4,6 +4,7 @@ mod exchange;
 mod expect;
 mod flow;
 mod http;
+mod local;
 mod process;
 mod shared;
 mod step;
@@ -12,7 +13,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Case, Input, MAIN, Origin, Overrides, Placement};
+use super::{Case, Input, MAIN, Origin, Overrides, Placement, TARGET_VARIABLES};
 use crate::error::Result;
 use crate::json::{Fields, Node};
 use crate::pattern::{Declared, Template};
@@ -45,7 +46,13 @@ pub(super) const CASE_KEYS: [&str; 18] = [
 ];
 
 /// Variables that have a value before anything is launched.
-const EARLY_VARIABLES: [&str; 3] = ["tmp", "nonce", "revision"];
+const EARLY_VARIABLES: [&str; 5] = [
+    "tmp",
+    "nonce",
+    "revision",
+    TARGET_VARIABLES[0],
+    TARGET_VARIABLES[1],
+];
 
 /// Variables that the steps can also use.
 const STEP_VARIABLES: [&str; 2] = ["meta", "capabilities"];
@@ -56,6 +63,7 @@ struct Parser {
     variables: Declared,
     servers: BTreeSet<String>,
     requests: BTreeSet<String>,
+    commands: BTreeSet<String>,
     /// Whether the case is left to start `main`, because that is the first thing it does with it.
     takes_main: Option<bool>,
     stops_main: bool,
@@ -118,6 +126,9 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         uses: parser.variables.used,
         reads_environment: parser.variables.environment,
     };
+    case.requires.local = TARGET_VARIABLES
+        .iter()
+        .any(|name| case.uses.contains(*name));
     if let Some(node) = fields.get("process") {
         case.placement = placement(node, &case)?;
     }
@@ -263,7 +274,7 @@ impl Parser {
     }
 
     fn declare_request(&mut self, node: &Node) -> Result<String> {
-        let name = node.as_str()?.to_owned();
+        let name = self.free_name(node)?;
         self.requests.insert(name.clone());
         Ok(name)
     }

@@ -8,7 +8,7 @@ use crate::transport::StopBy;
 
 impl Parser {
     pub(super) fn start(&mut self, name: &Node, fields: Fields<'_>) -> Result<Action> {
-        let name = name.as_str()?.to_owned();
+        let name = self.free_name(name)?;
         if name == MAIN {
             self.takes_main.get_or_insert(true);
         }
@@ -32,8 +32,6 @@ impl Parser {
     }
 
     pub(super) fn stop(&mut self, name: &Node, fields: Fields<'_>) -> Result<Action> {
-        let name = self.server(name)?;
-        self.stops_main |= name == MAIN;
         let ways = [
             ("eof", StopBy::Eof),
             ("term", StopBy::Term),
@@ -42,6 +40,11 @@ impl Parser {
         let by = fields
             .read("by", |node| node.choice("way to stop", &ways))?
             .unwrap_or(StopBy::Eof);
+        if let Some(command) = self.command(Some(name)) {
+            return self.finish(command, Some(by), fields);
+        }
+        let name = self.server(name)?;
+        self.stops_main |= name == MAIN;
         fields.read("expect", |node| {
             node.fields(&["exited", "status", "stderr", "unanswered"])
         })?;

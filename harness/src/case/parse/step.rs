@@ -75,6 +75,16 @@ pub(in crate::case) const STEP_KINDS: &[StepKind] = &[
         ],
         Parser::http,
     ),
+    kind(
+        "run",
+        &["env", "stdin", "as", "ready", "expect"],
+        Parser::run,
+    ),
+    kind(
+        "file",
+        &["text", "copy", "link", "folder", "remove", "mode", "expect"],
+        Parser::file,
+    ),
     kind("value", &["expect"], Parser::value),
     kind(
         "each",

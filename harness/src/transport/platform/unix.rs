@@ -1,8 +1,11 @@
 //! Process groups and signals.
 
 use std::cell::RefCell;
+use std::fs::{self, Metadata, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -152,4 +155,17 @@ pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
 /// Splits a command line by the shell's quoting rules.
 pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::ParseError> {
     shell_words::split(line)
+}
+
+/// The permission bits of a file.
+pub(crate) fn mode(metadata: &Metadata) -> Option<u32> {
+    Some(metadata.permissions().mode() & 0o777)
+}
+
+pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub(crate) fn link(original: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(original, link)
 }

@@ -1,7 +1,9 @@
 //! Job objects. `which` finds `.cmd` shims through PATHEXT, and the standard library runs them.
 
 use std::cell::RefCell;
+use std::fs::{self, Metadata};
 use std::io;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -89,4 +91,24 @@ pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::Pars
         .into_iter()
         .map(|word| word.replace('\0', "\\"))
         .collect())
+}
+
+/// Windows has no permission bits.
+pub(crate) fn mode(_: &Metadata) -> Option<u32> {
+    None
+}
+
+/// Only the owner's right to write has a counterpart.
+pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let mut permissions = path.metadata()?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    fs::set_permissions(path, permissions)
+}
+
+pub(crate) fn link(original: &Path, link: &Path) -> io::Result<()> {
+    if original.is_dir() {
+        std::os::windows::fs::symlink_dir(original, link)
+    } else {
+        std::os::windows::fs::symlink_file(original, link)
+    }
 }

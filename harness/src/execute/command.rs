@@ -1,0 +1,216 @@
+//! The steps that run commands beside the servers.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout};
+
+use super::case_run::{CaseRun, extend};
+use super::flow::POLL_INTERVAL;
+use super::scope::{Flow, Halt, Place, Scope};
+use crate::case::{Chunk, CommandStep, Ready, RunStep};
+use crate::pattern::{Pattern, Template};
+use crate::session::last_lines;
+use crate::text;
+use crate::transport::{Delivery, Exit, Job, StopBy};
+use crate::verdict::Finding;
+
+/// A command, and what findings call it.
+pub(super) struct Command {
+    job: Job,
+    subject: String,
+}
+
+impl<'a> CaseRun<'a> {
+    pub(super) async fn command_step(
+        &self,
+        step: &CommandStep,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        match step {
+            CommandStep::Run(step) => self.run_command(step, scope, place).await,
+            CommandStep::Feed { name, chunks } => {
+                let command = self.background(name)?;
+                for chunk in chunks {
+                    let bytes = match chunk {
+                        Chunk::Text(text) => text.render_text(&scope.variables)?.into_bytes(),
+                        Chunk::Bytes(bytes) => bytes.clone(),
+                    };
+                    command.job.link.send(bytes, Delivery::Alone);
+                }
+                Ok(())
+            }
+            CommandStep::Finish { name, by, expect } => {
+                let command = self.background(name)?;
+                self.finish_command(&command, *by, expect.as_ref(), scope, place)
+                    .await
+            }
+        }
+    }
+
+    fn background(&self, name: &str) -> Flow<Rc<Command>> {
+        let command = self.commands.borrow().get(name).cloned();
+        Ok(
+            command
+                .ok_or_else(|| format!("the command `{name}` has not been run at this point"))?,
+        )
+    }
+
+    async fn run_command(&self, step: &RunStep, scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
+        let is_running = |name: &&String| {
+            self.background(name)
+                .is_ok_and(|old| old.job.exit().is_none())
+        };
+        if let Some(name) = step.name.as_ref().filter(is_running) {
+            return Err(format!("the command `{name}` is running already; stop it first").into());
+        }
+        let words = Template::render_words(&step.words, &scope.variables)?;
+        let launch = extend(&self.sandbox.launch, &[], &step.env, &scope.variables)?;
+        let job = (self.context.launcher.run(&words, &launch))
+            .map_err(|error| error.cause().to_owned())?;
+        if let Some(input) = &step.stdin {
+            job.link.send(
+                input.render_text(&scope.variables)?.into_bytes(),
+                Delivery::Joined,
+            );
+        }
+        let subject = step.name.clone().unwrap_or_else(|| label(&step.words));
+        let command = Rc::new(Command { job, subject });
+        let Some(name) = &step.name else {
+            return self
+                .finish_command(
+                    &command,
+                    Some(StopBy::Eof),
+                    step.expect.as_ref(),
+                    scope,
+                    place,
+                )
+                .await;
+        };
+        self.commands
+            .borrow_mut()
+            .insert(name.clone(), command.clone());
+        match &step.ready {
+            Some(ready) => self.await_ready(&command, ready, scope, place).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn await_ready(
+        &self,
+        command: &Command,
+        ready: &Ready,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let (job, deadline) = (&command.job, Instant::now() + place.timeout);
+        let message = loop {
+            let (stdout, stderr) = (job.stdout(), job.link.stderr().tail);
+            let is_ready = match ready {
+                Ready::Text(text) => {
+                    let text = text.render_text(&scope.variables)?;
+                    stdout.contains(&text) || stderr.contains(&text)
+                }
+                Ready::Output(pattern) => {
+                    let output = json!({ "stdout": stdout, "stderr": stderr });
+                    let comparison = pattern.compare(Some(&output), "", &scope.variables)?;
+                    comparison
+                        .holds()
+                        .then(|| scope.capture(comparison))
+                        .is_some()
+                }
+            };
+            match job.exit() {
+                _ if is_ready => {
+                    self.has_judged.set(true);
+                    return Ok(());
+                }
+                Some(exit) => break format!("`{}` {exit} before it was ready", command.subject),
+                None if Instant::now() >= deadline => {
+                    break format!(
+                        "timeout: `{}` was not ready after {}",
+                        command.subject,
+                        text::duration(place.timeout)
+                    );
+                }
+                // Output on stderr gives no event.
+                None => _ = timeout(POLL_INTERVAL, job.progress()).await,
+            }
+        };
+        scope
+            .findings
+            .push(self.command_finding(command, message, place));
+        Err(Halt::Failed)
+    }
+
+    async fn finish_command(
+        &self,
+        command: &Command,
+        by: Option<StopBy>,
+        expect: Option<&Pattern>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let Command { job, subject } = command;
+        match by {
+            Some(StopBy::Eof) => job.link.close_input(),
+            Some(StopBy::Term) => job.link.terminate(),
+            Some(StopBy::Kill) => job.link.kill(),
+            None => {}
+        }
+        let Ok(exit) = timeout(place.timeout, job.ended()).await else {
+            job.link.kill();
+            let message = format!(
+                "timeout: `{subject}` was still running after {}",
+                text::duration(place.timeout)
+            );
+            scope
+                .findings
+                .push(self.command_finding(command, message, place));
+            return Err(Halt::Failed);
+        };
+        self.has_judged.set(true);
+        let may_fail = matches!(by, Some(StopBy::Term | StopBy::Kill))
+            || expect.is_some_and(|expect| expect.mentions("status"));
+        if exit != Exit::Status(0) && !may_fail {
+            return scope.report(self.command_finding(
+                command,
+                format!("`{subject}` {exit}"),
+                place,
+            ));
+        }
+        let Some(expect) = expect else { return Ok(()) };
+        let status = if let Exit::Status(status) = exit {
+            status.into()
+        } else {
+            Value::Null
+        };
+        let stderr = job.link.stderr().tail;
+        let outcome = json!({ "status": status, "stdout": job.stdout(), "stderr": stderr });
+        let earlier = scope.findings.len();
+        let flow = self.expect_value(subject, &outcome, expect, None, scope, place);
+        if let Some(finding) = scope.findings.get_mut(earlier) {
+            finding.stderr = last_lines(&stderr);
+        }
+        flow
+    }
+
+    fn command_finding(&self, command: &Command, message: String, place: &Place<'a>) -> Finding {
+        Finding {
+            stderr: last_lines(&command.job.link.stderr().tail),
+            ..self.finding(&command.subject, message, None, place)
+        }
+    }
+}
+
+/// The first words that hold no variable, so that a baseline entry fits on any machine.
+fn label(words: &[Template]) -> String {
+    let literal = words.iter().filter_map(Template::as_literal_str).take(2);
+    let label = ["run"]
+        .into_iter()
+        .chain(literal)
+        .collect::<Vec<_>>()
+        .join(" ");
+    text::clip(&label, 80).into_owned()
+}
