@@ -1,0 +1,190 @@
+//! The palace suite keeps to its sandboxes, and leaves nothing behind.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server};
+
+/// Is killed on drop, so that a failed test leaves nothing running.
+struct Background(Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn palace(sandbox: &Sandbox, args: &[&str]) -> Value {
+    Outcome::of(sandbox.command(palace_server()).args(args)).json()
+}
+
+fn run_suite(sandbox: &Sandbox, filters: &[&str], args: &[&str]) -> Outcome {
+    let filters = filters.iter().flat_map(|filter| ["--filter", filter]);
+    let options: Vec<&str> = ["--suite", "palace", "--revision", "2025-11-25"]
+        .into_iter()
+        .chain(filters)
+        .collect();
+    sandbox.run_json(&options, &[&["--", &palace_server()], args].concat())
+}
+
+#[test]
+fn a_live_hub_and_its_palace_are_left_alone() {
+    let sandbox = Sandbox::default();
+    let note = sandbox.write("note.txt", "One\n\nTwo\n");
+    palace(&sandbox, &["mine", note.to_str().unwrap()]);
+    let mut command = sandbox.command(palace_server());
+    let mut hub = Background(command.arg("serve").stdout(Stdio::piped()).spawn().unwrap());
+    BufReader::new(hub.0.stdout.take().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
+    let store = || {
+        ["palace.sqlite3", "palace.sqlite3-wal"]
+            .map(|file| std::fs::read(sandbox.home().join(".palace-server").join(file)).ok())
+    };
+    let before = store();
+
+    let filters = [
+        "palace/upgrade/*",
+        "palace/hub/installed-command",
+        "palace/handoff/newer-*",
+    ];
+    let outcome = run_suite(&sandbox, &filters, &[]);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert_eq!(
+        outcome.report().of("palace/upgrade/live-reads")[0].status,
+        "pass"
+    );
+    assert_eq!(palace(&sandbox, &["status"])["hub"]["pid"], hub.0.id());
+    assert!(
+        before[0].is_some() && store() == before,
+        "the store has changed"
+    );
+}
+
+#[test]
+fn a_target_that_is_tied_to_a_palace_gets_no_write() {
+    let sandbox = Sandbox::default();
+    let outcome = run_suite(&sandbox, &["palace/upgrade/diary-*"], &["--palace", "live"]);
+    let report = outcome.report();
+    let result = report.of("palace/upgrade/diary-round-trip")[0];
+    assert!(
+        result.status == "skip" && result.message.contains("nothing is written"),
+        "{result}"
+    );
+    assert!(!sandbox.path("live").exists());
+}
+
+#[cfg(target_os = "linux")]
+mod clean_up {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::process::CommandExt;
+    use std::path::Path;
+    use std::process::Command;
+
+    use serde_json::json;
+
+    use super::*;
+
+    const NOBODY: u32 = 65534;
+
+    fn is_empty(folder: &Path) -> bool {
+        folder.read_dir().unwrap().next().is_none()
+    }
+
+    /// Runs a case that leaves a detached hub and a command, then has the shell run `last` with the harness as `$PPID`.
+    fn leave_processes(last: &str) -> Option<i32> {
+        let sandbox = Sandbox::default();
+        let case = json!({ "title": "t", "main": false, "env": { "PALACE_PATH": "${tmp}/palace" }, "steps": [
+            { "run": ["${targetCommand}", "--proxy"] },
+            { "run": ["${targetCommand}", "status"], "expect": { "stdout": { "$$json": { "hub": { "pid": { "$$capture": "hub" } } } } } },
+            { "run": ["sh", "-c", "echo ${hub} $$ > pids; echo up; exec sleep 100"], "as": "sleeper", "ready": "up" },
+            { "run": ["sh", "-c", last] },
+        ]});
+        sandbox.write("case.json", case.to_string());
+        let tmp = sandbox.path("tmp");
+        std::fs::create_dir(&tmp).unwrap();
+        let mut command = sandbox.command(MCP_CONFORM);
+        command.env("TMPDIR", &tmp).args(
+            "run --reference --suite none --cases case.json --revision 2025-11-25".split(' '),
+        );
+        let outcome = Outcome::of(&mut command);
+
+        let pids =
+            std::fs::read_to_string(sandbox.path("pids")).unwrap_or_else(|_| panic!("{outcome}"));
+        assert_eq!(pids.split_whitespace().count(), 2);
+        for pid in pids.split_whitespace() {
+            // A process that has ended has no command line, even before it is reaped.
+            let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+            assert!(
+                line.is_empty(),
+                "{} is running",
+                String::from_utf8_lossy(&line)
+            );
+        }
+        assert!(is_empty(&tmp));
+        outcome.status
+    }
+
+    #[test]
+    fn a_detached_hub_ends_with_its_case() {
+        assert_eq!(leave_processes("true"), Some(0));
+    }
+
+    #[test]
+    fn a_detached_hub_ends_on_ctrl_c() {
+        assert_eq!(leave_processes("kill -INT $PPID; sleep 100"), Some(130));
+    }
+
+    #[test]
+    fn a_sandbox_with_unwritable_folders_is_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (program, tmp) = (folder.path().join("mcp-conform"), folder.path().join("tmp"));
+        let case = json!({ "title": "t", "steps": [
+            { "file": "a/b/c", "text": "kept" },
+            { "file": "a/b", "mode": "500" },
+            { "run": ["touch", "${tmp}/a/b/d"], "expect": { "status": 1 } },
+            { "file": "a", "mode": "000" },
+        ]});
+        std::fs::write(folder.path().join("case.json"), case.to_string()).unwrap();
+        std::fs::create_dir(&tmp).unwrap();
+        // Copied by a child, since a file that this process has open for writing cannot be run.
+        assert!(
+            Command::new("cp")
+                .arg(MCP_CONFORM)
+                .arg(&program)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let mut command = Command::new(program);
+        // Root may remove anything, which would show nothing.
+        if tmp.metadata().unwrap().uid() == 0 {
+            for open in [folder.path(), &tmp] {
+                std::fs::set_permissions(open, PermissionsExt::from_mode(0o777)).unwrap();
+            }
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command.current_dir(folder.path()).env("TMPDIR", &tmp);
+        let outcome =
+            Outcome::of(command.args("run --reference --suite none --cases case.json".split(' ')));
+        assert_eq!(outcome.status, Some(0), "{outcome}");
+        assert!(is_empty(&tmp));
+    }
+}
+
+#[test]
+fn the_first_launch_borrows_the_sandbox_of_a_case_that_starts_its_own_servers() {
+    let sandbox = Sandbox::default();
+    // A proxy makes its palace as soon as it starts.
+    let case = r#"{"title": "t", "env": {"HOME": "${tmp}"}, "steps": [{"start": "main"}]}"#;
+    sandbox.write("case.json", case);
+    let outcome = sandbox.run_json(
+        &["--suite", "none", "--cases", "case.json"],
+        &["--", MCP_CONFORM, "palace", "--proxy"],
+    );
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert_eq!(sandbox.home().read_dir().unwrap().count(), 0);
+}
