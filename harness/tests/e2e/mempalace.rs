@@ -82,6 +82,69 @@ fn mempalace_heals_but_ignores_identity_and_splits_its_graph() {
 }
 
 #[test]
+#[cfg(unix)]
+#[ignore = "needs MemPalace 3.11.0: fixtures/mempalace/install.sh"]
+fn the_gate_reads_the_live_palace_of_an_installed_mempalace() {
+    use std::path::PathBuf;
+
+    use crate::support::{MCP_CONFORM, Outcome};
+
+    let tools =
+        PathBuf::from(std::env::var_os("MCP_CONFORM_TOOLS").unwrap_or("target/tools".into()));
+    let (sandbox, tools) = (Sandbox::default(), repository("").join(tools));
+    let cache = sandbox
+        .home()
+        .join(".cache/chroma/onnx_models/all-MiniLM-L6-v2");
+    std::fs::create_dir_all(&cache).unwrap();
+    assert!(
+        tools.join("mempalace-model/model.onnx").exists(),
+        "run fixtures/mempalace/install.sh"
+    );
+    std::os::unix::fs::symlink(tools.join("mempalace-model"), cache.join("onnx")).unwrap();
+    let installed = |program: PathBuf| {
+        let mut command = sandbox.command(program);
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("MEMPAL")) {
+            command.env_remove(name);
+        }
+        command
+            .env(
+                "PATH",
+                format!(
+                    "{}:/usr/bin:/bin",
+                    tools.join("mempalace-3.11.0/bin").display()
+                ),
+            )
+            .env("MEMPALACE_UNDER_TEST", "installed")
+            .env("MEMPALACE_EMBEDDING_MODEL", "minilm");
+        command
+    };
+    sandbox.write(
+        "notes/ferry.txt",
+        "The ferry leaves the north pier at seven on weekdays, and at nine on Sundays.\n",
+    );
+    let mined =
+        Outcome::of(installed(repository("fixtures/mempalace/launch.sh")).args(["mine", "notes"]));
+    assert_eq!(mined.status, Some(0), "{mined}");
+
+    let live = "palace/upgrade/live-reads";
+    let outcome = Outcome::of(
+        installed(MCP_CONFORM.into())
+            .args([
+                "run",
+                "--revision",
+                "2025-11-25",
+                "--filter",
+                live,
+                "--fail-on-skip",
+                live,
+                "--config",
+            ])
+            .arg(repository("fixtures/mempalace/mcp-conform.json")),
+    );
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}
+
+#[test]
 #[ignore = "needs MemPalace 3.5.0: fixtures/mempalace/install.sh 3.5.0"]
 fn older_mempalace_stays_read_only_after_the_holder_has_gone() {
     let report = run(
