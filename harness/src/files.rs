@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 
@@ -16,14 +16,14 @@ pub(crate) enum Existing {
 /// Puts the whole of `contents` at `path`, or leaves that as it was.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
     let write = || {
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
+        if existing == Existing::Replace && is_stream(path) {
+            return std::fs::write(path, contents);
+        }
+        let path = &behind_links(path);
         // Made by hand, as a temporary file's own mode would hide the result from other users.
         let mut draft = tempfile::Builder::new()
             .prefix(".mcp-conform-")
-            .make_in(folder, |path| File::create_new(path))?;
+            .make_in(folder_of(path), |path| File::create_new(path))?;
         draft.write_all(contents)?;
         draft.as_file().sync_all()?;
         let persisted = if existing == Existing::Replace {
@@ -35,11 +35,48 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing)
     };
     write().map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => already_exists(path),
-        _ => Error::new(
-            format!("cannot write {}: {error}", path.display()),
-            "check that its folder exists and is writable",
-        ),
+        _ => unwritable(path, error),
     })
+}
+
+/// Finds out before a run, and without touching it, that `path` could not be replaced afterwards.
+pub(crate) fn require_writable(path: &Path) -> Result<()> {
+    let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+    let tried = if path.is_dir() || names_a_folder {
+        Err(ErrorKind::IsADirectory.into())
+    } else if is_stream(path) {
+        Ok(())
+    } else {
+        match File::options().append(true).open(path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => tempfile::tempfile_in(folder_of(&behind_links(path))).map(drop),
+        }
+    };
+    tried.map_err(|error| unwritable(path, error))
+}
+
+pub(crate) fn unwritable(path: &Path, error: std::io::Error) -> Error {
+    Error::new(
+        format!("cannot write {}: {error}", path.display()),
+        "check that its folder exists and is writable",
+    )
+}
+
+/// A device or a pipe, such as `/dev/stdout`, which has to be written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+fn behind_links(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let parent = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
+    parent.unwrap_or(Path::new("."))
 }
 
 pub(crate) fn already_exists(path: &Path) -> Error {

@@ -26,6 +26,10 @@ pub(crate) struct Settings {
     pub jobs: usize,
     pub mode: Mode,
     pub limits: Limits,
+    pub baseline: Option<PathBuf>,
+    pub updates_baseline: bool,
+    /// The folder for transcripts.
+    pub transcripts: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +80,9 @@ impl Default for Settings {
             jobs: cores.clamp(4, 8),
             mode: Mode::Packed,
             limits: Limits::default(),
+            baseline: None,
+            updates_baseline: false,
+            transcripts: None,
         }
     }
 }

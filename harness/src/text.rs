@@ -40,6 +40,20 @@ pub(crate) fn inert(text: &str) -> Cow<'_, str> {
     escaped.replace("##[", r"##\[").into()
 }
 
+/// The same for JSON, which leaves these as they are. They can stand only in its strings.
+pub(crate) fn inert_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                let _ = write!(escaped, "\\u{:04x}", u32::from(c));
+            }
+            _ => escaped.push(c),
+        }
+    }
+    escaped.replace("##[", r"##\u005b")
+}
+
 /// Up to `limit` candidates that resemble `word`, the closest first.
 pub(crate) fn nearest<'a>(
     word: &str,

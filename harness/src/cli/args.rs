@@ -41,6 +41,11 @@ pub(super) enum Command {
     Init(InitArgs),
     /// Print the JSON Schema of case files
     Schema,
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
     /// Be the reference server
     #[command(disable_help_flag = true)]
     Palace {
@@ -80,6 +85,8 @@ pub(super) struct SmokeArgs {
     #[command(flatten)]
     pub report: ReportArgs,
     #[command(flatten)]
+    pub ci: super::ci::CiArgs,
+    #[command(flatten)]
     pub limits: LimitArgs,
     #[command(flatten)]
     pub config: ConfigArgs,
@@ -101,6 +108,8 @@ pub(super) struct TargetArgs {
     /// Send this header to the URL; repeatable
     #[arg(long, value_name = "K: V")]
     pub header: Vec<String>,
+    #[command(flatten)]
+    pub container: super::container::ContainerArgs,
     /// Test the bundled reference server
     #[arg(long)]
     pub reference: bool,
@@ -116,7 +125,7 @@ pub(super) struct TargetArgs {
 }
 
 /// The options that name a target. One on the command line replaces all of the configuration's.
-pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "reference", "url"];
+pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "docker", "reference", "url"];
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Selection")]

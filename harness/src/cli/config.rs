@@ -98,6 +98,7 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
         let is_replaced = (CHOICES.contains(&long) && is_given(long))
             // The file's credentials are for the file's URL.
             || ((TARGET_OPTIONS.contains(&long) || long == "header") && has_own_target)
+            || (long == "docker-arg" && has_own_target && !is_given("docker"))
             || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))
             || (name == "list" && long == "format");
         if !is_replaced && subcommand(name).any(|arg| arg.get_long() == Some(long)) {

@@ -2,7 +2,9 @@
 
 mod args;
 mod catalog;
+mod ci;
 mod config;
+mod container;
 mod init;
 mod output;
 mod rerun;
@@ -38,6 +40,17 @@ fn palace(args: &[OsString]) -> ExitCode {
     palace_server::main(args.iter().cloned(), vec![this, "palace".into()])
 }
 
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut Cli::command(),
+        env!("CARGO_PKG_NAME"),
+        &mut script,
+    );
+    String::from_utf8_lossy(&script).into_owned()
+}
+
 fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
     let matches = Cli::command().get_matches_from(words);
     let configured = matches
@@ -54,6 +67,7 @@ fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
         Command::Explain(args) => catalog::explain(&args)?,
         Command::Check(args) => catalog::check(&args)?,
         Command::Init(args) => init::init(&args)?,
+        Command::Completions { shell } => completions(shell),
         Command::Schema => crate::case::SCHEMA.to_owned(),
         Command::Palace { .. } => unreachable!("`main` hands it over before parsing"),
     };

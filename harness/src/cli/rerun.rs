@@ -6,13 +6,17 @@ use crate::secrets;
 use crate::settings::Mode;
 use crate::verdict::{CheckKind, CheckResult, Finding};
 
-/// Options that a rerun sets itself, or that would overwrite the first run's files.
-const DROPPED_OPTIONS: &[&str] = &["--filter", "--fail-on-skip", "--format"];
-const DROPPED_FLAGS: &[&str] = &[];
+const SELECTING_OPTIONS: &[&str] = &["--filter", "--fail-on-skip"];
+
+/// Options that would hide the evidence, or overwrite the first run's files.
+const DROPPED_OPTIONS: &[&str] = &["--format", "--junit"];
+const DROPPED_FLAGS: &[&str] = &["--update-baseline"];
 
 /// The user's own command line, taken apart.
 pub(super) struct RerunCommand {
     options: Vec<String>,
+    /// What chose the checks, which a rerun of one check chooses anew.
+    selection: Vec<String>,
     revisions: Vec<String>,
     /// From `--` on.
     program: Vec<String>,
@@ -24,6 +28,7 @@ impl RerunCommand {
     pub(super) fn new(words: &[OsString], mode: Mode) -> Self {
         let mut command = Self {
             options: Vec::new(),
+            selection: Vec::new(),
             revisions: Vec::new(),
             program: Vec::new(),
             can_select: mode != Mode::Smoke,
@@ -33,6 +38,9 @@ impl RerunCommand {
             let name = word.split('=').next().unwrap_or_default().to_owned();
             if word == "--" {
                 command.program = [word].into_iter().chain(words.by_ref()).collect();
+            } else if SELECTING_OPTIONS.contains(&name.as_str()) {
+                let value = if word == name { words.next() } else { None };
+                command.selection.extend([word].into_iter().chain(value));
             } else if name == "--revision" || DROPPED_OPTIONS.contains(&name.as_str()) {
                 let value = if word == name { words.next() } else { None };
                 if name == "--revision" {
@@ -53,11 +61,15 @@ impl RerunCommand {
         };
         let mut words = vec![env!("CARGO_PKG_NAME")];
         words.extend(self.options.iter().map(String::as_str));
-        if self.can_select {
+        let can_select = self.can_select && !finding.is_about_the_run;
+        if finding.is_about_the_run {
+            words.extend(self.selection.iter().map(String::as_str));
+        }
+        if can_select {
             words.extend(["--filter", case.unwrap_or(&result.check.id)]);
         }
         // A finding outside any case may come from comparing revisions.
-        match case.filter(|_| self.can_select) {
+        match case.filter(|_| can_select) {
             Some(_) => words.extend(["--revision", result.revision.as_str()]),
             None => words.extend(self.revisions.iter().map(String::as_str)),
         }

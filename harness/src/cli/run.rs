@@ -43,6 +43,7 @@ fn prepare(args: &SmokeArgs) -> Result<Prepared, Error> {
         tools: args.expect.expect_tool.clone(),
         min_tools: args.expect.min_tools,
     };
+    args.ci.apply(&mut prepared.settings)?;
     Ok(prepared)
 }
 
@@ -67,7 +68,7 @@ fn run_and_report(
     };
     let command = RerunCommand::new(words, settings.mode);
     let rerun = |result: &CheckResult, finding: &Finding| command.of(result, finding);
-    output::print(&match args.report.format {
+    let printed = output::print(&match args.report.format {
         Format::Json => report::json::render(&report, &rerun),
         Format::Pretty => Terminal {
             colour: output::wants_colour(),
@@ -75,13 +76,16 @@ fn run_and_report(
             rerun: &rerun,
         }
         .report(&report),
-    })?;
+    });
 
     let threshold = match args.report.fail_on {
         FailOn::Fail => Status::Fail,
         FailOn::Warn => Status::Warn,
         FailOn::Advice => Status::Advice,
     };
+    (args.ci)
+        .publish(&report, threshold, args.report.format, &rerun)
+        .and(printed)?;
     if report.reaches(threshold) {
         return Ok(Exit::FellShort);
     }

@@ -84,7 +84,7 @@ impl SelectionArgs {
 }
 
 fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
-    let command = |command: Vec<OsString>| {
+    let command = |command: Vec<OsString>| -> Result<(Target, Option<TempDir>)> {
         Ok((
             Target {
                 command,
@@ -93,6 +93,18 @@ fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
             None,
         ))
     };
+    // What follows `--` is then no target of its own, but the image's arguments.
+    if let Some(image) = args.container.image()? {
+        if args.cmd.is_some() || args.reference {
+            return Err(Error::new(
+                "more than one server is given",
+                "keep `--docker` alone; the image's arguments go after `--`",
+            ));
+        }
+        let (mut target, home) = command(args.program.clone())?;
+        target.image = Some(image);
+        return Ok((target, home));
+    }
     match (&args.cmd, &args.program[..], args.reference) {
         (Some(line), [], false) => command(split(line)?),
         (None, program @ [_, ..], false) => command(program.to_vec()),
@@ -100,7 +112,7 @@ fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
         (None, [], false) if args.url.is_some() => command(Vec::new()),
         (None, [], false) => Err(Error::new(
             "there is no server to test",
-            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…`, `--url URL` or `--reference`, or run `mcp-conform init`",
+            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…`, `--docker IMAGE`, `--url URL` or `--reference`, or run `mcp-conform init`",
         )),
         _ => Err(Error::new(
             "more than one server is given",

@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::json;
 use crate::protocol::Revision;
 use crate::secrets;
-use crate::session::{Client, Record, Session, Setup};
+use crate::session::{Client, Record, Session, Setup, Transcripts};
 use crate::settings::Settings;
 use crate::transport::{Launch, Launcher, Marker, StopBy, http};
 
@@ -33,6 +34,7 @@ pub(crate) struct Context<'a> {
     pub(super) ignores_eof: Cell<bool>,
     /// For each revision and method, the params that got no usable reply and the check that says so.
     dead_ends: RefCell<HashMap<(Revision, String), Vec<DeadEnd>>>,
+    transcripts: Option<Rc<Transcripts>>,
     // Dropped in this order, so that no process outlives the folder that it writes in.
     marker: Marker,
     scratch: OnceCell<TempDir>,
@@ -77,9 +79,24 @@ impl<'a> Context<'a> {
             serial: Cell::new(false),
             ignores_eof: Cell::new(false),
             dead_ends: RefCell::default(),
+            transcripts: settings
+                .transcripts
+                .as_deref()
+                .map(Transcripts::open)
+                .transpose()?,
             marker: Marker::new(&nonce()),
             scratch: OnceCell::new(),
         })
+    }
+
+    /// Reports what went wrong on our side while the cases ran.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.launcher.check()?;
+        let failure = self
+            .transcripts
+            .as_ref()
+            .and_then(|folder| folder.failure());
+        failure.map_or(Ok(()), Err)
     }
 
     /// A launch that adds nothing to the target.
@@ -107,6 +124,9 @@ impl<'a> Context<'a> {
             transport: self.launcher.transport(),
             limits: self.settings.limits,
             client,
+            transcript: (self.transcripts.as_ref())
+                .map(|folder| folder.begin(&self.launcher.describe(), revision))
+                .transpose()?,
         };
         Ok(Server {
             session: Session::new(self.launcher.launch(&launch)?, setup),

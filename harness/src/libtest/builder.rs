@@ -13,6 +13,7 @@ use crate::protocol::Revision;
 use crate::run::Stopped;
 use crate::session::Limits;
 use crate::settings::{Mode, RevisionChoice, Settings};
+use crate::transport::Image;
 
 /// Runs the core suite and your own cases as the trials of a test target that has `harness = false`.
 ///
@@ -66,6 +67,46 @@ impl Harness {
         self.with(|settings| settings.target.headers.push(line))
     }
 
+    /// Tests the stdio server in this image, with Docker or else Podman.
+    pub fn docker(image: impl Into<String>) -> Self {
+        let image = Image {
+            name: image.into(),
+            ..Image::default()
+        };
+        Self::command([""; 0]).with(|settings| settings.target.image = Some(image))
+    }
+
+    /// Names the container engine's program, for [`Self::docker`].
+    pub fn engine(self, program: impl Into<OsString>) -> Self {
+        self.with_image("engine", |image| image.engine = Some(program.into()))
+    }
+
+    /// Adds an argument of the engine's `run`, such as `--network=none`, for [`Self::docker`].
+    pub fn docker_arg(self, argument: impl Into<OsString>) -> Self {
+        self.with_image("docker_arg", |image| image.options.push(argument.into()))
+    }
+
+    /// Adds arguments of the program or the image.
+    pub fn args(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.with(|settings| {
+            settings
+                .target
+                .command
+                .extend(words.into_iter().map(Into::into))
+        })
+    }
+
+    fn with_image(mut self, method: &str, change: impl FnOnce(&mut Image)) -> Self {
+        match &mut self.settings.target.image {
+            Some(image) => change(image),
+            None => drop(self.error.get_or_insert(Error::new(
+                format!("`{method}` needs an image"),
+                "start with `Harness::docker`",
+            ))),
+        }
+        self
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
@@ -104,6 +145,16 @@ impl Harness {
     /// Fails the checks whose id matches if they are skipped.
     pub fn fail_on_skip(self, glob: impl Into<String>) -> Self {
         self.with(|settings| settings.fail_on_skip.push(glob.into()))
+    }
+
+    /// Excuses the findings that this file lists. `mcp-conform run --update-baseline` writes it.
+    pub fn baseline(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.baseline = Some(path.into()))
+    }
+
+    /// Writes the traffic and the stderr of each launch to a file in this folder.
+    pub fn transcripts(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.transcripts = Some(folder.into()))
     }
 
     /// Tests these revisions, all of which the server has to speak. The default is its newest in each era.

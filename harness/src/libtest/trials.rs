@@ -50,6 +50,7 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode, Stopped> {
         .collect();
     let mut outcomes = HashMap::new();
     if !selected.is_empty() {
+        selection.is_narrowed = selected.len() < names.len();
         narrow(&mut selection, &selected);
         outcomes = judge_trials(&run_in_turn(settings, &selection)?, &selected);
     }

@@ -129,6 +129,8 @@ pub(crate) struct Selection {
     pub is_traffic_only: bool,
     /// Whether rules that saw nothing to judge are left out of the report.
     pub excuses_idle_rules: bool,
+    /// Whether a test runner has left out some of the cases.
+    pub is_narrowed: bool,
     pub rules: Vec<&'static Rule>,
     pub filter: Globs,
     pub skip: Globs,
@@ -153,6 +155,7 @@ impl Selection {
             cases,
             is_traffic_only: false,
             excuses_idle_rules: false,
+            is_narrowed: false,
             rules,
             filter,
             skip,

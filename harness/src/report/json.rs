@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::terminal::Rerun;
-use crate::verdict::{CheckResult, Direction, Finding, Report, Status};
+use crate::text;
+use crate::verdict::{CheckResult, Finding, Report, Status};
 
 const FORMAT: u32 = 1;
 
@@ -47,7 +48,7 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
         .iter()
         .map(|entry| format!("\n    {}", result(entry, rerun)))
         .collect();
-    escape_active(&format!(
+    text::inert_json(&format!(
         "{{\n{head}  \"results\": [{}\n  ]\n}}\n",
         results.join(",")
     ))
@@ -79,9 +80,10 @@ fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
     let differences = finding.differences.iter().take(MAX_DIFFERENCES).map(|place| {
         json!({"pointer": place.pointer, "line": place.line, "expected": place.expected, "actual": place.actual})
     });
-    let frames = finding.frames.iter().map(|frame| {
-        json!({"from": if frame.direction == Direction::Sent { "client" } else { "server" }, "text": *frame.text})
-    });
+    let frames = finding
+        .frames
+        .iter()
+        .map(|frame| json!({"from": frame.direction.writer(), "text": *frame.text}));
     json!({
         "status": finding.status.name(),
         "subject": finding.subject,
@@ -95,19 +97,4 @@ fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
         "stderr": finding.stderr,
         "rerun": rerun(result, finding),
     })
-}
-
-/// JSON leaves C1 controls as they are, and a terminal would act on them.
-fn escape_active(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                escaped.push_str(&format!("\\u{:04x}", c as u32))
-            }
-            _ => escaped.push(c),
-        }
-    }
-    // GitHub Actions takes this for a command anywhere in a line. It can stand only in a string.
-    escaped.replace("##[", r"##\u005b")
 }

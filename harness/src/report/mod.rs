@@ -2,7 +2,11 @@
 //! treats every string in it as untrusted text.
 
 #[cfg(feature = "cli")]
+pub(crate) mod github;
+#[cfg(feature = "cli")]
 pub(crate) mod json;
+#[cfg(feature = "cli")]
+pub(crate) mod junit;
 pub(crate) mod terminal;
 
 use crate::verdict::{CheckResult, Verdict};

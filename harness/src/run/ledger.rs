@@ -319,11 +319,9 @@ fn fail_forbidden_skips(results: &mut [CheckResult], selection: &Selection) {
             .filter(|result| !(belongs && is_elsewhere(result)))
         {
             if let Some(skip) = result.skip() {
-                let finding = Finding::new(
-                    Status::Fail,
-                    "skipped",
-                    format!("it has to run (`--fail-on-skip`), but was skipped: {skip}"),
-                );
+                let finding = Finding::unchecked(format!(
+                    "it has to run (`--fail-on-skip`), but was skipped: {skip}"
+                ));
                 result.verdict = Verdict::Found(vec![finding]);
             }
         }

@@ -7,6 +7,13 @@ use crate::verdict::{Report, Verdict};
 /// What cases add is noted at each launch.
 pub(super) fn note_secrets(settings: &Settings) {
     secrets::note_arguments(&settings.target.command);
+    secrets::note_arguments(
+        settings
+            .target
+            .image
+            .iter()
+            .flat_map(|image| &image.options),
+    );
     for (name, value) in &settings.target.env {
         secrets::note(name, value);
     }

@@ -1,6 +1,7 @@
 //! A whole run: finding out what the server speaks, spreading the cases over
 //! launches, and gathering the verdicts. Both fronts come through [`run`].
 
+mod baseline;
 mod contact;
 mod exit;
 mod lane;
@@ -9,10 +10,13 @@ mod masking;
 mod revisions;
 mod slots;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::time::Instant;
 
+use baseline::Baseline;
 pub(crate) use exit::{Exit, Stopped};
 use ledger::Ledger;
 use slots::Slots;
@@ -54,7 +58,8 @@ pub(crate) fn run(
 ) -> Result<Report, Stopped> {
     masking::note_secrets(settings);
     selection.check_environment()?;
-    on_engine_thread(|| async {
+    let baseline = Baseline::open(settings, selection)?;
+    let mut report = on_engine_thread(|| async {
         let started = Instant::now();
         let context = Context::new(settings)?;
         let slots = Slots::new(settings.jobs, &context.serial);
@@ -65,12 +70,21 @@ pub(crate) fn run(
             ledger: RefCell::default(),
             observer,
         };
+        context
+            .launcher
+            .fetch_image(settings.startup_timeout, |doing| run.announce(doing))
+            .await?;
         run.test_revisions().await?;
+        context.check()?;
         let mut report = run.ledger.take().into_report(&context, selection);
         report.elapsed = started.elapsed();
         masking::mask(&mut report);
         Ok(report)
-    })
+    })?;
+    if let Some(baseline) = baseline {
+        baseline.apply(&mut report)?;
+    }
+    Ok(report)
 }
 
 /// Drives `work` until it ends or a signal comes. Dropping it is what cleans up.

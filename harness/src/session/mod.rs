@@ -16,6 +16,7 @@ mod record;
 mod scan;
 mod shutdown;
 mod state;
+mod transcript;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -36,6 +37,7 @@ pub(crate) use record::{Entry, Record};
 pub(crate) use shutdown::Ending;
 use state::State;
 pub(crate) use state::last_lines;
+pub(crate) use transcript::{Transcript, Transcripts};
 
 use crate::protocol::{Revision, TransportKind};
 use crate::rules::{Breach, Rule};
@@ -53,6 +55,7 @@ pub(crate) struct Setup {
     pub transport: TransportKind,
     pub limits: Limits,
     pub client: Client,
+    pub transcript: Option<Transcript>,
 }
 
 /// Why a wait ended without what it waited for.

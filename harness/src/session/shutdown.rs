@@ -80,7 +80,11 @@ impl Session {
     }
 
     async fn exit_within(&self, patience: Duration) -> Option<Exit> {
-        self.watch(patience, |state| state.exit).await
+        if let Some(exit) = self.watch(patience, |state| state.exit).await {
+            return Some(exit);
+        }
+        let delay = self.state.borrow().link.exit_delay()?;
+        self.watch(delay, |state| state.exit).await
     }
 
     fn apply(&self, means: StopBy) {

@@ -7,7 +7,7 @@ use super::decode::Decoder;
 use super::exchange::{Blame, Exchange, Message};
 use super::http::Http;
 use super::pairing::Doubts;
-use super::{Client, Limits, Record, Setup};
+use super::{Client, Limits, Record, Setup, Transcript};
 use crate::protocol::{Level, Revision};
 use crate::rules::{Breach, Monitor, Notes, Rule, Traffic};
 use crate::text;
@@ -39,6 +39,7 @@ pub(super) struct State {
     /// Set once the server has said that it could not read such a request.
     pub rejected: bool,
     pub recent: VecDeque<Frame>,
+    transcript: Option<Transcript>,
 
     pub decoder: Decoder,
     /// What has been written since the last newline.
@@ -89,6 +90,7 @@ impl State {
             straining: false,
             rejected: false,
             recent: VecDeque::new(),
+            transcript: setup.transcript,
             decoder: Decoder::new(setup.limits),
             unfinished_input: Vec::new(),
             // Clear of the small ids that cases choose.
@@ -126,6 +128,9 @@ impl State {
 
     /// Every frame in either direction passes through here.
     pub(super) fn transcribe(&mut self, direction: Direction, text: &str) -> Frame {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.frame(direction, text, self.during.as_deref());
+        }
         let frame = Frame::new(direction, text);
         if self.recent.len() == RECENT_FRAMES {
             self.recent.pop_front();
@@ -176,6 +181,14 @@ impl State {
 
     pub(super) fn is_gone(&self) -> bool {
         self.output_closed || self.exit.is_some() || self.http.failure.is_some()
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.end(&self.link.stderr(), self.exit);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
+use super::container::{Containers, Image};
 use super::http::Remote;
 use super::platform::{self, MARKER_VARIABLE};
 use super::{Connection, Job, process, program};
@@ -18,6 +19,7 @@ use crate::protocol::TransportKind;
 pub(crate) struct Target {
     /// The program and its arguments.
     pub command: Vec<OsString>,
+    pub image: Option<Image>,
     pub env: Vec<(String, String)>,
     pub cwd: Option<PathBuf>,
     /// Its Streamable HTTP endpoint. A command is then started once, and may be empty.
@@ -65,6 +67,7 @@ pub(crate) struct Launcher {
     /// Empty for a URL without a command.
     program: PathBuf,
     remote: Option<Remote>,
+    containers: Option<Containers>,
     max_line: usize,
     stall: Duration,
     launches: Cell<usize>,
@@ -80,11 +83,15 @@ impl Launcher {
             ));
         }
         let remote = Remote::prepare(target, max_line)?;
+        let mut target = target.clone();
+        if let Some(image) = &target.image {
+            target.command = image.command(&target.command)?;
+        }
         let own_path = target
             .env
             .iter()
             .rev()
-            .find(|(name, _)| name == "PATH")
+            .find(|(name, _)| name == "PATH" && target.image.is_none())
             .map(|(_, value)| value.into());
         let program = match target.command.first() {
             Some(name) => program::resolve(
@@ -101,13 +108,31 @@ impl Launcher {
             }
         };
         Ok(Self {
-            target: target.clone(),
+            containers: Containers::of(&program, &target)?,
+            target,
             program,
             remote,
             max_line,
             stall,
             launches: Cell::new(0),
         })
+    }
+
+    /// Does before the first launch what must not count as the server's start-up.
+    pub(crate) async fn fetch_image(
+        &self,
+        patience: Duration,
+        announce: impl Fn(&str),
+    ) -> Result<()> {
+        match &self.containers {
+            Some(containers) => containers.fetch_image(patience, announce).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Reports a failure of the container engine, which must not pass for the server's.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.containers.as_ref().map_or(Ok(()), Containers::check)
     }
 
     pub(crate) fn launches(&self) -> usize {
@@ -152,6 +177,7 @@ impl Launcher {
     }
 
     pub(crate) fn launch(&self, launch: &Launch) -> Result<Connection> {
+        self.check()?;
         self.launches.update(|count| count + 1);
         let Some(remote) = &self.remote else {
             return self.spawn(launch);
@@ -167,10 +193,17 @@ impl Launcher {
     }
 
     fn spawn(&self, launch: &Launch) -> Result<Connection> {
-        let mut command = self.command(&self.program, launch);
-        command.args(&self.target.command[1..]).args(&launch.args);
         let tag = format!("{}launch{}.", launch.tag, self.launches.get());
-        process::spawn(command, &tag, self.max_line, self.stall).map_err(|error| {
+        let spawn = |command, tag: &str| process::spawn(command, tag, self.max_line, self.stall);
+        let spawned = match &self.containers {
+            Some(containers) => containers.launch(launch, &tag, spawn),
+            None => {
+                let mut command = self.command(&self.program, launch);
+                command.args(&self.target.command[1..]).args(&launch.args);
+                spawn(command, &tag)
+            }
+        };
+        spawned.map_err(|error| {
             let fix = match error.kind() {
                 std::io::ErrorKind::NotFound => {
                     "the file exists, so check the interpreter on its `#!` line"

@@ -1,5 +1,6 @@
 //! Carrying bytes to and from a server. Nothing here knows what they mean.
 
+mod container;
 pub(crate) mod http;
 mod job;
 mod launcher;
@@ -9,9 +10,11 @@ mod process;
 mod program;
 
 use std::fmt;
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 
+pub(crate) use container::Image;
 pub(crate) use job::Job;
 pub(crate) use launcher::{Launch, Launcher, Marker, Target};
 
@@ -31,6 +34,10 @@ pub(crate) trait Link {
     fn close_input(&self);
     fn terminate(&self);
     fn kill(&self);
+    /// For a server that has ended out of sight, how long the news of it may still take.
+    fn exit_delay(&self) -> Option<Duration> {
+        None
+    }
     /// The end of what it has written to stderr.
     fn stderr(&self) -> Stderr;
     /// The names of processes that it started and that are still running.

@@ -67,6 +67,8 @@ pub(crate) struct Finding {
     pub frames: Vec<Frame>,
     /// The last lines of stderr.
     pub stderr: Vec<String>,
+    /// It blames how the run was set up, so no baseline excuses it and only the same command shows it again.
+    pub is_about_the_run: bool,
 }
 
 impl Finding {
@@ -86,6 +88,15 @@ impl Finding {
             differences: Vec::new(),
             frames: Vec::new(),
             stderr: Vec::new(),
+            is_about_the_run: false,
+        }
+    }
+
+    /// A check that had to run was skipped.
+    pub(crate) fn unchecked(message: String) -> Self {
+        Self {
+            is_about_the_run: true,
+            ..Self::new(Status::Fail, "skipped", message)
         }
     }
 }

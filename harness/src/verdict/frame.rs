@@ -14,6 +14,15 @@ pub(crate) enum Direction {
     Received,
 }
 
+impl Direction {
+    pub(crate) fn writer(self) -> &'static str {
+        match self {
+            Self::Sent => "client",
+            Self::Received => "server",
+        }
+    }
+}
+
 /// The start of a line or body that crossed the wire. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Frame {

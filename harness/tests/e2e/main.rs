@@ -1,9 +1,12 @@
 //! Runs the built `mcp-conform` against real processes.
 
+mod baselines;
+mod containers;
 mod corpus;
 mod mempalace;
 mod pairing;
 mod real_servers;
+mod reports;
 mod sdk;
 mod stateful;
 pub mod support;

@@ -1,0 +1,60 @@
+//! The JUnit report: a suite for each revision, and a test case for each result.
+
+use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
+
+use super::terminal::Terminal;
+use crate::error::{Error, Result};
+use crate::protocol::Revision;
+use crate::text::inert;
+use crate::verdict::{CheckResult, Report, Status};
+
+/// A test case fails just when its result makes the run red, which is from `threshold` up.
+pub(crate) fn render(report: &Report, threshold: Status, plain: &Terminal<'_>) -> Result<String> {
+    let mut junit = quick_junit::Report::new(env!("CARGO_PKG_NAME"));
+    let server = &report.server;
+    for revision in Revision::ALL {
+        let mut suite = TestSuite::new(revision.as_str());
+        let facts = [
+            ("server.name", server.name.as_ref()),
+            ("server.version", server.version.as_ref()),
+            ("target", Some(&server.launched)),
+        ];
+        for (name, value) in facts {
+            suite.add_properties(value.map(|value| Property::new(name, inert(value))));
+        }
+        let results = report
+            .results
+            .iter()
+            .filter(|result| result.revision == revision);
+        suite.add_test_cases(results.map(|result| test_case(result, threshold, plain)));
+        if !suite.test_cases.is_empty() {
+            junit.add_test_suite(suite);
+        }
+    }
+    junit.set_time(report.elapsed).to_string().map_err(|error| {
+        Error::new(
+            format!("cannot write the JUnit report: {error}"),
+            "use `--format json`, and report this as a bug",
+        )
+    })
+}
+
+fn test_case(result: &CheckResult, threshold: Status, plain: &Terminal<'_>) -> TestCase {
+    let (status, message) = (result.status(), super::message(result));
+    let details = || plain.findings([result].into_iter()).trim_start().to_owned();
+    let mut outcome = match status {
+        _ if status >= threshold => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Status::Skip | Status::Known => TestCaseStatus::skipped(),
+        _ => TestCaseStatus::success(),
+    };
+    outcome.set_type(status.name()).set_message(inert(&message));
+    if status >= threshold {
+        outcome.set_description(details());
+    }
+    let mut case = TestCase::new(inert(&result.check.id), outcome);
+    case.set_classname(result.revision.as_str());
+    if status > Status::Pass && status < threshold {
+        case.set_system_out(details());
+    }
+    case
+}

@@ -1,0 +1,130 @@
+//! Telling a container engine what to do, beside `run`.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{Read, Seek, Write};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+use crate::text;
+use crate::transport::platform::Group;
+
+/// Every container that the harness starts has this label, with a value of its own.
+pub(super) const LABEL: &str = env!("CARGO_PKG_NAME");
+
+/// How long the engine gets for a short command, and for removing a container.
+pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+
+const POLL: Duration = Duration::from_millis(5);
+
+/// The engine's client, set to reach the daemon that `run` reaches.
+pub(super) struct Engine {
+    pub program: PathBuf,
+    pub globals: Vec<OsString>,
+    pub env: Vec<(String, String)>,
+    pub cwd: Option<PathBuf>,
+}
+
+impl Engine {
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.envs(self.env.iter().cloned());
+        if let Some(cwd) = &self.cwd {
+            command.current_dir(cwd);
+        }
+        command
+    }
+
+    fn subcommand(&self, words: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = self.command();
+        command.args(&self.globals).args(words).stdin(Stdio::null());
+        command
+    }
+
+    /// An error with the engine's own last words.
+    pub(super) fn failure(&self, what: &str, stderr: &str, fix: &str) -> Error {
+        let lines: Vec<&str> = stderr
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        let said: String = (lines[lines.len().saturating_sub(6)..].iter())
+            .map(|line| format!("\n       │ {}", text::clip(line, 1000)))
+            .collect();
+        Error::new(format!("{} {what}{said}", self.program.display()), fix)
+    }
+
+    /// Runs a command that an interruption may cut short. The inner error is its stderr.
+    pub(super) async fn attempt(&self, words: &[&str]) -> Result<Result<(), String>> {
+        let mut command = self.subcommand(words);
+        command.stdout(Stdio::null()).stderr(Stdio::piped());
+        let output = async {
+            let (child, _group) = Group::spawn(command.into())?;
+            child.wait_with_output().await
+        };
+        let output = output.await.map_err(|error| {
+            self.failure(&format!("cannot be run: {error}"), "", "check `--engine`")
+        })?;
+        Ok(match output.status.success() {
+            true => Ok(()),
+            false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
+        })
+    }
+
+    /// The stdout of a command that succeeded. It blocks, so that it also works while a run is dropped.
+    pub(super) fn ask(&self, words: &[impl AsRef<OsStr>]) -> Option<String> {
+        let mut stdout = tempfile::tempfile().ok()?;
+        let mut command = self.subcommand(words);
+        command
+            .stdout(stdout.try_clone().ok()?)
+            .stderr(Stdio::null());
+        // Out of reach of a second Ctrl-C.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let mut child = command.spawn().ok()?;
+        let Some(status) = wait_for(PATIENCE, || child.try_wait().ok().flatten()) else {
+            let _ = child.kill().and_then(|()| child.wait());
+            return None;
+        };
+        let mut answer = String::new();
+        stdout
+            .rewind()
+            .and_then(|()| stdout.read_to_string(&mut answer))
+            .ok()?;
+        status.success().then_some(answer)
+    }
+
+    pub(super) fn remove(&self, id: &str) {
+        self.ask(&["rm", "--force", "--volumes", id]);
+    }
+
+    /// Returns once no container has this value of the label. The engine may be removing one itself.
+    pub(super) fn sweep(&self, value: &str) {
+        let filter = format!("label={LABEL}={value}");
+        let is_clear = wait_for(PATIENCE, || {
+            let Some(ids) = self.ask(&["ps", "--all", "--quiet", "--filter", &filter]) else {
+                return Some(false);
+            };
+            ids.split_whitespace().for_each(|id| self.remove(id));
+            ids.trim().is_empty().then_some(true)
+        });
+        if is_clear != Some(true) {
+            let _ = writeln!(
+                std::io::stderr(),
+                "warning: a container may be left; look with `{} ps --all --filter {filter}`",
+                self.program.display()
+            );
+        }
+    }
+}
+
+/// Blocks until `check` gives a value. What it waits for sends no event.
+pub(super) fn wait_for<T>(patience: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = Instant::now() + patience;
+    loop {
+        match check() {
+            None if Instant::now() < deadline => std::thread::sleep(POLL),
+            found => return found,
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! One running container: the pipes of the engine's client, and signals through the engine.
+
+use std::cell::{Cell, OnceCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::Shared;
+use super::engine::{PATIENCE, wait_for};
+use crate::transport::{Connection, Delivery, Event, Exit, Link, Stderr};
+
+/// How long a client gets to finish creating a container, which would otherwise appear after the sweep.
+const CREATION_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Where a launch keeps its id and its variables.
+pub(super) struct Papers {
+    pub folder: TempDir,
+    pub label: String,
+}
+
+impl Papers {
+    pub(super) fn id_file(&self) -> PathBuf {
+        self.folder.path().join("id")
+    }
+}
+
+struct Container {
+    client: Rc<dyn Link>,
+    state: Rc<State>,
+    /// Aborted on drop.
+    _relay: JoinSet<()>,
+}
+
+struct State {
+    shared: Rc<Shared>,
+    papers: Papers,
+    id: OnceCell<String>,
+    has_written: Cell<bool>,
+    exit: Cell<Option<Exit>>,
+    /// The count of containers ever started, if this one began alone.
+    alone_at: Option<usize>,
+}
+
+pub(super) fn wrap(client: Connection, shared: Rc<Shared>, papers: Papers) -> Connection {
+    let Connection { link, mut events } = client;
+    let client: Rc<dyn Link> = link.into();
+    shared.started.update(|count| count + 1);
+    shared.running.update(|count| count + 1);
+    let state = Rc::new(State {
+        alone_at: (shared.running.get() == 1).then(|| shared.started.get()),
+        shared,
+        papers,
+        id: OnceCell::new(),
+        has_written: Cell::new(false),
+        exit: Cell::new(None),
+    });
+    let (report, relayed) = mpsc::channel(1);
+    let weak = (Rc::downgrade(&state), Rc::downgrade(&client));
+    let mut relay = JoinSet::new();
+    relay.spawn_local(async move {
+        while let Some(event) = events.recv().await {
+            if let (Some(state), Some(client)) = (weak.0.upgrade(), weak.1.upgrade()) {
+                state.observe(&event, &*client);
+            }
+            if report.send(event).await.is_err() {
+                return;
+            }
+        }
+    });
+    Connection {
+        link: Box::new(Container {
+            client,
+            state,
+            _relay: relay,
+        }),
+        events: relayed,
+    }
+}
+
+impl State {
+    /// Remembered, as Podman deletes the file with the container.
+    fn id(&self) -> Option<&str> {
+        if self.id.get().is_none() {
+            let id = std::fs::read_to_string(self.papers.id_file()).ok()?;
+            let id = Some(id.trim()).filter(|id| !id.is_empty())?;
+            self.id.get_or_init(|| id.to_owned());
+        }
+        self.id.get().map(String::as_str)
+    }
+
+    fn observe(&self, event: &Event, client: &dyn Link) {
+        let exit = match event {
+            Event::Exited(exit) => *exit,
+            Event::OutputClosed => return,
+            _ => return self.has_written.set(true),
+        };
+        self.exit.set(Some(exit));
+        self.shared.running.update(|count| count - 1);
+        let stderr = client.stderr().tail;
+        let may_exist = self.has_written.get() || self.id().is_some();
+        // Two copies cannot have one name or port. The run finds that out by trying again alone.
+        let is_contention = self.alone_at != Some(self.shared.started.get())
+            && ["already in use", "already allocated"]
+                .iter()
+                .any(|words| stderr.contains(words));
+        if is_engine_failure(exit, &stderr, may_exist) && !is_contention {
+            let fix = "check the image, its entry point and the options of `run`";
+            self.shared
+                .fail("could not run the container", &stderr, fix);
+        }
+    }
+}
+
+/// The client passes on the server's status and stderr, so neither alone tells whose failure it is.
+fn is_engine_failure(exit: Exit, stderr: &str, may_exist: bool) -> bool {
+    let Exit::Status(status @ 1..) = exit else {
+        return false;
+    };
+    let is_reserved = (125..=127).contains(&status);
+    stderr.lines().any(|line| {
+        let is_podmans = line.starts_with("Error: ");
+        let is_of_start = line.starts_with("docker: Error response from daemon")
+            || line.contains("error waiting for container")
+            || (is_podmans && line.contains("OCI "));
+        let is_of_creation = line.starts_with("docker: ")
+            || line.starts_with("Cannot connect to the Docker daemon")
+            || (is_reserved && (is_podmans || line.contains("run --help")));
+        (is_reserved && is_of_start) || (!may_exist && is_of_creation)
+    })
+}
+
+impl Container {
+    fn signal(&self, name: &str) -> bool {
+        let engine = &self.state.shared.engine;
+        let sent = |id| engine.ask(&["kill", "--signal", name, id]);
+        self.state.id().and_then(sent).is_some()
+    }
+}
+
+impl Link for Container {
+    fn send(&self, bytes: Vec<u8>, delivery: Delivery) {
+        self.client.send(bytes, delivery);
+    }
+
+    fn backlog(&self) -> usize {
+        self.client.backlog()
+    }
+
+    fn close_input(&self) {
+        self.state.id();
+        self.client.close_input();
+    }
+
+    fn terminate(&self) {
+        self.signal("TERM");
+    }
+
+    fn kill(&self) {
+        if self.state.id().is_none() && !self.state.has_written.get() {
+            let fix = "check that the engine works, or raise `--startup-timeout`";
+            let stderr = self.client.stderr().tail;
+            (self.state.shared).fail("did not create the container in time", &stderr, fix);
+        }
+        if !self.signal("KILL") {
+            self.client.kill();
+        }
+    }
+
+    fn exit_delay(&self) -> Option<Duration> {
+        let (engine, id) = (&self.state.shared.engine, self.state.id()?);
+        let status = engine.ask(&["container", "inspect", "--format", "{{.State.Status}}", id]);
+        let has_ended = status.is_none_or(|status| {
+            ["exited", "stopped", "removing", "dead"].contains(&status.trim())
+        });
+        has_ended.then_some(PATIENCE)
+    }
+
+    fn stderr(&self) -> Stderr {
+        self.client.stderr()
+    }
+
+    /// A container's processes end with it, and the engine's helpers are not the server's.
+    fn survivors(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        let (state, engine) = (&self.state, &self.state.shared.engine);
+        match state.exit.get() {
+            // A client that ends well has waited for `--rm`.
+            Some(Exit::Status(0)) => return,
+            Some(_) => {}
+            None => {
+                state.shared.running.update(|count| count - 1);
+                // While the client lives, since one that is killed halfway can leave its helpers behind.
+                if let Some(id) = wait_for(CREATION_PATIENCE, || state.id()) {
+                    engine.remove(id);
+                }
+                self.client.kill();
+            }
+        }
+        engine.sweep(&state.papers.label);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_own_failure_is_not_the_engines() {
+        for (status, stderr, may_exist, is_engines) in [
+            (
+                125,
+                "unknown flag: --x\nRun 'docker run --help'",
+                false,
+                true,
+            ),
+            (125, "Error: unknown flag: --x", false, true),
+            (127, "docker: Error response from daemon: no /x", true, true),
+            (125, "Error: bad configuration", true, false),
+            (127, "sh: node: not found", true, false),
+            (1, "Error: bad configuration", false, false),
+            (1, "Cannot connect to the Docker daemon", true, false),
+        ] {
+            let verdict = is_engine_failure(Exit::Status(status), stderr, may_exist);
+            assert_eq!(verdict, is_engines, "{stderr}");
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Servers in containers, whether `--docker` names the image or the command is a `docker run`.
+
+mod engine;
+mod invocation;
+mod link;
+mod mounts;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use engine::{Engine, LABEL};
+use invocation::{ENGINES, Invocation};
+use link::Papers;
+use tokio::process::Command;
+
+use super::{Connection, Launch, Target};
+use crate::error::{Error, Result};
+use crate::text;
+
+/// The client's tag, which no marker sweeps: its helpers, such as conmon, clean up after it has gone.
+const UNSWEPT: &str = "engine";
+
+/// Docker reads no longer line from a file of variables.
+const LONGEST_FILED: usize = 60_000;
+
+/// An image to run. The target's command then holds only the image's arguments.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Image {
+    pub name: String,
+    pub engine: Option<OsString>,
+    /// More options of the engine's `run`.
+    pub options: Vec<OsString>,
+}
+
+impl Image {
+    /// The whole command line.
+    pub(super) fn command(&self, arguments: &[OsString]) -> Result<Vec<OsString>> {
+        if self.name.is_empty() || self.name.starts_with('-') {
+            return Err(Error::new(
+                format!("`{}` is not the name of an image", self.name),
+                "give a name such as `my-server:latest`",
+            ));
+        }
+        let on_path = || ENGINES.into_iter().find(|name| which::which(name).is_ok());
+        let engine = (self
+            .engine
+            .clone()
+            .or_else(|| on_path().map(OsString::from)))
+        .ok_or_else(|| {
+            Error::new(
+                "no container engine: neither `docker` nor `podman` is on PATH",
+                "install one, or name its program with `--engine`",
+            )
+        })?;
+        let start = [engine, "run".into(), "--rm".into(), "-i".into()];
+        let command = [&start, &*self.options, &[self.name.as_str().into()]].concat();
+        match Invocation::read(&command[1..]).and_then(|run| run.image) {
+            Some(image) if image == self.name => Ok([&command, arguments].concat()),
+            _ => Err(Error::new(
+                "`--docker-arg` holds an option without its value, or a word that is no option",
+                "give one word each time, as in `--docker-arg=--network=none`",
+            )),
+        }
+    }
+}
+
+/// Starts the containers of a run.
+pub(super) struct Containers {
+    shared: Rc<Shared>,
+    invocation: Invocation,
+    arguments: Vec<OsString>,
+    /// The target's variables, where they are for the container and not for the client.
+    env: Vec<(String, String)>,
+    lent: RefCell<BTreeSet<PathBuf>>,
+    last_label: RefCell<String>,
+}
+
+/// What every container of a run can see.
+struct Shared {
+    engine: Engine,
+    failure: RefCell<Option<Error>>,
+    started: Cell<usize>,
+    running: Cell<usize>,
+}
+
+impl Shared {
+    fn fail(&self, what: &str, stderr: &str, fix: &str) {
+        let mut failure = self.failure.borrow_mut();
+        failure.get_or_insert_with(|| self.engine.failure(what, stderr, fix));
+    }
+}
+
+impl Containers {
+    /// `None` unless `program` and the rest of the target's command run a container.
+    pub(super) fn of(program: &Path, target: &Target) -> Result<Option<Self>> {
+        let arguments = target.command.get(1..).unwrap_or_default();
+        let is_ours = target.image.is_some();
+        let Some(invocation) =
+            Invocation::read(arguments).filter(|_| is_ours || invocation::is_engine(program))
+        else {
+            return Ok(None);
+        };
+        invocation.check(target.url.is_none())?;
+        // A host gives its variables to the command that it runs, which forwards those named by `-e`.
+        let (inside, outside) = match is_ours {
+            true => (target.env.clone(), Vec::new()),
+            false => (Vec::new(), target.env.clone()),
+        };
+        let engine = Engine {
+            program: program.to_owned(),
+            globals: invocation.globals.clone(),
+            env: outside,
+            cwd: target.cwd.clone(),
+        };
+        Ok(Some(Self {
+            shared: Rc::new(Shared {
+                engine,
+                failure: RefCell::default(),
+                started: Cell::new(0),
+                running: Cell::new(0),
+            }),
+            invocation,
+            arguments: arguments.to_vec(),
+            env: inside,
+            lent: RefCell::default(),
+            last_label: RefCell::default(),
+        }))
+    }
+
+    /// Pulls an image that the engine lacks, for as long as that takes. `patience` is for its first answer.
+    pub(super) async fn fetch_image(
+        &self,
+        patience: Duration,
+        announce: impl Fn(&str),
+    ) -> Result<()> {
+        let (engine, run) = (&self.shared.engine, &self.invocation);
+        let Some(image) = run.image.as_deref().filter(|_| run.may_pull()) else {
+            return Ok(());
+        };
+        let words = ["image", "inspect", "--format", "{{.Id}}", image];
+        let inspected = tokio::time::timeout(patience, engine.attempt(&words)).await;
+        let inspected = inspected.map_err(|_| {
+            let what = format!("did not answer within {}", text::duration(patience));
+            engine.failure(&what, "", "check that its daemon works")
+        })??;
+        if inspected.is_ok() && !matches!(run.value("pull"), Some("always" | "newer")) {
+            return Ok(());
+        }
+        announce(&format!("pulling {image}"));
+        let mut words = vec!["pull"];
+        words.extend(
+            run.value("platform")
+                .into_iter()
+                .flat_map(|name| ["--platform", name]),
+        );
+        words.push(image);
+        engine.attempt(&words).await?.map_err(|stderr| {
+            engine.failure(
+                &format!("cannot find or pull the image `{image}`"),
+                &stderr,
+                "check that the engine is running, and the image's name; build the image or log in if need be",
+            )
+        })
+    }
+
+    /// The engine's first failure, after which no verdict can be trusted.
+    pub(super) fn check(&self) -> Result<()> {
+        self.shared.failure.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    /// `label` is unique to this launch. `spawn` starts the client under the tag that it is given.
+    pub(super) fn launch(
+        &self,
+        launch: &Launch,
+        label: &str,
+        spawn: impl FnOnce(Command, &str) -> io::Result<Connection>,
+    ) -> io::Result<Connection> {
+        let papers = Papers {
+            folder: tempfile::TempDir::with_prefix("mcp-conform-container-")?,
+            label: label.to_owned(),
+        };
+        self.last_label.replace(label.to_owned());
+        let (head, tail) = self.arguments.split_at(self.invocation.head);
+        let mut command = Command::from(self.shared.engine.command());
+        // Without the timeout, Podman's `rm --force` would wait for a server that ignores TERM.
+        command.args(head).args(["--rm", "--stop-timeout=0"]);
+        command.arg(format!("--label={LABEL}={label}"));
+        command.arg("--cidfile").arg(papers.id_file());
+        if let Some(folder) = &launch.tmp {
+            command.arg(mounts::lend(folder)?);
+            self.lent.borrow_mut().insert(folder.clone());
+        }
+        self.pass_variables(&mut command, launch, papers.folder.path())?;
+        command.args(tail).args(&launch.args);
+        Ok(link::wrap(
+            spawn(command, UNSWEPT)?,
+            self.shared.clone(),
+            papers,
+        ))
+    }
+
+    /// In a private file, where no process list shows them and where a HOME or DOCKER_HOST cannot mislead the client.
+    fn pass_variables(
+        &self,
+        command: &mut Command,
+        launch: &Launch,
+        folder: &Path,
+    ) -> io::Result<()> {
+        let latest: BTreeMap<_, _> = self.env.iter().chain(&launch.env).cloned().collect();
+        let mut lines = String::new();
+        for (name, value) in latest {
+            let line = format!("{name}={value}");
+            let fits = line.len() < LONGEST_FILED
+                && !line.contains(['\n', '\r', '\0'])
+                && !name.contains(|c: char| c == '#' || c.is_whitespace());
+            if fits && !self.invocation.forwards(&name) {
+                lines.extend([&line, "\n"]);
+            } else {
+                command.arg(format!("--env={name}")).env(name, value);
+            }
+        }
+        if !lines.is_empty() {
+            // Made for its owner alone, and removed with the folder.
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            io::Write::write_all(&mut file, lines.as_bytes())?;
+            command.arg("--env-file").arg(file.keep()?.1);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Containers {
+    fn drop(&mut self) {
+        let Some(image) = &self.invocation.image else {
+            return;
+        };
+        for folder in self.lent.take() {
+            mounts::reclaim(
+                &self.shared.engine,
+                image,
+                &folder,
+                &self.last_label.borrow(),
+            );
+        }
+    }
+}

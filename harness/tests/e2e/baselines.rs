@@ -1,0 +1,103 @@
+//! Known findings.
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Sandbox};
+
+const RULE: &str = "tools/input-schema-object";
+const UPDATE: &str = "--update-baseline";
+
+/// A server whose tools have these names, and a broken schema unless the name is `good`.
+fn tools(names: &[&str]) -> Value {
+    let tool = |name: &&str| {
+        let kind = if *name == "good" { "object" } else { "string" };
+        json!({"name": name, "description": "A tool", "inputSchema": {"type": kind}})
+    };
+    let tools: Vec<Value> = names.iter().map(tool).collect();
+    json!([{"on": "request", "method": "tools/list", "do": [{"result": {"tools": tools}}]}])
+}
+
+fn gate(sandbox: &Sandbox, options: &[&str], tampers: Value) -> Outcome {
+    let fixed = ["--revision=2025-11-25", "--baseline=known.json"];
+    sandbox.run_json(&[&fixed, options].concat(), &sandbox.tampered(tampers))
+}
+
+fn stored(sandbox: &Sandbox) -> String {
+    std::fs::read_to_string(sandbox.path("known.json")).unwrap()
+}
+
+#[track_caller]
+fn assert_fails_with(outcome: &Outcome, id: &str, says: &str) {
+    let report = outcome.report();
+    assert_eq!(
+        (outcome.status, report.ids("fail")),
+        (Some(1), vec![id]),
+        "{outcome}"
+    );
+    assert!(report.of(id)[0].message.contains(says), "{outcome}");
+}
+
+#[test]
+fn an_entry_excuses_its_own_subject_until_that_is_fixed() {
+    let sandbox = Sandbox::default();
+    let adopted = gate(&sandbox, &[UPDATE], tools(&["one"]));
+    assert_eq!(adopted.status, Some(0), "{adopted}");
+    let written = stored(&sandbox);
+
+    let known = gate(&sandbox, &[], tools(&["one"]));
+    assert_eq!(known.status, Some(0), "{known}");
+    assert_eq!(known.report().of(RULE)[0].status, "known");
+    assert_fails_with(&gate(&sandbox, &[], tools(&["one", "two"])), RULE, "two");
+    assert_fails_with(&gate(&sandbox, &[], tools(&["good"])), RULE, "stale");
+
+    for partial in ["--quick", "--filter=core/tools/*", "--skip=tools/*"] {
+        let outcome = gate(&sandbox, &[partial, UPDATE], tools(&["good"]));
+        assert_eq!(outcome.status, Some(0), "{outcome}");
+        assert!(stored(&sandbox).contains(RULE), "{partial}");
+    }
+    assert!(written.contains(RULE));
+    gate(&sandbox, &[UPDATE], tools(&["good"]));
+    assert!(!stored(&sandbox).contains(RULE));
+}
+
+#[test]
+fn a_server_that_does_not_open_is_never_excused() {
+    let sandbox = Sandbox::default();
+    let entry = json!({"id": "server/opens", "revision": "2025-11-25", "subject": "opening"});
+    let written = json!({"format": 1, "known": [entry]}).to_string();
+    sandbox.write("known.json", &written);
+    let crash = json!([{"on": "launch", "do": [{"exit": 3}]}]);
+    assert_fails_with(
+        &gate(&sandbox, &[UPDATE], crash),
+        "server/opens",
+        "status 3",
+    );
+    assert_eq!(stored(&sandbox), written);
+}
+
+#[test]
+fn an_expectation_behind_a_known_finding_fails() {
+    let sandbox = Sandbox::default();
+    let refusal = json!([{"on": "request", "method": "tools/list", "do": [{"error": -32603}]}]);
+    let outcome = gate(&sandbox, &[UPDATE, "--quick", "--min-tools=1"], refusal);
+    assert_fails_with(&outcome, "expect/min-tools", "server/lists-tools");
+    assert!(!stored(&sandbox).contains("expect/"));
+}
+
+#[test]
+fn a_bad_baseline_is_refused_and_kept() {
+    let sandbox = Sandbox::default();
+    let missing = gate(&sandbox, &[], json!([]));
+    assert!(missing.stderr.contains("does not exist"), "{missing}");
+    for (contents, says) in [
+        (r#"{"format": 2, "other": 1}"#, "newer"),
+        (r#"{"format": 1, "known": [{"id": "a"}]}"#, "`revision`"),
+        ("<<<<<<< ours", "known.json:1"),
+    ] {
+        sandbox.write("known.json", contents);
+        let outcome = gate(&sandbox, &[UPDATE], json!([]));
+        assert_eq!(outcome.status, Some(2), "{outcome}");
+        assert!(outcome.stderr.contains(says), "{outcome}");
+        assert_eq!(stored(&sandbox), contents);
+    }
+}

@@ -1,0 +1,244 @@
+//! The reference image under real engines, which `fixtures/docker/` starts and builds.
+#![cfg(target_os = "linux")]
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::support::{MCP_CONFORM, Outcome, Sandbox};
+
+const IMAGE: &str = "mcp-conform-palace:test";
+
+/// One engine, and a label that tells a test's containers from those of the others.
+struct Bay {
+    engine: &'static str,
+    label: String,
+    sandbox: Sandbox,
+}
+
+/// Runs `test` under each engine, and then looks for what it left.
+fn with_each_engine(test: impl Fn(&Bay)) {
+    std::env::var_os("MCP_CONFORM_ENGINES").expect("start fixtures/docker/engines.sh");
+    for engine in ["docker", "podman"] {
+        let sandbox = Sandbox::default();
+        let label = format!("test={}", sandbox.home().display());
+        let bay = Bay {
+            engine,
+            label,
+            sandbox,
+        };
+        test(&bay);
+        assert_eq!(bay.containers("--all"), "", "left under {engine}");
+    }
+}
+
+impl Bay {
+    fn command(&self, options: &[&str]) -> Command {
+        let mut command = self.sandbox.command(MCP_CONFORM);
+        command.args([
+            options[0],
+            "--format=json",
+            "--docker",
+            IMAGE,
+            "--engine",
+            self.engine,
+        ]);
+        command.args(&options[1..]);
+        command.arg(format!("--docker-arg=--label={}", self.label));
+        command
+    }
+
+    /// The image holds no shell, so it borrows this machine's.
+    fn shell(&self, options: &[&str], script: &str) -> Command {
+        let mut command = self.command(options);
+        for folder in ["/usr", "/lib", "/lib64"] {
+            command.arg(format!("--docker-arg=--volume={folder}:{folder}:ro"));
+        }
+        command.args([
+            "--docker-arg=--entrypoint=/usr/bin/dash",
+            "--",
+            "-c",
+            script,
+        ]);
+        command
+    }
+
+    fn containers(&self, which: &str) -> String {
+        let filter = format!("--filter=label={}", self.label);
+        let listed = Outcome::of(Command::new(self.engine).args([
+            "ps",
+            "--quiet",
+            "--filter=label=mcp-conform",
+            which,
+            &filter,
+        ]));
+        assert_eq!(listed.status, Some(0), "{listed}");
+        listed.stdout
+    }
+
+    /// The real engine, which first runs `script`.
+    fn delayed(&self, script: &str) -> String {
+        let wrapper = format!("#!/bin/sh\n{script}\nexec {} \"$@\"\n", self.engine);
+        let path = self.sandbox.write("engine", wrapper);
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+        format!("--engine={}", path.display())
+    }
+}
+
+#[track_caller]
+fn assert_refused(outcome: &Outcome, says: &str) {
+    assert_eq!(outcome.status, Some(2), "{outcome}");
+    assert!(outcome.stderr.contains(says), "{outcome}");
+}
+
+#[test]
+fn a_missing_engine_is_named() {
+    let sandbox = Sandbox::default();
+    let mut command = sandbox.command(MCP_CONFORM);
+    command
+        .env("PATH", sandbox.home())
+        .args(["smoke", "--docker", IMAGE]);
+    assert_refused(&Outcome::of(&mut command), "no container engine");
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn the_core_suite_passes() {
+    with_each_engine(|bay| {
+        let outcome = Outcome::of(&mut bay.command(&["run", "--fail-on=warn"]));
+        assert_eq!(outcome.status, Some(0), "{outcome}");
+        assert_eq!(outcome.report().of("process/no-orphans")[0].status, "pass");
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn variables_and_tmp_reach_any_user() {
+    with_each_engine(|bay| {
+        let case = json!({
+            "title": "The container can write in tmp",
+            "env": {"HOME": "${tmp}", "DOCKER_HOST": "for the container", "LINES": "a\nb"},
+            "steps": [{"stop": "main", "expect": {"stderr": {"$$regex": "for the container,a\nb,hidden-1"}}}],
+        });
+        bay.sandbox.write("case.json", case.to_string());
+        let options = [
+            "run",
+            "--suite=none",
+            "--cases=case.json",
+            "--revision=2025-11-25",
+        ];
+        let more = [
+            "--env=PATH=/usr/bin",
+            "--env=KEY=hidden-1",
+            "--docker-arg=--user=1234",
+        ];
+        let script =
+            r#"echo "$DOCKER_HOST,$LINES,$KEY" >&2; mkdir "$HOME/made" && exec /palace-server"#;
+        let logging = bay.delayed(r#"echo "$@" >>arguments"#);
+        let mut command = bay.shell(&[&options[..], &more, &[&logging]].concat(), script);
+        let outcome = Outcome::of(command.env("TMPDIR", bay.sandbox.fault_state()));
+        assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
+        let arguments = std::fs::read_to_string(bay.sandbox.path("arguments")).unwrap();
+        assert!(arguments.contains("--env-file") && !arguments.contains("hidden-1"));
+        assert_eq!(bay.sandbox.fault_state().read_dir().unwrap().count(), 0);
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn a_process_one_that_ignores_eof_and_term_is_reported() {
+    with_each_engine(|bay| {
+        let script = "/palace-server; exec /usr/bin/sleep 120";
+        let outcome = Outcome::of(&mut bay.shell(&["smoke", "--timeout=2s"], script));
+        for id in ["core/shutdown/exit-on-eof", "process/stops-on-term"] {
+            assert_eq!(outcome.report().of(id)[0].status, "advice", "{outcome}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn a_hang_leaves_nothing() {
+    with_each_engine(|bay| {
+        let options = ["smoke", "--startup-timeout=4s"];
+        let outcome = Outcome::of(&mut bay.shell(&options, "exec /usr/bin/sleep 120"));
+        assert_eq!(outcome.report().ids("fail"), ["server/opens"], "{outcome}");
+
+        let stuck = bay.delayed(r#"[ "$1" != run ] || sleep 120"#);
+        let outcome = Outcome::of(bay.command(&options).arg(stuck));
+        assert_refused(&outcome, "did not create the container");
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn a_signal_leaves_nothing() {
+    with_each_engine(|bay| {
+        for (signal, which) in [("-INT", "--filter=status=running"), ("-TERM", "--all")] {
+            let mut command = bay.shell(&["run"], "exec /usr/bin/sleep 120");
+            let mut harness = command.stderr(Stdio::null()).spawn().unwrap();
+            let deadline = Instant::now() + Duration::from_secs(60);
+            while bay.containers(which).is_empty() {
+                assert!(Instant::now() < deadline, "no container appeared");
+            }
+            Outcome::of(
+                Command::new("sh")
+                    .arg("-c")
+                    .arg(format!("kill {signal} {}", harness.id())),
+            );
+            assert_eq!(harness.wait().unwrap().code(), Some(130));
+            assert_eq!(bay.containers("--all"), "", "after {signal}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn a_command_line_is_checked_and_cleaned_up() {
+    with_each_engine(|bay| {
+        let run = |options: &str| {
+            let line = format!("{} run --label {} {options} {IMAGE}", bay.engine, bay.label);
+            bay.sandbox
+                .run(["run", "--filter=core/tools/list", "--cmd", &line])
+        };
+        assert_refused(&run("-it"), "remove `-t`");
+        assert_refused(&run("--rm"), "add `-i`");
+        // Without `--rm`, and with a name that two launches cannot share.
+        let outcome = run(&format!("-i --name mcp-conform-{}", std::process::id()));
+        assert_eq!(outcome.status, Some(0), "{outcome}");
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn an_engines_failure_is_no_finding() {
+    with_each_engine(|bay| {
+        let smoke = |option: &str| Outcome::of(bay.command(&["smoke"]).arg(option));
+        assert_refused(
+            &smoke("--docker=mcp-conform-missing:none"),
+            "cannot find or pull",
+        );
+        assert_refused(&smoke("--docker-arg=--no-such=1"), "unknown flag");
+        assert_refused(&smoke("--docker-arg=--entrypoint=/missing"), "/missing");
+        let crash = Outcome::of(&mut bay.shell(&["smoke"], "echo Error: bad >&2; exit 1"));
+        assert_eq!(crash.report().ids("fail"), ["server/opens"], "{crash}");
+        if bay.engine == "docker" {
+            let down = format!("unix://{}", bay.sandbox.path("down.sock").display());
+            let outcome = Outcome::of(bay.command(&["smoke"]).env("DOCKER_HOST", down));
+            assert_refused(&outcome, "down.sock");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn a_pull_is_not_start_up() {
+    with_each_engine(|bay| {
+        // There is no registry, so the pull only takes its time.
+        let slow = bay.delayed("case $1 in image) exit 1 ;; pull) exec sleep 7 ;; esac");
+        let outcome = Outcome::of(bay.command(&["smoke", "--startup-timeout=6s"]).arg(slow));
+        assert_eq!(outcome.status, Some(0), "{outcome}");
+    });
+}

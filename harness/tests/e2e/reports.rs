@@ -1,0 +1,132 @@
+//! What a CI job gets to see.
+
+use serde_json::{Value, json};
+
+use crate::support::{MCP_CONFORM, Outcome, Sandbox};
+
+/// A smoke in GitHub Actions with every report, and the text of each output by its name.
+fn smoke(options: &[&str], tampers: Value) -> (Outcome, Vec<(&'static str, String)>) {
+    let sandbox = Sandbox::default();
+    let outcome = Outcome::of(
+        (sandbox.command(MCP_CONFORM))
+            .env("GITHUB_ACTIONS", "true")
+            .env("GITHUB_STEP_SUMMARY", sandbox.path("summary.md"))
+            .env("INHERITED_TOKEN", "inherited-7f3a9")
+            .args(["smoke", "--junit=junit.xml", "--transcripts=wire"])
+            .args(options)
+            .args(sandbox.tampered(tampers)),
+    );
+    let read = |name| {
+        let text = std::fs::read_to_string(sandbox.path(name));
+        (
+            name,
+            text.unwrap_or_else(|error| panic!("{name}: {error}: {outcome}")),
+        )
+    };
+    let mut outputs = ["junit.xml", "summary.md", "wire/launch-0001.jsonl"]
+        .map(read)
+        .to_vec();
+    outputs.push(("log", format!("{}{}", outcome.stdout, outcome.stderr)));
+    (outcome, outputs)
+}
+
+fn banner(text: &str) -> Value {
+    json!([{"on": "launch", "do": [{"stderr": text}, {"emit": text}]}])
+}
+
+#[test]
+fn secrets_are_masked_everywhere() {
+    // Repeated, so that every cut falls inside one.
+    let text = "${env/API_KEY}${env/INHERITED_TOKEN}".repeat(150);
+    for format in ["--format=pretty", "--format=json"] {
+        let (outcome, outputs) = smoke(&[format, "--env", "API_KEY=zq'\"x-91c4e"], banner(&text));
+        assert_eq!(outcome.status, Some(1), "{outcome}");
+        for (name, text) in outputs {
+            assert!(
+                text.contains("***") || text.contains("&#42;"),
+                "{name}: {text}"
+            );
+            for part in ["zq", "91c4e", "inheri", "7f3a9"] {
+                assert!(!text.contains(part), "{part} in {name}: {text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn server_text_stays_text() {
+    let text = " ::error::forged ##[group]x \u{1b}[2J\r]]></failure> | <b>[a](b) %0A \u{ffff}";
+    for format in ["--format=pretty", "--format=json"] {
+        let (outcome, outputs) = smoke(&[format], banner(text));
+        for (name, text) in &outputs {
+            let is_active = text.contains(['\u{1b}', '\r']) || text.contains("##[");
+            assert!(!is_active, "{name}: {text}");
+        }
+        let [junit, summary, _, log] = [0, 1, 2, 3].map(|index| &outputs[index].1);
+        assert_eq!(junit.matches("</failure>").count(), 1, "{junit}");
+        assert!(!junit.contains('\u{ffff}'));
+        let row = summary
+            .lines()
+            .find(|line| line.starts_with("| fail"))
+            .unwrap();
+        assert!(
+            row.matches('|').count() == 5 && !row.contains("<b>"),
+            "{row}"
+        );
+        let commands: Vec<&str> = (log.lines())
+            .filter(|line| line.trim_start().starts_with("::"))
+            .collect();
+        assert_eq!(commands.len(), 1, "{log}");
+        assert!(commands[0].starts_with("::error title=stdio/stdout-only-messages (2025-11-25)::"));
+        if format.ends_with("json") {
+            assert_eq!(outcome.json()["summary"]["fail"], 1);
+        }
+    }
+}
+
+#[test]
+fn a_transcript_holds_whole_frames_and_stderr() {
+    let tampers = json!([
+        {"on": "launch", "do": [{"stderr": "starting"}]},
+        {"on": "reply", "method": "initialize", "do": [{"set": {"/result/instructions": {"$$pad": 9000}}}]},
+    ]);
+    let (outcome, outputs) = smoke(&[], tampers);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert!(outputs[0].1.contains(r#"failures="0""#));
+    let lines = outputs[2].1.lines();
+    let entries: Vec<Value> = lines
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let reply: Value = serde_json::from_str(entries[2]["text"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        reply["result"]["instructions"].as_str().unwrap().len(),
+        9000
+    );
+    assert!(entries.contains(&json!({"from": "stderr", "text": "starting"})));
+    assert_eq!(entries.last().unwrap()["end"], "exited with status 0");
+}
+
+#[test]
+fn an_unwritable_path_is_refused_before_any_launch() {
+    let sandbox = Sandbox::default();
+    sandbox.write("file", "");
+    for options in [
+        &["--junit=missing/junit.xml"][..],
+        &["--junit=."],
+        &["--transcripts=file"],
+        &["--baseline=missing/known.json", "--update-baseline"],
+    ] {
+        let outcome = sandbox.run_json(options, &sandbox.tampered(json!([])));
+        assert_eq!(outcome.status, Some(2), "{outcome}");
+        assert!(outcome.stderr.contains("cannot write"), "{outcome}");
+        assert!(!sandbox.fault_state().join("launch-1").exists());
+    }
+}
+
+#[test]
+fn completions_know_the_options() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let outcome = Sandbox::default().run(["completions", shell]);
+        assert!(outcome.stdout.contains("min-tools"), "{outcome}");
+    }
+}
