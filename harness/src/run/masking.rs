@@ -17,6 +17,18 @@ pub(super) fn note_secrets(settings: &Settings) {
     for (name, value) in &settings.target.env {
         secrets::note(name, value);
     }
+    for line in &settings.target.headers {
+        let (name, value) = line.split_once(':').unwrap_or_default();
+        secrets::note(name, value);
+    }
+    // Its password, and each parameter of its query.
+    secrets::note_arguments(
+        settings
+            .target
+            .url
+            .iter()
+            .flat_map(|url| url.split(['?', '&'])),
+    );
     for (name, value) in &settings.vars {
         secrets::note(name, value.as_str().unwrap_or_default());
     }

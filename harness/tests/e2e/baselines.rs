@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Outcome, Sandbox};
 
-const RULE: &str = "tools/input-schema-object";
+const RULE: &str = "tools/input-schema-root-object";
 const UPDATE: &str = "--update-baseline";
 
 /// A server whose tools have these names, and a broken schema unless the name is `good`.
