@@ -1,6 +1,8 @@
 //! The SDK suite as a whole, and the official clients against the reference server.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
 use serde_json::json;
 
@@ -14,15 +16,40 @@ fn cases<'a>(report: &'a Report, status: &str) -> BTreeSet<&'a str> {
         .collect()
 }
 
-#[test]
-fn the_reference_server_has_a_fixture_for_every_case() {
-    let outcome = Sandbox::default().run_json(&EVERY_REVISION, &["--reference"]);
+/// The cases that no revision ran, in a run that has to be green.
+fn never_run(outcome: &Outcome) -> Vec<String> {
     assert_eq!(outcome.status, Some(0), "{outcome}");
     let report = outcome.report();
     let passed = cases(&report, "pass");
     assert!(passed.contains("sdk/content/text"), "{passed:?}");
-    let never_run = &cases(&report, "skip") - &passed;
-    assert!(never_run.is_empty(), "{never_run:?}");
+    let skipped = cases(&report, "skip");
+    skipped
+        .difference(&passed)
+        .map(|id| id.to_string())
+        .collect()
+}
+
+#[test]
+fn the_reference_server_passes_every_case_over_stdio() {
+    let outcome = Sandbox::default().run_json(&EVERY_REVISION, &["--reference"]);
+    assert_eq!(never_run(&outcome), [""; 0]);
+}
+
+#[test]
+fn the_reference_server_passes_over_http() {
+    let sandbox = Sandbox::default();
+    let mut command = sandbox.command(palace_server());
+    command.args(["serve", "--fixtures", "--idle-exit", "2m"]);
+    let mut hub = command.stdout(Stdio::piped()).spawn().unwrap();
+    let url = BufReader::new(hub.stdout.take().unwrap()).lines().next();
+    let outcome = sandbox.run_json(&EVERY_REVISION, &["--url", &url.unwrap().unwrap()]);
+    hub.kill().unwrap();
+    hub.wait().unwrap();
+    let only_on_stdio = [
+        "sdk/cancellation/late-answer",
+        "sdk/cancellation/subscription",
+    ];
+    assert_eq!(never_run(&outcome), only_on_stdio);
 }
 
 #[test]
