@@ -2,7 +2,11 @@
 
 mod baselines;
 mod containers;
+mod cli;
 mod corpus;
+mod docs;
+mod hostile;
+mod launches;
 mod mempalace;
 mod pairing;
 mod real_servers;

@@ -1,0 +1,274 @@
+//! How the engine spends launches, who it blames, and what it leaves behind.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Report, Sandbox};
+
+const NO_OPTIONS: [&str; 0] = [];
+
+fn launches(sandbox: &Sandbox) -> usize {
+    sandbox
+        .fault_state()
+        .read_dir()
+        .unwrap()
+        .filter(|entry| {
+            entry
+                .as_ref()
+                .unwrap()
+                .file_name()
+                .to_string_lossy()
+                .starts_with("launch-")
+        })
+        .count()
+}
+
+fn run(tampers: Value, options: &[&str]) -> (Outcome, usize) {
+    let sandbox = Sandbox::default();
+    (
+        sandbox.run_json(options, &sandbox.tampered(tampers)),
+        launches(&sandbox),
+    )
+}
+
+fn judged(report: &Report) -> usize {
+    report
+        .0
+        .iter()
+        .filter(|result| result.status != "skip")
+        .count()
+}
+
+#[test]
+fn a_healthy_server_is_launched_at_most_eight_times() {
+    let modern_only = json!([{"on": "request", "method": "initialize", "do": [{"error": -32602}]}]);
+    let legacy_only =
+        json!([{"on": "request", "method": "server/discover", "do": [{"error": -32601}]}]);
+    for tampers in [json!([]), modern_only, legacy_only] {
+        let (outcome, launches) = run(tampers, &NO_OPTIONS);
+        assert!(
+            outcome.status == Some(0) && launches <= 8 && outcome.json()["launches"] == launches,
+            "{launches}: {outcome}"
+        );
+    }
+}
+
+#[test]
+fn quick_launches_once_and_judges_three_quarters() {
+    for revision in ["2025-11-25", "2026-07-28"] {
+        let (quick, launches) = run(json!([]), &["--quick", "--revision", revision]);
+        let (full, _) = run(json!([]), &["--revision", revision]);
+        assert_eq!(launches, 1);
+        assert!(
+            judged(&quick.report()) * 4 >= judged(&full.report()) * 3,
+            "{} of {}",
+            judged(&quick.report()),
+            judged(&full.report())
+        );
+    }
+}
+
+#[test]
+fn one_launch_falls_back_to_the_stateless_era() {
+    let (outcome, launches) = run(
+        json!([{"on": "request", "method": "initialize", "do": [{"error": -32601}]}]),
+        &["--quick", "--min-tools", "9"],
+    );
+    assert_eq!(
+        (
+            outcome.status,
+            launches,
+            &outcome.json()["server"]["revisions"]
+        ),
+        (Some(0), 1, &json!(["2026-07-28"])),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn an_older_revision_is_found_whether_it_is_countered_or_has_to_be_offered() {
+    let counters = json!({"on": "request", "method": "initialize", "do": [{"set": {"/params/protocolVersion": "2025-03-26"}}]});
+    let refuses = json!({"on": "request", "method": "initialize", "request": {"params": {"protocolVersion": {"$$not": "2025-03-26"}}}, "do": [{"error": -32602}]});
+    for tamper in [counters, refuses] {
+        let (outcome, _) = run(json!([tamper]), &NO_OPTIONS);
+        assert_eq!(
+            (outcome.status, &outcome.json()["server"]["revisions"]),
+            (Some(0), &json!(["2025-03-26", "2026-07-28"])),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn isolating_gives_the_same_verdicts_as_sharing() {
+    let tampers = json!([
+        {"on": "reply", "method": "prompts/list", "message": {"result": {}}, "do": [{"set": {"/result/nextCursor": null}}]},
+        {"on": "request", "method": "prompts/get", "do": [{"error": -32603}]},
+        {"on": "unparsable", "do": [{"exit": 1}]},
+    ]);
+    let verdicts = |options: &[&str]| -> BTreeSet<String> {
+        let report = run(tampers.clone(), options).0.report();
+        assert_eq!(report.ids("fail"), ["pagination/next-cursor-string"]);
+        report
+            .0
+            .iter()
+            .map(|result| format!("{} {} {}", result.id, result.revision, result.status))
+            .collect()
+    };
+    let (shared, isolated) = (verdicts(&NO_OPTIONS), verdicts(&["--isolate"]));
+    assert_eq!(
+        Vec::from_iter(shared.symmetric_difference(&isolated)),
+        Vec::<&String>::new()
+    );
+}
+
+#[test]
+fn a_server_that_fails_at_start_gets_one_finding_with_its_status_and_stderr() {
+    for (ending, words) in [
+        (json!({"exit": 3}), "status 3"),
+        (json!({"exit": 0}), "status 0"),
+        (json!("hang"), "timeout"),
+    ] {
+        let tampers = json!([{"on": "launch", "do": [{"emit": "usage: server"}, {"stderr": "no module named mcp"}, ending]}]);
+        let (outcome, _) = run(tampers, &["--startup-timeout", "2s"]);
+        let (json, report) = (outcome.json(), outcome.report());
+        assert_eq!(
+            (
+                outcome.status,
+                report.findings().count(),
+                &json["summary"]["pass"]
+            ),
+            (Some(1), 1, &json!(0)),
+            "{outcome}"
+        );
+        assert!(
+            report.0[0].id == "server/opens" && report.0[0].message.contains(words),
+            "{outcome}"
+        );
+        assert_eq!(
+            json["results"][0]["findings"][0]["stderr"],
+            json!(["no module named mcp"])
+        );
+        assert_eq!(
+            report.of("core/tools/list")[0].message,
+            "blocked by server/opens"
+        );
+    }
+}
+
+/// The start-up watchdog is set so long that waiting for it would stall the test.
+#[test]
+fn a_server_that_ignores_discover_does_not_cost_the_start_up_watchdog() {
+    for jobs in ["1", "4"] {
+        let tampers = json!([{"on": "request", "method": "server/discover", "do": ["drop"]}]);
+        let (outcome, _) = run(
+            tampers,
+            &[
+                "--startup-timeout",
+                "1h",
+                "--jobs",
+                jobs,
+                "--filter",
+                "core/tools/list",
+            ],
+        );
+        assert_eq!(
+            (outcome.status, outcome.report().ids("advice")),
+            (Some(0), vec!["server/answers-discover"]),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn output_that_is_never_flushed_fails_with_that_hint() {
+    let tampers = json!([{"on": "reply", "method": "tools/list", "do": ["buffer"]}]);
+    let (outcome, _) = run(tampers, &["--quick", "--timeout", "2s"]);
+    assert_eq!(
+        outcome.report().ids("fail"),
+        ["jsonrpc/answer-every-request"],
+        "{outcome}"
+    );
+    assert!(
+        outcome.json()["results"][0]["findings"][0]["hint"]
+            .as_str()
+            .unwrap()
+            .starts_with("flush stdout")
+    );
+}
+
+#[test]
+fn the_core_suite_calls_no_real_tool() {
+    let tampers =
+        json!([{"on": "request", "tool": {"$$contains": "palace_"}, "do": [{"exit": 1}]}]);
+    assert_eq!(run(tampers, &["--fail-on", "advice"]).0.status, Some(0));
+}
+
+#[test]
+fn a_user_s_case_fails_when_the_server_dies_after_its_last_step() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "last.json",
+        r#"{"title": "t", "steps": [{"notify": "notifications/fatal"}]}"#,
+    );
+    let target = sandbox.tampered(
+        json!([{"on": "notification", "method": "notifications/fatal", "do": [{"exit": 7}]}]),
+    );
+    let outcome = sandbox.run_json(&["--suite", "none", "--cases", "last.json"], &target);
+    assert_eq!(outcome.report().ids("fail"), ["last"], "{outcome}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_leaves_no_process_and_no_folder() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    for signal in ["-INT", "-TERM"] {
+        let sandbox = Sandbox::default();
+        sandbox.write("tmp/.keep", "");
+        sandbox.write(
+            "case.json",
+            r#"{"title": "t", "env": {"A": "${tmp}"}, "steps": [{"list": "tools"}]}"#,
+        );
+        let fifo = sandbox.path("alive");
+        assert!(
+            Command::new("mkfifo")
+                .arg(&fifo)
+                .status()
+                .unwrap()
+                .success()
+        );
+        // Every process holds the pipe open, so its end shows that all of them are gone.
+        let server = "exec 3>alive; trap '' TERM; setsid sleep 600 & env -i setsid sleep 600 & echo up >&3; sleep 600";
+        let mut command = sandbox.command(crate::support::MCP_CONFORM);
+        command.env("TMPDIR", sandbox.path("tmp")).args([
+            "run",
+            "--suite",
+            "none",
+            "--cases",
+            "case.json",
+            "--jobs",
+            "1",
+            "--",
+            "sh",
+            "-c",
+            server,
+        ]);
+        let mut harness = command.stderr(Stdio::null()).spawn().unwrap();
+        let mut alive = BufReader::new(std::fs::File::open(&fifo).unwrap()).lines();
+        assert_eq!(alive.next().unwrap().unwrap(), "up");
+
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill {signal} {}", harness.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        assert_eq!(harness.wait().unwrap().code(), Some(130));
+        assert!(alive.next().is_none());
+        assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 1);
+    }
+}

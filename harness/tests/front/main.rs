@@ -1,0 +1,202 @@
+//! Tests the `cargo test` front by running this binary again as an adopter's test target.
+
+#[allow(dead_code, reason = "this target needs only a part of it")]
+#[path = "../e2e/support.rs"]
+mod support;
+
+use std::process::{Command, ExitCode, Stdio};
+
+use libtest_mimic::{Arguments, Trial};
+use mcp_conform::{Harness, Revision};
+use serde_json::{Value, json};
+use support::{Outcome, Sandbox};
+
+/// When set, this binary is the adopter, and this is its server's command as JSON.
+const SERVER: &str = "ADOPTER_SERVER";
+const JOBS: &str = "ADOPTER_JOBS";
+
+const TESTS: &[(&str, fn())] = &[
+    (
+        "a_good_server_passes_every_trial",
+        a_good_server_passes_every_trial,
+    ),
+    ("listing_starts_no_server", listing_starts_no_server),
+    (
+        "a_broken_rule_fails_one_trial_whichever_are_selected",
+        a_broken_rule_fails_one_trial_whichever_are_selected,
+    ),
+    (
+        "a_missing_tool_fails_even_when_filtered_out",
+        a_missing_tool_fails_even_when_filtered_out,
+    ),
+    (
+        "a_warning_is_printed_and_fails_nothing",
+        a_warning_is_printed_and_fails_nothing,
+    ),
+    ("a_bad_case_file_exits_2", a_bad_case_file_exits_2),
+    (
+        "processes_take_turns_with_a_single_instance_server",
+        processes_take_turns_with_a_single_instance_server,
+    ),
+];
+
+fn main() -> ExitCode {
+    if let Ok(server) = std::env::var(SERVER) {
+        return Harness::command(serde_json::from_str::<Vec<String>>(&server).unwrap())
+            .revisions([Revision::V2025_11_25])
+            .expect_tools(["palace_status"])
+            .cases("cases")
+            .jobs(std::env::var(JOBS).map_or(4, |jobs| jobs.parse().unwrap()))
+            .run();
+    }
+    let trial = |(name, test): &'static (&str, fn())| {
+        Trial::test(*name, move || {
+            test();
+            Ok(())
+        })
+    };
+    libtest_mimic::run(&Arguments::from_args(), TESTS.iter().map(trial).collect()).exit_code()
+}
+
+struct Adopter {
+    sandbox: Sandbox,
+    server: String,
+}
+
+impl Adopter {
+    fn new(tampers: Value) -> Self {
+        let sandbox = Sandbox::default();
+        sandbox.write(
+            "cases/own/status.json",
+            r#"{"title": "Status", "steps": [{"call": "palace_status"}]}"#,
+        );
+        let server = json!(sandbox.tampered(tampers)[1..]).to_string();
+        Self { sandbox, server }
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.sandbox.command(std::env::current_exe().unwrap());
+        command
+            .env(SERVER, &self.server)
+            .env_remove("NEXTEST")
+            .args(args);
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> Outcome {
+        Outcome::of(&mut self.command(args))
+    }
+}
+
+fn failed_trials(outcome: &Outcome) -> Vec<&str> {
+    outcome
+        .stdout
+        .lines()
+        .filter(|line| line.ends_with("... FAILED"))
+        .filter_map(|line| line.split_whitespace().nth(1))
+        .collect()
+}
+
+fn a_good_server_passes_every_trial() {
+    let outcome = Adopter::new(json!([])).run(&[]);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    for trial in [
+        "wire-rules",
+        "expectations",
+        "own::status",
+        "core::tools::list",
+    ] {
+        assert!(
+            outcome
+                .stdout
+                .lines()
+                .any(|line| line.starts_with(&format!("test {trial} ")) && line.ends_with("ok")),
+            "{trial}: {outcome}"
+        );
+    }
+}
+
+fn listing_starts_no_server() {
+    let adopter = Adopter::new(json!([]));
+    let outcome = adopter.run(&["--list", "--format", "terse"]);
+    assert!(
+        outcome.stdout.contains("own::status: test\n") && outcome.stderr.is_empty(),
+        "{outcome}"
+    );
+    assert_eq!(adopter.sandbox.fault_state().read_dir().unwrap().count(), 0);
+}
+
+fn a_broken_rule_fails_one_trial_whichever_are_selected() {
+    let adopter = Adopter::new(json!([{"on": "launch", "do": [{"emit": "Listening"}]}]));
+    for (args, failing) in [
+        (&[][..], "wire-rules"),
+        (&["--exact", "wire-rules"], "wire-rules"),
+        (&["core::tools"], "core::tools::capability"),
+        (&["--exact", "own::status"], "own::status"),
+    ] {
+        let outcome = adopter.run(args);
+        assert_eq!(failed_trials(&outcome), [failing], "{outcome}");
+        assert!(
+            outcome.status != Some(0) && outcome.stdout.contains("stdio/stdout-only-messages"),
+            "{outcome}"
+        );
+    }
+}
+
+fn a_missing_tool_fails_even_when_filtered_out() {
+    let adopter = Adopter::new(
+        json!([{"on": "reply", "method": "tools/list", "do": [{"replace": {"/result/tools/*/name": ["palace_status", "palace_state"]}}]}]),
+    );
+    assert_eq!(failed_trials(&adopter.run(&[])), ["expectations"]);
+    assert_eq!(
+        failed_trials(&adopter.run(&["lifecycle::ping"])),
+        ["core::lifecycle::ping"]
+    );
+}
+
+fn a_warning_is_printed_and_fails_nothing() {
+    let outcome = Adopter::new(
+        json!([{"on": "request", "method": "prompts/get", "do": [{"error": -32603}]}]),
+    )
+    .run(&["prompts::unknown"]);
+    assert!(
+        outcome.status == Some(0) && outcome.stderr.contains("WARN core/prompts/unknown"),
+        "{outcome}"
+    );
+}
+
+fn a_bad_case_file_exits_2() {
+    let adopter = Adopter::new(json!([]));
+    adopter
+        .sandbox
+        .write("cases/bad.json", "{\n  \"titel\": \"x\"\n}");
+    let outcome = adopter.run(&[]);
+    assert!(
+        outcome.status == Some(2) && outcome.stderr.contains("bad.json:2:3"),
+        "{outcome}"
+    );
+}
+
+/// As under nextest: with `jobs(1)` they never overlap, and without it a clash is tried again alone.
+fn processes_take_turns_with_a_single_instance_server() {
+    let adopter = Adopter::new(json!([{"on": "launch", "do": [{"lock": "exit"}]}]));
+    for jobs in ["1", "4"] {
+        let spawn = |_| {
+            adopter
+                .command(&["--exact", "own::status"])
+                .env("NEXTEST", "1")
+                .env(JOBS, jobs)
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap()
+        };
+        for child in Vec::from_iter((0..4).map(spawn)) {
+            let output = child.wait_with_output().unwrap();
+            assert!(
+                output.status.success() && (jobs != "1" || output.stderr.is_empty()),
+                "{output:?}"
+            );
+        }
+    }
+}
