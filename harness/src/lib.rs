@@ -13,6 +13,8 @@ pub mod cli;
 mod error;
 mod execute;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod json;
 mod libtest;

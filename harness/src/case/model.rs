@@ -36,6 +36,8 @@ pub(crate) struct Case {
     pub steps: Vec<Step>,
     /// Whether a step stops `main`.
     pub stops_main: bool,
+    /// Whether a step is a `call`.
+    pub calls_tools: bool,
     /// Whether a step starts a server.
     pub launches: bool,
     /// The variables that it reads.

@@ -1,11 +1,13 @@
-//! Keeps the published schema in step with the loader.
+//! Keeps the published schema in step with the loader, and the loader safe on any text.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::load::load_source;
 use super::parse::{CASE_KEYS, COMMON_KEYS, STEP_KINDS};
-use super::{Overrides, SCHEMA, Suite};
+use super::{Origin, Overrides, SCHEMA, Suite};
+use crate::json::Source;
 use crate::pattern::OPERATORS;
 
 fn schema() -> Value {
@@ -65,6 +67,29 @@ fn built_in_cases_fit_the_schema_and_explain_themselves() {
                 "{} repeats a title",
                 case.id
             );
+        }
+    }
+}
+
+fn built_in_files() -> Vec<Vec<u8>> {
+    let files = |suite: Suite| {
+        suite
+            .load(&Overrides::new())
+            .unwrap()
+            .into_iter()
+            .map(move |case| suite.text_of(&case.id).unwrap().into())
+    };
+    Suite::ALL.into_iter().flat_map(files).collect()
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::fuzz::config())]
+
+    #[test]
+    fn a_fuzzed_file_loads_or_is_refused_at_a_position(bytes in crate::fuzz::mutations(built_in_files())) {
+        let source = Source::new("fuzzed.json", &String::from_utf8_lossy(&bytes));
+        if let Err(error) = load_source(source, "fuzzed".to_owned(), Origin::BuiltIn(Suite::Core), &Overrides::new()) {
+            proptest::prop_assert!(error.to_string().contains("fuzzed.json:"), "{error}");
         }
     }
 }

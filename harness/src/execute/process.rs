@@ -9,9 +9,9 @@ use super::case_run::{CaseRun, extend};
 use super::scope::{Asked, Flow, Halt, Place, Scope};
 use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;
-use crate::protocol::{Level, TransportKind};
+use crate::protocol::{Level, ListKind, TransportKind};
 use crate::rules::{Breach, lifetime};
-use crate::session::Ending;
+use crate::session::{Ending, ListFailure};
 use crate::transport::{Exit, Launch, StopBy};
 use crate::verdict::{Finding, Skip};
 use crate::{json, text};
@@ -117,6 +117,7 @@ impl<'a> CaseRun<'a> {
                 Ok(reply) => {
                     session.finish_opening();
                     if session.condition().is_ready {
+                        self.learn_output_schemas(server, place).await;
                         return Ok(());
                     }
                     let answer = reply.error().or(reply.result()).unwrap_or(&reply.value);
@@ -162,6 +163,19 @@ impl<'a> CaseRun<'a> {
             ..finding
         });
         Err(Halt::Lost)
+    }
+
+    /// Lists the tools as a host would, so that the rules can hold results to this process's schemas.
+    async fn learn_output_schemas(&self, server: &Server, place: &Place<'a>) {
+        let tools = self.profile.list(ListKind::Tools).unwrap_or_default();
+        if self.case.calls_tools && tools.iter().any(|tool| tool.get("outputSchema").is_some()) {
+            // The case is not about the list. If this ends the server, its first step will say so.
+            if let Err(ListFailure::Lost(exchange, _)) =
+                server.session.list(ListKind::Tools, place.timeout).await
+            {
+                exchange.release();
+            }
+        }
     }
 
     /// Opens a server by hand, or judges the opening that it has had.

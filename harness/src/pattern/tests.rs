@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
@@ -200,7 +199,7 @@ const PLAIN: &str = "[ab~/é]{0,2}";
 const TRICKY: &str = r"(\$\$gt|\$\$absent|\$\{x\}|\.\*|a){1,2}";
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::fuzz::config())]
 
     #[test]
     fn a_value_matches_itself_and_not_inverts(pattern in values(PLAIN), other in values(PLAIN)) {

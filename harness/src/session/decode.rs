@@ -300,4 +300,29 @@ mod tests {
         );
         assert_eq!(decode(text.as_bytes()).0, 0);
     }
+
+    fn samples() -> Vec<Vec<u8>> {
+        let lines = [
+            format!("{PING}\n{PING}"),
+            format!("[{PING}]"),
+            PING.replace(',', ",\n"),
+            holding(r#"{"a":["\ud83d\ude00",1.5e3]}"#),
+        ];
+        lines.map(String::into_bytes).to_vec()
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::fuzz::config())]
+
+        #[test]
+        fn fuzzed_output_is_clean_only_if_each_line_is_json(bytes in crate::fuzz::mutations(samples())) {
+            let lines = || bytes.split(|byte| *byte == b'\n');
+            let (messages, flaws) = decode(&bytes);
+            let is_json = lines().all(|line| serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok());
+            proptest::prop_assert!(!flaws.is_empty() || (is_json && messages == lines().count()));
+            if lines().all(|line| serde_json::from_slice(line).is_ok_and(|value| is_message(&value))) {
+                proptest::prop_assert_eq!(flaws, []);
+            }
+        }
+    }
 }

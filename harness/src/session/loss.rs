@@ -51,6 +51,7 @@ impl Session {
         self.abandon().await;
 
         let method = &request.method;
+        self.state.borrow_mut().soften_if_straining();
         let (message, hint) = match (lost, exit) {
             (Lost::Broken(rule), _) => (format!("the reply to {method} cannot be read; see {}", rule.id), None),
             (Lost::Rejected, _) => (format!("the server could not read the request for {method}, and answered with an error that has no id"), None),

@@ -32,6 +32,8 @@ pub(super) struct Doubts {
     /// When text appeared that looks like a reply but cannot be read, and its sequence number.
     garbled: Option<(Instant, u64)>,
     loses_ids: bool,
+    /// The rule that was blamed when an id first came back with another type.
+    coerces_ids: Option<&'static Rule>,
 }
 
 impl Doubts {
@@ -64,7 +66,9 @@ impl State {
             self.deliver(position, response);
         } else if let Some(position) = position(is_coerced) {
             let breach = self.wrong_id(position, &response);
-            self.breach(id_rule(&response), breach);
+            // A server that converts every id has one fault, whether a result or an error shows it.
+            let rule = *self.doubts.coerces_ids.get_or_insert(id_rule(&response));
+            self.breach(rule, breach);
             self.deliver(position, response);
         } else if let Some(position) = self.asker() {
             self.take_misnumbered(position, response);

@@ -175,6 +175,18 @@ impl State {
         blamed
     }
 
+    /// What a server did with a request that it could not cope with is an effect of that, not a second failure.
+    pub(super) fn soften_if_straining(&mut self) {
+        if self.straining && self.broken.is_none() {
+            let effects = self
+                .record
+                .entries
+                .iter_mut()
+                .filter(|entry| entry.during == self.during);
+            effects.for_each(|entry| entry.level = Level::Advice);
+        }
+    }
+
     pub(super) fn owed(&self) -> impl Iterator<Item = &Rc<Exchange>> {
         self.pending.iter().filter(|exchange| exchange.is_owed())
     }

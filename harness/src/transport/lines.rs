@@ -86,7 +86,6 @@ impl Lines {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -104,7 +103,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::fuzz::config())]
 
         #[test]
         fn lines_do_not_depend_on_how_bytes_arrive(text in "[aé\r\n]{0,40}", size in 1usize..9) {

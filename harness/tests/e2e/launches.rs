@@ -272,3 +272,21 @@ fn a_signal_leaves_no_process_and_no_folder() {
         assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 1);
     }
 }
+
+#[test]
+fn a_call_in_a_process_of_its_own_is_held_to_the_tool_s_output_schema() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "status.json",
+        r#"{"title": "t", "steps": [{"call": "palace_status"}]}"#,
+    );
+    let actions =
+        json!([{"set": {"/result/structuredContent/total_drawers": "many"}}, "sync_text"]);
+    let target = sandbox.tampered(json!([{"on": "reply", "tool": "palace_status", "do": actions}]));
+    let outcome = sandbox.run_json(&["--suite", "none", "--cases", "status.json"], &target);
+    assert_eq!(
+        outcome.report().ids("fail"),
+        ["tools/structured-content-conforms"],
+        "{outcome}"
+    );
+}

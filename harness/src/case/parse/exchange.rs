@@ -21,6 +21,7 @@ impl Parser {
     }
 
     pub(super) fn call(&mut self, tool: &Node, fields: Fields<'_>) -> Result<Action> {
+        self.calls_tools = true;
         let key = |name: &str| Template::Literal(name.into());
         let arguments = fields.read("arguments", |node| {
             Template::parse_object(node, &mut self.variables)

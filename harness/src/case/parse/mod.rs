@@ -68,6 +68,7 @@ struct Parser {
     takes_main: Option<bool>,
     stops_main: bool,
     launches: bool,
+    calls_tools: bool,
 }
 
 pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Overrides) -> Result<Case> {
@@ -123,6 +124,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         steps,
         stops_main: parser.stops_main,
         launches: parser.launches,
+        calls_tools: parser.calls_tools,
         uses: parser.variables.used,
         reads_environment: parser.variables.environment,
     };
