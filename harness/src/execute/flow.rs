@@ -165,9 +165,14 @@ impl<'a> CaseRun<'a> {
 
     async fn until(&self, steps: &'a [Step], scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
         let (origin, deadline) = (scope.branch(), Instant::now() + place.timeout);
+        // A short wait for the condition is no reason to hurry each reply.
+        let inner = Place {
+            timeout: place.timeout.max(self.context.settings.timeout),
+            ..place.clone()
+        };
         loop {
             let mut attempt = scope.branch();
-            let flow = self.steps(steps, &mut attempt, place).await;
+            let flow = self.steps(steps, &mut attempt, &inner).await;
             if !attempt.findings.is_empty() && matches!(flow, Ok(()) | Err(Halt::Failed)) {
                 if Instant::now() < deadline {
                     sleep(POLL_INTERVAL).await;
@@ -188,7 +193,12 @@ impl<'a> CaseRun<'a> {
     /// Goes on past an item that fails, so that every offender is named.
     async fn each(&self, step: &'a EachStep, scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
         let (items, noun) = match &step.items {
-            Items::Listed { on, kind } => (self.items(on, *kind, scope, place).await?, kind.name()),
+            Items::Listed { on, kind } => match self.items(on, *kind, scope, place).await {
+                Err(Halt::Skip(Skip::NotExercised(_))) if step.optional => {
+                    (Vec::new(), kind.name())
+                }
+                items => (items?, kind.name()),
+            },
             Items::Given(values) => match values.render(&scope.variables)? {
                 Value::Array(items) => (items, "items"),
                 other => {

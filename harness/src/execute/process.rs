@@ -224,7 +224,7 @@ impl<'a> CaseRun<'a> {
         let in_flight = server.session.owed();
         // A server owes nothing to requests that are cut off, not even a whole line.
         if !in_flight.is_empty() {
-            server.session.taint();
+            server.session.cut_off();
         }
         let ending = self
             .stop(&server, step.by, step.expect.is_some(), place)
@@ -283,6 +283,10 @@ impl<'a> CaseRun<'a> {
             place.timeout
         };
         let ending = server.session.stop(by, patience).await;
+        // Not for every launch: whether the brief wait of the others ends in TERM depends on the load.
+        if ending.took_term {
+            server.session.judge(&lifetime::STOPS_ON_TERM, None);
+        }
         self.context
             .ignores_eof
             .update(|known| known || (by == StopBy::Eof && !ending.obeyed));

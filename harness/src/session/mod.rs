@@ -246,6 +246,11 @@ impl Session {
         self.state.borrow_mut().tainted = true;
     }
 
+    /// From here on the rules find nothing: what becomes of requests in flight at shutdown is a race, and unspecified.
+    pub(crate) fn cut_off(&self) {
+        self.state.borrow_mut().cut_off = true;
+    }
+
     /// Takes what the rules have found so far.
     pub(crate) fn take_record(&self) -> Record {
         let state = &mut *self.state.borrow_mut();
@@ -317,7 +322,7 @@ impl Session {
             has_given_result: state.has_given_result,
             is_ready: is_open && state.unfinished_input.is_empty() && !state.closing,
             is_stopping: state.closing,
-            is_gone: state.is_gone() || state.broken.is_some(),
+            is_gone: state.is_gone() || state.broken.is_some() || state.rejected,
             is_tainted: state.tainted,
         }
     }

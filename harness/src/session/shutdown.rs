@@ -25,6 +25,8 @@ pub(crate) struct Ending {
     pub exit: Exit,
     /// Whether the first means was enough.
     pub obeyed: bool,
+    /// Whether it was TERM that ended it.
+    pub took_term: bool,
 }
 
 impl Session {
@@ -43,7 +45,11 @@ impl Session {
             let state = &mut *self.state.borrow_mut();
             let was_closing = std::mem::replace(&mut state.closing, true);
             if let Some(exit) = state.exit {
-                return Ending { exit, obeyed: true };
+                return Ending {
+                    exit,
+                    obeyed: true,
+                    took_term: false,
+                };
             }
             if !was_closing {
                 state.observe(Traffic::Closing, &[]);
@@ -58,19 +64,24 @@ impl Session {
                 SIGNAL_PATIENCE
             };
             let exit = self.exit_within(patience).await;
-            if means == StopBy::Term && is_judged {
-                self.judge_term(exit.is_some(), patience);
+            if means == StopBy::Term && is_judged && exit.is_none() {
+                let waited = text::duration(patience);
+                let message =
+                    format!("it was still running {waited} after TERM, and had to be killed");
+                self.judge(&lifetime::STOPS_ON_TERM, Some(Breach::new("TERM", message)));
             }
             if let Some(exit) = exit {
                 return Ending {
                     exit,
                     obeyed: means == by,
+                    took_term: means == StopBy::Term,
                 };
             }
         }
         Ending {
             exit: Exit::Unknown,
             obeyed: false,
+            took_term: false,
         }
     }
 
@@ -96,19 +107,6 @@ impl Session {
             StopBy::Term => state.link.terminate(),
             StopBy::Kill => state.link.kill(),
         }
-    }
-
-    fn judge_term(&self, exited: bool, patience: Duration) {
-        let message = || {
-            format!(
-                "it was still running {} after TERM, and had to be killed",
-                text::duration(patience)
-            )
-        };
-        self.judge(
-            &lifetime::STOPS_ON_TERM,
-            (!exited).then(|| Breach::new("TERM", message())),
-        );
     }
 
     /// Judges what a server that has exited left behind.

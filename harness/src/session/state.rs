@@ -9,7 +9,7 @@ use super::http::Http;
 use super::pairing::Doubts;
 use super::{Client, Limits, Record, Setup, Transcript};
 use crate::protocol::{Level, Revision};
-use crate::rules::{Breach, Monitor, Notes, Rule, Traffic};
+use crate::rules::{Breach, Monitor, Notes, Rule, Traffic, lifetime};
 use crate::text;
 use crate::transport::{Exit, Link};
 use crate::verdict::{Direction, Frame};
@@ -34,6 +34,8 @@ pub(super) struct State {
     pub during: Option<String>,
     /// Set once the harness has done something that no server need cope with.
     pub tainted: bool,
+    /// Set once the harness has ended the conversation with requests in flight.
+    pub cut_off: bool,
     /// Whether the running case sends what a server may be unable to read.
     pub straining: bool,
     /// Set once the server has said that it could not read such a request.
@@ -87,6 +89,7 @@ impl State {
             record: Record::default(),
             during: None,
             tainted: false,
+            cut_off: false,
             straining: false,
             rejected: false,
             recent: VecDeque::new(),
@@ -153,7 +156,9 @@ impl State {
     fn file_notes(&mut self, frames: &[Frame]) -> Vec<Blame> {
         let mut blamed = Vec::new();
         for (rule, mut breach) in std::mem::take(&mut self.notes.breaches) {
-            if self.may_be_overtaken(rule) {
+            if (self.cut_off && !lifetime::RULES.iter().any(|own| own.id == rule.id))
+                || self.may_be_overtaken(rule)
+            {
                 continue;
             }
             if breach.frames.is_empty() {

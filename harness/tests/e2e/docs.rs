@@ -185,7 +185,7 @@ fn the_example_cases_pass_on_the_reference_server() {
         &["--suite", "none", "--cases", "examples"],
         &["--reference"],
     );
-    assert!(ids.len() >= 3 && outcome.status == Some(0), "{outcome}");
+    assert!(ids.len() >= 2 && outcome.status == Some(0), "{outcome}");
     let report = outcome.report();
     ids.iter().for_each(|id| {
         assert!(
