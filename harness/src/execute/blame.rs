@@ -8,6 +8,7 @@ use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::Input;
+use crate::protocol::is_offered;
 use crate::rules::{Rule, lifetime};
 use crate::session::{Exchange, Lost};
 use crate::verdict::{Finding, Skip};
@@ -102,6 +103,7 @@ impl<'a> CaseRun<'a> {
     /// Skips the case on account of `rule`, and spares later cases the same wait.
     pub(super) fn dead_end(&self, method: &str, params: &Value, rule: &'static Rule) -> Halt {
         if self.case.is_built_in() && self.case.input == Input::Ordinary {
+            let (method, params) = self.kind_of(method, params);
             self.context
                 .note_dead_end(self.profile.revision, method, params, rule.id);
         }
@@ -109,11 +111,21 @@ impl<'a> CaseRun<'a> {
     }
 
     pub(super) fn avoid_dead_end(&self, server: &Server, method: &str, params: &Value) -> Flow {
+        let (method, params) = self.kind_of(method, params);
         match self.context.dead_end(self.profile.revision, method, params) {
             Some(blocker) if self.defers_to_rules(server) => {
                 Err(Halt::Skip(Skip::Blocked(blocker.to_owned())))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// To the server, all the methods that it does not offer are the same request.
+    fn kind_of<'r>(&self, method: &'r str, params: &'r Value) -> (&'r str, &'r Value) {
+        if is_offered(&self.profile.capabilities, method) {
+            (method, params)
+        } else {
+            ("", &Value::Null)
         }
     }
 

@@ -323,12 +323,7 @@ impl<'a> CaseRun<'a> {
             .into_iter()
             .chain(self.servers.take().into_values())
             .collect();
-        join_all(
-            servers
-                .iter()
-                .map(|server| self.context.retire(server, !self.case.is_built_in())),
-        )
-        .await
+        join_all(servers.iter().map(|server| self.context.retire(server))).await
     }
 
     fn verdict(&self, flow: Flow, scope: Scope<'a>) -> Result<Verdict> {

@@ -17,10 +17,7 @@ use crate::session::{Client, Record, Session, Setup, Transcripts};
 use crate::settings::Settings;
 use crate::transport::{Launch, Launcher, Marker, StopBy, http};
 
-/// How long a server gets to exit on EOF when nothing depends on it.
-const BRIEF_EXIT: Duration = Duration::from_secs(1);
-
-/// The same, once it is known to ignore EOF.
+/// How long a server gets to exit on EOF once it is known to ignore that.
 const HOPELESS_EXIT: Duration = Duration::from_millis(200);
 
 pub(crate) struct Context<'a> {
@@ -136,24 +133,22 @@ impl<'a> Context<'a> {
     }
 
     /// Stops a server that has done its work, and takes what the rules found.
-    /// `may_hold_data` gives it a watchdog's time, as does a lock that it may have to release.
-    pub(crate) async fn retire(&self, server: &Server, may_hold_data: bool) -> Record {
+    pub(crate) async fn retire(&self, server: &Server) -> Record {
         let condition = server.session.condition();
-        let patience = self.exit_patience(may_hold_data || self.serial.get());
-        let ending = server.session.stop(StopBy::Eof, patience).await;
-        self.ignores_eof
-            .update(|known| known || (!ending.obeyed && patience == self.settings.timeout));
+        let ending = server.session.dismiss(self.exit_patience()).await;
+        self.ignores_eof.update(|known| known || ending.ignored_eof);
         if ending.obeyed && server.is_bare() && !condition.is_gone {
             server.session.judge_remains().await;
         }
         server.session.take_record()
     }
 
-    pub(super) fn exit_patience(&self, matters: bool) -> Duration {
-        match (self.ignores_eof.get(), matters) {
-            (true, _) => HOPELESS_EXIT,
-            (false, true) => self.settings.timeout,
-            (false, false) => BRIEF_EXIT.min(self.settings.timeout),
+    /// A signal that comes too soon could leave a lock or half a write behind.
+    pub(super) fn exit_patience(&self) -> Duration {
+        if self.ignores_eof.get() {
+            HOPELESS_EXIT
+        } else {
+            self.settings.timeout
         }
     }
 

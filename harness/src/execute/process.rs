@@ -278,7 +278,7 @@ impl<'a> CaseRun<'a> {
     ) -> Ending {
         let is_brief = by == StopBy::Eof && !is_judged;
         let patience = if is_brief {
-            self.context.exit_patience(true).min(place.timeout)
+            self.context.exit_patience().min(place.timeout)
         } else {
             place.timeout
         };
@@ -287,9 +287,9 @@ impl<'a> CaseRun<'a> {
         if ending.took_term {
             server.session.judge(&lifetime::STOPS_ON_TERM, None);
         }
-        self.context
-            .ignores_eof
-            .update(|known| known || (by == StopBy::Eof && !ending.obeyed));
+        self.context.ignores_eof.update(|known| {
+            known || (ending.ignored_eof && patience >= self.context.settings.timeout)
+        });
         if by == StopBy::Eof && ending.obeyed && server.is_bare() {
             server.session.judge_remains().await;
         }

@@ -26,3 +26,26 @@ pub(crate) fn declares(capabilities: &serde_json::Value, path: &str) -> bool {
     let declared = path.split('.').fold(capabilities, |value, key| &value[key]);
     !declared.is_null() && *declared != false
 }
+
+/// The server capability that promises `method`, if it needs one.
+pub(crate) fn capability_of(method: &str) -> Option<&str> {
+    match method.split('/').next()? {
+        area @ ("tools" | "resources" | "prompts" | "logging" | "tasks") => Some(area),
+        "completion" => Some("completions"),
+        _ => None,
+    }
+}
+
+/// Whether a server with these capabilities has any reason to know `method`.
+pub(crate) fn is_offered(capabilities: &serde_json::Value, method: &str) -> bool {
+    match capability_of(method) {
+        Some(capability) => declares(capabilities, capability),
+        None => [
+            "initialize",
+            "ping",
+            "server/discover",
+            "subscriptions/listen",
+        ]
+        .contains(&method),
+    }
+}

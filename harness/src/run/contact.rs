@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
         Ok(match self.negotiate(&server, offer).await {
             Ok(revision) => Ok((revision, Rc::new(server), sandbox)),
             Err((how, breach)) => {
-                let record = self.context.retire(&server, false).await;
+                let record = self.context.retire(&server).await;
                 Err(Declined {
                     how,
                     breach,

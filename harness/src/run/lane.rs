@@ -113,7 +113,7 @@ impl<'a> Run<'a> {
             ledger.case(case, revision, attempt.verdict);
         }
         if let Some(server) = server {
-            let record = self.context.retire(&server, false).await;
+            let record = self.context.retire(&server).await;
             self.ledger.borrow_mut().record(revision, record);
         }
         Ok(())

@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
         if let Ok(Opened { carrier, .. }) = &outcome
             && let Some(server) = &carrier.server
         {
-            self.context.retire(server, false).await;
+            self.context.retire(server).await;
         }
         Ok(Some(!is_refusal(outcome.as_ref().err())))
     }

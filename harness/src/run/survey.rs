@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
             .server
             .take_if(|server| server.session.condition().is_gone)
         {
-            let record = self.context.retire(&server, false).await;
+            let record = self.context.retire(&server).await;
             self.ledger.borrow_mut().record(revision, record);
         }
         let mut notes = Notes::new(revision, self.context.launcher.transport());

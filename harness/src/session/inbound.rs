@@ -233,6 +233,7 @@ impl State {
         let (Some(method), Some(id)) = (request["method"].as_str(), request.get("id")) else {
             return;
         };
+        self.asked_after_eof |= self.closing && method != "ping";
         // Answers would pile up for a server that asks without ever reading.
         if self.closing
             || method.starts_with("notifications/")

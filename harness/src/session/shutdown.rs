@@ -15,6 +15,9 @@ const SIGNAL_PATIENCE: Duration = Duration::from_secs(2);
 /// How long a silent server gets to flush what it held back.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
+/// How long a server gets to see that its own request will stay unanswered.
+const STUCK_PATIENCE: Duration = Duration::from_millis(100);
+
 /// How long children may take to follow their parent.
 const ORPHAN_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -25,6 +28,8 @@ pub(crate) struct Ending {
     pub exit: Exit,
     /// Whether the first means was enough.
     pub obeyed: bool,
+    /// Whether it outlasted the whole wait after EOF.
+    pub ignored_eof: bool,
     /// Whether it was TERM that ended it.
     pub took_term: bool,
 }
@@ -35,25 +40,54 @@ impl Session {
         self.escalate(by, patience, true).await
     }
 
+    /// Stops by EOF, but does not sit out `patience` with a server that is waiting for an answer which cannot come.
+    pub(crate) async fn dismiss(&self, patience: Duration) -> Ending {
+        self.begin_closing();
+        self.apply(StopBy::Eof);
+        let is_settled = self
+            .watch(patience, |state| {
+                (state.exit.is_some() || state.asked_after_eof).then_some(())
+            })
+            .await
+            .is_some();
+        let ending = self
+            .stop(
+                StopBy::Eof,
+                if is_settled {
+                    STUCK_PATIENCE
+                } else {
+                    Duration::ZERO
+                },
+            )
+            .await;
+        Ending {
+            ignored_eof: ending.ignored_eof && !is_settled,
+            ..ending
+        }
+    }
+
+    /// Gives the exit, if there has been one already.
+    fn begin_closing(&self) -> Option<Exit> {
+        let state = &mut *self.state.borrow_mut();
+        if !std::mem::replace(&mut state.closing, true) && state.exit.is_none() {
+            state.observe(Traffic::Closing, &[]);
+        }
+        state.exit
+    }
+
     /// Stops a server that has failed already, without blaming it for how it goes.
     pub(super) async fn abandon(&self) {
         self.escalate(StopBy::Eof, FLUSH_PATIENCE, false).await;
     }
 
     async fn escalate(&self, by: StopBy, patience: Duration, is_judged: bool) -> Ending {
-        {
-            let state = &mut *self.state.borrow_mut();
-            let was_closing = std::mem::replace(&mut state.closing, true);
-            if let Some(exit) = state.exit {
-                return Ending {
-                    exit,
-                    obeyed: true,
-                    took_term: false,
-                };
-            }
-            if !was_closing {
-                state.observe(Traffic::Closing, &[]);
-            }
+        if let Some(exit) = self.begin_closing() {
+            return Ending {
+                exit,
+                obeyed: true,
+                ignored_eof: false,
+                took_term: false,
+            };
         }
         let means = [StopBy::Eof, StopBy::Term, StopBy::Kill];
         for means in means.into_iter().skip_while(|means| *means != by) {
@@ -74,6 +108,7 @@ impl Session {
                 return Ending {
                     exit,
                     obeyed: means == by,
+                    ignored_eof: by == StopBy::Eof && means != by,
                     took_term: means == StopBy::Term,
                 };
             }
@@ -81,6 +116,7 @@ impl Session {
         Ending {
             exit: Exit::Unknown,
             obeyed: false,
+            ignored_eof: by == StopBy::Eof,
             took_term: false,
         }
     }

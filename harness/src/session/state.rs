@@ -70,6 +70,8 @@ pub(super) struct State {
     /// The rule whose breach makes further waiting pointless.
     pub broken: Option<&'static Rule>,
     pub closing: bool,
+    /// The server has sent a request, other than a ping, that came too late to be answered.
+    pub asked_after_eof: bool,
     pub signalled: bool,
     pub output_closed: bool,
     pub exit: Option<Exit>,
@@ -113,6 +115,7 @@ impl State {
             has_given_result: false,
             broken: None,
             closing: false,
+            asked_after_eof: false,
             signalled: false,
             output_closed: false,
             exit: None,

@@ -1,8 +1,8 @@
 //! Runs the built `mcp-conform` against real processes.
 
 mod baselines;
-mod containers;
 mod cli;
+mod containers;
 mod corpus;
 mod docs;
 mod hostile;

@@ -20,7 +20,7 @@ use super::subscriptions::Subscriptions;
 use super::tool_results::{self, OutputSchemas};
 use super::version::{self, EraInForce};
 use super::{error_codes, input_required};
-use crate::protocol::{ListKind, Revision};
+use crate::protocol::{ListKind, Revision, capability_of};
 use crate::rules::{Notes, Request, Traffic};
 use crate::verdict::Frame;
 
@@ -180,6 +180,8 @@ impl Monitor {
         let inside = if name.is_some() { &owned } else { at };
         let is_task = revision == Revision::V2025_11_25
             && request.params.get("task").and(result.get("task")).is_some();
+        let is_undeclared = capability_of(method)
+            .is_some_and(|capability| self.capabilities.declares(capability) == Some(false));
         match (kind, results::of(method, revision)) {
             (ResultType::InputRequired, _) => {
                 input_required::result(
@@ -193,6 +195,8 @@ impl Monitor {
             _ if is_task => {
                 judge.shape(&results::CREATED_TASK, result, inside, &MATCH_SCHEMA);
             }
+            // A server that answers every unknown method so has one fault, which a case reports.
+            (ResultType::Complete, _) if is_undeclared && is_hollow(result) => {}
             (ResultType::Complete, Some((shape, rule))) => {
                 judge.shape(shape, result, inside, rule);
                 match (method, name) {
@@ -323,4 +327,10 @@ impl Monitor {
             _ => {}
         }
     }
+}
+
+/// Whether a result has only the members that any result may have.
+fn is_hollow(result: &Value) -> bool {
+    let mut members = result.as_object().into_iter().flatten();
+    members.all(|(name, _)| ["_meta", "resultType"].contains(&name.as_str()))
 }
