@@ -32,5 +32,6 @@ mod transport;
 mod verdict;
 
 pub use case::Suite;
+pub use gate::Host;
 pub use libtest::Harness;
 pub use protocol::Revision;

@@ -31,6 +31,8 @@ pub(super) enum Command {
     /// Launch a server once: open it, list its tools, check the expectations and shut it down
     #[command(after_help = EXIT_STATUS)]
     Smoke(Box<SmokeArgs>),
+    /// Record a server's identity, capabilities, tools, prompts and resource templates as a contract
+    Snapshot(Box<super::snapshot::SnapshotArgs>),
     /// List cases and rules
     List(ListArgs),
     /// Show what a case or a rule checks
@@ -82,6 +84,8 @@ pub(super) struct SmokeArgs {
     pub target: TargetArgs,
     #[command(flatten)]
     pub expect: ExpectArgs,
+    #[command(flatten)]
+    pub gates: super::gates::GateArgs,
     #[command(flatten)]
     pub report: ReportArgs,
     #[command(flatten)]
@@ -278,7 +282,7 @@ pub(super) enum FailOn {
     Advice,
 }
 
-fn revision_names() -> PossibleValuesParser {
+pub(super) fn revision_names() -> PossibleValuesParser {
     PossibleValuesParser::new(
         Revision::ALL
             .map(Revision::as_str)

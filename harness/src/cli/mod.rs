@@ -5,10 +5,12 @@ mod catalog;
 mod ci;
 mod config;
 mod container;
+mod gates;
 mod init;
 mod output;
 mod rerun;
 mod run;
+mod snapshot;
 mod target;
 
 use std::ffi::OsString;
@@ -63,6 +65,7 @@ fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
     {
         Command::Run(args) => return run::run(&args, &words[1..]),
         Command::Smoke(args) => return run::smoke(&args, &words[1..]),
+        Command::Snapshot(args) => return snapshot::snapshot(&args),
         Command::List(args) => catalog::list(&args)?,
         Command::Explain(args) => catalog::explain(&args)?,
         Command::Check(args) => catalog::check(&args)?,

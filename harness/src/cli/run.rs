@@ -44,6 +44,7 @@ fn prepare(args: &SmokeArgs) -> Result<Prepared, Error> {
         min_tools: args.expect.min_tools,
     };
     args.ci.apply(&mut prepared.settings)?;
+    args.gates.apply(&mut prepared.settings.gates)?;
     Ok(prepared)
 }
 

@@ -1,21 +1,36 @@
 //! The user's own demands on what a server is and offers. They are judged on
 //! its profile, whatever suite or filter is chosen.
 
+mod contract;
 mod expectations;
+mod host;
 
+use std::sync::Arc;
+
+pub(crate) use contract::{Contract, LISTS};
 pub(crate) use expectations::Expectations;
+pub use host::Host;
 
-use crate::protocol::{ListKind, Profile};
+use crate::protocol::{Era, ListKind, Profile};
 use crate::rules::{Notes, Rule};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Gates {
     pub expectations: Expectations,
+    pub contract: Option<Arc<Contract>>,
+    /// Whether the run is there to record a contract.
+    pub is_snapshot: bool,
+    pub hosts: host::Hosts,
 }
 
 /// Every rule that a gate can judge.
 pub(crate) fn rules() -> Vec<&'static Rule> {
-    expectations::RULES.to_vec()
+    [
+        expectations::RULES,
+        contract::RULES,
+        &host::RULES.each_ref(),
+    ]
+    .concat()
 }
 
 pub(crate) fn is_gate(id: &str) -> bool {
@@ -25,16 +40,39 @@ pub(crate) fn is_gate(id: &str) -> bool {
 impl Gates {
     /// The rules that the user has asked for.
     pub(crate) fn requested(&self) -> Vec<&'static Rule> {
-        self.expectations.requested()
+        let mut rules = self.expectations.requested();
+        rules.extend(self.contract.iter().flat_map(|_| contract::COMPARISONS));
+        rules.extend(self.is_snapshot.then_some(&LISTS));
+        rules.extend(self.hosts.requested());
+        rules
     }
 
     /// The lists that the profile has to hold.
     pub(crate) fn lists(&self) -> Vec<ListKind> {
+        if self.is_snapshot || self.contract.is_some() {
+            return contract::KINDS.to_vec();
+        }
         vec![ListKind::Tools]
     }
 
     /// A requested rule that this leaves unjudged is blocked by a list that could not be read.
     pub(crate) fn judge(&self, profile: &Profile, launched: &str, notes: &mut Notes) {
         self.expectations.judge(profile, launched, notes);
+        if let Some(contract) = &self.contract {
+            contract.judge(profile, notes);
+        }
+        self.hosts.judge(profile, notes);
+    }
+
+    /// Judges all the profiles together. `searched` holds the eras whose newest revision was looked for.
+    pub(crate) fn judge_eras(&self, profiles: &[Profile], searched: &[Era], notes: &mut Notes) {
+        if let Some(contract) = &self.contract {
+            contract.judge_eras(profiles, searched, notes);
+        }
+    }
+
+    pub(crate) fn remarks(&self, profiles: &[Profile]) -> impl Iterator<Item = String> {
+        let missing = self.contract.as_ref().and_then(|one| one.remark(profiles));
+        missing.into_iter().chain(self.hosts.remark(profiles))
     }
 }

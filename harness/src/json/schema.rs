@@ -17,7 +17,7 @@ use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 pub(crate) use dialect::{Dialect, declared_dialect};
-pub(crate) use outline::{Outline, Subschema};
+pub(crate) use outline::{HOLD_SCHEMAS, NAME_SCHEMAS, Outline, Subschema};
 
 use crate::text;
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::trials;
 use crate::case::Suite;
 use crate::error::Error;
+use crate::gate::{Contract, Host};
 use crate::protocol::Revision;
 use crate::run::Stopped;
 use crate::session::Limits;
@@ -205,6 +206,20 @@ impl Harness {
     /// How many tools the server has to list at least.
     pub fn min_tools(self, count: usize) -> Self {
         self.with(|settings| settings.gates.expectations.min_tools = Some(count))
+    }
+
+    /// Compares the server with a file that `mcp-conform snapshot` wrote. Breaking changes fail `expectations`.
+    pub fn contract(mut self, file: impl Into<PathBuf>) -> Self {
+        match Contract::read(&file.into()) {
+            Ok(contract) => self.settings.gates.contract = Some(contract.into()),
+            Err(error) => drop(self.error.get_or_insert(error)),
+        }
+        self
+    }
+
+    /// Adds a host whose limits the tools have to meet. One that makes it reject a tool fails `expectations`.
+    pub fn host(self, host: Host) -> Self {
+        self.with(|settings| settings.gates.hosts.named.push(host))
     }
 
     /// How long a reply may take. The default is 10 s.

@@ -14,4 +14,4 @@ pub(crate) use matcher::{Comparison, Difference};
 pub(crate) use syntax::OPERATORS;
 pub(crate) use syntax::Pattern;
 pub(crate) use template::{Declared, Template, Variables};
-pub(crate) use version::VersionRequirement;
+pub(crate) use version::{Version, VersionRequirement};

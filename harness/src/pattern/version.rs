@@ -61,7 +61,11 @@ impl Version {
         ))
     }
 
-    fn starts_like(&self, other: &Self, parts: usize) -> bool {
+    pub(crate) fn is_prerelease(&self) -> bool {
+        matches!(self.stage, Stage::Before(_))
+    }
+
+    pub(crate) fn starts_like(&self, other: &Self, parts: usize) -> bool {
         (0..parts).all(|index| self.part(index) == other.part(index))
     }
 }

@@ -16,6 +16,8 @@ pub(crate) struct Profile {
     /// Each list that was asked for, or the id of the check that says why it could not be read.
     /// One whose capability is undeclared is empty, since no host would ask for it.
     pub lists: BTreeMap<ListKind, Result<Vec<Value>, &'static str>>,
+    /// How many pages its tools came on.
+    pub tool_pages: usize,
     /// A harmless method that it is known to answer.
     pub fence: &'static str,
 }

@@ -155,6 +155,10 @@ impl Ledger {
             .push(finding);
     }
 
+    pub(super) fn is_blocked(&self, revision: Revision) -> bool {
+        (self.pages.get(&revision)).is_some_and(|page| page.blocker.is_some())
+    }
+
     pub(super) fn has_failed(&self, rule: &Rule, revision: Revision) -> bool {
         self.pages
             .get(&revision)

@@ -24,6 +24,7 @@ use slots::Slots;
 use crate::error::{Error, Result};
 use crate::execute::Context;
 use crate::plan::Selection;
+use crate::protocol::Profile;
 use crate::settings::Settings;
 use crate::transport::platform;
 use crate::verdict::Report;
@@ -56,10 +57,20 @@ pub(crate) fn run(
     selection: &Selection,
     observer: Observer<'_>,
 ) -> Result<Report, Stopped> {
+    run_and_inspect(settings, selection, observer, |_| ()).map(|(report, ())| report)
+}
+
+/// As [`run`], with `inspect` called on the engine's thread, whose stack suits a server's deep JSON.
+pub(crate) fn run_and_inspect<T: Send>(
+    settings: &Settings,
+    selection: &Selection,
+    observer: Observer<'_>,
+    inspect: impl FnOnce(&[Profile]) -> T + Send,
+) -> Result<(Report, T), Stopped> {
     masking::note_secrets(settings);
     selection.check_environment()?;
     let baseline = Baseline::open(settings, selection)?;
-    let mut report = on_engine_thread(|| async {
+    let (mut report, inspected) = on_engine_thread(|| async {
         let started = Instant::now();
         let context = Context::new(settings)?;
         let slots = Slots::new(settings.jobs, &context.serial);
@@ -74,17 +85,18 @@ pub(crate) fn run(
             .launcher
             .fetch_image(settings.startup_timeout, |doing| run.announce(doing))
             .await?;
-        run.test_revisions().await?;
+        let profiles = run.test_revisions().await?;
         context.check()?;
         let mut report = run.ledger.take().into_report(&context, selection);
+        report.remarks.extend(settings.gates.remarks(&profiles));
         report.elapsed = started.elapsed();
         masking::mask(&mut report);
-        Ok(report)
+        Ok((report, inspect(&profiles)))
     })?;
     if let Some(baseline) = baseline {
         baseline.apply(&mut report)?;
     }
-    Ok(report)
+    Ok((report, inspected))
 }
 
 /// Drives `work` until it ends or a signal comes. Dropping it is what cleans up.

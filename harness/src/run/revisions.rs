@@ -9,7 +9,7 @@ use super::contact::{Decline, Declined, Offer, Opened};
 use crate::case::Case;
 use crate::error::Result;
 use crate::protocol::{Era, Profile, Revision};
-use crate::rules::{Breach, Rule, lifetime, wire};
+use crate::rules::{Breach, Notes, Rule, lifetime, wire};
 use crate::settings::RevisionChoice;
 use crate::text;
 use crate::verdict::{Skip, Verdict};
@@ -20,7 +20,7 @@ const SLOW_START: Duration = Duration::from_secs(5);
 type Tried = (Offer, Result<Profile, Declined>);
 
 impl<'a> Run<'a> {
-    pub(super) async fn test_revisions(&'a self) -> Result<()> {
+    pub(super) async fn test_revisions(&'a self) -> Result<Vec<Profile>> {
         let offers = self.offers();
         let (tried, accepts_initialize) = try_join(
             try_join_all(offers.iter().map(|offer| self.test_offer(*offer))),
@@ -47,8 +47,35 @@ impl<'a> Run<'a> {
             self.judge_start(profile.revision);
         }
         let opened: Vec<Revision> = profiles.iter().map(|profile| profile.revision).collect();
-        self.judge_declines(tried, &opened);
-        Ok(())
+        let (mut profiles, mut declined) = (Vec::new(), Vec::new());
+        let tried_modern = offers.iter().any(|offer| offer.revision.is_modern());
+        for (offer, outcome) in tried {
+            match outcome {
+                Ok(profile) => profiles.push(profile),
+                Err(how) => declined.push((offer.revision, how)),
+            }
+        }
+        self.judge_declines(declined, tried_modern, &opened);
+        self.judge_eras(&profiles, &offers);
+        Ok(profiles)
+    }
+
+    /// An era that was not looked for, or whose failure has been blamed, does not count as lost.
+    fn judge_eras(&self, profiles: &[Profile], offers: &[Offer]) {
+        let Some(first) = profiles.first() else {
+            return;
+        };
+        let (settings, ledger) = (self.context.settings, &mut self.ledger.borrow_mut());
+        let searched: Vec<Era> = (offers.iter().map(|offer| offer.revision))
+            .filter(|_| !matches!(settings.revisions, RevisionChoice::Named(_)))
+            .filter(|revision| !ledger.is_blocked(*revision))
+            .map(Revision::era)
+            .collect();
+        let mut notes = Notes::new(first.revision, self.context.launcher.transport());
+        settings.gates.judge_eras(profiles, &searched, &mut notes);
+        for (rule, breach) in notes.breaches {
+            ledger.breach(first.revision, rule, breach, Vec::new());
+        }
     }
 
     fn offers(&self) -> Vec<Offer> {
@@ -186,7 +213,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn judge_declines(&self, tried: Vec<Tried>, opened: &[Revision]) {
+    fn judge_declines(
+        &self,
+        mut declines: Vec<(Revision, Declined)>,
+        tried_modern: bool,
+        opened: &[Revision],
+    ) {
         let is_named = matches!(self.context.settings.revisions, RevisionChoice::Named(_));
         let newest = |era: Era| {
             opened
@@ -195,12 +227,8 @@ impl<'a> Run<'a> {
                 .filter(|revision| revision.era() == era)
                 .max()
         };
-        let declined_offers: Vec<Revision> = tried
-            .iter()
-            .filter(|(_, outcome)| outcome.is_err())
-            .map(|(offer, _)| offer.revision)
-            .collect();
-        let tried_modern = tried.iter().any(|(offer, _)| offer.revision.is_modern());
+        let declined_offers: Vec<Revision> =
+            declines.iter().map(|(revision, _)| *revision).collect();
         let ledger = &mut self.ledger.borrow_mut();
         if let (Some(legacy), true) = (newest(Era::Legacy), tried_modern) {
             ledger.held(legacy, &lifetime::SURVIVES_DISCOVER);
@@ -209,10 +237,6 @@ impl<'a> Run<'a> {
                 .for_each(|modern| ledger.held(modern, &lifetime::SERVES_LEGACY));
         }
 
-        let mut declines: Vec<(Revision, Declined)> = tried
-            .into_iter()
-            .filter_map(|(offer, outcome)| Some((offer.revision, outcome.err()?)))
-            .collect();
         if opened.is_empty() && !is_named {
             // One cause, one finding: a failure says more than a refusal of the other era.
             declines.sort_by_key(|(revision, declined)| {

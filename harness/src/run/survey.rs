@@ -7,9 +7,10 @@ use serde_json::Value;
 use super::Run;
 use super::lane::Carrier;
 use crate::execute::Server;
+use crate::gate;
 use crate::protocol::{ListKind, Profile, Revision, declares, meta};
 use crate::rules::{Breach, ListingEnd, Notes, Rule, lifetime, wire};
-use crate::session::{Draft, ListFailure, Loss};
+use crate::session::{Draft, Exchange, ListFailure, Loss};
 use crate::settings::Mode;
 
 impl<'a> Run<'a> {
@@ -33,6 +34,7 @@ impl<'a> Run<'a> {
             info: info.clone(),
             capabilities: result["capabilities"].clone(),
             lists: BTreeMap::new(),
+            tool_pages: 0,
             fence,
         };
 
@@ -54,7 +56,10 @@ impl<'a> Run<'a> {
                     Some(blocker) => Err(blocker),
                     None => self.read_list(server, revision, kind).await,
                 };
-                profile.lists.insert(kind, list);
+                if let (ListKind::Tools, Ok(listing)) = (kind, &list) {
+                    profile.tool_pages = listing.1;
+                }
+                profile.lists.insert(kind, list.map(|(items, _)| items));
             }
             let needs_fence = !revision.is_modern()
                 && self.context.settings.mode != Mode::Smoke
@@ -80,12 +85,17 @@ impl<'a> Run<'a> {
         profile
     }
 
+    /// The items, and how many pages they came on.
     async fn read_list(
         &self,
         server: &Server,
         revision: Revision,
         kind: ListKind,
-    ) -> Result<Vec<Value>, &'static str> {
+    ) -> Result<(Vec<Value>, usize), &'static str> {
+        let lists = match kind {
+            ListKind::Tools => &lifetime::LISTS_TOOLS,
+            _ => &gate::LISTS,
+        };
         let (session, method) = (&server.session, kind.method());
         let (rule, breach) = match session.list(kind, self.context.settings.timeout).await {
             Ok(listing) => match listing.end {
@@ -94,7 +104,7 @@ impl<'a> Run<'a> {
                         Breach::new(method, format!("{method} has not ended after {limit}"))
                             .hint(wire::LIST_LIMITS.hint);
                     (
-                        &lifetime::LISTS_TOOLS,
+                        lists,
                         Some(Breach {
                             frames: listing.frames,
                             ..breach
@@ -102,27 +112,27 @@ impl<'a> Run<'a> {
                     )
                 }
                 ListingEnd::LastPage | ListingEnd::Loop => {
-                    session.judge(&lifetime::LISTS_TOOLS, None);
-                    return Ok(listing.items);
+                    session.judge(lists, None);
+                    return Ok((listing.items, listing.pages.len()));
                 }
             },
             Err(ListFailure::Refused(exchange)) => match ListFailure::reason(kind, &exchange) {
                 (_, Some(rule)) => (rule, None),
                 // Templates have no capability of their own, so a server may lack the method.
-                _ if kind == ListKind::Templates => return Ok(Vec::new()),
+                _ if kind == ListKind::Templates && lacks_method(&exchange) => {
+                    return Ok((Vec::new(), 0));
+                }
                 (message, None) => (
-                    &lifetime::LISTS_TOOLS,
+                    lists,
                     Some(Breach {
                         frames: exchange.frames(),
                         ..Breach::new(method, message)
                     }),
                 ),
             },
-            Err(ListFailure::Lost(exchange, lost)) => blame_loss(
-                &session.explain(&exchange, lost).await,
-                method,
-                &lifetime::LISTS_TOOLS,
-            ),
+            Err(ListFailure::Lost(exchange, lost)) => {
+                blame_loss(&session.explain(&exchange, lost).await, method, lists)
+            }
         };
         if breach.is_some() {
             session.judge(rule, breach);
@@ -154,6 +164,12 @@ impl<'a> Run<'a> {
             .note_dead_end(revision, "ping", &Value::Null, rule.id);
         false
     }
+}
+
+/// Whether a list's first page was refused as unknown, rather than as failing.
+fn lacks_method(exchange: &Exchange) -> bool {
+    let code = (exchange.reply()).and_then(|reply| reply.error()?["code"].as_i64());
+    exchange.request.params["cursor"].is_null() && matches!(code, Some(-32602..=-32600))
 }
 
 /// The rule that answers for a lost reply, with the breach if that rule has yet to be told.

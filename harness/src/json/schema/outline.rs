@@ -10,7 +10,7 @@ use super::{bounds, declared_dialect};
 use crate::json::child_pointer;
 
 /// Keywords whose value is a subschema, or an array of them.
-const HOLD_SCHEMAS: [&str; 16] = [
+pub(crate) const HOLD_SCHEMAS: [&str; 16] = [
     "additionalItems",
     "additionalProperties",
     "allOf",
@@ -30,7 +30,7 @@ const HOLD_SCHEMAS: [&str; 16] = [
 ];
 
 /// Keywords whose value maps names to subschemas.
-const NAME_SCHEMAS: [&str; 6] = [
+pub(crate) const NAME_SCHEMAS: [&str; 6] = [
     "$defs",
     "definitions",
     "dependencies",

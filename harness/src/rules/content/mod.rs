@@ -43,6 +43,7 @@ mod tool_results;
 mod version;
 
 pub(crate) use monitor::Monitor;
+pub(crate) use schema_advice::has_lookaround;
 
 use super::Rule;
 

@@ -118,29 +118,41 @@ pub(super) fn portable_patterns(judge: &mut Judge<'_>, outline: &Outline<'_>, at
 
 /// What keeps a pattern from compiling everywhere.
 fn obstacle(pattern: &str) -> Option<&'static str> {
+    unportable_syntax(pattern).first().copied().or_else(|| {
+        (!jsonschema_regex::is_valid_ecma_regex(pattern))
+            .then_some("syntax that ECMAScript refuses")
+    })
+}
+
+pub(crate) fn has_lookaround(pattern: &str) -> bool {
+    unportable_syntax(pattern).contains(&"lookaround")
+}
+
+fn unportable_syntax(pattern: &str) -> Vec<&'static str> {
+    let mut found = Vec::new();
     let mut in_class = false;
     let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
         let rest = characters.as_str();
         match character {
             '\\' => match characters.next() {
-                Some('p' | 'P') => return Some("a Unicode property escape"),
-                Some('1'..='9' | 'k') if !in_class => return Some("a backreference"),
+                Some('p' | 'P') => found.push("a Unicode property escape"),
+                Some('1'..='9' | 'k') if !in_class => found.push("a backreference"),
                 _ => {}
             },
-            '[' if in_class => return Some("a bare `[` in a class"),
+            '[' if in_class => found.push("a bare `[` in a class"),
             '[' | ']' => in_class = character == '[',
             '(' if !in_class
                 && ["?=", "?!", "?<=", "?<!"]
                     .iter()
                     .any(|mark| rest.starts_with(mark)) =>
             {
-                return Some("lookaround");
+                found.push("lookaround");
             }
             _ => {}
         }
     }
-    (!jsonschema_regex::is_valid_ecma_regex(pattern)).then_some("syntax that ECMAScript refuses")
+    found
 }
 
 #[cfg(test)]

@@ -1,0 +1,94 @@
+//! `snapshot`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::args::{ConfigArgs, LimitArgs, TargetArgs, revision_names};
+use super::output;
+use super::target::Prepared;
+use crate::error::Error;
+use crate::files::{self, Existing};
+use crate::gate::Contract;
+use crate::plan::Selection;
+use crate::report::{json::escape_active, terminal::Terminal};
+use crate::rules::{lifetime, wire};
+use crate::run::{Exit, Stopped};
+use crate::verdict::{CheckResult, Skip, Status};
+
+#[derive(Debug, Args)]
+pub(super) struct SnapshotArgs {
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+    /// A revision to record; repeatable [default: the newest of each era]
+    #[arg(long, value_name = "REV", value_parser = revision_names())]
+    revision: Vec<String>,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+}
+
+pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
+    if !args.force && args.out.exists() {
+        return Err(files::already_exists(&args.out).into());
+    }
+    let mut prepared = Prepared::new(&args.target, &args.limits, &args.revision)?;
+    let settings = &mut prepared.settings;
+    settings.suites.clear();
+    settings.gates.is_snapshot = true;
+    let selection = Selection::new(settings)?;
+    let (report, mut recorded) = crate::run::run_and_inspect(settings, &selection, &|_| {}, |profiles| {
+        Contract::record(profiles).map(|made| (made.render(), made.describe()))
+    })?;
+    if report.results.iter().any(is_obstacle) {
+        recorded = Err("the server could not be opened and listed in full".to_owned());
+    }
+
+    let path = args.out.display();
+    match recorded {
+        Ok((text, eras)) => {
+            let existing = if args.force {
+                Existing::Replace
+            } else {
+                Existing::Refuse
+            };
+            files::write_atomically(&args.out, escape_active(&text).as_bytes(), existing)?;
+            output::print(&format!("wrote {path}\n  {}\n", eras.join("\n  ")))?;
+            Ok(Exit::Clean)
+        }
+        Err(why) => {
+            let shown = (report.results.iter()).filter(|result| {
+                result.status() == Status::Fail || is_obstacle(result) && result.skip().is_none()
+            });
+            let terminal = Terminal {
+                colour: output::wants_colour(),
+                verbose: false,
+                rerun: &|_, _| "the same command".to_owned(),
+            };
+            output::print(&terminal.findings(shown))?;
+            output::complain(Error::new(
+                format!("{path} was not written: {why}"),
+                "repair the server first, since a contract with gaps would not guard what is missing",
+            ));
+            Ok(Exit::FellShort)
+        }
+    }
+}
+
+/// A finding which means that an era, or a part of a list, may have gone unseen.
+fn is_obstacle(result: &CheckResult) -> bool {
+    let rules = [
+        &lifetime::OPENS,
+        &lifetime::SPEAKS_REVISION,
+        &wire::STABLE_CURSORS,
+    ];
+    (!result.findings().is_empty() && rules.iter().any(|rule| rule.id == result.check.id))
+        || matches!(result.skip(), Some(Skip::Blocked(_)))
+}

@@ -1,0 +1,150 @@
+//! Recording a contract, and reading it back.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::{Contract, KINDS, Offer, normal, noun};
+use crate::error::Result;
+use crate::json::{self, Node};
+use crate::protocol::{Era, ListKind, Profile, Revision};
+use crate::text;
+
+const FORMAT: usize = 1;
+const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
+
+/// Stands for a list of the modern era, so that a reviewer reads each change once.
+const SAME: &str = "same as legacy";
+
+impl Contract {
+    /// Takes the newest profile of each era. Fails, saying why, if one cannot be recorded in full.
+    pub(crate) fn record(profiles: &[Profile]) -> Result<Self, String> {
+        let mut eras = BTreeMap::new();
+        for era in ERAS {
+            let in_era = profiles.iter().filter(|one| one.revision.era() == era);
+            if let Some(profile) = in_era.max_by_key(|profile| profile.revision) {
+                eras.insert(era, Offer::record(profile)?);
+            }
+        }
+        if eras.is_empty() {
+            return Err("the server could not be opened".to_owned());
+        }
+        Ok(Self { eras })
+    }
+
+    /// One line for each era.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let line = |offer: &Offer| {
+            let counts = KINDS.map(|kind| text::count(offer.lists[&kind].len(), noun(kind)));
+            format!("{}: {}", offer.revision, counts.join(", "))
+        };
+        self.eras.values().map(line).collect()
+    }
+
+    pub(crate) fn render(&self) -> String {
+        let mut eras = json!({});
+        for (era, offer) in &self.eras {
+            let mut entry = json!({
+                "revision": offer.revision.as_str(),
+                "serverInfo": offer.info,
+                "capabilities": offer.capabilities,
+            });
+            let legacy = self.eras.get(&Era::Legacy).filter(|_| *era != Era::Legacy);
+            for (kind, items) in &offer.lists {
+                let is_repeat = legacy.is_some_and(|legacy| legacy.lists[kind] == *items);
+                entry[kind.member()] = match is_repeat && !items.is_empty() {
+                    true => SAME.into(),
+                    false => items.clone().into(),
+                };
+            }
+            eras[era.name()] = entry;
+        }
+        eras.sort_all_objects();
+        let eras = format!("{eras:#}").replace('\n', "\n  ");
+        format!("{{\n  \"format\": {FORMAT},\n  \"eras\": {eras}\n}}\n")
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        Self::parse(&Node::read(path)?)
+    }
+
+    pub(super) fn parse(file: &Node) -> Result<Self> {
+        file.check_format(FORMAT)?;
+        let not_a_contract = |node: &Node, cause: &str| {
+            node.error(cause, "write a contract with `mcp-conform snapshot`")
+        };
+        let (Some(_), Some(listed)) = (file.get("format"), file.get("eras")) else {
+            let cause = "not a contract: it needs `format` and `eras`";
+            return Err(not_a_contract(file, cause));
+        };
+        file.fields(&["format", "eras"])?;
+        let fields = listed.fields(&ERAS.map(Era::name))?;
+        let mut eras = BTreeMap::new();
+        for era in ERAS {
+            if let Some(node) = fields.get(era.name()) {
+                eras.insert(era, Offer::parse(node, era, eras.get(&Era::Legacy))?);
+            }
+        }
+        if eras.is_empty() {
+            return Err(not_a_contract(listed, "the contract holds no era"));
+        }
+        Ok(Self { eras })
+    }
+}
+
+impl Offer {
+    fn record(profile: &Profile) -> Result<Self, String> {
+        let lists = KINDS.map(|kind| Ok((kind, record_list(profile, kind)?)));
+        Ok(Self {
+            revision: profile.revision,
+            info: normal::object(&profile.info, None),
+            capabilities: normal::object(&profile.capabilities, None),
+            lists: lists.into_iter().collect::<Result<_, String>>()?,
+        })
+    }
+
+    fn parse(node: &Node, era: Era, legacy: Option<&Self>) -> Result<Self> {
+        let own = ["revision", "serverInfo", "capabilities"];
+        let fields = node.fields(&[own, KINDS.map(ListKind::member)].concat())?;
+        let object = |node: &Node| node.members().map(|_| node.to_value());
+        let revisions: Vec<(&str, Revision)> = (era.revisions().iter())
+            .map(|revision| (revision.as_str(), revision))
+            .collect();
+        let revision = fields.require("revision")?;
+        let revision = revision.choice(&format!("{} revision", era.name()), &revisions)?;
+        let mut lists = BTreeMap::new();
+        for kind in KINDS {
+            let list = fields.require(kind.member())?;
+            let items = match legacy.filter(|_| list.scalar().is_some_and(|word| word == SAME)) {
+                Some(legacy) => legacy.lists[&kind].clone(),
+                None => (list.members()?.iter())
+                    .map(|item| Ok((item.name().to_owned(), object(&item.value)?)))
+                    .collect::<Result<_>>()?,
+            };
+            lists.insert(kind, items);
+        }
+        Ok(Self {
+            revision,
+            info: object(fields.require("serverInfo")?)?,
+            capabilities: object(fields.require("capabilities")?)?,
+            lists,
+        })
+    }
+}
+
+fn record_list(profile: &Profile, kind: ListKind) -> Result<Map<String, Value>, String> {
+    let (method, key) = (kind.method(), kind.key());
+    let listed = (profile.list(kind)).map_err(|_| format!("{method} could not be read"))?;
+    let mut items = Map::new();
+    for item in listed {
+        let name = (item[key].as_str())
+            .ok_or_else(|| format!("{method} holds {}, without a `{key}`", json::brief(item)))?;
+        let twin = items.insert(name.to_owned(), normal::object(item, Some(key)));
+        if twin.is_some_and(|twin| twin != items[name]) {
+            let name = json::brief(&item[key]);
+            return Err(format!("{method} holds two different items called {name}"));
+        }
+    }
+    Ok(items)
+}

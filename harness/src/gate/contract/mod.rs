@@ -1,0 +1,153 @@
+//! Comparing a server with a snapshot of what it once offered.
+
+mod change;
+mod file;
+mod normal;
+mod offer;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod tool;
+mod version;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+
+use crate::protocol::{Era, Level, ListKind, Profile, Revision};
+use crate::rules::{Notes, Rule};
+use crate::text;
+use change::{Change, Impact};
+
+pub(super) const RULES: &[&Rule] = &[&LISTS, &BREAKING, &UNCLASSIFIED, &COMPATIBLE, &VERSION];
+
+/// The rules that `--contract` asks for.
+pub(super) const COMPARISONS: &[&Rule] = &[&BREAKING, &UNCLASSIFIED, &COMPATIBLE, &VERSION];
+
+/// Resources are left out: they are a server's data, not its interface.
+pub(super) const KINDS: [ListKind; 3] = [ListKind::Tools, ListKind::Prompts, ListKind::Templates];
+
+pub(crate) static LISTS: Rule = Rule::own(
+    Level::Must,
+    "contract/lists",
+    "The prompts and resource templates that a contract covers can be listed",
+    "repair the list's handler, or stop declaring its capability",
+);
+static BREAKING: Rule = Rule::own(
+    Level::Must,
+    "contract/breaking",
+    "What worked under the contract still works",
+    "check that the right copy was launched, and restore what is gone; if the change is meant, record it with `mcp-conform snapshot --force`",
+);
+static UNCLASSIFIED: Rule = Rule::own(
+    Level::Should,
+    "contract/unclassified",
+    "Every change since the contract is of a known kind",
+    "judge whether it can break a caller, then record it with `mcp-conform snapshot --force`",
+);
+static COMPATIBLE: Rule = Rule::own(
+    Level::Advice,
+    "contract/compatible",
+    "The contract holds all that the server offers",
+    "record it with `mcp-conform snapshot --force`, so that it is guarded too",
+);
+static VERSION: Rule = Rule::own(
+    Level::Should,
+    "contract/version",
+    "The version has risen as far as the changes call for",
+    "raise the version in `serverInfo`; if it went backwards, a stale copy may be first on PATH",
+);
+
+/// What a server offered, in each era that it spoke.
+#[derive(Debug)]
+pub(crate) struct Contract {
+    eras: BTreeMap<Era, Offer>,
+}
+
+#[derive(Debug)]
+struct Offer {
+    revision: Revision,
+    info: Value,
+    capabilities: Value,
+    /// Each of [`KINDS`]: its items by their key, which they no longer hold.
+    lists: BTreeMap<ListKind, Map<String, Value>>,
+}
+
+impl Contract {
+    pub(super) fn judge(&self, profile: &Profile, notes: &mut Notes) {
+        let era = profile.revision.era();
+        let Some(recorded) = self.eras.get(&era) else {
+            let what = format!("is new: the server speaks {}", profile.revision);
+            return era_change(Impact::Addition, era, what).note(notes);
+        };
+        let changes = offer::compare(recorded, profile);
+        let is_whole = KINDS.iter().all(|kind| profile.list(*kind).is_ok());
+        if is_whole {
+            [&BREAKING, &UNCLASSIFIED, &COMPATIBLE]
+                .into_iter()
+                .for_each(|rule| notes.held(rule));
+        }
+        version::judge(&recorded.info, &profile.info, &changes, is_whole, notes);
+        changes.into_iter().for_each(|change| change.note(notes));
+    }
+
+    /// Judges what only all the openings together show. `searched` holds the eras whose
+    /// newest revision was looked for, and `notes` belongs to the first profile.
+    pub(super) fn judge_eras(&self, profiles: &[Profile], searched: &[Era], notes: &mut Notes) {
+        let spoken = |era: Era| {
+            let revisions = profiles.iter().map(|profile| profile.revision);
+            revisions.filter(|revision| revision.era() == era).max()
+        };
+        for (era, recorded) in self.eras.iter().filter(|(era, _)| searched.contains(era)) {
+            let now = match spoken(*era) {
+                Some(newest) if newest >= recorded.revision => continue,
+                Some(older) => older.as_str(),
+                None => "none of its revisions",
+            };
+            let what = format!("was spoken in {}, and now in {now}", recorded.revision);
+            let lost = [era_change(Impact::Breaking, *era, what)
+                .shown(recorded.revision.to_string(), now.to_owned())];
+            version::judge(&recorded.info, &profiles[0].info, &lost, false, notes);
+            lost.into_iter().for_each(|change| change.note(notes));
+        }
+        if (self.eras.keys()).all(|era| spoken(*era).is_none() && !searched.contains(era)) {
+            let what = "is the only one tested, and the contract lacks it, so nothing was compared";
+            era_change(Impact::Unclassified, notes.revision.era(), what.to_owned()).note(notes);
+        }
+    }
+
+    /// Names the tools that are gone, when there are too many findings to take in.
+    pub(super) fn remark(&self, profiles: &[Profile]) -> Option<String> {
+        let mut missing = BTreeSet::new();
+        for profile in profiles {
+            if let (Some(recorded), Ok(names)) =
+                (self.eras.get(&profile.revision.era()), profile.tool_names())
+            {
+                let names: BTreeSet<&str> = names.into_iter().collect();
+                let known = recorded.lists[&ListKind::Tools].keys();
+                missing.extend(known.filter(|name| !names.contains(name.as_str())));
+            }
+        }
+        (missing.len() > 1).then(|| {
+            format!(
+                "{} of the contract are missing: {}",
+                text::count(missing.len(), "tool"),
+                text::some_of(&Vec::from_iter(missing), 50)
+            )
+        })
+    }
+}
+
+fn era_change(impact: Impact, era: Era, what: String) -> Change {
+    Change::new(impact, "", what).of(&format!("the {} era", era.name()), "/eras")
+}
+
+/// What an item of the list is called.
+fn noun(kind: ListKind) -> &'static str {
+    match kind {
+        ListKind::Tools => "tool",
+        ListKind::Prompts => "prompt",
+        ListKind::Templates => "resource template",
+        ListKind::Resources => "resource",
+    }
+}
