@@ -100,7 +100,7 @@ pub(super) struct SmokeArgs {
     pub revision: Vec<String>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Target")]
 pub(super) struct TargetArgs {
     /// The server's command line, split by shell quoting but not run by a shell
@@ -114,6 +114,8 @@ pub(super) struct TargetArgs {
     pub header: Vec<String>,
     #[command(flatten)]
     pub container: super::container::ContainerArgs,
+    #[command(flatten)]
+    pub hosted: super::host_config::HostConfigArgs,
     /// Test the bundled reference server
     #[arg(long)]
     pub reference: bool,
@@ -129,7 +131,7 @@ pub(super) struct TargetArgs {
 }
 
 /// The options that name a target. One on the command line replaces all of the configuration's.
-pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "docker", "reference", "url"];
+pub(super) const TARGET_OPTIONS: &[&str] = &["cmd", "docker", "host-config", "reference", "url"];
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Selection")]
@@ -295,7 +297,7 @@ fn count(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
 }
 
-fn assignment(text: &str) -> Result<(String, String), String> {
+pub(super) fn assignment(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
         _ => Err("write a name, `=` and a value".to_owned()),

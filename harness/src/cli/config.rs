@@ -9,6 +9,7 @@ use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
 use serde_json::Value;
 
 use super::args::{Cli, TARGET_OPTIONS};
+use super::host_config;
 use crate::error::Result;
 use crate::json::{Content, Node};
 
@@ -99,6 +100,7 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             // The file's credentials are for the file's URL.
             || ((TARGET_OPTIONS.contains(&long) || long == "header") && has_own_target)
             || (long == "docker-arg" && has_own_target && !is_given("docker"))
+            || (host_config::DETAILS.contains(&long) && has_own_target)
             || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))
             || (name == "list" && long == "format");
         if !is_replaced && subcommand(name).any(|arg| arg.get_long() == Some(long)) {

@@ -7,7 +7,7 @@ use clap::Args;
 use crate::error::{Error, Result};
 use crate::transport::Image;
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub(super) struct ContainerArgs {
     /// Run this image; what follows `--` goes to it
     #[arg(long, value_name = "IMAGE")]

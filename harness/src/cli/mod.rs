@@ -6,6 +6,7 @@ mod ci;
 mod config;
 mod container;
 mod gates;
+mod host_config;
 mod init;
 mod output;
 mod rerun;

@@ -11,9 +11,10 @@ use crate::error::Error;
 use crate::files::{self, Existing};
 use crate::gate::Contract;
 use crate::plan::Selection;
-use crate::report::{json::escape_active, terminal::Terminal};
+use crate::report::terminal::Terminal;
 use crate::rules::{lifetime, wire};
 use crate::run::{Exit, Stopped};
+use crate::text;
 use crate::verdict::{CheckResult, Skip, Status};
 
 #[derive(Debug, Args)]
@@ -44,22 +45,23 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     settings.suites.clear();
     settings.gates.is_snapshot = true;
     let selection = Selection::new(settings)?;
-    let (report, mut recorded) = crate::run::run_and_inspect(settings, &selection, &|_| {}, |profiles| {
-        Contract::record(profiles).map(|made| (made.render(), made.describe()))
-    })?;
+    let (report, mut recorded) =
+        crate::run::run_and_inspect(settings, &selection, &|_| {}, |profiles| {
+            Contract::record(profiles).map(|made| (made.render(), made.describe()))
+        })?;
     if report.results.iter().any(is_obstacle) {
         recorded = Err("the server could not be opened and listed in full".to_owned());
     }
 
     let path = args.out.display();
     match recorded {
-        Ok((text, eras)) => {
+        Ok((json, eras)) => {
             let existing = if args.force {
                 Existing::Replace
             } else {
                 Existing::Refuse
             };
-            files::write_atomically(&args.out, escape_active(&text).as_bytes(), existing)?;
+            files::write_atomically(&args.out, text::inert_json(&json).as_bytes(), existing)?;
             output::print(&format!("wrote {path}\n  {}\n", eras.join("\n  ")))?;
             Ok(Exit::Clean)
         }

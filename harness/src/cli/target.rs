@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use tempfile::TempDir;
 
 use super::args::{LimitArgs, SelectionArgs, TargetArgs};
+use super::host_config::Hosted;
 use crate::case::Suite;
 use crate::error::{Error, Result};
 use crate::session::Limits;
@@ -24,9 +25,17 @@ impl Prepared {
         limits: &LimitArgs,
         revisions: &[String],
     ) -> Result<Self> {
-        let defaults = Settings::default();
+        let hosted = Hosted::load(target)?;
+        let defaults = hosted
+            .as_ref()
+            .map_or_else(Settings::default, Hosted::defaults);
+        let spelled_out = hosted.as_ref().map(|hosted| hosted.spell_out(target));
+        let target = spelled_out.as_ref().unwrap_or(target);
         let (mut resolved, reference_home) = resolve(target)?;
         resolved.env.extend(target.env.iter().cloned());
+        resolved
+            .withheld
+            .extend(hosted.iter().flat_map(Hosted::withheld));
         resolved.cwd.clone_from(&target.cwd);
         resolved.url.clone_from(&target.url);
         resolved.headers.clone_from(&target.header);
@@ -112,7 +121,7 @@ fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
         (None, [], false) if args.url.is_some() => command(Vec::new()),
         (None, [], false) => Err(Error::new(
             "there is no server to test",
-            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…`, `--docker IMAGE`, `--url URL` or `--reference`, or run `mcp-conform init`",
+            "give `--cmd \"COMMAND LINE\"`, `-- PROGRAM ARGS…`, `--docker IMAGE`, `--url URL`, `--host-config FILE` or `--reference`, or run `mcp-conform init`",
         )),
         _ => Err(Error::new(
             "more than one server is given",

@@ -65,6 +65,16 @@ impl Member {
 }
 
 impl Node {
+    /// For a tree that was parsed from another syntax.
+    pub(crate) fn new(source: &Arc<Source>, span: Range<usize>, content: Content) -> Self {
+        let source = source.clone();
+        Self {
+            source,
+            span,
+            content,
+        }
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self> {
         Self::parse(Source::read(path)?)
     }

@@ -82,11 +82,16 @@ impl Ledger {
             .lists
             .values()
             .find_map(|list| list.as_ref().err().copied());
-        page.judged.extend(notes.judged);
+        self.note(notes);
+    }
+
+    pub(super) fn note(&mut self, notes: Notes) {
+        let revision = notes.revision;
+        self.page(revision).judged.extend(notes.judged);
         notes
             .breaches
             .into_iter()
-            .for_each(|(rule, breach)| self.breach(profile.revision, rule, breach, Vec::new()));
+            .for_each(|(rule, breach)| self.breach(revision, rule, breach, Vec::new()));
     }
 
     pub(super) fn block(&mut self, revision: Revision, rule: &'static Rule) {

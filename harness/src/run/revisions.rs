@@ -62,19 +62,16 @@ impl<'a> Run<'a> {
 
     /// An era that was not looked for, or whose failure has been blamed, does not count as lost.
     fn judge_eras(&self, profiles: &[Profile], offers: &[Offer]) {
-        let Some(first) = profiles.first() else {
-            return;
-        };
         let (settings, ledger) = (self.context.settings, &mut self.ledger.borrow_mut());
         let searched: Vec<Era> = (offers.iter().map(|offer| offer.revision))
             .filter(|_| !matches!(settings.revisions, RevisionChoice::Named(_)))
             .filter(|revision| !ledger.is_blocked(*revision))
             .map(Revision::era)
             .collect();
-        let mut notes = Notes::new(first.revision, self.context.launcher.transport());
-        settings.gates.judge_eras(profiles, &searched, &mut notes);
-        for (rule, breach) in notes.breaches {
-            ledger.breach(first.revision, rule, breach, Vec::new());
+        for profile in profiles {
+            let mut notes = Notes::new(profile.revision, self.context.launcher.transport());
+            settings.gates.judge_eras(profiles, &searched, &mut notes);
+            ledger.note(notes);
         }
     }
 

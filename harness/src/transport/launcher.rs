@@ -21,6 +21,8 @@ pub(crate) struct Target {
     pub command: Vec<OsString>,
     pub image: Option<Image>,
     pub env: Vec<(String, String)>,
+    /// Variables that it does not inherit.
+    pub withheld: Vec<OsString>,
     pub cwd: Option<PathBuf>,
     /// Its Streamable HTTP endpoint. A command is then started once, and may be empty.
     pub url: Option<String>,
@@ -257,6 +259,9 @@ impl Launcher {
     /// A command with the environment and the folder that the target would get.
     fn command(&self, program: &Path, launch: &Launch) -> Command {
         let mut command = Command::new(program);
+        for name in &self.target.withheld {
+            command.env_remove(name);
+        }
         command.envs(self.target.env.iter().chain(&launch.env).cloned());
         if let Some(cwd) = &self.target.cwd {
             command.current_dir(cwd);

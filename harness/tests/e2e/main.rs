@@ -3,9 +3,12 @@
 mod baselines;
 mod cli;
 mod containers;
+mod contract;
 mod corpus;
 mod docs;
+mod host_config;
 mod hostile;
+mod hosts;
 mod launches;
 mod mempalace;
 mod pairing;

@@ -6,7 +6,9 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
-use crate::support::{Outcome, Report, Sandbox, fault_injector, faulty_target, repository};
+use crate::support::{
+    Outcome, Report, Sandbox, fault_injector, faulty_target, palace_server, repository,
+};
 
 const AT_ONCE: usize = 4;
 const MOST_FAILING_IDS: usize = 3;
@@ -210,6 +212,16 @@ impl Fixture {
         if let Some(case) = self.file.get("case") {
             sandbox.write("cases/provoke.json", format!("{case:#}"));
             options.extend(["--cases".into(), "cases".into()]);
+        }
+        if let Some([_, file]) = options
+            .array_windows()
+            .find(|[name, _]| name == "--contract")
+        {
+            let snapshot = ["snapshot", "--out", file, "--", &palace_server()].map(String::from);
+            let recorded = sandbox.run([&snapshot[..], &self.list("server")].concat());
+            if recorded.status != Some(0) {
+                return Err(format!("no contract: {recorded}"));
+            }
         }
         let target = [faulty_target(&self.path), self.list("server")].concat();
         let outcome = sandbox.run_json(&options, &target);

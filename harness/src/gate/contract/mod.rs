@@ -80,37 +80,46 @@ impl Contract {
             let what = format!("is new: the server speaks {}", profile.revision);
             return era_change(Impact::Addition, era, what).note(notes);
         };
-        let changes = offer::compare(recorded, profile);
-        let is_whole = KINDS.iter().all(|kind| profile.list(*kind).is_ok());
-        if is_whole {
-            [&BREAKING, &UNCLASSIFIED, &COMPATIBLE]
-                .into_iter()
-                .for_each(|rule| notes.held(rule));
+        // A server may offer less in an older revision, so that waits until all of them are known.
+        if profile.revision >= recorded.revision {
+            recorded.judge(profile, Impact::Breaking, notes);
         }
-        version::judge(&recorded.info, &profile.info, &changes, is_whole, notes);
-        changes.into_iter().for_each(|change| change.note(notes));
     }
 
-    /// Judges what only all the openings together show. `searched` holds the eras whose
-    /// newest revision was looked for, and `notes` belongs to the first profile.
+    /// Judges what only all the openings together show about the revision of `notes`.
+    /// `searched` holds the eras whose newest revision was looked for.
     pub(super) fn judge_eras(&self, profiles: &[Profile], searched: &[Era], notes: &mut Notes) {
-        let spoken = |era: Era| {
-            let revisions = profiles.iter().map(|profile| profile.revision);
-            revisions.filter(|revision| revision.era() == era).max()
+        let newest = |era: Era| {
+            let in_era = profiles.iter().filter(|one| one.revision.era() == era);
+            in_era.max_by_key(|profile| profile.revision)
         };
-        for (era, recorded) in self.eras.iter().filter(|(era, _)| searched.contains(era)) {
-            let now = match spoken(*era) {
-                Some(newest) if newest >= recorded.revision => continue,
-                Some(older) => older.as_str(),
-                None => "none of its revisions",
+        let is_first = profiles[0].revision == notes.revision;
+        for (era, recorded) in &self.eras {
+            let (profile, is_searched) = (newest(*era), searched.contains(era));
+            let now = match profile {
+                Some(older)
+                    if older.revision == notes.revision && older.revision < recorded.revision =>
+                {
+                    let worst = if is_searched {
+                        Impact::Breaking
+                    } else {
+                        Impact::Unclassified
+                    };
+                    recorded.judge(older, worst, notes);
+                    older.revision.as_str()
+                }
+                None if is_first => "none of its revisions",
+                _ => continue,
             };
-            let what = format!("was spoken in {}, and now in {now}", recorded.revision);
-            let lost = [era_change(Impact::Breaking, *era, what)
-                .shown(recorded.revision.to_string(), now.to_owned())];
-            version::judge(&recorded.info, &profiles[0].info, &lost, false, notes);
-            lost.into_iter().for_each(|change| change.note(notes));
+            if is_searched {
+                let what = format!("was spoken in {}, and now in {now}", recorded.revision);
+                let lost = [era_change(Impact::Breaking, *era, what)
+                    .shown(recorded.revision.to_string(), now.to_owned())];
+                version::judge(&recorded.info, &profiles[0].info, &lost, false, notes);
+                lost.into_iter().for_each(|change| change.note(notes));
+            }
         }
-        if (self.eras.keys()).all(|era| spoken(*era).is_none() && !searched.contains(era)) {
+        if (self.eras.keys()).all(|era| newest(*era).is_none() && !searched.contains(era)) {
             let what = "is the only one tested, and the contract lacks it, so nothing was compared";
             era_change(Impact::Unclassified, notes.revision.era(), what.to_owned()).note(notes);
         }
@@ -119,7 +128,11 @@ impl Contract {
     /// Names the tools that are gone, when there are too many findings to take in.
     pub(super) fn remark(&self, profiles: &[Profile]) -> Option<String> {
         let mut missing = BTreeSet::new();
-        for profile in profiles {
+        let is_newest = |profile: &&Profile| {
+            let (revision, mut all) = (profile.revision, profiles.iter().map(|one| one.revision));
+            all.all(|other| other.era() != revision.era() || other <= revision)
+        };
+        for profile in profiles.iter().filter(is_newest) {
             if let (Some(recorded), Ok(names)) =
                 (self.eras.get(&profile.revision.era()), profile.tool_names())
             {
@@ -135,6 +148,25 @@ impl Contract {
                 text::some_of(&Vec::from_iter(missing), 50)
             )
         })
+    }
+}
+
+impl Offer {
+    /// No change counts for more than `worst`.
+    fn judge(&self, profile: &Profile, worst: Impact, notes: &mut Notes) {
+        let mut changes = offer::compare(self, profile);
+        for change in changes.iter_mut().filter(|change| change.impact > worst) {
+            change.impact = worst;
+            change.what += &format!(", but the contract is for {}", self.revision);
+        }
+        let is_whole = KINDS.iter().all(|kind| profile.list(*kind).is_ok());
+        if is_whole {
+            [&BREAKING, &UNCLASSIFIED, &COMPATIBLE]
+                .into_iter()
+                .for_each(|rule| notes.held(rule));
+        }
+        version::judge(&self.info, &profile.info, &changes, is_whole, notes);
+        changes.into_iter().for_each(|change| change.note(notes));
     }
 }
 

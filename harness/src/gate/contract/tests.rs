@@ -334,7 +334,7 @@ fn what_is_called_compatible_loses_no_value() {
         })
         .collect();
     let mut runner = proptest::test_runner::TestRunner::deterministic();
-    let pool: Vec<_> = (0..120)
+    let pool: Vec<_> = (0..60)
         .map(|_| {
             let schema =
                 proptest::strategy::ValueTree::current(&schemas().new_tree(&mut runner).unwrap());

@@ -1,0 +1,224 @@
+//! `--host-config`. The server is a shell script that tells how it was launched.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server};
+
+fn smoke(sandbox: &Sandbox, file: &str, options: &[&str]) -> Outcome {
+    let mut command = sandbox.command(MCP_CONFORM);
+    command
+        .envs([("SET", "set"), ("OUTER", "outer")])
+        .env_remove("UNSET");
+    Outcome::of(command.args(["smoke", "--host-config", file]).args(options))
+}
+
+/// A sandbox with a folder `project/sub`, and the path of a server's script.
+fn project() -> (Sandbox, String) {
+    let sandbox = Sandbox::default();
+    sandbox.write("project/sub/.env", "A=from-file\nOUTER=from-file\n");
+    let script = format!(
+        "echo \"$(pwd -P)|$*|$A|${{OUTER-withheld}}\" > '{}'\nexec '{}'\n",
+        sandbox.path("launched").display(),
+        palace_server()
+    );
+    let script = sandbox.write("server.sh", script).display().to_string();
+    (sandbox, script)
+}
+
+/// The folder, the arguments, `A` and `OUTER`, with the sandbox's folder as `.`.
+fn launched(sandbox: &Sandbox, file: &str, options: &[&str]) -> String {
+    let outcome = smoke(sandbox, file, options);
+    assert_eq!(outcome.status, Some(0), "{file}: {outcome}");
+    let root = sandbox.path("").canonicalize().unwrap();
+    let told = std::fs::read_to_string(sandbox.path("launched")).unwrap();
+    told.trim_end().replace(root.to_str().unwrap(), ".")
+}
+
+fn entry(script: &str, argument: &str, mut rest: Value) -> Value {
+    rest["command"] = "sh".into();
+    rest["args"] = json!([script, argument]);
+    rest
+}
+
+#[test]
+fn each_json_format_has_its_own_variables_folder_and_environment() {
+    let (sandbox, script) = project();
+    #[rustfmt::skip]
+    let formats = [
+        ("claude_desktop_config.json", "mcpServers", "${SET} ~", json!({"env": {"A": "$SET"}}), "/|${SET} ~|$SET|outer"),
+        ("project/.mcp.json", "mcpServers", "${SET} $SET", json!({"env": {"A": "${UNSET:-else}"}, "cwd": "sub"}), "./project|set $SET|else|outer"),
+        ("project/.vscode/mcp.json", "servers", "${env:SET} ${input:key}", json!({"env": {"A": 7, "OUTER": null}, "cwd": "${workspaceFolder}/sub"}), "./project/sub|set typed|7|withheld"),
+        ("project/.vscode/mcp.json", "servers", "${workspaceFolderBasename}", json!({"envFile": "sub/.env", "env": {"A": "own"}}), "./project|project|own|from-file"),
+        ("project/.cursor/mcp.json", "mcpServers", "${workspaceFolder} ${SET}", json!({"env": {"A": "${env:SET}"}}), "./project|./project ${SET}|set|outer"),
+        ("project/.gemini/settings.json", "mcpServers", "$SET", json!({"env": {"A": "$SET-${SET}"}, "cwd": "sub"}), "./project/sub|set|set-set|outer"),
+        ("anyone.json", "mcpServers", "plain", json!({"env": {"A": "a"}}), ".|plain|a|outer"),
+    ];
+    for (file, key, argument, rest, expected) in formats {
+        let servers = json!({"notes": entry(&script, argument, rest), "old": {"command": "false", "disabled": true}});
+        sandbox.write(file, json!({key: servers}).to_string());
+        assert_eq!(
+            launched(&sandbox, file, &["--host-input", "key=typed"]),
+            expected,
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn codex_expands_nothing_and_passes_on_little() {
+    let (sandbox, script) = project();
+    let file = "project/.codex/config.toml";
+    let common = format!("command = 'sh'\nargs = ['{script}', '${{SET}}'] # as written\n");
+    sandbox.write(file, format!(
+        "[mcp_servers.bare]\n{common}cwd = 'sub'\nstartup_timeout_sec = 30.5\n[mcp_servers.bare.env]\nA = 'a'\n\
+         [mcp_servers.given]\n{common}env_vars = ['OUTER']\n[mcp_servers.off]\nenabled = false\n"
+    ));
+    assert_eq!(
+        launched(&sandbox, file, &["--server", "bare"]),
+        "./project/sub|${SET}|a|withheld"
+    );
+    assert_eq!(
+        launched(&sandbox, file, &["--server", "given", "--env", "A=mine"]),
+        "./project|${SET}|mine|outer"
+    );
+    for (options, words) in [
+        (&[][..], "one of `bare`, `given`"),
+        (&["--server", "off"], "config.toml:13:11"),
+        (&["--server", "nobody"], "there is no server `nobody`"),
+    ] {
+        let outcome = smoke(&sandbox, file, options);
+        assert!(
+            outcome.status == Some(2) && outcome.stderr.contains(words),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn files_are_read_however_they_were_saved() {
+    let (sandbox, script) = project();
+    let entry = entry(&script, "é", json!({"env": {"A": "a"}}));
+    let json = format!("\u{feff}// mine\r\n{{\"servers\": {{\"notes\": {entry},}},\r\n}}");
+    let toml = format!(
+        "\u{feff}# mine\r\n[mcp_servers.notes]\r\ncommand = 'sh'\r\nargs = ['{script}', 'é']\r\n"
+    );
+    for (file, text) in [("mcp.json", json), ("config.toml", toml)] {
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.into_bytes(), utf16] {
+            sandbox.write(file, bytes);
+            assert!(launched(&sandbox, file, &[]).starts_with(".|é|"));
+        }
+    }
+}
+
+#[test]
+fn what_is_missing_or_unclear_is_an_error_that_says_how_to_supply_it() {
+    let (sandbox, script) = project();
+    for (file, key, argument, fix, options) in [
+        (
+            ".mcp.json",
+            "mcpServers",
+            "${UNSET}",
+            "--env UNSET=VALUE",
+            ["--env", "UNSET=set"],
+        ),
+        (
+            ".vscode/mcp.json",
+            "servers",
+            "${input:key}",
+            "--host-input key=VALUE",
+            ["--host-input", "key=set"],
+        ),
+        (
+            "anyone.json",
+            "mcpServers",
+            "${SET}",
+            "--host-format",
+            ["--host-format", "claude-code"],
+        ),
+    ] {
+        let entry = entry(&script, argument, json!({}));
+        sandbox.write(file, format!("{{\"{key}\": {{\n\"notes\": {entry}}}}}"));
+        let outcome = smoke(&sandbox, file, &[]);
+        assert_eq!(outcome.status, Some(2), "{outcome}");
+        assert!(
+            outcome.stderr.contains(fix) && outcome.stderr.contains(&format!("{file}:2:")),
+            "{outcome}"
+        );
+        assert!(launched(&sandbox, file, &options).starts_with(".|set|"));
+    }
+    for (file, text, words) in [
+        (
+            "config.toml",
+            "[mcp_servers.a]\ncommand = sh",
+            "config.toml:2:11",
+        ),
+        (
+            "a.json",
+            r#"{"mcpServers": {"a": {"command": "sh", "args": "-c"}}}"#,
+            "expected an array",
+        ),
+        ("a.json", r#"{"mcpServer": {}}"#, "no `mcpServers`"),
+        (
+            ".gemini/settings.json",
+            r#"{"mcpServers": {"a": {"url": "unused"}}}"#,
+            "HTTP+SSE",
+        ),
+        (
+            ".gemini/settings.json",
+            r#"{"mcp": {"excluded": ["a"]}, "mcpServers": {"a": {}}}"#,
+            "no server is enabled",
+        ),
+    ] {
+        sandbox.write(file, text);
+        let outcome = smoke(&sandbox, file, &[]);
+        assert!(
+            outcome.status == Some(2) && outcome.stderr.contains(words),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn a_remote_entry_gives_the_url_and_the_headers() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    let (sender, heads) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            let _ = sender.send(head.join("\n").to_lowercase());
+        }
+    });
+    let json = |key: &str, url_key: &str, token: &str| {
+        json!({key: {"a": {url_key: url, "headers": {"Authorization": format!("Bearer {token}")}}}})
+            .to_string()
+    };
+    let sandbox = Sandbox::default();
+    for (file, text) in [
+        (".mcp.json", json("mcpServers", "url", "${SET}")),
+        (".vscode/mcp.json", json("servers", "url", "${env:SET}")),
+        (".cursor/mcp.json", json("mcpServers", "url", "${env:SET}")),
+        (
+            ".gemini/settings.json",
+            json("mcpServers", "httpUrl", "$SET"),
+        ),
+        (
+            "config.toml",
+            format!("[mcp_servers.a]\nurl = '{url}'\nbearer_token_env_var = 'SET'"),
+        ),
+    ] {
+        sandbox.write(file, text);
+        let outcome = smoke(&sandbox, file, &[]);
+        let seen: Vec<String> = heads.try_iter().collect();
+        let is_ours = |head: &String| {
+            head.starts_with("post /mcp") && head.contains("authorization: bearer set")
+        };
+        assert!(seen.iter().any(is_ours), "{file}: {seen:?} {outcome}");
+    }
+}
