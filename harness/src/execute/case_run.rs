@@ -17,6 +17,7 @@ use crate::case::{Case, Environment, Input, MAIN, Placement, TARGET_VARIABLES};
 use crate::error::{Error, Result};
 use crate::pattern::{Template, Variables};
 use crate::protocol::{Level, Profile, Revision};
+use crate::secrets;
 use crate::session::{Client, Record};
 use crate::transport::{Launch, Marker};
 use crate::verdict::{Skip, Verdict};
@@ -106,6 +107,10 @@ pub(super) fn extend(
         launch
             .env
             .push((name.render_text(variables)?, value.render_text(variables)?));
+    }
+    secrets::note_arguments(&launch.args);
+    for (name, value) in &launch.env {
+        secrets::note(name, value);
     }
     Ok(launch)
 }

@@ -12,7 +12,6 @@ use tempfile::TempDir;
 use crate::error::{Error, Result};
 use crate::json;
 use crate::protocol::Revision;
-use crate::secrets;
 use crate::session::{Client, Record, Session, Setup, Transcripts};
 use crate::settings::Settings;
 use crate::transport::{Launch, Launcher, Marker, StopBy, http};
@@ -111,10 +110,6 @@ impl<'a> Context<'a> {
         claimed: bool,
         client: Client,
     ) -> Result<Server> {
-        secrets::note_arguments(&launch.args);
-        for (name, value) in &launch.env {
-            secrets::note(name, value);
-        }
         let setup = Setup {
             revision,
             claimed,

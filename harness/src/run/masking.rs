@@ -4,7 +4,7 @@ use crate::secrets;
 use crate::settings::Settings;
 use crate::verdict::{Report, Verdict};
 
-/// What cases add is noted at each launch.
+/// What cases add is noted as they run.
 pub(super) fn note_secrets(settings: &Settings) {
     secrets::note_arguments(&settings.target.command);
     secrets::note_arguments(

@@ -221,6 +221,9 @@ impl Launcher {
 
     /// The target's program and arguments, if it is a process on this machine.
     pub(crate) fn local_command(&self) -> Option<Vec<String>> {
+        if self.containers.is_some() {
+            return None;
+        }
         let arguments = self.target.command.get(1..)?.iter();
         let words = [self.program.as_os_str()]
             .into_iter()

@@ -1,7 +1,8 @@
 //! The reference image under real engines, which `fixtures/docker/` starts and builds.
 #![cfg(target_os = "linux")]
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -240,5 +241,40 @@ fn a_pull_is_not_start_up() {
         let slow = bay.delayed("case $1 in image) exit 1 ;; pull) exec sleep 7 ;; esac");
         let outcome = Outcome::of(bay.command(&["smoke", "--startup-timeout=6s"]).arg(slow));
         assert_eq!(outcome.status, Some(0), "{outcome}");
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn an_ordinary_user_can_remove_what_a_containers_root_made() {
+    const NOBODY: u32 = 65534;
+    with_each_engine(|bay| {
+        // The tests' Podman has no daemon that could act for another user.
+        if bay.engine != "docker" {
+            return;
+        }
+        let case = json!({"title": "Writes as root", "env": {"TO": "${tmp}"}, "steps": [{"list": "tools"}]});
+        bay.sandbox.write("case.json", case.to_string());
+        let options = [
+            "run",
+            "--suite=none",
+            "--cases=case.json",
+            "--revision=2025-11-25",
+        ];
+        let script =
+            r#"(umask 077; mkdir -p "$TO/a/b" && : >"$TO/a/b/file") && exec /palace-server"#;
+        let (binary, tmp) = (bay.sandbox.path("mcp-conform"), bay.sandbox.fault_state());
+        // By another process, so that no thread of this one holds the copy open when it is run.
+        Outcome::of(Command::new("cp").arg(MCP_CONFORM).arg(&binary));
+        chown(&tmp, Some(NOBODY), None).unwrap();
+        let socket = std::env::var("DOCKER_HOST").unwrap().replace("unix://", "");
+        let mut command = bay.sandbox.command(binary);
+        command
+            .uid(NOBODY)
+            .gid(std::fs::metadata(socket).unwrap().gid())
+            .env("TMPDIR", &tmp);
+        let outcome = Outcome::of(command.args(bay.shell(&options, script).get_args()));
+        assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
+        assert_eq!(tmp.read_dir().unwrap().count(), 0);
     });
 }

@@ -54,6 +54,30 @@ fn secrets_are_masked_everywhere() {
 }
 
 #[test]
+fn a_header_and_a_cases_variable_are_masked() {
+    let sandbox = Sandbox::default();
+    let case = json!({"title": "Leaks", "env": {"DB_PASSWORD": "case-4d2b8"}, "steps": [{"list": "tools"}]});
+    sandbox.write("case.json", case.to_string());
+    let target = sandbox.tampered(banner("has ${env/DB_PASSWORD}"));
+    let outcome = sandbox.run_json(&["--suite=none", "--cases=case.json"], &target);
+    assert!(
+        outcome.stdout.contains("has ***") && !outcome.stdout.contains("4d2b8"),
+        "{outcome}"
+    );
+
+    // It accepts a connection and says nothing, which gives a finding with a rerun command.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!(
+        "--url=http://{}/?api_key=query-4d2b8",
+        silent.local_addr().unwrap()
+    );
+    let header = "--header=Authorization: Bearer header-4d2b8";
+    let outcome = sandbox.run(["smoke", "--startup-timeout=200ms", &url, header]);
+    assert!(outcome.stdout.contains("Authorization: ***"), "{outcome}");
+    assert!(!outcome.to_string().contains("4d2b8"), "{outcome}");
+}
+
+#[test]
 fn server_text_stays_text() {
     let text = " ::error::forged ##[group]x \u{1b}[2J\r]]></failure> | <b>[a](b) %0A \u{ffff}";
     for format in ["--format=pretty", "--format=json"] {

@@ -98,10 +98,10 @@ impl Invocation {
                 "without `-i` the container's stdin is empty, so the server would see no request",
                 "add `-i` (`--interactive`) before the image, or use `--docker IMAGE`",
             )
-        } else if self.value("cidfile").is_some() {
+        } else if self.value("cidfile").is_some() || self.value("rm") == Some("false") {
             (
-                "`--cidfile` is how the harness tracks each container",
-                "remove `--cidfile`",
+                "the harness sets `--cidfile` and `--rm` itself, to track and remove each container",
+                "remove `--cidfile` and `--rm=false`",
             )
         } else {
             return Ok(());
