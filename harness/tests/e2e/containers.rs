@@ -1,6 +1,8 @@
 //! The reference image under real engines, which `fixtures/docker/` starts and builds.
 #![cfg(target_os = "linux")]
 
+use std::io::Write;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -86,6 +88,18 @@ impl Bay {
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
         format!("--engine={}", path.display())
     }
+}
+
+/// The address of a registry that has nothing, so that no public one is asked.
+fn empty_registry() -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let _ = stream.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
+        }
+    });
+    address
 }
 
 #[track_caller]
@@ -218,7 +232,7 @@ fn an_engines_failure_is_no_finding() {
     with_each_engine(|bay| {
         let smoke = |option: &str| Outcome::of(bay.command(&["smoke"]).arg(option));
         assert_refused(
-            &smoke("--docker=mcp-conform-missing:none"),
+            &smoke(&format!("--docker={}/missing", empty_registry())),
             "cannot find or pull",
         );
         assert_refused(&smoke("--docker-arg=--no-such=1"), "unknown flag");
