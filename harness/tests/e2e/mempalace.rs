@@ -155,7 +155,12 @@ fn older_mempalace_stays_read_only_after_the_holder_has_gone() {
         "palace/lease/heals-after-exit",
         "palace/lease/heals-after-kill",
     ] {
-        assert_caught(&report, id, "Peer MCP writer active");
+        // Only the write after the holder has gone expects nothing but `success`.
+        assert_caught(
+            &report,
+            id,
+            r#"{"success": true}, got the error {"code":-32001"#,
+        );
     }
 }
 

@@ -129,7 +129,7 @@ mod clean_up {
     }
 
     #[test]
-    fn a_detached_hub_ends_with_its_case() {
+    fn a_detached_hub_does_not_outlive_the_run() {
         assert_eq!(leave_processes("true"), Some(0));
     }
 
