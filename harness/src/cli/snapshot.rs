@@ -14,8 +14,8 @@ use crate::plan::Selection;
 use crate::report::terminal::Terminal;
 use crate::rules::{lifetime, wire};
 use crate::run::{Exit, Stopped};
-use crate::text;
 use crate::verdict::{CheckResult, Skip, Status};
+use crate::{secrets, text};
 
 #[derive(Debug, Args)]
 pub(super) struct SnapshotArgs {
@@ -63,6 +63,12 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
             };
             files::write_atomically(&args.out, text::inert_json(&json).as_bytes(), existing)?;
             output::print(&format!("wrote {path}\n  {}\n", eras.join("\n  ")))?;
+            // Masking it would make the contract differ from the server.
+            if secrets::mask(&json) != json {
+                output::complain(format!(
+                    "note: the server put what looks like a secret into {path}: read it before you commit it"
+                ));
+            }
             Ok(Exit::Clean)
         }
         Err(why) => {

@@ -65,7 +65,7 @@ fn what_an_older_revision_lacks_fails_only_if_it_is_the_newest() {
         "do": [{"set": {"/params/protocolVersion": "2025-06-18"}}]}]);
     let outcome = with_target(&sandbox, COMPARE, &tampered(&sandbox, downgrade));
     let lost = subjects(&outcome, "contract/breaking");
-    for subject in ["the legacy era", "tool `test_reconnection`"] {
+    for subject in ["the legacy era", "tool test_reconnection"] {
         assert!(lost.iter().any(|one| one == subject), "{lost:?}");
     }
 }
@@ -231,7 +231,7 @@ fn older_mempalace_lacks_17_tools_of_the_contract() {
     assert_eq!(outcome.status, Some(1), "{outcome}");
 
     let mut missing = subjects(&outcome, "contract/breaking");
-    missing.retain(|subject| subject.starts_with("tool `") && !subject.contains(':'));
+    missing.retain(|subject| subject.starts_with("tool ") && !subject.contains(':'));
     assert_eq!(missing.len(), 17, "{missing:?}");
     let remarks = outcome.json()["remarks"].to_string();
     assert!(

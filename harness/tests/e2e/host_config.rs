@@ -222,3 +222,21 @@ fn a_remote_entry_gives_the_url_and_the_headers() {
         assert!(seen.iter().any(is_ours), "{file}: {seen:?} {outcome}");
     }
 }
+
+#[test]
+fn a_password_stays_out_of_the_report() {
+    let (sandbox, script) = project();
+    let file = json!({"inputs": [{"id": "word", "password": true}],
+        "servers": {"notes": entry(&script, "${input:word}", json!({}))}});
+    sandbox.write("mcp.json", file.to_string());
+    let outcome = smoke(
+        &sandbox,
+        "mcp.json",
+        &["--host-input", "word=open-sesame", "--min-tools", "99"],
+    );
+    assert_eq!(outcome.status, Some(1), "{outcome}");
+    assert!(
+        outcome.stdout.contains("***") && !outcome.stdout.contains("sesame"),
+        "{outcome}"
+    );
+}

@@ -7,13 +7,14 @@ mod support;
 use std::process::{Command, ExitCode, Stdio};
 
 use libtest_mimic::{Arguments, Trial};
-use mcp_conform::{Harness, Revision};
+use mcp_conform::{Harness, Host, Revision};
 use serde_json::{Value, json};
 use support::{Outcome, Sandbox};
 
 /// When set, this binary is the adopter, and this is its server's command as JSON.
 const SERVER: &str = "ADOPTER_SERVER";
 const JOBS: &str = "ADOPTER_JOBS";
+const CONTRACT: &str = "ADOPTER_CONTRACT";
 
 const TESTS: &[(&str, fn())] = &[
     (
@@ -33,6 +34,10 @@ const TESTS: &[(&str, fn())] = &[
         "a_warning_is_printed_and_fails_nothing",
         a_warning_is_printed_and_fails_nothing,
     ),
+    (
+        "a_contract_and_a_host_are_expectations",
+        a_contract_and_a_host_are_expectations,
+    ),
     ("a_bad_case_file_exits_2", a_bad_case_file_exits_2),
     (
         "processes_take_turns_with_a_single_instance_server",
@@ -42,7 +47,11 @@ const TESTS: &[(&str, fn())] = &[
 
 fn main() -> ExitCode {
     if let Ok(server) = std::env::var(SERVER) {
-        return Harness::command(serde_json::from_str::<Vec<String>>(&server).unwrap())
+        let mut harness = Harness::command(serde_json::from_str::<Vec<String>>(&server).unwrap());
+        if let Ok(file) = std::env::var(CONTRACT) {
+            harness = harness.contract(file).host(Host::Claude);
+        }
+        return harness
             .revisions([Revision::V2025_11_25])
             .expect_tools(["palace_status"])
             .cases("cases")
@@ -163,6 +172,32 @@ fn a_warning_is_printed_and_fails_nothing() {
         outcome.status == Some(0) && outcome.stderr.contains("WARN core/prompts/unknown"),
         "{outcome}"
     );
+}
+
+fn a_contract_and_a_host_are_expectations() {
+    let adopter = Adopter::new(json!([{"on": "reply", "method": "tools/list",
+        "do": [{"replace": {"/result/tools/*/name": ["palace_search", "palace.search"]}}]}]));
+    let run = || {
+        Outcome::of(
+            adopter
+                .command(&["expectations"])
+                .env(CONTRACT, "contract.json"),
+        )
+    };
+    assert_eq!(run().status, Some(2));
+
+    adopter.sandbox.run([
+        "snapshot",
+        "--out",
+        "contract.json",
+        "--",
+        &support::palace_server(),
+    ]);
+    let outcome = run();
+    assert_eq!(failed_trials(&outcome), ["expectations"], "{outcome}");
+    for words in ["tool `palace_search` was removed", "FAIL host/claude"] {
+        assert!(outcome.stdout.contains(words), "{outcome}");
+    }
 }
 
 fn a_bad_case_file_exits_2() {

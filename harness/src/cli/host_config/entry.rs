@@ -237,7 +237,7 @@ fn duration(entry: &Node, key: &str, unit: &str) -> Result<Option<Duration>> {
     let read = |node: &Node| {
         (node.scalar().and_then(Value::as_f64))
             .and_then(|number| text::parse_duration(&format!("{number}{unit}")).ok())
-            .ok_or_else(|| node.expected(&format!("a number of {unit}, from 1ms to 24h")))
+            .ok_or_else(|| node.expected(&format!("a number ({unit}) that makes 1ms to 24h")))
     };
     entry.get(key).map(read).transpose()
 }

@@ -14,6 +14,7 @@ use super::args::{TargetArgs, assignment};
 use super::output;
 use crate::error::{Error, Result};
 use crate::json::{Member, Node, Source};
+use crate::secrets;
 use crate::settings::Settings;
 use crate::text;
 use entry::Entry;
@@ -85,10 +86,11 @@ impl Hosted {
             None if is_toml => vec![Format::Codex],
             None => Format::guess(&path, &file),
         };
+        note_passwords(&file, &args.host_input);
         let server = choose(&file, formats[0], args.server.as_deref())?;
         let entry = read_entry(server, &path, formats, target)?;
         for note in &entry.notes {
-            output::complain(format!("note: {}", text::inert(note)));
+            output::complain(format!("note: {}", text::inert(&secrets::mask(note))));
         }
         let name = server.name().to_owned();
         Ok(Some(Self { name, entry }))
@@ -133,6 +135,22 @@ impl Hosted {
     /// The variables that the host keeps from the server.
     pub(super) fn withheld(&self) -> Vec<std::ffi::OsString> {
         self.entry.withheld.clone()
+    }
+}
+
+/// Keeps out of reports the answers that VS Code would hide, whatever their ids look like.
+fn note_passwords(file: &Node, answers: &[(String, String)]) {
+    let inputs = file.get("mcp").unwrap_or(file).get("inputs");
+    for input in inputs
+        .map_or(&[][..], Node::one_or_many)
+        .iter()
+        .map(Node::to_value)
+    {
+        for (_, answer) in answers.iter().filter(|(id, _)| input["id"] == **id) {
+            if input["password"] == true {
+                secrets::note("password", answer);
+            }
+        }
     }
 }
 

@@ -98,7 +98,7 @@ impl Change {
             "" => self.owner,
             pointer => format!("{}: {pointer}", self.owner),
         };
-        let subject = format!("{place} {}", self.detail);
+        let subject = format!("{place} {}", self.detail).replace('`', "");
         let breach = Breach::new(subject.trim_end(), format!("{place} {}", self.what));
         let breach = match self.diff {
             Some((old, new)) => breach.differing(&(self.base + &self.pointer), old, new),

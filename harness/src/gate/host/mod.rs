@@ -85,7 +85,7 @@ impl Hosts {
             };
             let basis = limit.basis.name();
             let message = format!("{owner} {fault}: {} ({basis})", limit.says);
-            let breach = Breach::new(format!("{}: {owner}", limit.id), message)
+            let breach = Breach::new(format!("{}: {}", limit.id, owner.replace('`', "")), message)
                 .at_most(level)
                 .hint(format!("{}. Source: {}", limit.fix, limit.source));
             for host in limit.hosts.iter().filter(|host| self.named.contains(host)) {
