@@ -13,6 +13,12 @@ use serde_json::json;
 use crate::support::{MCP_CONFORM, Outcome, Sandbox};
 
 const IMAGE: &str = "mcp-conform-palace:test";
+const OWN_CASE: &[&str] = &[
+    "run",
+    "--suite=none",
+    "--cases=case.json",
+    "--revision=2025-11-25",
+];
 
 /// One engine, and a label that tells a test's containers from those of the others.
 struct Bay {
@@ -138,12 +144,6 @@ fn variables_and_tmp_reach_any_user() {
             "steps": [{"stop": "main", "expect": {"stderr": {"$$regex": "for the container,a\nb,hidden-1"}}}],
         });
         bay.sandbox.write("case.json", case.to_string());
-        let options = [
-            "run",
-            "--suite=none",
-            "--cases=case.json",
-            "--revision=2025-11-25",
-        ];
         let more = [
             "--env=PATH=/usr/bin",
             "--env=KEY=hidden-1",
@@ -152,7 +152,7 @@ fn variables_and_tmp_reach_any_user() {
         let script =
             r#"echo "$DOCKER_HOST,$LINES,$KEY" >&2; mkdir "$HOME/made" && exec /palace-server"#;
         let logging = bay.delayed(r#"echo "$@" >>arguments"#);
-        let mut command = bay.shell(&[&options[..], &more, &[&logging]].concat(), script);
+        let mut command = bay.shell(&[OWN_CASE, &more, &[&logging]].concat(), script);
         let outcome = Outcome::of(command.env("TMPDIR", bay.sandbox.fault_state()));
         assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
         let arguments = std::fs::read_to_string(bay.sandbox.path("arguments")).unwrap();
@@ -269,12 +269,6 @@ fn an_ordinary_user_can_remove_what_a_containers_root_made() {
         }
         let case = json!({"title": "Writes as root", "env": {"TO": "${tmp}"}, "steps": [{"list": "tools"}]});
         bay.sandbox.write("case.json", case.to_string());
-        let options = [
-            "run",
-            "--suite=none",
-            "--cases=case.json",
-            "--revision=2025-11-25",
-        ];
         let script =
             r#"(umask 077; mkdir -p "$TO/a/b" && : >"$TO/a/b/file") && exec /palace-server"#;
         let (binary, tmp) = (bay.sandbox.path("mcp-conform"), bay.sandbox.fault_state());
@@ -287,7 +281,7 @@ fn an_ordinary_user_can_remove_what_a_containers_root_made() {
             .uid(NOBODY)
             .gid(std::fs::metadata(socket).unwrap().gid())
             .env("TMPDIR", &tmp);
-        let outcome = Outcome::of(command.args(bay.shell(&options, script).get_args()));
+        let outcome = Outcome::of(command.args(bay.shell(OWN_CASE, script).get_args()));
         assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
         assert_eq!(tmp.read_dir().unwrap().count(), 0);
     });
