@@ -14,7 +14,7 @@ use crate::json;
 use crate::protocol::Revision;
 use crate::session::{Client, Record, Session, Setup, Transcripts};
 use crate::settings::Settings;
-use crate::transport::{Launch, Launcher, Marker, StopBy, http};
+use crate::transport::{Launch, Launcher, Marker, http};
 
 /// How long a server gets to exit on EOF once it is known to ignore that.
 const HOPELESS_EXIT: Duration = Duration::from_millis(200);
