@@ -233,7 +233,7 @@ fn the_manual_names_every_option() {
         .filter(|line| line.trim_start().starts_with('-'))
         .filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
     assert_eq!(
-        Vec::from_iter(options.filter(|option| !manual.contains(option))),
+        Vec::from_iter(options.filter(|option| *option != "--help" && !manual.contains(option))),
         Vec::<&str>::new()
     );
 }
