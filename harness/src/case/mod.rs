@@ -13,6 +13,6 @@ pub(crate) use load::{Overrides, SCHEMA, load_path};
 pub(crate) use local::{CommandStep, FileChange, FileStep, Ready, RunStep, TARGET_VARIABLES};
 pub(crate) use model::{Case, Environment, Input, Levels, Origin, Placement, Requires};
 pub(crate) use step::{
-    Action, Chunk, EachStep, Expect, HttpStep, Items, MAIN, Outcome, OutcomeKind, ReceiveStep,
-    RequestStep, StartStep, Step, StopStep, Wait, WriteStep,
+    Action, Chunk, EachStep, Expect, HttpStep, Items, MAIN, Outcome, OutcomeKind, Reading,
+    ReceiveStep, RequestStep, StartStep, Step, StopStep, Wait, WriteStep,
 };

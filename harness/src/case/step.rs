@@ -115,9 +115,17 @@ pub(crate) struct HttpStep {
     /// Whether the headers that the user gave for that server are sent.
     pub credentials: bool,
     pub lower_case: bool,
-    /// Whether an event stream is read past its reply.
-    pub to_end: bool,
+    /// By default, up to the reply for a POST, and otherwise briefly.
+    pub read: Option<Reading>,
     pub expect: Option<Pattern>,
+}
+
+/// How far an `http` step reads an event stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reading {
+    Briefly,
+    ToReply,
+    ToEnd,
 }
 
 /// How long a step waits for its reply.

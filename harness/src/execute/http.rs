@@ -10,10 +10,10 @@ use tokio::time::{Instant, timeout_at};
 use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
-use crate::case::HttpStep;
+use crate::case::{HttpStep, Reading};
 use crate::pattern::Variables;
 use crate::text;
-use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, Url};
+use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, SESSION_HEADER, Url};
 use crate::verdict::{Direction, Finding, Frame, Skip};
 
 /// How long a stream is read that no reply will end.
@@ -42,8 +42,9 @@ impl<'a> CaseRun<'a> {
             request.url.clone(),
             format!("{} {}", request.method, request.url.path),
         );
+        let has_session = request.headers.get(SESSION_HEADER).is_some();
         let mut frames = vec![sent_frame(&request)];
-        let fetched = fetch(&self.context.http, request, step.to_end, place.timeout).await;
+        let fetched = fetch(&self.context.http, request, step.read, place.timeout).await;
         let problem = match fetched {
             Ok(response) => {
                 let shown = response.reply.as_ref().unwrap_or(&response.body);
@@ -51,7 +52,7 @@ impl<'a> CaseRun<'a> {
                 frames.push(Frame::new(Direction::Received, &text));
                 match &step.expect {
                     Some(expect) => {
-                        let view = response.view(&url);
+                        let view = response.view(&url, has_session);
                         let comparison = expect.compare(Some(&view), "", &scope.variables)?;
                         return self.conclude(&subject, comparison, None, frames, scope, place);
                     }
@@ -134,7 +135,7 @@ async fn aim(server: &Server, address: &str) -> Flow<Url> {
 /// Shows only the headers that can hold no secret.
 fn sent_frame(request: &Request) -> Frame {
     let shown = request.headers.iter().filter_map(|(name, value)| {
-        let is_plain = name == "origin" || name.starts_with("mcp-") && name != "mcp-session-id";
+        let is_plain = name == "origin" || name.starts_with("mcp-") && name != SESSION_HEADER;
         is_plain.then(|| format!(" [{name}: {value}]"))
     });
     let text = format!(
@@ -150,17 +151,23 @@ fn sent_frame(request: &Request) -> Frame {
 async fn fetch(
     client: &Client,
     request: Request,
-    to_end: bool,
+    read: Option<Reading>,
     patience: Duration,
 ) -> Result<Response, String> {
-    let (mut deadline, awaits_reply) = (Instant::now() + patience, request.method == "POST");
+    let (mut deadline, is_post) = (Instant::now() + patience, request.method == "POST");
+    let read = read.unwrap_or(if is_post {
+        Reading::ToReply
+    } else {
+        Reading::Briefly
+    });
+    let awaits_reply = is_post && read != Reading::Briefly;
     let timed_out = || format!("timeout: not answered within {}", text::duration(patience));
     let (head, mut body) = timeout_at(deadline, client.send(request))
         .await
         .map_err(|_| timed_out())?
         .map_err(|failure| failure.to_string())?;
     let is_stream = head.is_event_stream();
-    if is_stream && !awaits_reply && !to_end {
+    if is_stream && read == Reading::Briefly {
         deadline = Instant::now() + GLANCE;
     }
     let mut response = Response {
@@ -179,7 +186,7 @@ async fn fetch(
             Err(_) if is_stream && (!awaits_reply || response.reply.is_some()) => break,
             Err(_) => return Err(timed_out()),
         }
-        if is_stream && awaits_reply && response.reply.is_some() && !to_end {
+        if is_stream && read == Reading::ToReply && response.reply.is_some() {
             break;
         }
     }
@@ -203,13 +210,13 @@ impl Response {
             }
         };
         let is_reply = value.get("result").or(value.get("error")).is_some();
-        if is_reply && self.reply.is_none() {
+        if is_reply && value.get("jsonrpc").is_some() && self.reply.is_none() {
             self.reply = Some(value);
         }
     }
 
     /// What `expect` is matched with.
-    fn view(self, url: &Url) -> Value {
+    fn view(self, url: &Url, has_session: bool) -> Value {
         let headers = self.head.headers.iter();
         let headers: Map<_, _> = headers
             .map(|(name, value)| (name.to_owned(), value.into()))
@@ -222,7 +229,8 @@ impl Response {
             "reply": self.reply,
             "ended": self.ended,
             "challenge": challenge(self.head.headers.get("www-authenticate").unwrap_or_default()),
-            "url": {"path": url.path, "loopback": url.is_loopback()},
+            "url": {"path": url.path, "trimmed": url.path.trim_end_matches('/'), "loopback": url.is_loopback()},
+            "session": has_session,
         })
     }
 }

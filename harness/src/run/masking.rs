@@ -29,6 +29,12 @@ pub(super) fn note_secrets(settings: &Settings) {
             .iter()
             .flat_map(|url| url.split(['?', '&'])),
     );
+    for (name, value) in (settings.target.headers.iter()).filter_map(|line| line.split_once(':')) {
+        secrets::note(name, value.trim());
+    }
+    if let Some(url) = &settings.target.url {
+        secrets::note_arguments(url.split(['?', '&']));
+    }
     for (name, value) in &settings.vars {
         secrets::note(name, value.as_str().unwrap_or_default());
     }

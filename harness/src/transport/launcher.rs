@@ -221,7 +221,8 @@ impl Launcher {
 
     /// The target's program and arguments, if it is a process on this machine.
     pub(crate) fn local_command(&self) -> Option<Vec<String>> {
-        if self.containers.is_some() {
+        // With a URL the command is the one that listens there, which cannot run twice.
+        if self.containers.is_some() || self.remote.is_some() {
             return None;
         }
         let arguments = self.target.command.get(1..)?.iter();

@@ -9,6 +9,7 @@ mod docs;
 mod host_config;
 mod hostile;
 mod hosts;
+mod http;
 mod launches;
 mod mempalace;
 mod pairing;

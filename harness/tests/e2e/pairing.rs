@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
+use crate::http::proxied_target;
 use crate::support::{
     Outcome, Report, Sandbox, fault_injector, faulty_target, palace_server, repository,
 };
@@ -223,7 +224,11 @@ impl Fixture {
                 return Err(format!("no contract: {recorded}"));
             }
         }
-        let target = [faulty_target(&self.path), self.list("server")].concat();
+        let target = match self.file.get("http") {
+            Some(_) => proxied_target(&self.path, self.file["path"].as_str().unwrap_or("/mcp")),
+            None => faulty_target(&self.path),
+        };
+        let target = [target, self.list("server")].concat();
         let outcome = sandbox.run_json(&options, &target);
         (outcome.try_report())
             .map_or(Err("no report".into()), |report| judge(&outcome, &report))

@@ -1,12 +1,12 @@
 //! Reading the step that makes a plain HTTP request.
 
 use super::Parser;
-use crate::case::{Action, HttpStep};
+use crate::case::{Action, HttpStep, Reading};
 use crate::error::Result;
 use crate::json::{Fields, Node};
 
 /// What `expect` can look at.
-const RESPONSE_KEYS: [&str; 8] = [
+const RESPONSE_KEYS: [&str; 9] = [
     "status",
     "headers",
     "body",
@@ -15,6 +15,13 @@ const RESPONSE_KEYS: [&str; 8] = [
     "ended",
     "challenge",
     "url",
+    "session",
+];
+
+const READINGS: [(&str, Reading); 3] = [
+    ("briefly", Reading::Briefly),
+    ("reply", Reading::ToReply),
+    ("end", Reading::ToEnd),
 ];
 
 impl Parser {
@@ -48,7 +55,7 @@ impl Parser {
             body: self.template(fields, "body")?,
             credentials: fields.flag("credentials", true)?,
             lower_case: fields.flag("lowerCase", false)?,
-            to_end: fields.flag("toEnd", false)?,
+            read: fields.read("read", |node| node.choice("way to read", &READINGS))?,
             expect: self.pattern(fields, "expect")?,
         })))
     }

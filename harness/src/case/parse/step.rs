@@ -70,7 +70,7 @@ pub(in crate::case) const STEP_KINDS: &[StepKind] = &[
             "body",
             "credentials",
             "lowerCase",
-            "toEnd",
+            "read",
             "expect",
         ],
         Parser::http,

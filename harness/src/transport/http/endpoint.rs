@@ -18,6 +18,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long a started server gets to close its port after TERM.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Long enough to see a connection time out.
+const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(12);
+
 /// What all the sessions of a run share.
 pub(crate) struct Endpoint {
     pub url: Url,
@@ -43,7 +46,7 @@ pub(crate) struct Remote {
 }
 
 /// Reads `Name: value`. An error never repeats the text, which may be a secret.
-pub(crate) fn parse_header(line: &str) -> Result<(&str, &str)> {
+fn parse_header(line: &str) -> Result<(&str, &str)> {
     let bad = |why: &str| Error::new(format!("a `--header` {why}"), "write it as 'Name: value'");
     let (name, value) = line.split_once(':').ok_or_else(|| bad("has no colon"))?;
     if !Headers::is_name(name) {
@@ -72,6 +75,13 @@ impl Remote {
                 )),
             };
         };
+        // A published port opens before the server in the container does.
+        if target.image.is_some() {
+            return Err(Error::new(
+                "`--docker` tests a server on stdio, so it cannot stand beside `--url`",
+                "start the container yourself, and give `--url` alone",
+            ));
+        }
         let url = Url::of_target(url)?;
         let mut headers = Headers::default();
         for line in &target.headers {
@@ -137,7 +147,9 @@ impl Remote {
             return None;
         }
         let diagnosis = diagnosis::obstacle(&self.endpoint, self.has_command);
-        tokio::time::timeout(patience, diagnosis).await.ok()?
+        tokio::time::timeout(patience.min(DIAGNOSIS_PATIENCE), diagnosis)
+            .await
+            .ok()?
     }
 }
 

@@ -1,0 +1,374 @@
+//! Servers at a URL. Every server here is started by the test, on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::real_servers::assert_expected_findings;
+use crate::support::{Outcome, Sandbox, fault_injector, palace_server, real_server};
+
+const NO_OPTIONS: [&str; 0] = [];
+
+/// A free port below those that the system gives to outgoing connections, which could take it meanwhile.
+fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let first = std::process::id() % 40 * 300;
+    let candidates = std::iter::repeat_with(|| {
+        20_000 + (first + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000
+    });
+    let mut ports = candidates.map(|port| port as u16);
+    (ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())).unwrap()
+}
+
+fn url(port: u16) -> String {
+    format!("http://127.0.0.1:{port}/mcp")
+}
+
+/// The target arguments of the reference server behind the injector's proxy, with the fault in `file`.
+pub fn proxied_target(file: &Path, path: &str) -> Vec<String> {
+    let address = format!("127.0.0.1:{}", free_port());
+    let (url, file) = (
+        format!("http://{address}{path}"),
+        file.display().to_string(),
+    );
+    let (injector, server) = (fault_injector(), palace_server());
+    let words = [
+        "--url", &url, "--", &injector, "--listen", &address, &file, "--", &server, "serve",
+    ];
+    words.map(str::to_owned).to_vec()
+}
+
+fn intercepted(options: &[&str], intercepts: Value) -> Outcome {
+    let sandbox = Sandbox::default();
+    let file = sandbox.write("fault.json", json!({"http": intercepts}).to_string());
+    sandbox.run_json(options, &proxied_target(&file, "/mcp"))
+}
+
+/// Runs one case in 2025-11-25.
+fn run_case(steps: Value, options: &[&str], intercepts: Value) -> Outcome {
+    let sandbox = Sandbox::default();
+    let case = sandbox.write(
+        "mine.json",
+        json!({"title": "Mine", "steps": steps}).to_string(),
+    );
+    let case = case.display().to_string();
+    let own = [
+        "--suite",
+        "none",
+        "--revision",
+        "2025-11-25",
+        "--cases",
+        &case,
+    ];
+    intercepted(&[&own, options].concat(), intercepts)
+}
+
+fn assert_not_run(outcome: &Outcome, says: &str) {
+    let is_one_message = outcome.stderr.matches("error:").count() == 1;
+    assert!(outcome.status == Some(2) && is_one_message, "{outcome}");
+    assert!(
+        outcome.stderr.contains(says) && !outcome.stdout.contains("pass"),
+        "{outcome}"
+    );
+}
+
+/// A port that nothing may connect to.
+struct Bystander(TcpListener);
+
+impl Bystander {
+    fn new() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        Self(listener)
+    }
+
+    fn url(&self) -> String {
+        url(self.0.local_addr().unwrap().port())
+    }
+
+    fn assert_untouched(&self) {
+        assert!(self.0.accept().is_err(), "another origin was contacted");
+    }
+}
+
+#[test]
+fn the_reference_server_passes_and_is_stopped() {
+    let port = free_port();
+    let options = ["--revision", "all", "--fail-on", "advice"];
+    let outcome = Sandbox::default().run_json(&options, &["--reference", "--url", &url(port)]);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    let report = outcome.report();
+    let passed = report.ids("pass");
+    for id in [
+        "core/http/origin",
+        "core/http/replay",
+        "core/tools/list",
+        "http/get-stream-or-405",
+        "sdk/http/param-headers",
+        "sdk/http/disconnect-cancels",
+        "sdk/http/disconnect-continues",
+    ] {
+        assert!(passed.contains(&id), "{id} did not pass");
+    }
+    assert!(!passed.iter().any(|id| id.contains("stdio/")), "{passed:?}");
+    assert!(TcpStream::connect(("127.0.0.1", port)).is_err());
+}
+
+#[test]
+fn what_is_no_endpoint_is_named() {
+    let endpoint = json!({"events": [{"event": "endpoint", "data": "/messages"}], "stall": true});
+    let html = json!({"headers": {"content-type": "text/html"}, "body": "<p>Welcome</p>"});
+    for (get, other, says) in [
+        (
+            json!({"status": 401}),
+            json!({"status": 401}),
+            "needs credentials",
+        ),
+        (
+            json!({"status": 421}),
+            json!({"status": 421}),
+            "`Host` check",
+        ),
+        (
+            json!({"status": 404}),
+            json!({"status": 404}),
+            "no MCP endpoint",
+        ),
+        (html.clone(), html, "HTML page"),
+        (endpoint, json!({"status": 405}), "HTTP+SSE"),
+    ] {
+        let intercepts =
+            json!([{"when": {"method": "GET"}, "instead": get}, {"when": {}, "instead": other}]);
+        assert_not_run(&intercepted(&[], intercepts), says);
+    }
+}
+
+#[test]
+fn a_closed_port_and_a_tls_failure_are_named() {
+    let closed = Sandbox::default().run_json(&NO_OPTIONS, &["--url", &url(free_port())]);
+    assert_not_run(&closed, "cannot connect");
+
+    let plain = TcpListener::bind("127.0.0.1:0").unwrap();
+    let secure = format!("https://{}/mcp", plain.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in plain.incoming().flatten() {
+            let _ = BufReader::new(&client).fill_buf().map(drop);
+            let _ = client.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
+        }
+    });
+    assert_not_run(
+        &Sandbox::default().run_json(&NO_OPTIONS, &["--url", &secure]),
+        "TLS failed",
+    );
+}
+
+#[test]
+fn bad_options_are_refused() {
+    let taken = Bystander::new();
+    let (taken, closed) = (taken.url(), url(free_port()));
+    for (target, says) in [
+        (&["--reference", "--url", &taken][..], "is in use"),
+        (
+            &["--docker", "any", "--url", &closed],
+            "cannot stand beside",
+        ),
+        (&["--url", "localhost:3000"], "http://"),
+        (&["--url", "http://127.0.0.1:99999/"], "cannot use the URL"),
+        (&["--url", &closed, "--header", "Bearer"], "no colon"),
+        (&["--url", &closed, "--env", "A=1"], "`--env` cannot reach"),
+        (&["--reference", "--header", "A: 1"], "add `--url`"),
+    ] {
+        assert_not_run(&Sandbox::default().run_json(&NO_OPTIONS, target), says);
+    }
+}
+
+#[test]
+fn a_server_that_never_listens_falls_short() {
+    let server = palace_server();
+    for (argument, says) in [
+        ("--no-such-flag", "exited with status 2"),
+        ("--fixtures", "never listened"),
+    ] {
+        let target = ["--url", &url(free_port()), "--", &server, argument];
+        let outcome = Sandbox::default().run_json(&["--startup-timeout", "2s"], &target);
+        assert!(
+            outcome.status == Some(1) && outcome.stdout.contains(says),
+            "{outcome}"
+        );
+        assert_eq!(outcome.report().ids("fail"), ["server/opens"]);
+    }
+}
+
+#[test]
+fn neither_a_redirect_nor_metadata_nor_a_proxy_variable_leads_elsewhere() {
+    let other = Bystander::new();
+    let redirect =
+        json!([{"when": {}, "instead": {"status": 307, "headers": {"location": other.url()}}}]);
+    assert_not_run(&intercepted(&[], redirect), "redirects to");
+
+    let challenge = format!(r#"Bearer resource_metadata="{}", scope="a""#, other.url());
+    let guard = json!([{
+        "when": {"headers": {"authorization": {"$$not": "Bearer let-me-in"}}},
+        "instead": {"status": 401, "headers": {"www-authenticate": challenge}},
+    }]);
+    let options = [
+        "--header",
+        "Authorization: Bearer let-me-in",
+        "--filter",
+        "core/http/*",
+    ];
+    let outcome = intercepted(&options, guard);
+    assert!(
+        outcome.stdout.contains("away from the target's origin"),
+        "{outcome}"
+    );
+
+    let sandbox = Sandbox::default();
+    let mut command = sandbox.command(env!("CARGO_BIN_EXE_mcp-conform"));
+    command.envs(["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|name| (name, other.url())));
+    let outcome = Outcome::of(command.args(["smoke", "--reference", "--url", &url(free_port())]));
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    other.assert_untouched();
+}
+
+#[test]
+fn the_configurations_headers_stay_with_its_url() {
+    let sandbox = Sandbox::default();
+    let file = sandbox.write(
+        "fault.json",
+        r#"{"http": [{"when": {"headers": {"x-key": "mine"}}, "instead": {"status": 403}}]}"#,
+    );
+    let target = proxied_target(&file, "/mcp");
+    let config = json!({"url": target[1], "cmd": shell_words::join(&target[3..]), "header": ["X-Key: mine"]});
+    sandbox.write("mcp-conform.json", config.to_string());
+    assert_not_run(&sandbox.run(["smoke"]), "403");
+    assert_eq!(sandbox.run_json(&["--quick"], &target).status, Some(0));
+}
+
+#[test]
+fn endless_and_stalled_responses_meet_the_limits() {
+    for (response, says) in [
+        (json!({"events": [], "flood": "x"}), "limits/message"),
+        (
+            json!({"events": [], "flood": "data: x\n"}),
+            "limits/message",
+        ),
+        (json!({"body": {}, "flood": " "}), "limits/message"),
+        (json!({"events": [], "flood": ":\n"}), "timeout"),
+        (json!({"events": [], "stall": true}), "timeout"),
+    ] {
+        let intercepts = json!([{"when": {"body": {"id": "x"}}, "instead": response}]);
+        let options = ["--timeout", "2s", "--max-message", "256KiB"];
+        let outcome = run_case(
+            json!([{"request": "ping", "id": "x"}]),
+            &options,
+            intercepts,
+        );
+        let report = outcome.report();
+        let mine = report.of("mine")[0];
+        assert!(
+            mine.status == "fail" && mine.message.contains(says),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn secrets_in_headers_and_in_the_query_are_masked() {
+    let sandbox = Sandbox::default();
+    let echo =
+        json!({"status": 400, "body": "seen ${request/headers/authorization} at ${request/path}"});
+    let fault = json!({"http": [{"when": {"body": {"method": "tools/list"}}, "instead": echo}]});
+    let target = proxied_target(
+        &sandbox.write("fault.json", fault.to_string()),
+        "/mcp?api_key=in-the-query",
+    );
+    let outcome = sandbox.run_json(
+        &["--quick", "--header", "Authorization: Bearer in-a-header"],
+        &target,
+    );
+    let printed = format!("{}{}", outcome.stdout, outcome.stderr);
+    assert!(
+        printed.contains("seen *** at /mcp?api_key=***"),
+        "{outcome}"
+    );
+    assert!(
+        !printed.contains("in-a-header") && !printed.contains("in-the-query"),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn an_error_status_is_a_refusal() {
+    let steps = json!([{"request": "ping", "id": "x", "expect": {"error": {"httpStatus": 413}}}]);
+    let intercepts = json!([{"when": {"body": {"id": "x"}}, "instead": {"status": 413, "body": {"error": "Too big"}}}]);
+    let outcome = run_case(steps, &["--fail-on", "advice"], intercepts);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}
+
+#[test]
+fn a_case_that_needs_the_process_is_skipped() {
+    for (step, says) in [
+        (json!({"restart": "main"}), "restarts the server"),
+        (
+            json!({"start": "other", "env": {"A": "1"}}),
+            "its own `args` or `env`",
+        ),
+        (json!({"stop": "main", "by": "kill"}), "signals"),
+    ] {
+        let outcome = run_case(json!([step]), &[], json!([]));
+        assert!(
+            outcome.status == Some(2) && outcome.stderr.contains(says),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn an_http_step_fails_on_a_closed_port_and_does_not_follow_a_redirect() {
+    let (other, closed) = (Bystander::new(), url(free_port()));
+    let intercepts = json!([{"when": {"path": "/moved"}, "instead": {"status": 302, "headers": {"location": other.url()}}}]);
+    let steps = json!([
+        {"http": "/moved", "on": "main", "expect": {"status": 302}},
+        {"until": [{"http": closed}], "timeout": "300ms"},
+    ]);
+    let outcome = run_case(steps, &[], intercepts);
+    let message = outcome.report().of("mine")[0].message.clone();
+    assert!(
+        message.contains("still after") && message.contains("cannot connect"),
+        "{outcome}"
+    );
+    other.assert_untouched();
+}
+
+#[test]
+fn more_requests_than_sockets_are_all_answered() {
+    let steps = json!([{"repeat": 300, "together": true, "steps": [{"request": "ping"}]}]);
+    let outcome = run_case(steps, &["--timeout", "60s"], json!([]));
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}
+
+fn assert_real_server(name: &str, launcher: &str, flags: &[&str]) {
+    let port = free_port();
+    let (url, program, port) = (url(port), real_server(launcher), port.to_string());
+    let target = [&["--url", &url, "--", &program], flags, &[&port]].concat();
+    assert_expected_findings(
+        name,
+        &Sandbox::default().run_json(&["--revision", "all"], &target),
+    );
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
+fn server_everything() {
+    assert_real_server("server-everything-http", "server-everything-http", &[]);
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
+fn python_2_4() {
+    assert_real_server("python-mcp-2.4.1-http", "python-mcp-2.4.1", &["--http"]);
+}
