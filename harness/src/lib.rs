@@ -20,6 +20,7 @@ mod json;
 mod libtest;
 mod pattern;
 mod plan;
+mod probe;
 mod protocol;
 mod report;
 mod rules;

@@ -106,6 +106,14 @@ pub(crate) fn some_of(names: &[impl AsRef<str>], limit: usize) -> String {
     }
 }
 
+/// `url` of `base_url` and of `baseUrl`.
+pub(crate) fn last_word(name: &str) -> String {
+    let tail = name.rsplit(['_', '-']).next().unwrap_or(name);
+    let start = tail.rfind(char::is_uppercase);
+    let start = start.filter(|start| tail[*start..].contains(char::is_lowercase));
+    tail[start.unwrap_or(0)..].to_lowercase()
+}
+
 /// `1 tool`, `2 tools`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     let ending = match (number, noun.ends_with("ch") || noun.ends_with('s')) {

@@ -7,6 +7,7 @@ mod parse;
 mod step;
 #[cfg(test)]
 mod tests;
+pub(crate) mod write;
 
 pub use load::Suite;
 pub(crate) use load::{Overrides, SCHEMA, load_path};

@@ -76,6 +76,9 @@ pub(super) struct RunArgs {
     /// Launch once, in one revision, and skip what does not fit
     #[arg(long, conflicts_with = "isolate", help_heading = "Launches")]
     pub quick: bool,
+
+    #[command(flatten)]
+    pub probe: super::probe::ProbeArgs,
 }
 
 #[derive(Debug, Args)]

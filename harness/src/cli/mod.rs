@@ -9,6 +9,7 @@ mod gates;
 mod host_config;
 mod init;
 mod output;
+mod probe;
 mod rerun;
 mod run;
 mod snapshot;

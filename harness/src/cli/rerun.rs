@@ -9,7 +9,7 @@ use crate::verdict::{CheckKind, CheckResult, Finding};
 const SELECTING_OPTIONS: &[&str] = &["--filter", "--fail-on-skip"];
 
 /// Options that would hide the evidence, or overwrite the first run's files.
-const DROPPED_OPTIONS: &[&str] = &["--format", "--junit"];
+const DROPPED_OPTIONS: &[&str] = &["--format", "--junit", "--save-failures"];
 const DROPPED_FLAGS: &[&str] = &["--update-baseline"];
 
 /// The user's own command line, taken apart.

@@ -11,6 +11,7 @@ pub(crate) use contract::{Contract, LISTS};
 pub(crate) use expectations::Expectations;
 pub use host::Host;
 
+use crate::probe::{self, Probes};
 use crate::protocol::{Era, ListKind, Profile};
 use crate::rules::{Notes, Rule};
 
@@ -21,6 +22,7 @@ pub(crate) struct Gates {
     /// Whether the run is there to record a contract.
     pub is_snapshot: bool,
     pub hosts: host::Hosts,
+    pub probes: Probes,
 }
 
 /// Every rule that a gate can judge.
@@ -29,6 +31,7 @@ pub(crate) fn rules() -> Vec<&'static Rule> {
         expectations::RULES,
         contract::RULES,
         &host::RULES.each_ref(),
+        probe::RULES,
     ]
     .concat()
 }
@@ -44,6 +47,7 @@ impl Gates {
         rules.extend(self.contract.iter().flat_map(|_| contract::COMPARISONS));
         rules.extend(self.is_snapshot.then_some(&LISTS));
         rules.extend(self.hosts.requested());
+        rules.extend(self.probes.requested());
         rules
     }
 
@@ -62,6 +66,7 @@ impl Gates {
             contract.judge(profile, notes);
         }
         self.hosts.judge(profile, notes);
+        self.probes.judge(profile, notes);
     }
 
     /// Judges all the profiles together. `searched` holds the eras whose newest revision was looked for.

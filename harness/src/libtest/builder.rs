@@ -222,6 +222,16 @@ impl Harness {
         self.with(|settings| settings.gates.hosts.named.push(host))
     }
 
+    /// Really calls this tool, with valid and invalid arguments generated from its schema, in the trial `expectations`.
+    pub fn probe_tool(self, name: impl Into<String>) -> Self {
+        self.with(|settings| settings.gates.probes.tools.push(name.into()))
+    }
+
+    /// Varies the arguments that [`Self::probe_tool`] generates. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        self.with(|settings| settings.gates.probes.seed = seed)
+    }
+
     /// How long a reply may take. The default is 10 s.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|settings| settings.timeout = timeout.min(LONGEST_WAIT))

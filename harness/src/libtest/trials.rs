@@ -52,6 +52,11 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode, Stopped> {
     if !selected.is_empty() {
         selection.is_narrowed = selected.len() < names.len();
         narrow(&mut selection, &selected);
+        // Probing calls real tools, so only its own trial does it.
+        let settings = &mut settings.clone();
+        if !selected.contains(&EXPECTATIONS) {
+            settings.gates.probes.tools.clear();
+        }
         outcomes = judge_trials(&run_in_turn(settings, &selection)?, &selected);
     }
     let trials = names.iter().map(|name| {

@@ -12,6 +12,8 @@ pub(crate) struct Rule {
     pub hint: &'static str,
     /// `None` takes the scope of the requirement that has the same id.
     own: Option<Scope>,
+    /// The requirement behind a rule of our own.
+    cites: Option<&'static str>,
     /// Whether its verdict can differ between runs on one server.
     pub racy: bool,
 }
@@ -36,6 +38,7 @@ impl Rule {
             title,
             hint,
             own: None,
+            cites: None,
             racy: false,
         }
     }
@@ -74,6 +77,12 @@ impl Rule {
         self
     }
 
+    /// Names the requirement that a rule of our own judges.
+    pub(crate) const fn citing(mut self, requirement: &'static str) -> Self {
+        self.cites = Some(requirement);
+        self
+    }
+
     pub(crate) const fn racy(self) -> Self {
         Self { racy: true, ..self }
     }
@@ -97,6 +106,6 @@ impl Rule {
 
     /// The requirements that this rule judges.
     pub(crate) fn requirements(&self) -> Vec<&'static Requirement> {
-        Vec::from_iter(Requirement::find(self.id))
+        Vec::from_iter(Requirement::find(self.cites.unwrap_or(self.id)))
     }
 }

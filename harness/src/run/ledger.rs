@@ -1,6 +1,6 @@
 //! Gathering verdicts from every launch into one result for each check and revision.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +8,12 @@ use crate::case::Case;
 use crate::execute::Context;
 use crate::gate;
 use crate::plan::Selection;
+use crate::probe;
 use crate::protocol::{ListKind, Profile, Revision};
 use crate::rules::{Breach, Notes, Rule, lifetime};
 use crate::session::{Entry, Record};
 use crate::settings::Mode;
+use crate::text;
 use crate::verdict::{
     Check, CheckKind, CheckResult, Finding, Identity, Report, Skip, Status, Verdict,
 };
@@ -21,6 +23,9 @@ pub(super) struct Ledger {
     pages: BTreeMap<Revision, Page>,
     identity: Identity,
     cases_expected: usize,
+    listed_tools: BTreeSet<String>,
+    called_tools: HashSet<String>,
+    remarks: Vec<String>,
     pub has_stillborn_launch: bool,
 }
 
@@ -54,6 +59,9 @@ impl Ledger {
 
     /// `notes` holds the gates' verdicts on the profile.
     pub(super) fn opened(&mut self, profile: &Profile, notes: Notes) {
+        let tools = profile.tool_names().unwrap_or_default();
+        self.listed_tools
+            .extend(tools.into_iter().map(str::to_owned));
         let identity = &mut self.identity;
         // The oldest revision speaks first, as it always has to name the server.
         let is_first = identity
@@ -113,28 +121,26 @@ impl Ledger {
         breach: Breach,
         stderr: Vec<String>,
     ) {
-        let level = rule.scope().level.min(breach.at_most);
-        self.enter(
-            revision,
-            Entry {
-                rule,
-                level,
-                breach,
-                during: None,
-                stderr,
-            },
-        );
+        self.enter(revision, Entry::new(rule, breach, stderr));
+    }
+
+    /// Adds a line to the summary, unless it is there.
+    pub(super) fn remark(&mut self, line: String) {
+        if !self.remarks.contains(&line) {
+            self.remarks.push(line);
+        }
     }
 
     pub(super) fn record(&mut self, revision: Revision, record: Record) {
         self.page(revision).judged.extend(record.judged);
+        self.called_tools.extend(record.called);
         record
             .entries
             .into_iter()
             .for_each(|entry| self.enter(revision, entry));
     }
 
-    fn enter(
+    pub(super) fn enter(
         &mut self,
         revision: Revision,
         Entry {
@@ -223,6 +229,9 @@ impl Ledger {
             }
         }
         fail_forbidden_skips(&mut results, selection);
+        if context.settings.mode != Mode::Smoke {
+            self.remark_on_uncalled_tools();
+        }
         let server = Identity {
             launched: context.launcher.describe(),
             ..self.identity
@@ -230,13 +239,28 @@ impl Ledger {
         let mut report = Report {
             server,
             results,
-            remarks: Vec::new(),
+            remarks: self.remarks,
             launches: context.launcher.launches(),
             has_stillborn_launch,
             elapsed: Duration::ZERO,
         };
         report.sort();
         report
+    }
+
+    fn remark_on_uncalled_tools(&mut self) {
+        let listed = self.listed_tools.iter();
+        let uncalled: Vec<_> = listed
+            .filter(|tool| !self.called_tools.contains(*tool))
+            .collect();
+        if !uncalled.is_empty() {
+            self.remarks.push(format!(
+                "no case or probe called {} of {}: {}; see `--probe-tool`",
+                uncalled.len(),
+                text::count(self.listed_tools.len(), "tool"),
+                text::some_of(&uncalled, 5)
+            ));
+        }
     }
 
     fn rule_results(
@@ -254,7 +278,8 @@ impl Ledger {
             .any(|gate| gate.id == rule.id)
             || (selection.fail_on_skip.matches(rule.id) && !selection.excuses_idle_rules);
         // Whatever is filtered, a run that could not look must not read as clean.
-        let is_essential = is_demanded
+        let is_waived = selection.skip.matches(rule.id) && probe::can_be_skipped(rule);
+        let is_essential = (is_demanded && !is_waived)
             || [
                 &lifetime::OPENS,
                 &lifetime::SPEAKS_REVISION,

@@ -2,11 +2,13 @@
 //! launches, and gathering the verdicts. Both fronts come through [`run`].
 
 mod baseline;
+mod caller;
 mod contact;
 mod exit;
 mod lane;
 mod ledger;
 mod masking;
+mod probing;
 mod revisions;
 mod slots;
 mod survey;

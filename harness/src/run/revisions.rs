@@ -121,8 +121,18 @@ impl<'a> Run<'a> {
             .borrow_mut()
             .expect_cases(self.selection.cases.len());
         let profile = self.profile(revision, &mut carrier).await;
+        let is_one_launch = self.context.settings.mode.is_one_launch();
+        if is_one_launch {
+            self.probe_tools(&profile, carrier.server.clone()).await?;
+            carrier
+                .server
+                .take_if(|server| server.session.condition().is_stopping);
+        }
         self.run_cases(&profile, self.cases(false), Some(carrier))
             .await?;
+        if !is_one_launch {
+            self.probe_tools(&profile, None).await?;
+        }
         Ok((offer, Ok(profile)))
     }
 

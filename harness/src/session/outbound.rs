@@ -163,6 +163,9 @@ impl State {
             && request.params["_meta"]
                 .get(meta::PROTOCOL_VERSION)
                 .is_none();
+        if let ("tools/call", Some(tool)) = (&*request.method, request.params["name"].as_str()) {
+            self.record.called.insert(tool.to_owned());
+        }
         self.observe(Traffic::SentRequest(&request), &[]);
         self.pending.push_back(Exchange::new(request, owed));
         self.pending.back().cloned()

@@ -16,6 +16,8 @@ pub(crate) struct Record {
     /// The rules that saw something to judge.
     pub judged: HashSet<&'static str>,
     pub entries: Vec<Entry>,
+    /// The tools that were called.
+    pub called: HashSet<String>,
     /// For each rule, the highest level at which each subject has been blamed.
     subjects: HashMap<&'static str, HashMap<String, Level>>,
 }
@@ -28,6 +30,19 @@ pub(crate) struct Entry {
     /// The case that was running.
     pub during: Option<String>,
     pub stderr: Vec<String>,
+}
+
+impl Entry {
+    /// A breach that was found outside any case.
+    pub(crate) fn new(rule: &'static Rule, breach: Breach, stderr: Vec<String>) -> Self {
+        Self {
+            rule,
+            level: rule.scope().level.min(breach.at_most),
+            breach,
+            during: None,
+            stderr,
+        }
+    }
 }
 
 impl Record {

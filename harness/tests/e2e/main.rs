@@ -13,6 +13,7 @@ mod http;
 mod launches;
 mod mempalace;
 mod pairing;
+mod probing;
 mod real_servers;
 mod reports;
 mod sdk;

@@ -1,0 +1,212 @@
+//! One ordinary value for a schema.
+
+use std::cell::Cell;
+
+use serde_json::Value;
+
+use super::strings;
+use super::view::View;
+
+/// Below this depth, only what is required is generated.
+pub(super) const OPTIONAL_DEPTH: usize = 4;
+const MAX_DEPTH: usize = 16;
+pub(super) const MAX_ITEMS: usize = 100;
+/// Subschemas that one sampler may visit.
+const FUEL: usize = 20_000;
+
+/// Where a value stands.
+#[derive(Clone, Copy)]
+pub(super) struct Spot<'s> {
+    pub schema: &'s Value,
+    /// The member that holds it, or holds its array.
+    pub name: &'s str,
+    pub depth: usize,
+}
+
+impl<'s> Spot<'s> {
+    pub(super) fn child(self, name: &'s str, schema: &'s Value) -> Self {
+        let depth = self.depth + 1;
+        Self {
+            schema,
+            name,
+            depth,
+        }
+    }
+}
+
+/// Its values depend only on the schema, the seed and the choice.
+pub(super) struct Sampler<'s> {
+    root: &'s Value,
+    seed: u64,
+    /// Which branch is taken where the schema offers several.
+    choice: usize,
+    fuel: Cell<usize>,
+}
+
+impl<'s> Sampler<'s> {
+    pub(super) fn new(root: &'s Value, seed: u64, choice: usize) -> Self {
+        let fuel = Cell::new(FUEL);
+        Self {
+            root,
+            seed,
+            choice,
+            fuel,
+        }
+    }
+
+    pub(super) fn top(&self) -> Spot<'s> {
+        Spot {
+            schema: self.root,
+            name: "",
+            depth: 0,
+        }
+    }
+
+    /// `None` once the bounds are reached.
+    pub(super) fn view(&self, spot: Spot<'s>) -> Option<View<'s>> {
+        self.spend(1)?;
+        let is_plain = spot.depth > OPTIONAL_DEPTH;
+        (spot.depth <= MAX_DEPTH).then(|| View::of(self.root, spot.schema, self.choice, is_plain))
+    }
+
+    pub(super) fn spend(&self, fuel: usize) -> Option<()> {
+        let left = self.fuel.get().checked_sub(fuel);
+        self.fuel.set(left.unwrap_or(0));
+        left.map(drop)
+    }
+
+    /// FNV-1a, since the standard hashers may change between releases, and a seed may not.
+    fn roll(&self, name: &str) -> u64 {
+        let bytes = self.seed.to_le_bytes().into_iter().chain(name.bytes());
+        let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
+        hash ^ (hash >> 32)
+    }
+
+    pub(super) fn word(&self, name: &str) -> String {
+        format!("probe{:04x}", self.roll(name) & 0xffff)
+    }
+
+    /// With `full`, optional members and elements are there too.
+    pub(super) fn value(&self, spot: Spot<'s>, full: bool) -> Value {
+        self.nth(spot, full, 0)
+    }
+
+    /// `turn` makes the elements of an array differ.
+    fn nth(&self, spot: Spot<'s>, full: bool, turn: usize) -> Value {
+        let Some(view) = self.view(spot) else {
+            return Value::Null;
+        };
+        let full = full && spot.depth < OPTIONAL_DEPTH;
+        let roll = (self.roll(spot.name) & 0xffff) as usize + self.choice + turn;
+        if let choices @ [_, ..] = view.choices() {
+            let chosen = &choices[roll % choices.len()];
+            let paid = self.spend(chosen.to_string().len() / 100);
+            return paid.map_or(Value::Null, |()| chosen.clone());
+        }
+        match view.kind() {
+            kind if kind == "object" || spot.depth == 0 => self.object(&view, spot, full, turn),
+            "array" => {
+                let least = view.count("minItems").unwrap_or(0);
+                let wanted = if full { view.prefix().len().max(2) } else { 0 };
+                let most = view.count("maxItems").unwrap_or(MAX_ITEMS);
+                self.array(&view, spot, wanted.min(most).max(least), full)
+            }
+            "integer" | "number" => Range::of(&view).near((1 + roll % 3) as f64, turn),
+            "boolean" => roll.is_multiple_of(2).into(),
+            "null" => Value::Null,
+            _ => {
+                let word = self.word(&format!("{}{turn}", spot.name));
+                let text = strings::sample(&view, spot.name, &word);
+                // Compiling a pattern costs far more than visiting a subschema.
+                self.spend(text.len() / 100 + view.get("pattern").map_or(0, |_| 20));
+                text.into()
+            }
+        }
+    }
+
+    fn object(&self, view: &View<'s>, spot: Spot<'s>, full: bool, turn: usize) -> Value {
+        let (properties, mut names) = (view.properties(), view.required());
+        self.spend(properties.len() / 20);
+        let least = view.count("minProperties").unwrap_or(0);
+        for name in properties.keys() {
+            if full || names.len() < least {
+                names.insert(name);
+            }
+        }
+        let other = view.get("additionalProperties").unwrap_or(&Value::Null);
+        if names.len() < least || (full && names.is_empty() && other.is_object()) {
+            names.insert("probe");
+        }
+        let member = |name| {
+            let schema = properties.get(name).copied().unwrap_or(other);
+            (name, self.nth(spot.child(name, schema), full, turn))
+        };
+        let names = names.into_iter().take_while(|_| self.fuel.get() > 0);
+        names.map(member).collect()
+    }
+
+    pub(super) fn array(
+        &self,
+        view: &View<'s>,
+        spot: Spot<'s>,
+        length: usize,
+        full: bool,
+    ) -> Value {
+        (0..length.min(MAX_ITEMS + 1))
+            .map(|index| self.nth(spot.child(spot.name, view.item(index)), full, index))
+            .collect()
+    }
+}
+
+/// The numbers that a schema allows.
+pub(super) struct Range {
+    pub least: Option<f64>,
+    pub most: Option<f64>,
+    pub step: f64,
+    is_stepped: bool,
+}
+
+impl Range {
+    pub(super) fn of(view: &View<'_>) -> Self {
+        let multiple = view.number("multipleOf").filter(|step| *step > 0.0);
+        let stepped = multiple.or((view.kind() == "integer").then_some(1.0));
+        let step = stepped.unwrap_or(0.0625);
+        let above = |bound: f64| ((bound / step).floor() + 1.0) * step;
+        let from = |bound: f64| stepped.map_or(bound, |step| (bound / step).ceil() * step);
+        Self {
+            least: (view.number("exclusiveMinimum").map(above))
+                .or(view.number("minimum").map(from)),
+            most: (view.number("exclusiveMaximum").map(|bound| -above(-bound)))
+                .or(view.number("maximum").map(|bound| -from(-bound))),
+            step,
+            is_stepped: stepped.is_some(),
+        }
+    }
+
+    fn near(&self, wanted: f64, turn: usize) -> Value {
+        let wanted = if self.is_stepped {
+            (wanted / self.step).ceil() * self.step
+        } else {
+            wanted
+        };
+        let least = self.least.map(|least| least + turn as f64 * self.step);
+        let raised = least.map_or(wanted, |least| wanted.max(least));
+        number(self.most.map_or(raised, |most| raised.min(most)))
+    }
+}
+
+/// Without a fraction where it has none, since `1.0` is no integer to many parsers.
+pub(super) fn number(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < 2e19 {
+        let whole = value as i64;
+        if value > whole as f64 {
+            (value as u64).into()
+        } else {
+            whole.into()
+        }
+    } else {
+        value.into()
+    }
+}

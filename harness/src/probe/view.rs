@@ -1,0 +1,108 @@
+//! A subschema with its references and combinations opened up. This is only a guide for
+//! generating values: the validator has the last word on each of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+/// Subschemas that one view may open, which also ends a loop of references.
+const MAX_LAYERS: usize = 32;
+
+/// The subschemas that apply to one value.
+pub(super) struct View<'s>(Vec<&'s Value>);
+
+impl<'s> View<'s> {
+    /// `choice` picks the branch of each `anyOf` and `oneOf`. The richer ones come first, unless it is to be `plain`.
+    pub(super) fn of(root: &'s Value, schema: &'s Value, choice: usize, plain: bool) -> Self {
+        let (mut layers, mut next) = (vec![schema], 0);
+        while let Some(layer) = layers.get(next).copied() {
+            next += 1;
+            let pointer = layer["$ref"].as_str().and_then(|to| to.strip_prefix('#'));
+            layers.extend(pointer.and_then(|pointer| {
+                root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
+            }));
+            layers.extend(elements(&layer["allOf"]));
+            for keyword in ["anyOf", "oneOf"] {
+                let mut branches: Vec<&Value> = elements(&layer[keyword]).iter().collect();
+                branches.sort_by_key(|branch| match branch["type"].as_str() {
+                    Some("null") => u8::from(!plain),
+                    None | Some("object" | "array") => u8::from(plain),
+                    Some(_) => 0,
+                });
+                let choice = if plain { 0 } else { choice };
+                layers.extend(branches.get(choice % branches.len().max(1)));
+            }
+            layers.truncate(MAX_LAYERS);
+        }
+        Self(layers)
+    }
+
+    pub(super) fn get(&self, keyword: &str) -> Option<&'s Value> {
+        self.0.iter().find_map(|layer| layer.get(keyword))
+    }
+
+    pub(super) fn number(&self, keyword: &str) -> Option<f64> {
+        self.get(keyword)?.as_f64()
+    }
+
+    pub(super) fn count(&self, keyword: &str) -> Option<usize> {
+        self.number(keyword).map(|count| count as usize)
+    }
+
+    /// The only values that it allows, if it lists them.
+    pub(super) fn choices(&self) -> &'s [Value] {
+        let listed = || self.get("enum").map_or(&[][..], elements);
+        self.get("const").map_or_else(listed, std::slice::from_ref)
+    }
+
+    pub(super) fn properties(&self) -> BTreeMap<&'s str, &'s Value> {
+        // The innermost layer comes first, so that the outermost wins.
+        let layers = self.0.iter().rev();
+        layers
+            .filter_map(|layer| layer["properties"].as_object())
+            .flatten()
+            .map(|(name, schema)| (name.as_str(), schema))
+            .collect()
+    }
+
+    pub(super) fn required(&self) -> BTreeSet<&'s str> {
+        let names = self.0.iter().flat_map(|layer| elements(&layer["required"]));
+        names.filter_map(Value::as_str).collect()
+    }
+
+    /// The schemas of a tuple's leading elements.
+    pub(super) fn prefix(&self) -> &'s [Value] {
+        let tuple = self.get("prefixItems").or(self.get("items"));
+        tuple.map_or(&[], elements)
+    }
+
+    pub(super) fn item(&self, index: usize) -> &'s Value {
+        let rest = self.get("items").filter(|items| !items.is_array());
+        self.prefix().get(index).or(rest).unwrap_or(&Value::Null)
+    }
+
+    /// The type to generate, which the keywords imply where none is declared.
+    pub(super) fn kind(&self) -> &'s str {
+        match self.get("type") {
+            Some(Value::String(name)) => name,
+            Some(Value::Array(names)) => {
+                let mut names = names.iter().filter_map(Value::as_str);
+                names.find(|name| *name != "null").unwrap_or("null")
+            }
+            _ => [
+                ("properties", "object"),
+                ("required", "object"),
+                ("items", "array"),
+                ("minimum", "number"),
+                ("maximum", "number"),
+            ]
+            .into_iter()
+            .find(|(keyword, _)| self.get(keyword).is_some())
+            .map_or("string", |(_, kind)| kind),
+        }
+    }
+}
+
+pub(super) fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
