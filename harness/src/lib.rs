@@ -22,6 +22,7 @@ mod pattern;
 mod plan;
 mod probe;
 mod protocol;
+mod record;
 mod report;
 mod rules;
 mod run;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
-const MASK: &str = "***";
+pub(crate) const MASK: &str = "***";
 
 /// Masking anything shorter would garble a report, and give the value away by context.
 const SHORTEST: usize = 4;
@@ -182,7 +182,7 @@ fn is_one_of(list: &str, word: &str) -> bool {
     list.split(' ').any(|one| one.eq_ignore_ascii_case(word))
 }
 
-fn looks_secret(name: &str) -> bool {
+pub(crate) fn looks_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let words = name.split(|c: char| !c.is_ascii_alphabetic());
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();

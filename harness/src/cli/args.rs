@@ -41,6 +41,8 @@ pub(super) enum Command {
     Check(CheckArgs),
     /// Write a configuration and a first case
     Init(InitArgs),
+    /// Stand between a client and a server, and write their session as a case
+    Record(super::record::RecordArgs),
     /// Print the JSON Schema of case files
     Schema,
     /// Print a script that completes this command in a shell

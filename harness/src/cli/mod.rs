@@ -10,6 +10,7 @@ mod host_config;
 mod init;
 mod output;
 mod probe;
+mod record;
 mod rerun;
 mod run;
 mod snapshot;
@@ -73,6 +74,7 @@ fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
         Command::Check(args) => catalog::check(&args)?,
         Command::Init(args) => init::init(&args)?,
         Command::Completions { shell } => completions(shell),
+        Command::Record(args) => std::process::exit(record::record(args)?),
         Command::Schema => crate::case::SCHEMA.to_owned(),
         Command::Palace { .. } => unreachable!("`main` hands it over before parsing"),
     };

@@ -119,10 +119,16 @@ impl Matcher<'_> {
             }
             (Kind::Regex(template), Some(Value::String(text))) => {
                 let regex = regex::Regex::new(&template.render_quoting(variables, regex::escape)?);
-                self.require(
-                    regex.map_err(|error| error.to_string())?.is_match(text),
-                    actual,
-                );
+                let regex = regex.map_err(|error| error.to_string())?;
+                let groups = regex.captures(text);
+                self.require(groups.is_some(), actual);
+                let named = regex.capture_names().flatten().filter_map(|name| {
+                    Some((
+                        name.to_owned(),
+                        groups.as_ref()?.name(name)?.as_str().into(),
+                    ))
+                });
+                self.outcome.captures.extend(named);
             }
             (Kind::Version(template), Some(Value::String(text))) => {
                 self.require(

@@ -112,6 +112,8 @@ impl Pattern {
     pub(super) fn captures(&self) -> Vec<&str> {
         match &self.kind {
             Kind::Capture(name) => vec![name],
+            Kind::Regex(Template::Text(pieces)) => pieces.iter().flat_map(group_names).collect(),
+            Kind::Regex(template) => group_names(template).collect(),
             Kind::Object(members) => members
                 .iter()
                 .flat_map(|(_, member)| member.captures())
@@ -131,6 +133,23 @@ impl Pattern {
             _ => Vec::new(),
         }
     }
+}
+
+/// The named groups in a literal part of a regular expression.
+fn group_names(piece: &Template) -> impl Iterator<Item = &str> {
+    let after_openings = piece
+        .as_literal_str()
+        .unwrap_or_default()
+        .split("(?")
+        .skip(1);
+    after_openings.filter_map(|rest| {
+        Some(
+            rest.trim_start_matches('P')
+                .strip_prefix('<')?
+                .split_once('>')?
+                .0,
+        )
+    })
 }
 
 struct Parser<'a> {

@@ -8,6 +8,7 @@ mod lines;
 pub(crate) mod platform;
 mod process;
 mod program;
+mod relay;
 
 use std::fmt;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tokio::sync::mpsc;
 pub(crate) use container::Image;
 pub(crate) use job::Job;
 pub(crate) use launcher::{Launch, Launcher, Marker, Target};
+pub(crate) use relay::{Passing, relay};
 
 /// A live server: a way to act on it, and everything that it does.
 pub(crate) struct Connection {

@@ -16,6 +16,7 @@ mod pairing;
 mod probing;
 mod real_servers;
 mod reports;
+mod recording;
 mod sdk;
 mod stateful;
 pub mod support;

@@ -43,6 +43,11 @@ impl Group {
         let _ = kill_process_group(self.leader, Signal::TERM);
     }
 
+    /// Sends a signal that [`Signals`] has received.
+    pub(crate) fn pass_on(&self, signal: Signal) {
+        let _ = kill_process_group(self.leader, signal);
+    }
+
     pub(crate) fn kill(&self) {
         let _ = kill_process_group(self.leader, Signal::KILL);
     }
@@ -138,18 +143,39 @@ pub(crate) async fn wait_until_read(stdin: &ChildStdin) {
     }
 }
 
-/// Starts listening at once, and completes on Ctrl-C, TERM or a hang-up.
-pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
+/// Ctrl-C, TERM and hang-ups.
+pub(crate) struct Signals([tokio::signal::unix::Signal; 3]);
+
+impl Signals {
+    pub(crate) fn listen() -> io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
+    }
+
+    pub(crate) async fn next(&mut self) -> Signal {
+        let [interrupt, terminate, hangup] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
+            _ = interrupt.recv() => Signal::INT,
+            _ = terminate.recv() => Signal::TERM,
+            _ = hangup.recv() => Signal::HUP,
         }
-    })
+    }
+}
+
+/// KILL cannot be passed on, so on Linux the kernel is asked to do it.
+pub(crate) fn die_with_this_thread(_command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe {
+        _command.pre_exec(|| {
+            Ok(rustix::process::set_parent_process_death_signal(Some(
+                Signal::KILL,
+            ))?)
+        });
+    }
 }
 
 /// Splits a command line by the shell's quoting rules.

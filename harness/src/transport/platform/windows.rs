@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use tokio::process::{Child, ChildStdin, Command};
+use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
 use win32job::{ExtendedLimitInfo, Job};
 
 use crate::transport::Exit;
@@ -37,6 +38,9 @@ impl Group {
     pub(crate) fn terminate(&self) {
         self.kill();
     }
+
+    /// The console has sent it to the server too.
+    pub(crate) fn pass_on(&self, _signal: Signal) {}
 
     pub(crate) fn kill(&self) {
         self.job.take();
@@ -71,17 +75,26 @@ pub(crate) async fn wait_until_read(_stdin: &ChildStdin) {
     tokio::time::sleep(Duration::from_millis(10)).await;
 }
 
-/// Starts listening at once, and completes on Ctrl-C or Ctrl-Break.
-pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let mut control_c = tokio::signal::windows::ctrl_c()?;
-    let mut control_break = tokio::signal::windows::ctrl_break()?;
-    Ok(async move {
+/// Ctrl-C and Ctrl-Break.
+pub(crate) struct Signals(CtrlC, CtrlBreak);
+
+pub(crate) struct Signal;
+
+impl Signals {
+    pub(crate) fn listen() -> io::Result<Self> {
+        Ok(Self(ctrl_c()?, ctrl_break()?))
+    }
+
+    pub(crate) async fn next(&mut self) -> Signal {
         tokio::select! {
-            _ = control_c.recv() => {}
-            _ = control_break.recv() => {}
+            _ = self.0.recv() => Signal,
+            _ = self.1.recv() => Signal,
         }
-    })
+    }
 }
+
+/// The job ends with this process, however that ends.
+pub(crate) fn die_with_this_thread(_command: &mut Command) {}
 
 /// Splits a command line, keeping backslashes, which separate the parts of a path.
 pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::ParseError> {
