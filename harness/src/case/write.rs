@@ -37,7 +37,10 @@ pub(crate) fn render(case: &Value) -> String {
 }
 
 /// The parts of an array or object, each with the text that goes before it.
-fn parts(value: &Value, depth: usize) -> Option<(char, Vec<(String, &Value)>, char)> {
+type Parts<'a> = Vec<(String, &'a Value)>;
+
+/// The parts, between their brackets.
+fn parts(value: &Value, depth: usize) -> Option<(char, Parts<'_>, char)> {
     match value {
         Value::Array(items) => Some((
             '[',

@@ -77,7 +77,7 @@ impl<'a> Caller<'a> {
         if let Some(server) = self.server.take()
             && !self.run.context.settings.mode.is_one_launch()
         {
-            let record = self.run.context.retire(&server, true).await;
+            let record = self.run.context.retire(&server).await;
             self.run
                 .ledger
                 .borrow_mut()

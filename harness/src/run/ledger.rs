@@ -197,6 +197,7 @@ impl Ledger {
                 .for_each(|(id, findings)| page.findings.entry(id).or_default().extend(findings));
         }
 
+        self.excuse_tools_of_other_revisions();
         let has_stillborn_launch =
             self.has_stillborn_launch || self.pages.values().any(|page| page.blocker.is_some());
         let mut results = Vec::new();
@@ -246,6 +247,20 @@ impl Ledger {
         };
         report.sort();
         report
+    }
+
+    /// A tool to probe is missing only if no revision lists it.
+    fn excuse_tools_of_other_revisions(&mut self) {
+        for page in self.pages.values_mut() {
+            if let Some(mut missing) = page.findings.remove(probe::LISTED.id) {
+                missing.retain(|finding| !self.listed_tools.contains(&finding.subject));
+                if missing.is_empty() {
+                    page.judged.remove(probe::LISTED.id);
+                } else {
+                    page.findings.insert(probe::LISTED.id, missing);
+                }
+            }
+        }
     }
 
     fn remark_on_uncalled_tools(&mut self) {

@@ -16,7 +16,7 @@ use crate::rules::Breach;
 use crate::session::Entry;
 use crate::text;
 
-/// Crashes after which a tool is left alone. A timeout is costly, so it counts as all of them.
+/// Crashes after which a tool is left alone. A hang is costly, so it counts as all of them.
 const MAX_LOSSES: usize = 5;
 /// Launches that reducing one failure may take, and how many of them a timeout counts as.
 const REDUCTION_LAUNCHES: usize = 24;
@@ -80,11 +80,17 @@ impl<'a> Run<'a> {
         inputs: Vec<Input>,
     ) -> Result<Vec<Failure>> {
         let (mut failures, mut losses, mut has_succeeded) = (Vec::new(), 0, false);
+        // Set once a large number or array has timed out, after which no more of those are sent.
+        let mut is_slow = false;
         let tool = caller.tool;
         let empty = inputs
             .iter()
             .find(|input| input.arguments == Some(json!({})) && input.intent == Intent::Valid);
         for (done, input) in inputs.iter().enumerate() {
+            let asks_much = input.arguments.as_ref().is_some_and(probe::may_be_slow);
+            if is_slow && asks_much {
+                continue;
+            }
             let trial = if losses < MAX_LOSSES {
                 caller.call(input).await?
             } else {
@@ -98,16 +104,17 @@ impl<'a> Run<'a> {
                 self.ledger.borrow_mut().remark(note);
                 return Ok(failures);
             };
-            losses += if trial.timed_out {
+            let was_slow = trial.timed_out && asks_much;
+            is_slow |= was_slow;
+            losses += if trial.timed_out && !was_slow {
                 MAX_LOSSES
             } else {
                 usize::from(trial.is_lost)
             };
             has_succeeded |= trial.answer == Answer::Success && input.intent == Intent::Valid;
-            let calls = if trial.entries.is_empty() {
-                Vec::new()
-            } else {
-                caller.history.clone()
+            let calls = match was_slow || trial.entries.is_empty() {
+                true => vec![input.clone()],
+                false => caller.history.clone(),
             };
             for entry in trial.entries.drain(..) {
                 failures.push(Failure {
@@ -121,7 +128,7 @@ impl<'a> Run<'a> {
         }
         if !has_succeeded {
             let note =
-                format!("`{tool}` took no generated input, so only its refusals were probed");
+                format!("no generated call of `{tool}` succeeded, so its results went unchecked");
             self.ledger.borrow_mut().remark(note);
         }
         Ok(failures)

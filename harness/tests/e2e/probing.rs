@@ -131,6 +131,31 @@ fn accepted_invalid_input_is_saved_without_replacing_a_file() {
 }
 
 #[test]
+fn a_tool_of_one_era_is_probed_there() {
+    let target = [reference(), vec!["--fixtures".into()]].concat();
+    let outcome = probe(&Sandbox::default(), "test_list_roots", &[], &target);
+    let report = outcome.report();
+    let statuses = report
+        .of("probe/tool-listed")
+        .into_iter()
+        .map(|result| &result.status);
+    assert_eq!(Vec::from_iter(statuses), ["pass", "skip"], "{outcome}");
+}
+
+#[test]
+fn a_timeout_on_a_large_number_is_advice_and_the_probing_goes_on() {
+    let sandbox = Sandbox::default();
+    let target = sandbox.tampered(json!([on_search(
+        json!({"limit": {"$$gte": 50}}),
+        json!(["drop"])
+    )]));
+    let more = ["--timeout", "3s", "--revision", "2025-11-25"];
+    let report = probe(&sandbox, "palace_search", &more, &target).report();
+    assert_eq!(report.ids("advice"), ["probe/survives"]);
+    assert!(report.ids("pass").contains(&"probe/refuses-invalid-input"));
+}
+
+#[test]
 fn a_quick_run_probes_in_its_one_launch() {
     let sandbox = Sandbox::default();
     let target = sandbox.tampered(json!([{"on": "launch", "launch": 2, "do": [{"exit": 1}]}]));
@@ -160,7 +185,7 @@ fn the_time_server_survives_and_refuses_invalid_input() {
         assert!(report.ids("pass").contains(&id), "{id}: {outcome}");
     }
     assert!(
-        !outcome.stdout.contains("took no generated input"),
+        !outcome.stdout.contains("went unchecked"),
         "{}",
         outcome.stdout
     );

@@ -140,10 +140,8 @@ fn a_session_replays_in_each_era_and_can_fail() {
             "palace_diary_write",
             json!({"agent_name": "a", "entry": "e"}),
         );
-        assert_eq!(
-            client.call("test_error_handling", json!({}))["isError"],
-            true
-        );
+        let failing = json!({"name": "test_error_handling", "arguments": {}});
+        assert_eq!(client.ask("tools/call", failing)["isError"], true);
         client.ask("no/such-method", json!({}));
         assert_eq!(client.close(), Some(0));
 
