@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
+use regex::Regex;
+
 pub(crate) const MASK: &str = "***";
 
 /// Masking anything shorter would garble a report, and give the value away by context.
@@ -23,8 +25,8 @@ const WORDS: &str =
     "auth authorization bearer cookie cookies creds dsn jwt keys pass pat pw pwd secrets signature";
 const ENDINGS: &str = "credential credentials key passphrase passwd password secret token";
 
-/// Unless its last word says that it only points at a secret.
-const POINTERS: &str = "dir file path sock";
+/// Unless its last word says that it only points at a secret, or describes one.
+const POINTERS: &str = "dir enabled file method mode path scheme sock type";
 
 const PLAIN_VALUES: &str = "true false none null";
 
@@ -43,7 +45,7 @@ pub(crate) fn note(name: &str, value: &str) {
     known.note(name, value);
 }
 
-/// Notes what a command line gives as `NAME=VALUE`, `--name=VALUE` or `--name VALUE`.
+/// Notes what a command line gives as `NAME=VALUE`, `--name=VALUE`, `--name VALUE`, `Name: VALUE` or JSON.
 pub(crate) fn note_arguments(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
     let mut option = String::new();
     for word in words {
@@ -54,11 +56,46 @@ pub(crate) fn note_arguments(words: impl IntoIterator<Item = impl AsRef<std::ffi
         // Twice, for `--env=NAME=VALUE`.
         let pairs = std::iter::successors(word.split_once('='), |(_, rest)| rest.split_once('='));
         pairs.take(2).for_each(|(name, value)| note(name, value));
+        // A header, and a configuration given as JSON.
+        [&*word]
+            .into_iter()
+            .chain(word.split_once('=').map(|(_, rest)| rest))
+            .filter_map(|text| text.split_once(':'))
+            .filter(|(name, _)| {
+                name.bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            })
+            .for_each(|(name, value)| note(name, value.trim()));
+        quoted_pairs(&word).for_each(|(name, value)| note(name, &word[value]));
         option.clear();
         if word.starts_with("--") && !word.contains('=') {
             option.push_str(&word);
         }
     }
+}
+
+/// Stars out the values of secret-looking keys in a JSON or TOML file that may not parse. Offsets stay as they are.
+pub(crate) fn blank_pairs(text: &str) -> String {
+    let mut blanked = text.to_owned();
+    for (_, value) in quoted_pairs(text).filter(|(name, _)| looks_secret(name)) {
+        blanked.replace_range(value.clone(), &"*".repeat(value.len()));
+    }
+    blanked
+}
+
+/// Each `"name": "value"` or `name = "value"`, as the name and the place of the value.
+fn quoted_pairs(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t]*["']((?:[^"'\\\n]|\\.)*)"#)
+            .expect("a fixed pattern")
+    });
+    // Most words have no quote, and a run then never builds the pattern.
+    let pairs = text
+        .contains(['"', '\''])
+        .then(|| PAIR.captures_iter(text))
+        .into_iter()
+        .flatten();
+    pairs.filter_map(|pair| Some((pair.get(1)?.as_str(), pair.get(2)?.range())))
 }
 
 /// Replaces each secret, whether it is spelled plainly, with JSON's escapes or with a URL's.
@@ -219,6 +256,25 @@ mod tests {
         for name in plain.split(' ') {
             assert!(!looks_secret(name), "{name}");
         }
+    }
+
+    #[test]
+    fn headers_and_json_among_the_arguments_are_noted() {
+        note_arguments([
+            "Authorization: Bearer first-1234",
+            "--header=X-Api-Key:second-1234",
+            r#"{"apiKey":"third-1234"}"#,
+        ]);
+        assert_eq!(mask("first-1234 second-1234 third-1234"), "*** *** ***");
+    }
+
+    #[test]
+    fn a_broken_file_is_quoted_without_its_secrets() {
+        let text = "{\"args\": \"y\" \"API_KEY\": \"sk-1\"}\ntoken = 'ab";
+        assert_eq!(
+            blank_pairs(text),
+            "{\"args\": \"y\" \"API_KEY\": \"****\"}\ntoken = '**"
+        );
     }
 
     #[test]

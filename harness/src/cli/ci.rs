@@ -49,6 +49,26 @@ impl CiArgs {
                 "give `--junit` a file of its own",
             ));
         }
+        // A slip of the hand must not turn a contract or a case into XML.
+        let earlier = if junit.is_file() {
+            std::fs::read(junit).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        let is_input = ["json", "jsonc", "toml"]
+            .iter()
+            .any(|ending| junit.extension().is_some_and(|own| own == *ending));
+        if is_input
+            && earlier
+                .trim_ascii_start()
+                .first()
+                .is_some_and(|first| *first != b'<')
+        {
+            return Err(Error::new(
+                format!("{} exists, and is no JUnit report", junit.display()),
+                "give `--junit` a file of its own",
+            ));
+        }
         files::require_writable(junit)
     }
 

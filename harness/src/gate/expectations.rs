@@ -9,7 +9,7 @@ use crate::{json, text};
 
 pub(super) const RULES: &[&Rule] = &[&NAME, &VERSION, &TOOLS, &MIN_TOOLS];
 
-const STALE: &str = "a stale or different copy may be first on PATH: check what was launched, and rebuild or reinstall it";
+const STALE: &str = "check what was launched: it may be a stale build, an old image or another copy that comes first on PATH";
 
 static NAME: Rule = Rule::own(
     Level::Must,
@@ -120,8 +120,9 @@ impl Expectations {
         }
         if let Some(least) = self.min_tools {
             notes.check(&MIN_TOOLS, names.len() >= least, || {
+                // With the count, so that a baseline does not excuse a further loss.
                 Breach::new(
-                    "tools",
+                    text::count(names.len(), "tool"),
                     format!(
                         "expected at least {}, but {offer}; launched {launched}",
                         text::count(least, "tool")

@@ -92,7 +92,8 @@ impl Source {
         let end = self
             .text
             .ceil_char_boundary(span.end.clamp(start, line_end));
-        let snippet = Snippet::source(&self.text)
+        let text = crate::secrets::blank_pairs(&self.text);
+        let snippet = Snippet::source(&text)
             .path(&*self.name)
             .annotation(AnnotationKind::Primary.span(start..end));
         let report = [Level::ERROR

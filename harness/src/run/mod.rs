@@ -92,12 +92,12 @@ pub(crate) fn run_and_inspect<T: Send>(
         let mut report = run.ledger.take().into_report(&context, selection);
         report.remarks.extend(settings.gates.remarks(&profiles));
         report.elapsed = started.elapsed();
-        masking::mask(&mut report);
         Ok((report, inspect(&profiles)))
     })?;
     if let Some(baseline) = baseline {
         baseline.apply(&mut report)?;
     }
+    masking::mask(&mut report);
     Ok((report, inspected))
 }
 

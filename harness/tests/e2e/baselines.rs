@@ -101,3 +101,37 @@ fn a_bad_baseline_is_refused_and_kept() {
         assert_eq!(stored(&sandbox), contents);
     }
 }
+
+#[test]
+fn an_expectation_is_excused_only_as_it_was_and_goes_stale_in_one_launch() {
+    let sandbox = Sandbox::default();
+    let options = ["--quick", "--min-tools=2"];
+    gate(
+        &sandbox,
+        &[&options[..], &[UPDATE]].concat(),
+        tools(&["good"]),
+    );
+    assert_eq!(gate(&sandbox, &options, tools(&["good"])).status, Some(0));
+    assert_fails_with(
+        &gate(&sandbox, &options, tools(&[])),
+        "expect/min-tools",
+        "0 tools",
+    );
+    assert_fails_with(
+        &gate(&sandbox, &options, json!([])),
+        "expect/min-tools",
+        "stale",
+    );
+}
+
+#[test]
+fn a_secret_that_happens_to_be_in_a_subject_does_not_unmatch_it() {
+    let sandbox = Sandbox::default();
+    gate(&sandbox, &["--quick", UPDATE], tools(&["oauth_login"]));
+    let outcome = gate(
+        &sandbox,
+        &["--quick", "--env=API_TOKEN=oauth"],
+        tools(&["oauth_login"]),
+    );
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}

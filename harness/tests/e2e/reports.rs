@@ -154,3 +154,12 @@ fn completions_know_the_options() {
         assert!(outcome.stdout.contains("min-tools"), "{outcome}");
     }
 }
+
+#[test]
+fn a_junit_report_never_replaces_an_input() {
+    let sandbox = Sandbox::default();
+    let case = sandbox.write("case.json", "{}");
+    let outcome = sandbox.run(["smoke", "--reference", "--junit=case.json"]);
+    assert_eq!(outcome.status, Some(2), "{outcome}");
+    assert_eq!(std::fs::read_to_string(case).unwrap(), "{}");
+}

@@ -14,8 +14,8 @@ use crate::plan::Selection;
 use crate::protocol::Revision;
 use crate::rules::lifetime;
 use crate::settings::Settings;
-use crate::text;
 use crate::verdict::{CheckKind, CheckResult, Finding, Report, Skip, Status, Verdict};
+use crate::{gate, secrets, text};
 
 pub(super) struct Baseline<'a> {
     path: &'a Path,
@@ -87,7 +87,7 @@ impl<'a> Baseline<'a> {
             .map(|result| ((result.check.id.as_str(), result.revision), result))
             .collect();
         let found: HashSet<Key> = findings(report)
-            .map(|(result, one)| key(result, one))
+            .map(|(result, one)| key(&self.entries, result, one))
             .collect();
         // A failure ends a case, so its later steps have shown nothing.
         let ran_to_its_end = |result: &CheckResult| result.status() < Status::Fail;
@@ -98,6 +98,8 @@ impl<'a> Baseline<'a> {
             };
             match (result.check.kind, &known.during) {
                 (CheckKind::Case, _) => ran_to_its_end(result),
+                // A gate looks at the whole profile, however little else runs.
+                (CheckKind::Rule, _) if gate::is_gate(&key.id) => true,
                 (CheckKind::Rule, _) if self.is_partial() => false,
                 (CheckKind::Rule, Some(case)) => result_of(case).is_some_and(ran_to_its_end),
                 (CheckKind::Rule, None) => {
@@ -130,7 +132,8 @@ impl<'a> Baseline<'a> {
         let kept = self.entries.len();
         for (result, finding) in findings(report) {
             if can_be_excused(&report.server.revisions, result, finding) {
-                let known = self.entries.entry(key(result, finding)).or_insert(Known {
+                let key = key(&self.entries, result, finding);
+                let known = self.entries.entry(key).or_insert(Known {
                     status: finding.status,
                     during: finding.during.clone(),
                     note: None,
@@ -157,7 +160,7 @@ impl<'a> Baseline<'a> {
                 continue;
             }
             for finding in &mut findings {
-                let known = self.entries.get(&key(result, finding));
+                let known = self.entries.get(&key(&self.entries, result, finding));
                 if known.is_some_and(|known| known.status >= finding.status)
                     && can_be_excused(&report.server.revisions, result, finding)
                 {
@@ -217,11 +220,20 @@ fn findings(report: &Report) -> impl Iterator<Item = (&CheckResult, &Finding)> {
         .flat_map(|result| result.findings().iter().map(move |one| (result, one)))
 }
 
-fn key(result: &CheckResult, finding: &Finding) -> Key {
-    Key {
+/// A secret is never stored, but a subject that merely holds this machine's secret still finds its entry.
+fn key(entries: &Entries, result: &CheckResult, finding: &Finding) -> Key {
+    let plain = Key {
         id: result.check.id.clone(),
         revision: result.revision,
         subject: finding.subject.clone(),
+    };
+    if entries.contains_key(&plain) {
+        plain
+    } else {
+        Key {
+            subject: secrets::mask(&plain.subject).into_owned(),
+            ..plain
+        }
     }
 }
 
