@@ -11,6 +11,7 @@ use super::scope::{Asked, Flow, Halt, Place, Scope};
 use crate::case::{Expect, Outcome, OutcomeKind};
 use crate::json;
 use crate::pattern::{Comparison, Difference, Pattern, Variables};
+use crate::protocol::Level;
 use crate::session::Message;
 use crate::verdict::{Finding, Frame, Skip};
 
@@ -56,6 +57,16 @@ impl<'a> CaseRun<'a> {
                 }
                 _ => {}
             }
+        }
+        // Whatever is wrong with an error whose code a rule has failed, that rule has said it.
+        let is_plain_fit = fitting
+            .as_ref()
+            .is_some_and(|(outcome, _)| outcome.finding.is_none());
+        if let (Observed::Reply(reply), true, false) =
+            (observed, self.case.is_built_in(), is_plain_fit)
+            && let Some(rule) = reply.blamed_at("/error/code", Level::Must)
+        {
+            return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
         }
         let mut comparison = match fitting {
             Some((

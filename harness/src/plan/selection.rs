@@ -46,7 +46,8 @@ impl Globs {
         };
         let fix = match text::nearest(pattern.trim_matches('*'), ids.iter().copied(), 3) {
             near if near.is_empty() => {
-                "`mcp-conform list` shows the ids; check `--suite` and `--cases` too".to_owned()
+                "`mcp-conform list` shows the ids; check `--suite`, `--cases` and `--skip` too"
+                    .to_owned()
             }
             near => format!(
                 "it has to match whole ids, with `*` for any text; the nearest are {}",
@@ -144,7 +145,12 @@ impl Selection {
             [&settings.filter, &settings.skip, &settings.fail_on_skip]
                 .map(|globs| Globs::new(globs));
         filter.require_matches("--filter", &catalog.ids())?;
-        fail_on_skip.require_matches("--fail-on-skip", &catalog.ids())?;
+        let unskipped: Vec<&str> = catalog
+            .ids()
+            .into_iter()
+            .filter(|id| !skip.matches(id))
+            .collect();
+        fail_on_skip.require_matches("--fail-on-skip", &unskipped)?;
 
         let Catalog { mut cases, rules } = catalog;
         let names_a_case = filter.is_empty() || cases.iter().any(|case| filter.matches(&case.id));

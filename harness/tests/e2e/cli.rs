@@ -174,6 +174,10 @@ fn a_run_that_cannot_be_made_exits_2_before_any_launch() {
             &["selects nothing", "core/tools/list"],
         ),
         (&["--fail-on-skip", "nothing/*"], &["selects nothing"]),
+        (
+            &["--skip", "*/ping", "--fail-on-skip", "*/ping"],
+            &["selects nothing"],
+        ),
         (&["--suite", "none"], &["nothing is selected"]),
         (&["--timeout", "10"], &["500ms"]),
         (&["--expect-version", ">=new"], &["version requirement"]),
