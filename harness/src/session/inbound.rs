@@ -18,13 +18,13 @@ const FLOOD: usize = 10_000;
 impl State {
     pub(super) fn receive(&mut self, event: Event) {
         match event {
-            // A signal can cut a line short, which is no fault of the server's.
+            // A line that a signal cut short is no fault, and the rest of an endless one is no second fault.
             Event::Line {
                 terminated: false, ..
             }
             | Event::Overlong {
                 terminated: false, ..
-            } if self.signalled => {}
+            } if self.signalled || self.broken.is_some() => {}
             Event::Line { bytes, terminated } => {
                 for decoded in self.decoder.line(bytes) {
                     self.accept(decoded, terminated);

@@ -105,7 +105,7 @@ fn a_bad_baseline_is_refused_and_kept() {
 #[test]
 fn an_expectation_is_excused_only_as_it_was_and_goes_stale_in_one_launch() {
     let sandbox = Sandbox::default();
-    let options = ["--quick", "--min-tools=2"];
+    let options = ["--quick", "--suite=none", "--min-tools=2"];
     gate(
         &sandbox,
         &[&options[..], &[UPDATE]].concat(),
