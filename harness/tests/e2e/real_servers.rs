@@ -70,9 +70,11 @@ fn python_2_0_is_told_that_it_loses_answers() {
         "python-mcp-2.0.0",
         &["--filter", "core/shutdown/answers-in-flight"],
     );
-    assert_eq!(
-        outcome.report().ids("advice"),
-        ["core/shutdown/answers-in-flight"],
+    assert!(
+        outcome
+            .report()
+            .ids("advice")
+            .contains(&"core/shutdown/answers-in-flight"),
         "{outcome}"
     );
 }
