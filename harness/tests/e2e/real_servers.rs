@@ -55,7 +55,7 @@ real_servers! {
     python_1_30: "python-mcp-1.30.0" exits 0 by default;
     python_2_0: "python-mcp-2.0.0" exits 0 by default;
     python_2_4: "python-mcp-2.4.1" exits 0 by default;
-    typescript_1: "typescript-sdk-1" exits 0 by default;
+    typescript_1: "typescript-sdk-1" exits 1 by default;
     typescript_2: "typescript-sdk-2" exits 1 by default;
     typescript_2_connect: "typescript-sdk-2-connect" exits 0 by default;
     rmcp: "rmcp" exits 0 by default;
