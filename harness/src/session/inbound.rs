@@ -25,6 +25,11 @@ impl State {
             | Event::Overlong {
                 terminated: false, ..
             } if self.signalled || self.broken.is_some() => {}
+            // Nor is a flood that ends in mid-line. A whole message still shows that only its newline was missing.
+            Event::Line {
+                bytes,
+                terminated: false,
+            } if self.abandoned && !bytes.trim_ascii_end().ends_with(b"}") => {}
             Event::Line { bytes, terminated } => {
                 for decoded in self.decoder.line(bytes) {
                     self.accept(decoded, terminated);

@@ -77,6 +77,7 @@ impl Session {
 
     /// Stops a server that has failed already, without blaming it for how it goes.
     pub(super) async fn abandon(&self) {
+        self.state.borrow_mut().abandoned = true;
         self.escalate(StopBy::Eof, FLUSH_PATIENCE, false).await;
     }
 

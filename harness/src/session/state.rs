@@ -72,6 +72,8 @@ pub(super) struct State {
     pub closing: bool,
     /// The server has sent a request, other than a ping, that came too late to be answered.
     pub asked_after_eof: bool,
+    /// The server is being stopped because it has failed already.
+    pub abandoned: bool,
     pub signalled: bool,
     pub output_closed: bool,
     pub exit: Option<Exit>,
@@ -116,6 +118,7 @@ impl State {
             broken: None,
             closing: false,
             asked_after_eof: false,
+            abandoned: false,
             signalled: false,
             output_closed: false,
             exit: None,
