@@ -47,8 +47,10 @@ impl Wire {
         let mut wire = Self::unopened(revision);
         let opening = wire.send_opening();
         let changes = json!({"listChanged": true, "subscribe": true});
-        let all =
-            json!({"tools": changes, "prompts": changes, "resources": changes, "logging": {}});
+        let all = json!({
+            "tools": changes, "prompts": changes, "resources": changes,
+            "logging": {}, "completions": {}, "tasks": {},
+        });
         wire.answer_opening(&opening, &all);
         wire
     }
