@@ -17,10 +17,11 @@ on_files() {
 provide lint-conda conda_packages shellcheck=0.11.0 actionlint=1.7.12
 provide lint-python python_packages .ci/lint/requirements.txt
 node_project lint-node .ci/lint
-PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH
 # The fixtures are type-checked against the SDKs they run on.
-fixtures/servers/install.sh python-mcp-1.30.0 typescript-sdk-1 typescript-sdk-2 server-everything
+fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 typescript-sdk-1 typescript-sdk-2 server-everything
 fixtures/clients/install.sh
+# After the installs, since the linters' Python has no pip.
+PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH
 
 echo "shellcheck, actionlint"
 on_files '*.sh' .ci/run -- shellcheck --external-sources
