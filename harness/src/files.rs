@@ -13,6 +13,21 @@ pub(crate) enum Existing {
     Replace,
 }
 
+impl Existing {
+    /// Replacing takes `--force`.
+    pub(crate) fn forced(force: bool) -> Self {
+        if force { Self::Replace } else { Self::Refuse }
+    }
+
+    /// Finds out before a run that `path` could not be written afterwards.
+    pub(crate) fn admit(self, path: &Path) -> Result<()> {
+        if self == Self::Refuse && !path.is_dir() && path.symlink_metadata().is_ok() {
+            return Err(already_exists(path));
+        }
+        require_writable(path)
+    }
+}
+
 /// Puts the whole of `contents` at `path`, or leaves that as it was.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
     let write = || {
@@ -24,6 +39,9 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing)
         let mut draft = tempfile::Builder::new()
             .prefix(".mcp-conform-")
             .make_in(folder_of(path), |path| File::create_new(path))?;
+        if let Ok(old) = path.metadata() {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
         draft.write_all(contents)?;
         draft.as_file().sync_all()?;
         let persisted = if existing == Existing::Replace {
@@ -68,7 +86,7 @@ fn is_stream(path: &Path) -> bool {
         .is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-fn behind_links(path: &Path) -> PathBuf {
+pub(crate) fn behind_links(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 

@@ -18,6 +18,17 @@ pub(crate) const SCHEMA: &str = include_str!("../../../cases/case.schema.json");
 /// Values for variables, from `--var`.
 pub(crate) type Overrides = BTreeMap<String, Value>;
 
+/// Refuses to replace what the harness sets, such as the folder that keeps a case from real data.
+pub(crate) fn check_overrides(overrides: &Overrides) -> Result<()> {
+    match overrides.keys().find(|name| parse::is_reserved(name)) {
+        Some(name) => Err(Error::new(
+            format!("`--var {name}`: that variable is set by the harness"),
+            "choose another name",
+        )),
+        None => Ok(()),
+    }
+}
+
 /// A built-in set of cases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -46,17 +57,22 @@ impl Suite {
         BUILT_IN.get_file(format!("{id}.json"))?.contents_utf8()
     }
 
-    /// Its cases, sorted by id.
-    pub(crate) fn load(self, overrides: &Overrides) -> Result<Vec<Case>> {
+    /// Those of its cases whose id `is_wanted`, sorted by id.
+    pub(crate) fn load(
+        self,
+        overrides: &Overrides,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Case>> {
         let mut folders: Vec<&Dir<'_>> = BUILT_IN.get_dir(self.name()).into_iter().collect();
         let mut files = Vec::new();
         while let Some(folder) = folders.pop() {
             folders.extend(folder.dirs());
             files.extend(folder.files().filter(|file| is_case_file(file.path())));
         }
-        files.sort_by_key(|file| case_id(file.path()));
-        Error::gather(files.into_iter().map(|file| {
-            let id = case_id(file.path());
+        let mut files = Vec::from_iter(files.into_iter().map(|file| (case_id(file.path()), file)));
+        files.retain(|(id, _)| is_wanted(id));
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Error::gather(files.into_iter().map(|(id, file)| {
             let source = Source::new(
                 &format!("cases/{id}.json"),
                 &String::from_utf8_lossy(file.contents()),

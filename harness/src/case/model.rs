@@ -1,6 +1,6 @@
 //! A case, as the planner and the executor see it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::{Step, Suite};
@@ -43,7 +43,7 @@ pub(crate) struct Case {
     /// The variables that it reads.
     pub uses: BTreeSet<String>,
     /// The environment variables that it reads.
-    pub reads_environment: BTreeSet<String>,
+    pub reads_environment: BTreeMap<String, Location>,
 }
 
 impl Case {

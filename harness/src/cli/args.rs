@@ -1,4 +1,4 @@
-//! The command line. Every long option here is also a key of `mcp-conform.json`.
+//! The command line. Every long option of `run` is also a key of `mcp-conform.json`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use serde_json::Value;
 
+use crate::json::schema::Budget;
 use crate::pattern::VersionRequirement;
 use crate::protocol::Revision;
 use crate::session::Limits;
@@ -213,6 +214,9 @@ pub(super) struct LimitArgs {
     /// The most pages of one list that are read [default: 20000]
     #[arg(long, value_name = "N", value_parser = count(u32::MAX.into()))]
     pub max_pages: Option<usize>,
+    /// Allow a server's schemas this many times the usual size, steps and time [default: 1]
+    #[arg(long, value_name = "N", value_parser = count(Budget::LARGEST.into()))]
+    pub schema_budget: Option<usize>,
 }
 
 #[derive(Debug, Args)]

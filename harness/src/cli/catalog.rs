@@ -245,6 +245,7 @@ pub(super) fn check(args: &CheckArgs) -> Result<String> {
         ));
     }
     let vars = args.vars.var.iter().cloned().collect();
+    case::check_overrides(&vars)?;
     let cases = Error::gather(paths.iter().map(|path| case::load_path(path, &vars)))?;
     Ok(format!(
         "{} checked, no errors\n",

@@ -1,7 +1,7 @@
 //! The options and the outputs that serve a CI job.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
@@ -39,8 +39,7 @@ impl CiArgs {
         let Some(junit) = &self.junit else {
             return Ok(());
         };
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if self.baseline.as_deref().map(real) == Some(real(junit)) {
+        if self.baseline.as_deref().map(files::behind_links) == Some(files::behind_links(junit)) {
             return Err(Error::new(
                 format!(
                     "{} is the baseline as well as the JUnit report",

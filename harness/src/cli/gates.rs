@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::builder::PossibleValue;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use crate::error::Result;
 use crate::gate::{Contract, Gates, Host};
@@ -16,25 +15,16 @@ pub(super) struct GateArgs {
     #[arg(long, value_name = "FILE")]
     contract: Option<PathBuf>,
     /// Check the tools against this host's limits; repeatable
-    #[arg(long, value_enum, value_name = "NAME")]
-    host: Vec<Host>,
+    #[arg(long, value_name = "NAME", value_parser = Host::ALL.map(Host::name))]
+    host: Vec<String>,
 }
 
 impl GateArgs {
     pub(super) fn apply(&self, gates: &mut Gates) -> Result<()> {
         let contract = self.contract.as_deref().map(Contract::read).transpose()?;
         gates.contract = contract.map(Arc::new);
-        gates.hosts.named.clone_from(&self.host);
+        let is_named = |host: &Host| self.host.iter().any(|name| name == host.name());
+        gates.hosts.named = Host::ALL.into_iter().filter(is_named).collect();
         Ok(())
-    }
-}
-
-impl ValueEnum for Host {
-    fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(self.name().into())
     }
 }

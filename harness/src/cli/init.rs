@@ -45,11 +45,7 @@ pub(super) fn init(args: &InitArgs) -> Result<String> {
         (folder.join("tools-are-named.json"), FIRST_CASE),
         (folder.join("case.schema.json"), case::SCHEMA),
     ];
-    let existing = if args.force {
-        Existing::Replace
-    } else {
-        Existing::Refuse
-    };
+    let existing = Existing::forced(args.force);
     if let Some((path, _)) = written
         .iter()
         .find(|(path, _)| existing == Existing::Refuse && path.exists())

@@ -37,11 +37,7 @@ pub(super) fn record(args: RecordArgs) -> Result<i32> {
     let recorded = Recording {
         command: args.program,
         out: args.out,
-        existing: if args.force {
-            Existing::Replace
-        } else {
-            Existing::Refuse
-        },
+        existing: Existing::forced(args.force),
         loosening: Loosening {
             members: args
                 .loosen

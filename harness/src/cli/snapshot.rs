@@ -37,9 +37,8 @@ pub(super) struct SnapshotArgs {
 }
 
 pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
-    if !args.force && args.out.exists() {
-        return Err(files::already_exists(&args.out).into());
-    }
+    let existing = Existing::forced(args.force);
+    existing.admit(&args.out)?;
     let mut prepared = Prepared::new(&args.target, &args.limits, &args.revision)?;
     let settings = &mut prepared.settings;
     settings.suites.clear();
@@ -56,11 +55,6 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     let path = args.out.display();
     match recorded {
         Ok((json, eras)) => {
-            let existing = if args.force {
-                Existing::Replace
-            } else {
-                Existing::Refuse
-            };
             files::write_atomically(&args.out, text::inert_json(&json).as_bytes(), existing)?;
             output::print(&format!("wrote {path}\n  {}\n", eras.join("\n  ")))?;
             // Masking it would make the contract differ from the server.

@@ -8,6 +8,7 @@ use super::args::{LimitArgs, SelectionArgs, TargetArgs};
 use super::host_config::Hosted;
 use crate::case::Suite;
 use crate::error::{Error, Result};
+use crate::json::schema::Budget;
 use crate::session::Limits;
 use crate::settings::{RevisionChoice, Settings};
 use crate::transport::http::Url;
@@ -67,6 +68,7 @@ impl Prepared {
                 message: limits.max_message.unwrap_or(defaults.limits.message),
                 depth: limits.max_depth.unwrap_or(defaults.limits.depth),
                 pages: limits.max_pages.unwrap_or(defaults.limits.pages),
+                schemas: limits.schema_budget.map(Budget::new).unwrap_or_default(),
             },
             ..defaults
         };

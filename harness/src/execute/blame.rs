@@ -8,6 +8,7 @@ use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::Input;
+use crate::pattern::Variables;
 use crate::protocol::is_offered;
 use crate::rules::{Rule, lifetime};
 use crate::session::{Exchange, Lost};
@@ -51,10 +52,10 @@ impl<'a> CaseRun<'a> {
             return Err(Halt::Skip(Skip::NotExercised(why)));
         }
         // After an earlier finding, this is only the capture that it missed.
-        if scope.findings.is_empty() {
-            scope.findings.push(self.finding("step", why, None, place));
+        if !scope.findings.is_empty() && Variables::is_missing(&why) {
+            return Err(Halt::Failed);
         }
-        Err(Halt::Failed)
+        scope.report(self.finding("step", why, None, place))
     }
 
     /// Whether the wire rules answer for this server's failures, rather than the case.
@@ -94,7 +95,8 @@ impl<'a> CaseRun<'a> {
         let mut finding = self.finding(subject, loss.message, Some(server), place);
         finding.hint = loss.hint.map(str::to_owned).or(finding.hint);
         finding.frames = loss.frames;
-        if !was_stopping || scope.findings.is_empty() {
+        let is_news = (scope.findings.iter()).all(|earlier| earlier.status < finding.status);
+        if !was_stopping || is_news {
             scope.findings.push(finding);
         }
         Halt::Lost

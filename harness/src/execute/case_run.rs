@@ -20,7 +20,7 @@ use crate::protocol::{Level, Profile, Revision};
 use crate::secrets;
 use crate::session::{Client, Record};
 use crate::transport::{Launch, Marker};
-use crate::verdict::{Skip, Verdict};
+use crate::verdict::{Skip, Status, Verdict};
 
 /// What came of running a case once.
 pub(crate) struct Attempt {
@@ -331,10 +331,24 @@ impl<'a> CaseRun<'a> {
         join_all(servers.iter().map(|server| self.context.retire(server))).await
     }
 
-    fn verdict(&self, flow: Flow, scope: Scope<'a>) -> Result<Verdict> {
+    fn verdict(&self, flow: Flow, mut scope: Scope<'a>) -> Result<Verdict> {
         Ok(match flow {
             Err(Halt::Error(error)) => return Err(error),
-            _ if !scope.findings.is_empty() => Verdict::of(scope.findings),
+            flow if !scope.findings.is_empty() => {
+                let has_failed = (scope.findings.iter()).any(|one| one.status == Status::Fail);
+                let rest_skipped = match flow {
+                    _ if has_failed => None,
+                    Err(Halt::Skip(skip)) => Some(skip),
+                    Err(Halt::Failed) => Some(Skip::NotExercised(
+                        "a step lacked a value that an earlier one was to capture".to_owned(),
+                    )),
+                    _ => None,
+                };
+                for finding in &mut scope.findings {
+                    finding.rest_skipped.clone_from(&rest_skipped);
+                }
+                Verdict::of(scope.findings)
+            }
             Err(Halt::Skip(skip)) => Verdict::Skip(skip),
             Ok(()) if self.has_judged.get() => Verdict::Pass,
             _ => Verdict::Skip(

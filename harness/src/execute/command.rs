@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 
 use super::case_run::{CaseRun, extend};
 use super::flow::POLL_INTERVAL;
-use super::scope::{Flow, Halt, Place, Scope};
+use super::scope::{Flow, Place, Scope};
 use crate::case::{Chunk, CommandStep, Ready, RunStep};
 use crate::pattern::{Pattern, Template};
 use crate::session::last_lines;
@@ -138,10 +138,7 @@ impl<'a> CaseRun<'a> {
                 None => _ = timeout(POLL_INTERVAL, job.progress()).await,
             }
         };
-        scope
-            .findings
-            .push(self.command_finding(command, message, place));
-        Err(Halt::Failed)
+        scope.report(self.command_finding(command, message, place))
     }
 
     async fn finish_command(
@@ -165,10 +162,7 @@ impl<'a> CaseRun<'a> {
                 "timeout: `{subject}` was still running after {}",
                 text::duration(place.timeout)
             );
-            scope
-                .findings
-                .push(self.command_finding(command, message, place));
-            return Err(Halt::Failed);
+            return scope.report(self.command_finding(command, message, place));
         };
         self.has_judged.set(true);
         let may_fail = matches!(by, Some(StopBy::Term | StopBy::Kill))

@@ -197,7 +197,9 @@ impl<'a> CaseRun<'a> {
                 Err(Halt::Skip(Skip::NotExercised(_))) if step.optional => {
                     (Vec::new(), kind.name())
                 }
-                items => (items?, kind.name()),
+                Ok(Ok(items)) => (items, kind.name()),
+                Ok(Err(refusal)) => return scope.report(*refusal),
+                Err(halt) => return Err(halt),
             },
             Items::Given(values) => match values.render(&scope.variables)? {
                 Value::Array(items) => (items, "items"),

@@ -66,8 +66,7 @@ impl<'a> CaseRun<'a> {
             Err(problem) => problem,
         };
         let finding = self.finding(&subject, format!("{subject}: {problem}"), None, place);
-        scope.findings.push(Finding { frames, ..finding });
-        Err(Halt::Failed)
+        scope.report(Finding { frames, ..finding })
     }
 
     async fn http_request(

@@ -14,7 +14,10 @@ use crate::protocol::ListKind;
 use crate::rules::{ListingEnd, wire};
 use crate::session::{Draft, ListFailure, Lost};
 use crate::text;
-use crate::verdict::Skip;
+use crate::verdict::{Finding, Skip};
+
+/// The items of a list, or why it could not be read.
+type Listed = Result<Vec<Value>, Box<Finding>>;
 
 impl<'a> CaseRun<'a> {
     pub(super) async fn list_step(
@@ -26,7 +29,10 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Flow {
         let server = self.server(on)?;
-        let items = self.list(&server, kind, scope, place).await?.into();
+        let items = match self.list(&server, kind, scope, place).await? {
+            Ok(items) => items.into(),
+            Err(refusal) => return scope.report(*refusal),
+        };
         self.has_judged.set(true);
         expect.map_or(Ok(()), |expect| {
             self.expect_value(kind.method(), &items, expect, Some(&server), scope, place)
@@ -40,16 +46,12 @@ impl<'a> CaseRun<'a> {
         kind: ListKind,
         scope: &mut Scope<'a>,
         place: &Place<'a>,
-    ) -> Flow<Vec<Value>> {
-        let findings = scope.findings.len();
+    ) -> Flow<Listed> {
         match self.list(&self.server(on)?, kind, scope, place).await {
-            Err(Halt::Failed) if self.case.is_built_in() => {
-                scope.findings.truncate(findings);
-                Err(Halt::Skip(Skip::NotExercised(format!(
-                    "{} was refused",
-                    kind.method()
-                ))))
-            }
+            Ok(Err(_)) if self.case.is_built_in() => Err(Halt::Skip(Skip::NotExercised(format!(
+                "{} was refused",
+                kind.method()
+            )))),
             items => items,
         }
     }
@@ -60,7 +62,7 @@ impl<'a> CaseRun<'a> {
         kind: ListKind,
         scope: &mut Scope<'a>,
         place: &Place<'a>,
-    ) -> Flow<Vec<Value>> {
+    ) -> Flow<Listed> {
         let method = kind.method();
         self.avoid_dead_end(server, method, &Value::Null)?;
         let (message, frames) = match server
@@ -76,7 +78,7 @@ impl<'a> CaseRun<'a> {
                     format!("{method} has not ended after {limit}"),
                     listing.frames,
                 ),
-                ListingEnd::LastPage | ListingEnd::Loop => return Ok(listing.items),
+                ListingEnd::LastPage | ListingEnd::Loop => return Ok(Ok(listing.items)),
             },
             Err(ListFailure::Lost(exchange, lost)) => {
                 return Err(self
@@ -92,8 +94,7 @@ impl<'a> CaseRun<'a> {
         };
         let mut finding = self.finding(method, message, Some(server), place);
         finding.frames = frames;
-        scope.findings.push(finding);
-        Err(Halt::Failed)
+        Ok(Err(finding.into()))
     }
 
     /// Makes a round trip, after which the server has read all that was sent before.
@@ -226,8 +227,7 @@ impl<'a> CaseRun<'a> {
         if let Some((differences, message)) = nearest {
             (finding.differences, finding.frames) = (differences, vec![message.frame.clone()]);
         }
-        scope.findings.push(finding);
-        Err(Halt::Failed)
+        scope.report(finding)
     }
 
     pub(super) async fn order(

@@ -11,6 +11,7 @@ pub(crate) use contract::{Contract, LISTS};
 pub(crate) use expectations::Expectations;
 pub use host::Host;
 
+use crate::json::schema::Budget;
 use crate::probe::{self, Probes};
 use crate::protocol::{Era, ListKind, Profile};
 use crate::rules::{Notes, Rule};
@@ -76,8 +77,14 @@ impl Gates {
         }
     }
 
-    pub(crate) fn remarks(&self, profiles: &[Profile]) -> impl Iterator<Item = String> {
+    pub(crate) fn remarks(
+        &self,
+        profiles: &[Profile],
+        budget: Budget,
+    ) -> impl Iterator<Item = String> {
         let missing = self.contract.as_ref().and_then(|one| one.remark(profiles));
-        missing.into_iter().chain(self.hosts.remark(profiles))
+        missing
+            .into_iter()
+            .chain(self.hosts.remark(profiles, budget))
     }
 }

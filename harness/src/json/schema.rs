@@ -11,11 +11,13 @@ mod tests;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
+pub(crate) use bounds::Budget;
 pub(crate) use dialect::{Dialect, declared_dialect};
 pub(crate) use outline::{HOLD_SCHEMAS, NAME_SCHEMAS, Outline, Subschema};
 
@@ -44,38 +46,46 @@ pub(crate) enum Validity {
 /// This bounds what the schema alone can cost. For a server's schema use [`validate`], which also
 /// bounds what it costs on a given value.
 pub(crate) fn compile(schema: &Value) -> Result<Validator, String> {
-    let outline = bounded_outline(schema).map_err(|excess| format!("the schema {excess}"))?;
-    build(schema, bounds::regex_bytes(&outline)).map_err(|error| describe(&error))
+    let budget = Budget::default();
+    let outline =
+        bounded_outline(schema, budget).map_err(|excess| format!("the schema {excess}"))?;
+    build(schema, bounds::regex_bytes(&outline), budget).map_err(|error| describe(&error))
 }
 
 /// Holds `value` against `schema`, within bounds whatever the two contain.
-pub(crate) fn validate(schema: &Value, value: &Value) -> Validity {
+pub(crate) fn validate(schema: &Value, value: &Value, budget: Budget) -> Validity {
     let attempt = || {
-        let outline = bounded_outline(schema)?;
+        let outline = bounded_outline(schema, budget)?;
         let can_explain = bounds::check_validation(&outline, value)?;
         let regex_bytes = bounds::regex_bytes(&outline);
         if outline.patterns().next().is_none() {
-            return Ok(apply(schema, value, regex_bytes, can_explain));
+            return Ok(apply(schema, value, regex_bytes, budget, can_explain));
         }
         let (schema, value) = (schema.clone(), value.clone());
-        match watched(move || apply(&schema, &value, regex_bytes, can_explain))? {
+        match watched(budget.regex_time(), move || {
+            apply(&schema, &value, regex_bytes, budget, can_explain)
+        })? {
             // Only the explanation tells a mismatch from a match that was given up.
-            Validity::Invalid(_) if !can_explain => Err(bounds::too_many_steps()),
+            Validity::Invalid(_) if !can_explain => Err(budget.too_many_steps()),
             validity => Ok(validity),
         }
     };
     attempt().unwrap_or_else(Validity::TooCostly)
 }
 
-fn bounded_outline(schema: &Value) -> Result<Outline<'_>, String> {
-    let outline = Outline::of(schema)?;
+fn bounded_outline(schema: &Value, budget: Budget) -> Result<Outline<'_>, String> {
+    let outline = Outline::of(schema, budget)?;
     outline.check_expansion()?;
     Ok(outline)
 }
 
-fn build(schema: &Value, regex_bytes: usize) -> Result<Validator, ValidationError<'static>> {
+fn build(
+    schema: &Value,
+    regex_bytes: usize,
+    budget: Budget,
+) -> Result<Validator, ValidationError<'static>> {
     let patterns = PatternOptions::fancy_regex()
-        .backtrack_limit(bounds::BACKTRACKS)
+        .backtrack_limit(budget.backtracks())
         .size_limit(regex_bytes)
         .dfa_size_limit(regex_bytes);
     jsonschema::options()
@@ -87,8 +97,14 @@ fn build(schema: &Value, regex_bytes: usize) -> Result<Validator, ValidationErro
         .build(schema)
 }
 
-fn apply(schema: &Value, value: &Value, regex_bytes: usize, explain: bool) -> Validity {
-    let validator = match build(schema, regex_bytes) {
+fn apply(
+    schema: &Value,
+    value: &Value,
+    regex_bytes: usize,
+    budget: Budget,
+    explain: bool,
+) -> Validity {
+    let validator = match build(schema, regex_bytes, budget) {
         Ok(validator) => validator,
         Err(error) => {
             return match error.kind() {
@@ -114,10 +130,12 @@ fn apply(schema: &Value, value: &Value, regex_bytes: usize, explain: bool) -> Va
     match validator.validate(value) {
         Ok(()) => Validity::Valid,
         Err(error) => match error.kind() {
-            ValidationErrorKind::BacktrackLimitExceeded { .. } => Validity::TooCostly(format!(
-                "has a pattern that backtracks more than {} times",
-                bounds::BACKTRACKS
-            )),
+            ValidationErrorKind::BacktrackLimitExceeded { .. } => {
+                Validity::TooCostly(Budget::exceeded(format!(
+                    "has a pattern that backtracks more than {} times",
+                    budget.backtracks()
+                )))
+            }
             _ => Validity::Invalid(Mismatch {
                 pointer: error.instance_path().to_string(),
                 message: describe(&error),
@@ -133,7 +151,10 @@ fn describe(error: &ValidationError<'_>) -> String {
 }
 
 /// Runs `work` under a watchdog, since the cost of a regex cannot be counted beforehand.
-fn watched(work: impl FnOnce() -> Validity + Send + 'static) -> Result<Validity, String> {
+fn watched(
+    patience: Duration,
+    work: impl FnOnce() -> Validity + Send + 'static,
+) -> Result<Validity, String> {
     // A match cannot be interrupted, so an overdue one is left to finish, and few may be.
     static OVERDUE: AtomicUsize = AtomicUsize::new(0);
     if OVERDUE.load(Ordering::Relaxed) >= bounds::OVERDUE_MATCHES {
@@ -144,13 +165,13 @@ fn watched(work: impl FnOnce() -> Validity + Send + 'static) -> Result<Validity,
         .stack_size(bounds::STACK_BYTES)
         .spawn(move || sender.send(work()).is_ok())
         .map_err(|error| format!("has patterns, and no thread could match them: {error}"))?;
-    receiver.recv_timeout(bounds::REGEX_TIME).map_err(|_| {
+    receiver.recv_timeout(patience).map_err(|_| {
         OVERDUE.fetch_add(1, Ordering::Relaxed);
         std::thread::spawn(move || {
             let _ = receiver.recv();
             OVERDUE.fetch_sub(1, Ordering::Relaxed);
         });
-        let limit = text::duration(bounds::REGEX_TIME);
-        format!("has patterns that take more than {limit} to match")
+        let limit = text::duration(patience);
+        Budget::exceeded(format!("has patterns that take more than {limit} to match"))
     })
 }

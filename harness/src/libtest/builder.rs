@@ -10,6 +10,7 @@ use super::trials;
 use crate::case::Suite;
 use crate::error::Error;
 use crate::gate::{Contract, Host};
+use crate::json::schema::Budget;
 use crate::protocol::Revision;
 use crate::run::Stopped;
 use crate::session::Limits;
@@ -265,6 +266,11 @@ impl Harness {
     /// The most pages of one list that are read. The default is 20,000.
     pub fn max_pages(self, pages: usize) -> Self {
         self.with(|settings| settings.limits.pages = pages)
+    }
+
+    /// Allows a server's schemas this many times the usual size, steps and time, up to 100. The default is 1.
+    pub fn schema_budget(self, factor: usize) -> Self {
+        self.with(|settings| settings.limits.schemas = Budget::new(factor))
     }
 
     /// Reads libtest's command line, runs the selected trials and gives the status for `main` to return.

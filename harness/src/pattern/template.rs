@@ -6,10 +6,11 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::json::{Content, Node};
+use crate::json::{Content, Location, Node};
 use crate::text;
 
 const ENVIRONMENT: &str = "env";
+const NO_VALUE: &str = "has no value here";
 
 /// A value whose strings may hold variables.
 #[derive(Clone, Debug)]
@@ -27,8 +28,8 @@ pub(crate) enum Template {
 #[derive(Debug, Default)]
 pub(crate) struct Declared {
     names: BTreeSet<String>,
-    /// The environment variables that were read.
-    pub environment: BTreeSet<String>,
+    /// The environment variables that were read, each with its first place.
+    pub environment: BTreeMap<String, Location>,
     /// The variables that were read.
     pub used: BTreeSet<String>,
 }
@@ -68,7 +69,9 @@ impl Declared {
     fn reference(&mut self, node: &Node, dotted: &str) -> Result<Template> {
         let path: Vec<String> = match dotted.split_once('.') {
             Some((ENVIRONMENT, name)) if !name.is_empty() => {
-                self.environment.insert(name.to_owned());
+                self.environment
+                    .entry(name.to_owned())
+                    .or_insert_with(|| node.location());
                 return Ok(Template::Variable(vec![
                     ENVIRONMENT.to_owned(),
                     name.to_owned(),
@@ -102,8 +105,13 @@ impl Variables {
         self.0.extend(branch.0.into_iter().filter(is_new));
     }
 
+    /// Whether this is what a template or a pattern says of a variable without a value.
+    pub(crate) fn is_missing(complaint: &str) -> bool {
+        complaint.ends_with(NO_VALUE)
+    }
+
     fn look_up(&self, path: &[String]) -> Result<Value, String> {
-        let missing = || format!("`${{{}}}` has no value here", path.join("."));
+        let missing = || format!("`${{{}}}` {NO_VALUE}", path.join("."));
         if let [scope, name] = path
             && scope == ENVIRONMENT
         {

@@ -70,10 +70,15 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub(crate) fn load(settings: &Settings) -> Result<Self> {
+        case::check_overrides(&settings.vars)?;
         let suites = Suite::ALL
             .into_iter()
             .filter(|suite| settings.suites.contains(suite))
-            .map(|suite| suite.load(&settings.vars));
+            .map(|suite| {
+                suite.load(&settings.vars, |id| {
+                    settings.mode != Mode::Smoke || id == SMOKE_CASE
+                })
+            });
         let paths = settings
             .case_paths
             .iter()
@@ -154,9 +159,7 @@ impl Selection {
 
         let Catalog { mut cases, rules } = catalog;
         let names_a_case = filter.is_empty() || cases.iter().any(|case| filter.matches(&case.id));
-        cases.retain(|case| {
-            !skip.matches(&case.id) && (settings.mode != Mode::Smoke || case.id == SMOKE_CASE)
-        });
+        cases.retain(|case| !skip.matches(&case.id));
         let mut selection = Self {
             cases,
             is_traffic_only: false,
@@ -204,14 +207,11 @@ impl Selection {
 
     /// Refuses a case that reads an environment variable which is not set.
     pub(crate) fn check_environment(&self) -> Result<()> {
-        let reads = self
-            .cases
-            .iter()
-            .flat_map(|case| case.reads_environment.iter().map(move |name| (case, name)));
-        Error::gather(reads.map(|(case, name)| {
+        let reads = self.cases.iter().flat_map(|case| &case.reads_environment);
+        Error::gather(reads.map(|(name, location)| {
             std::env::var(name).map_err(|why| {
                 Error::new(
-                    format!("{}: `${{env.{name}}}`: {why}", case.location),
+                    format!("{location}: `${{env.{name}}}`: {why}"),
                     format!("set {name}, or skip the case"),
                 )
             })

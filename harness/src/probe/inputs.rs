@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::sample::{MAX_ITEMS, OPTIONAL_DEPTH, Range, Sampler, Spot, number};
 use super::strings::{MAX_LENGTH, names_a_path, of_length};
 use super::view::View;
-use crate::json::schema::{Validity, validate};
+use crate::json::schema::{Budget, Validity, validate};
 use crate::json::{child_pointer, fingerprint};
 use crate::protocol::Level;
 
@@ -64,7 +64,7 @@ struct Variant {
 }
 
 /// The valid inputs come first. An error says why there are none.
-pub(crate) fn inputs(schema: &Value, seed: u64) -> Result<Vec<Input>, String> {
+pub(crate) fn inputs(schema: &Value, seed: u64, budget: Budget) -> Result<Vec<Input>, String> {
     if !schema.is_object() {
         return Err("it has no `inputSchema`".to_owned());
     }
@@ -76,7 +76,7 @@ pub(crate) fn inputs(schema: &Value, seed: u64) -> Result<Vec<Input>, String> {
         if !arguments.is_object() || !seen.insert(fingerprint(&arguments)) {
             continue;
         }
-        match validate(schema, &arguments) {
+        match validate(schema, &arguments, budget) {
             Validity::Valid => {
                 guide.get_or_insert((choice, arguments.clone()));
                 inputs.push(Input::valid(arguments));
@@ -111,7 +111,7 @@ pub(crate) fn inputs(schema: &Value, seed: u64) -> Result<Vec<Input>, String> {
         level,
     } in variants
     {
-        let intent = match (validate(schema, &value), level) {
+        let intent = match (validate(schema, &value, budget), level) {
             (Validity::Valid, None) => Intent::Valid,
             (Validity::Invalid(mismatch), Some(level)) => Intent::Invalid {
                 pointer,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Input, Intent};
-use crate::json::schema::{Validity, validate};
+use crate::json::schema::{Budget, Validity, validate};
 
 /// Candidates that are considered for one step.
 const MAX_CANDIDATES: usize = 100;
@@ -12,6 +12,7 @@ const MAX_CANDIDATES: usize = 100;
 pub(crate) fn smaller<'s>(
     schema: &'s Value,
     input: &Input,
+    budget: Budget,
 ) -> impl Iterator<Item = Input> + use<'s> {
     let valid = input
         .arguments
@@ -21,7 +22,7 @@ pub(crate) fn smaller<'s>(
     candidates.sort_by_cached_key(|candidate| candidate.to_string().len());
     candidates
         .into_iter()
-        .filter(|candidate| validate(schema, candidate) == Validity::Valid)
+        .filter(move |candidate| validate(schema, candidate, budget) == Validity::Valid)
         .map(Input::valid)
 }
 

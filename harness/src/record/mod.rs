@@ -13,7 +13,7 @@ use transcript::Transcript;
 
 use crate::case::{self, write};
 use crate::error::{Error, Result};
-use crate::files::{Existing, already_exists, write_atomically};
+use crate::files::{Existing, write_atomically};
 use crate::session::Limits;
 use crate::transport::{Exit, Passing, relay};
 
@@ -81,21 +81,12 @@ impl Recording {
 
 /// Finds out now, rather than when the session is over and cannot be had again.
 fn check_writable(out: &Path, existing: Existing) -> Result<()> {
-    let refuse = |why: String| {
-        Error::new(
-            format!("cannot write {}: {why}", out.display()),
-            "give `--out` a file in a folder that exists and is writable",
-        )
-    };
-    let ends_as_folder = out.to_string_lossy().ends_with(std::path::is_separator);
-    if ends_as_folder || (out.exists() && !out.is_file()) {
-        return Err(refuse("it is not a regular file".to_owned()));
+    // A device could be this process's stdout, and the case is written more than once.
+    if out.exists() && !out.is_file() {
+        return Err(Error::new(
+            format!("cannot write {}: it is not a regular file", out.display()),
+            "give `--out` a file",
+        ));
     }
-    if existing == Existing::Refuse && out.symlink_metadata().is_ok() {
-        return Err(already_exists(out));
-    }
-    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty());
-    tempfile::tempfile_in(folder.unwrap_or(Path::new(".")))
-        .map(drop)
-        .map_err(|error| refuse(error.to_string()))
+    existing.admit(out)
 }

@@ -52,17 +52,8 @@ pub(super) struct Speller {
 impl Speller {
     /// Knows the secrets of the environment.
     pub(super) fn new() -> Self {
-        let own = [
-            "env",
-            "tmp",
-            "nonce",
-            "revision",
-            "meta",
-            "capabilities",
-            DOLLAR,
-        ];
         let mut speller = Self {
-            names: own.map(str::to_owned).into(),
+            names: ["env", DOLLAR].map(str::to_owned).into(),
             ..Self::default()
         };
         let variables = std::env::vars_os().filter_map(|(name, value)| {
@@ -117,7 +108,7 @@ impl Speller {
         let numbered = (2..).map(|number| format!("{stem}_{number}"));
         let mut names = [stem.clone()].into_iter().chain(numbered);
         names
-            .find(|name| self.names.insert(name.clone()))
+            .find(|name| !crate::case::is_reserved(name) && self.names.insert(name.clone()))
             .unwrap_or_default()
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Rule;
+use crate::json::schema::Budget;
 use crate::pattern::Difference;
 use crate::protocol::{Level, Revision, TransportKind};
 use crate::text;
@@ -83,16 +84,19 @@ pub(crate) struct Notes {
     /// The revision in force, which follows a counter-offer.
     pub revision: Revision,
     pub transport: TransportKind,
+    /// How much work a schema may cause.
+    pub budget: Budget,
     /// The rules that saw something to judge.
     pub judged: HashSet<&'static str>,
     pub breaches: Vec<(&'static Rule, Breach)>,
 }
 
 impl Notes {
-    pub(crate) fn new(revision: Revision, transport: TransportKind) -> Self {
+    pub(crate) fn new(revision: Revision, transport: TransportKind, budget: Budget) -> Self {
         Self {
             revision,
             transport,
+            budget,
             judged: HashSet::new(),
             breaches: Vec::new(),
         }

@@ -367,11 +367,11 @@ fn fail_forbidden_skips(results: &mut [CheckResult], selection: &Selection) {
             .iter_mut()
             .filter(|result| !(belongs && is_elsewhere(result)))
         {
-            if let Some(skip) = result.skip() {
+            if let Some(skip) = result.skip_of_any_part() {
                 let finding = Finding::unchecked(format!(
                     "it has to run (`--fail-on-skip`), but was skipped: {skip}"
                 ));
-                result.verdict = Verdict::Found(vec![finding]);
+                result.verdict = Verdict::of([&[finding], result.findings()].concat());
             }
         }
     }

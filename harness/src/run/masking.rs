@@ -17,21 +17,10 @@ pub(super) fn note_secrets(settings: &Settings) {
     for (name, value) in &settings.target.env {
         secrets::note(name, value);
     }
-    for line in &settings.target.headers {
-        let (name, value) = line.split_once(':').unwrap_or_default();
-        secrets::note(name, value);
-    }
-    // Its password, and each parameter of its query.
-    secrets::note_arguments(
-        settings
-            .target
-            .url
-            .iter()
-            .flat_map(|url| url.split(['?', '&'])),
-    );
     for (name, value) in (settings.target.headers.iter()).filter_map(|line| line.split_once(':')) {
         secrets::note(name, value.trim());
     }
+    // Its password, and each parameter of its query.
     if let Some(url) = &settings.target.url {
         secrets::note_arguments(url.split(['?', '&']));
     }

@@ -26,7 +26,8 @@ use slots::Slots;
 use crate::error::{Error, Result};
 use crate::execute::Context;
 use crate::plan::Selection;
-use crate::protocol::Profile;
+use crate::protocol::{Profile, Revision};
+use crate::rules::Notes;
 use crate::settings::Settings;
 use crate::transport::platform;
 use crate::verdict::Report;
@@ -75,22 +76,16 @@ pub(crate) fn run_and_inspect<T: Send>(
     let (mut report, inspected) = on_engine_thread(|| async {
         let started = Instant::now();
         let context = Context::new(settings)?;
-        let slots = Slots::new(settings.jobs, &context.serial);
-        let run = Run {
-            context: &context,
-            selection,
-            slots,
-            ledger: RefCell::default(),
-            observer,
-        };
-        context
-            .launcher
-            .fetch_image(settings.startup_timeout, |doing| run.announce(doing))
-            .await?;
-        let profiles = run.test_revisions().await?;
-        context.check()?;
-        let mut report = run.ledger.take().into_report(&context, selection);
-        report.remarks.extend(settings.gates.remarks(&profiles));
+        let run = Run::new(&context, selection, observer);
+        run.fetch_image().await?;
+        let mut outcome = run.test().await;
+        if run.fetch_image().await? {
+            let afresh = Context::new(settings)?;
+            outcome = Run::new(&afresh, selection, observer).test().await;
+        }
+        let (mut report, profiles) = outcome?;
+        let remarks = settings.gates.remarks(&profiles, settings.limits.schemas);
+        report.remarks.extend(remarks);
         report.elapsed = started.elapsed();
         Ok((report, inspect(&profiles)))
     })?;
@@ -136,7 +131,36 @@ pub(crate) fn on_engine_thread<T: Send, F: Future<Output = Result<T>>>(
     })
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(context: &'a Context<'a>, selection: &'a Selection, observer: Observer<'a>) -> Self {
+        Self {
+            context,
+            selection,
+            slots: Slots::new(context.settings.jobs, &context.serial),
+            ledger: RefCell::default(),
+            observer,
+        }
+    }
+
+    async fn fetch_image(&self) -> Result<bool> {
+        let patience = self.context.settings.startup_timeout;
+        let announce = |doing: &str| self.announce(doing);
+        self.context.launcher.fetch_image(patience, announce).await
+    }
+
+    async fn test(&self) -> Result<(Report, Vec<Profile>)> {
+        let profiles = self.test_revisions().await?;
+        self.context.check()?;
+        let report = self.ledger.take().into_report(self.context, self.selection);
+        Ok((report, profiles))
+    }
+
+    /// Blank notes, for the gates.
+    fn notes(&self, revision: Revision) -> Notes {
+        let budget = self.context.settings.limits.schemas;
+        Notes::new(revision, self.context.launcher.transport(), budget)
+    }
+
     fn announce(&self, doing: &str) {
         let (done, total) = self.ledger.borrow().progress();
         (self.observer)(Progress { done, total, doing });

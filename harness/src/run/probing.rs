@@ -10,6 +10,7 @@ use super::Run;
 use super::caller::{Caller, Trial};
 use crate::error::Result;
 use crate::execute::Server;
+use crate::json::schema::Budget;
 use crate::probe::{self, Answer, Input, Intent};
 use crate::protocol::{ListKind, Profile};
 use crate::rules::Breach;
@@ -54,7 +55,7 @@ impl<'a> Run<'a> {
         };
         for (tool, schema) in tools {
             self.announce(&format!("probing {tool}"));
-            match probe::inputs(schema, settings.gates.probes.seed) {
+            match probe::inputs(schema, settings.gates.probes.seed, settings.limits.schemas) {
                 Ok(inputs) => {
                     self.ledger
                         .borrow_mut()
@@ -187,7 +188,8 @@ impl<'a> Run<'a> {
             let id = failure.entry.rule.id;
             if rules.insert(id) || id == probe::SURVIVES.id {
                 if id != probe::OMITTED_ARGUMENTS.id {
-                    failure = reduce(caller, schema, failure).await?;
+                    let budget = self.context.settings.limits.schemas;
+                    failure = reduce(caller, schema, failure, budget).await?;
                 }
                 self.annotate(caller.tool, &mut failure);
             }
@@ -214,7 +216,12 @@ impl<'a> Run<'a> {
 }
 
 /// The smallest call that fails like this on a fresh process, or else the failure as it was found.
-async fn reduce(caller: &mut Caller<'_>, schema: &Value, found: Failure) -> Result<Failure> {
+async fn reduce(
+    caller: &mut Caller<'_>,
+    schema: &Value,
+    found: Failure,
+    budget: Budget,
+) -> Result<Failure> {
     let Some(original) = found.calls.last().filter(|_| caller.can_launch()) else {
         return Ok(found);
     };
@@ -227,13 +234,13 @@ async fn reduce(caller: &mut Caller<'_>, schema: &Value, found: Failure) -> Resu
         }
     }
     let mut tried = Vec::new();
-    let mut candidates = probe::smaller(schema, original);
+    let mut candidates = probe::smaller(schema, original, budget);
     while spent < REDUCTION_LAUNCHES
         && let Some(candidate) = candidates.find(|candidate| !tried.contains(candidate))
     {
         match reproduce(caller, &candidate, &found.entry, &mut spent).await? {
             Some(entry) => {
-                candidates = probe::smaller(schema, &candidate);
+                candidates = probe::smaller(schema, &candidate, budget);
                 best = (candidate, Some(entry));
             }
             None => tried.push(candidate),

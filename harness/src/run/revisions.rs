@@ -9,7 +9,7 @@ use super::contact::{Decline, Declined, Offer, Opened};
 use crate::case::Case;
 use crate::error::Result;
 use crate::protocol::{Era, Profile, Revision};
-use crate::rules::{Breach, Notes, Rule, lifetime, wire};
+use crate::rules::{Breach, Rule, lifetime, wire};
 use crate::settings::RevisionChoice;
 use crate::text;
 use crate::verdict::{Skip, Verdict};
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
             .map(Revision::era)
             .collect();
         for profile in profiles {
-            let mut notes = Notes::new(profile.revision, self.context.launcher.transport());
+            let mut notes = self.notes(profile.revision);
             settings.gates.judge_eras(profiles, &searched, &mut notes);
             ledger.note(notes);
         }

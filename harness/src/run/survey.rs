@@ -9,7 +9,7 @@ use super::lane::Carrier;
 use crate::execute::Server;
 use crate::gate;
 use crate::protocol::{ListKind, Profile, Revision, declares, meta};
-use crate::rules::{Breach, ListingEnd, Notes, Rule, lifetime, wire};
+use crate::rules::{Breach, ListingEnd, Rule, lifetime, wire};
 use crate::session::{Draft, Exchange, ListFailure, Loss};
 use crate::settings::Mode;
 
@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
             let record = self.context.retire(&server).await;
             self.ledger.borrow_mut().record(revision, record);
         }
-        let mut notes = Notes::new(revision, self.context.launcher.transport());
+        let mut notes = self.notes(revision);
         self.context
             .settings
             .gates

@@ -1,5 +1,7 @@
 //! How much the harness takes from a server.
 
+use crate::json::schema::Budget;
+
 /// Bounds that keep a broken server from exhausting the harness. Each is set well above real use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Limits {
@@ -9,6 +11,7 @@ pub(crate) struct Limits {
     pub depth: usize,
     /// Pages in one list.
     pub pages: usize,
+    pub schemas: Budget,
 }
 
 impl Limits {
@@ -27,6 +30,7 @@ impl Default for Limits {
             message: 16 << 20,
             depth: 512,
             pages: 20_000,
+            schemas: Budget::default(),
         }
     }
 }

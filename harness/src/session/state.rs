@@ -89,7 +89,7 @@ impl State {
             planned: setup.revision,
             claimed: setup.claimed,
             monitor: Monitor::default(),
-            notes: Notes::new(setup.revision, setup.transport),
+            notes: Notes::new(setup.revision, setup.transport, setup.limits.schemas),
             record: Record::default(),
             during: None,
             tainted: false,
@@ -129,7 +129,7 @@ impl State {
     pub(super) fn switch_to(&mut self, revision: Revision) {
         self.planned = revision;
         self.monitor = Monitor::default();
-        self.notes = Notes::new(revision, self.notes.transport);
+        self.notes = Notes::new(revision, self.notes.transport, self.notes.budget);
         self.record
             .entries
             .retain(|entry| self.notes.applies(entry.rule));

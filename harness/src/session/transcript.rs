@@ -97,12 +97,7 @@ impl Transcript {
     }
 
     pub(super) fn end(&mut self, stderr: &Stderr, exit: Option<Exit>) {
-        // A tail starts in the middle of a line, and perhaps of a secret.
-        let tail = match stderr.tail.split_once('\n') {
-            _ if stderr.bytes <= stderr.tail.len() as u64 => &stderr.tail,
-            Some((_, whole_lines)) => whole_lines,
-            None => "",
-        };
+        let tail = &stderr.tail;
         for line in secrets::mask(tail).lines() {
             self.write(&json!({"from": "stderr", "text": line}));
         }

@@ -120,15 +120,16 @@ impl Launcher {
         })
     }
 
-    /// Does before the first launch what must not count as the server's start-up.
+    /// Pulls the image, outside any server's start-up, and says whether it did. That is due before
+    /// the first launch if the user has asked for it, and else after a launch that found no image.
     pub(crate) async fn fetch_image(
         &self,
         patience: Duration,
         announce: impl Fn(&str),
-    ) -> Result<()> {
+    ) -> Result<bool> {
         match &self.containers {
             Some(containers) => containers.fetch_image(patience, announce).await,
-            None => Ok(()),
+            None => Ok(false),
         }
     }
 

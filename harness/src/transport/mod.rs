@@ -1,4 +1,4 @@
-//! Carrying bytes to and from a server. Nothing here knows what they mean.
+//! Carrying bytes to and from a server: a process, a container or a URL.
 
 mod container;
 pub(crate) mod http;
@@ -26,7 +26,7 @@ pub(crate) struct Connection {
     pub events: mpsc::Receiver<Event>,
 }
 
-/// Acts on a server without waiting; what follows arrives as [`Event`]s.
+/// Acts on a server; what follows arrives as [`Event`]s. Only a container engine is ever waited for.
 /// Dropping it leaves nothing running.
 pub(crate) trait Link {
     fn send(&self, bytes: Vec<u8>, delivery: Delivery);

@@ -16,6 +16,7 @@ use tokio::time::timeout;
 use super::lines::Lines;
 use super::platform::{self, Group, MARKER_VARIABLE};
 use super::{Connection, Delivery, Event, Exit, Link, Stderr};
+use crate::secrets;
 
 const READ_SIZE: usize = 64 * 1024;
 const STDERR_KEPT: usize = 64 * 1024;
@@ -113,14 +114,27 @@ impl Link for Process {
 
     fn stderr(&self) -> Stderr {
         let mut tail = self.stderr.borrow_mut();
+        let is_cut = tail.total > tail.kept.len() as u64;
+        let bytes = tail.total;
+        let kept = String::from_utf8_lossy(tail.kept.make_contiguous());
+        let start = if is_cut { clean_start(&kept) } else { 0 };
         Stderr {
-            bytes: tail.total,
-            tail: String::from_utf8_lossy(tail.kept.make_contiguous()).into_owned(),
+            bytes,
+            tail: kept[start..].to_owned(),
         }
     }
 
     fn survivors(&self) -> Vec<String> {
         self.group.survivors(&self.mark)
+    }
+}
+
+/// Where to begin a text whose start was cut off, perhaps inside a secret that could then not be masked.
+fn clean_start(text: &str) -> usize {
+    const LONGEST_SECRET: usize = 8 * 1024;
+    match text.find('\n') {
+        Some(end) if end < LONGEST_SECRET => end + 1,
+        _ => secrets::cut_before(text, LONGEST_SECRET),
     }
 }
 

@@ -69,6 +69,8 @@ pub(crate) struct Finding {
     pub stderr: Vec<String>,
     /// It blames how the run was set up, so no baseline excuses it and only the same command shows it again.
     pub is_about_the_run: bool,
+    /// Why the rest of its case was skipped, although nothing had failed.
+    pub rest_skipped: Option<Skip>,
 }
 
 impl Finding {
@@ -89,6 +91,7 @@ impl Finding {
             frames: Vec::new(),
             stderr: Vec::new(),
             is_about_the_run: false,
+            rest_skipped: None,
         }
     }
 

@@ -54,6 +54,12 @@ impl CheckResult {
         }
     }
 
+    /// Why it was skipped, either whole or after a warning or advice.
+    pub(crate) fn skip_of_any_part(&self) -> Option<&Skip> {
+        let mut findings = self.findings().iter();
+        (self.skip()).or_else(|| findings.find_map(|finding| finding.rest_skipped.as_ref()))
+    }
+
     pub(crate) fn status(&self) -> Status {
         let without_findings = if self.skip().is_some() {
             Status::Skip

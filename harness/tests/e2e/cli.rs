@@ -4,21 +4,12 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server};
+use crate::support::{
+    MCP_CONFORM, Outcome, Sandbox, assert_refused, palace_server, reference_target,
+};
 
 const PING: [&str; 2] = ["--filter", "core/lifecycle/ping"];
 const STATUS_CASE: &str = r#"{"title": "Status", "steps": [{"call": "palace_status"}]}"#;
-
-fn palace() -> [String; 2] {
-    ["--".to_owned(), palace_server()]
-}
-
-fn assert_refused(outcome: &Outcome, words: &[&str]) {
-    assert!(
-        outcome.status == Some(2) && words.iter().all(|word| outcome.stderr.contains(word)),
-        "{words:?}: {outcome}"
-    );
-}
 
 #[test]
 fn the_reference_server_passes_everything_and_the_report_fits_a_screen() {
@@ -48,7 +39,7 @@ fn the_reference_server_passes_everything_and_the_report_fits_a_screen() {
 
 #[test]
 fn the_json_report_has_one_result_for_each_check_and_revision() {
-    let outcome = Sandbox::default().run_json(&["--min-tools", "9"], &palace());
+    let outcome = Sandbox::default().run_json(&["--min-tools", "9"], &reference_target(&[]));
     let (json, report) = (outcome.json(), outcome.report());
     assert_eq!(json["format"], 1);
     assert_eq!(json["server"]["name"], "palace-server");
@@ -139,7 +130,7 @@ fn an_identity_mismatch_names_both_values_and_the_program_whatever_is_selected()
             &["--skip", "expect/*", "--expect-version", ">=99"],
         ]
         .concat(),
-        &palace(),
+        &reference_target(&[]),
     );
     let message = outcome.report().of("expect/version")[0].message.clone();
     assert_eq!(outcome.status, Some(1));
@@ -166,7 +157,11 @@ fn a_run_that_cannot_be_made_exits_2_before_any_launch() {
             &["--cases", "bad"][..],
             &["case.json:2:12", "expected a string"][..],
         ),
-        (&["--cases", "unset.json"], &["NOT_SET_ANYWHERE"]),
+        (
+            &["--cases", "unset.json"],
+            &["unset.json:1:35", "NOT_SET_ANYWHERE"],
+        ),
+        (&["--var", "tmp=/"], &["`--var tmp`", "set by the harness"]),
         (&["--cases", "empty"], &["holds no case files"]),
         (&["--cases", "missing.json"], &["cannot read missing.json"]),
         (
@@ -218,7 +213,10 @@ fn skips_never_read_as_success() {
         r#"{"title": "t", "requires": {"tools": ["gone"]}, "steps": [{"call": "gone"}]}"#,
     );
     assert_refused(
-        &sandbox.run_json(&["--suite", "none", "--cases", "gone.json"], &palace()),
+        &sandbox.run_json(
+            &["--suite", "none", "--cases", "gone.json"],
+            &reference_target(&[]),
+        ),
         &["skipped", "no tool `gone`"],
     );
     let strict = sandbox.run_json(
@@ -234,13 +232,40 @@ fn skips_never_read_as_success() {
             "--fail-on-skip",
             "*/ping",
         ],
-        &palace(),
+        &reference_target(&[]),
     );
     assert_eq!(
         strict.report().ids("fail"),
         ["gone"],
         "ping may sit out the revision that lacks it: {strict}"
     );
+}
+
+#[test]
+fn advice_does_not_hide_that_the_rest_of_a_case_was_skipped() {
+    let sandbox = Sandbox::default();
+    let advice = json!({"value": {}, "expect": {"a": {"$$capture": "a"}}, "level": "advice"});
+    for rest in [
+        json!({"value": 1, "expect": 2, "orSkip": "it is not two"}),
+        json!({"value": "${a}", "expect": 1}),
+    ] {
+        sandbox.write(
+            "cut.json",
+            json!({"title": "t", "steps": [advice, rest]}).to_string(),
+        );
+        let run = |more: &[&str]| {
+            sandbox.run_json(
+                &[&["--suite=none", "--cases=cut.json"], more].concat(),
+                &reference_target(&[]),
+            )
+        };
+        assert_eq!(run(&[]).report().ids("advice"), ["cut"], "{rest}");
+        assert_eq!(
+            run(&["--fail-on-skip=cut"]).report().ids("fail"),
+            ["cut"],
+            "{rest}"
+        );
+    }
 }
 
 #[test]
@@ -271,7 +296,7 @@ fn init_writes_a_project_that_runs_and_overwrites_nothing() {
     let sandbox = Sandbox::default();
     assert_eq!(
         sandbox
-            .run([&["init".to_owned()], &palace()[..]].concat())
+            .run([&["init".to_owned()], &reference_target(&[])[..]].concat())
             .status,
         Some(0)
     );

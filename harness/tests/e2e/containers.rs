@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::support::{MCP_CONFORM, Outcome, Sandbox};
+use crate::support::{MCP_CONFORM, Outcome, Sandbox, assert_refused};
 
 const IMAGE: &str = "mcp-conform-palace:test";
 const OWN_CASE: &[&str] = &[
@@ -108,12 +108,6 @@ fn empty_registry() -> SocketAddr {
     address
 }
 
-#[track_caller]
-fn assert_refused(outcome: &Outcome, says: &str) {
-    assert_eq!(outcome.status, Some(2), "{outcome}");
-    assert!(outcome.stderr.contains(says), "{outcome}");
-}
-
 #[test]
 fn a_missing_engine_is_named() {
     let sandbox = Sandbox::default();
@@ -121,7 +115,7 @@ fn a_missing_engine_is_named() {
     command
         .env("PATH", sandbox.home())
         .args(["smoke", "--docker", IMAGE]);
-    assert_refused(&Outcome::of(&mut command), "no container engine");
+    assert_refused(&Outcome::of(&mut command), &["no container engine"]);
 }
 
 #[test]
@@ -183,7 +177,7 @@ fn a_hang_leaves_nothing() {
 
         let stuck = bay.delayed(r#"[ "$1" != run ] || sleep 120"#);
         let outcome = Outcome::of(bay.command(&options).arg(stuck));
-        assert_refused(&outcome, "did not create the container");
+        assert_refused(&outcome, &["did not create the container"]);
     });
 }
 
@@ -218,8 +212,8 @@ fn a_command_line_is_checked_and_cleaned_up() {
             bay.sandbox
                 .run(["run", "--filter=core/tools/list", "--cmd", &line])
         };
-        assert_refused(&run("-it"), "remove `-t`");
-        assert_refused(&run("--rm"), "add `-i`");
+        assert_refused(&run("-it"), &["remove `-t`"]);
+        assert_refused(&run("--rm"), &["add `-i`"]);
         // Without `--rm`, and with a name that two launches cannot share.
         let outcome = run(&format!("-i --name mcp-conform-{}", std::process::id()));
         assert_eq!(outcome.status, Some(0), "{outcome}");
@@ -233,16 +227,16 @@ fn an_engines_failure_is_no_finding() {
         let smoke = |option: &str| Outcome::of(bay.command(&["smoke"]).arg(option));
         assert_refused(
             &smoke(&format!("--docker={}/missing", empty_registry())),
-            "cannot find or pull",
+            &["cannot find or pull"],
         );
-        assert_refused(&smoke("--docker-arg=--no-such=1"), "unknown flag");
-        assert_refused(&smoke("--docker-arg=--entrypoint=/missing"), "/missing");
+        assert_refused(&smoke("--docker-arg=--no-such=1"), &["unknown flag"]);
+        assert_refused(&smoke("--docker-arg=--entrypoint=/missing"), &["/missing"]);
         let crash = Outcome::of(&mut bay.shell(&["smoke"], "echo Error: bad >&2; exit 1"));
         assert_eq!(crash.report().ids("fail"), ["server/opens"], "{crash}");
         if bay.engine == "docker" {
             let down = format!("unix://{}", bay.sandbox.path("down.sock").display());
             let outcome = Outcome::of(bay.command(&["smoke"]).env("DOCKER_HOST", down));
-            assert_refused(&outcome, "down.sock");
+            assert_refused(&outcome, &["down.sock"]);
         }
     });
 }
@@ -251,10 +245,17 @@ fn an_engines_failure_is_no_finding() {
 #[ignore = "needs Docker and Podman"]
 fn a_pull_is_not_start_up() {
     with_each_engine(|bay| {
-        // There is no registry, so the pull only takes its time.
-        let slow = bay.delayed("case $1 in image) exit 1 ;; pull) exec sleep 7 ;; esac");
-        let outcome = Outcome::of(bay.command(&["smoke", "--startup-timeout=6s"]).arg(slow));
-        assert_eq!(outcome.status, Some(0), "{outcome}");
+        // There is no registry, so the pull takes its time and gives the image another name.
+        let (engine, absent) = (bay.engine, format!("{}/absent", empty_registry()));
+        let pull = format!("[ $1 != pull ] || {{ sleep 7; exec {engine} tag {IMAGE} $2; }}");
+        let mut smoke = bay.command(&["smoke", "--startup-timeout=6s", "--docker", &absent]);
+        let outcome = Outcome::of(smoke.arg(bay.delayed(&pull)));
+        let removal = Outcome::of(Command::new(engine).args(["rmi", &absent]));
+        assert_eq!(
+            (outcome.status, removal.status),
+            (Some(0), Some(0)),
+            "{outcome}"
+        );
     });
 }
 

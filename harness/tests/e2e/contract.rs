@@ -181,6 +181,22 @@ fn no_snapshot_is_written_with_gaps_or_over_a_file() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_replaced_snapshot_stays_as_private_as_it_was() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = recorded();
+    let file = sandbox.path("contract.json");
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+    let outcome = with_target(
+        &sandbox,
+        "snapshot --force --out contract.json",
+        &odd("legacy-only"),
+    );
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
 fn a_bad_contract_is_refused_at_its_position() {
     let sandbox = Sandbox::default();
     for (text, place, cause) in [

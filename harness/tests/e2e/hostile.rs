@@ -93,6 +93,20 @@ fn an_8_mib_message_is_read() {
 }
 
 #[test]
+fn the_bounds_on_schemas_can_be_raised() {
+    let large = json!({"type": "object", "examples": {"$$repeat": [150_000, 1]}});
+    let tampers = json!([{"on": "reply", "method": "tools/list", "do": [{"set": {"/result/tools/0/inputSchema": large}}]}]);
+    for (budget, is_beyond) in [("--schema-budget=1", true), ("--schema-budget=2", false)] {
+        let outcome = run(tampers.clone(), &[budget]);
+        assert_eq!(
+            outcome.stdout.contains("tools/schema-within-bounds"),
+            is_beyond,
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
 fn ten_thousand_tools_are_listed() {
     let tool = json!({"name": "t${i}", "inputSchema": {"type": "object", "properties": {"a${i}": {"type": "string"}}}});
     let tampers = instead_of_tools(

@@ -2,15 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Sandbox, palace_server, real_server};
+use crate::support::{Outcome, Sandbox, real_server, reference_target};
 
 fn probe(sandbox: &Sandbox, tool: &str, more: &[&str], target: &[String]) -> Outcome {
     let options = ["--suite", "none", "--probe-tool", tool];
     sandbox.run_json(&[&options, more].concat(), target)
-}
-
-fn reference() -> Vec<String> {
-    vec!["--".into(), palace_server()]
 }
 
 fn on_search(arguments: Value, actions: Value) -> Value {
@@ -32,7 +28,7 @@ fn saved_calls(tamper: Value, found: &str, blamed: &str) -> Vec<Value> {
     let options = ["--suite", "none", "--cases", &file];
     let replay = sandbox.run_json(&options, &target);
     assert_eq!(replay.report().ids("fail"), [blamed], "{replay}");
-    let mended = sandbox.run_json(&options, &reference());
+    let mended = sandbox.run_json(&options, &reference_target(&[]));
     assert_eq!(mended.status, Some(0), "{mended}");
 
     let case: Value = serde_json::from_slice(&std::fs::read(sandbox.path(&file)).unwrap()).unwrap();
@@ -132,7 +128,7 @@ fn accepted_invalid_input_is_saved_without_replacing_a_file() {
 
 #[test]
 fn a_tool_of_one_era_is_probed_there() {
-    let target = [reference(), vec!["--fixtures".into()]].concat();
+    let target = [reference_target(&[]), vec!["--fixtures".into()]].concat();
     let outcome = probe(&Sandbox::default(), "test_list_roots", &[], &target);
     let report = outcome.report();
     let statuses = report

@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server, real_server};
+use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server, real_server, reference_target};
 
 const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
@@ -91,7 +91,7 @@ impl Client {
 }
 
 fn reference() -> Vec<String> {
-    vec!["--".into(), palace_server(), "--fixtures".into()]
+    reference_target(&["--fixtures"])
 }
 
 fn recorded(sandbox: &Sandbox) -> String {

@@ -54,6 +54,18 @@ fn secrets_are_masked_everywhere() {
 }
 
 #[test]
+fn no_part_of_a_secret_shows_where_a_long_stderr_was_cut() {
+    let text = "${env/API_KEY}".repeat(3000);
+    let (_, outputs) = smoke(
+        &["--env", "API_KEY=qqqqqqqqqqqqqqqqqqqqqqqqqqq-zzz"],
+        banner(&text),
+    );
+    for (name, text) in outputs {
+        assert!(!text.contains("zz"), "{name}: {text:.200}");
+    }
+}
+
+#[test]
 fn a_header_and_a_cases_variable_are_masked() {
     let sandbox = Sandbox::default();
     let case = json!({"title": "Leaks", "env": {"DB_PASSWORD": "case-4d2b8"}, "steps": [{"list": "tools"}]});

@@ -1,8 +1,6 @@
 //! The SDK suite as a whole, and the official clients against the reference server.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 
 use serde_json::json;
 
@@ -38,13 +36,8 @@ fn the_reference_server_passes_every_case_over_stdio() {
 #[test]
 fn the_reference_server_passes_over_http() {
     let sandbox = Sandbox::default();
-    let mut command = sandbox.command(palace_server());
-    command.args(["serve", "--fixtures", "--idle-exit", "2m"]);
-    let mut hub = command.stdout(Stdio::piped()).spawn().unwrap();
-    let url = BufReader::new(hub.stdout.take().unwrap()).lines().next();
-    let outcome = sandbox.run_json(&EVERY_REVISION, &["--url", &url.unwrap().unwrap()]);
-    hub.kill().unwrap();
-    hub.wait().unwrap();
+    let hub = sandbox.hub(&["--fixtures"]);
+    let outcome = sandbox.run_json(&EVERY_REVISION, &["--url", &hub.url]);
     let only_on_stdio = [
         "sdk/cancellation/late-answer",
         "sdk/cancellation/subscription",

@@ -1,21 +1,8 @@
 //! The palace suite keeps to its sandboxes, and leaves nothing behind.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
-
 use serde_json::Value;
 
 use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server};
-
-/// Is killed on drop, so that a failed test leaves nothing running.
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
 
 fn palace(sandbox: &Sandbox, args: &[&str]) -> Value {
     Outcome::of(sandbox.command(palace_server()).args(args)).json()
@@ -35,11 +22,7 @@ fn a_live_hub_and_its_palace_are_left_alone() {
     let sandbox = Sandbox::default();
     let note = sandbox.write("note.txt", "One\n\nTwo\n");
     palace(&sandbox, &["mine", note.to_str().unwrap()]);
-    let mut command = sandbox.command(palace_server());
-    let mut hub = Background(command.arg("serve").stdout(Stdio::piped()).spawn().unwrap());
-    BufReader::new(hub.0.stdout.take().unwrap())
-        .read_line(&mut String::new())
-        .unwrap();
+    let hub = sandbox.hub(&[]);
     let store = || {
         ["palace.sqlite3", "palace.sqlite3-wal"]
             .map(|file| std::fs::read(sandbox.home().join(".palace-server").join(file)).ok())
@@ -57,7 +40,10 @@ fn a_live_hub_and_its_palace_are_left_alone() {
         outcome.report().of("palace/upgrade/live-reads")[0].status,
         "pass"
     );
-    assert_eq!(palace(&sandbox, &["status"])["hub"]["pid"], hub.0.id());
+    assert_eq!(
+        palace(&sandbox, &["status"])["hub"]["pid"],
+        hub.process.id()
+    );
     assert!(
         before[0].is_some() && store() == before,
         "the store has changed"

@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -44,6 +45,13 @@ pub fn real_server(name: &str) -> String {
 fn existing(path: &Path, fix: &str) -> String {
     assert!(path.exists(), "{} is missing: {fix}", path.display());
     path.display().to_string()
+}
+
+/// The target arguments, from `--` on, of the reference server with `args`.
+pub fn reference_target(args: &[&str]) -> Vec<String> {
+    let server = palace_server();
+    let words = [&["--", &server], args].concat();
+    words.into_iter().map(str::to_owned).collect()
 }
 
 /// The target arguments, from `--` on, of the reference server with the fault in `file`.
@@ -121,6 +129,21 @@ impl Sandbox {
         command
     }
 
+    /// Starts the reference server's hub, and returns once it listens.
+    pub fn hub(&self, args: &[&str]) -> Hub {
+        let mut command = self.command(palace_server());
+        command.arg("serve").args(args).stdout(Stdio::piped());
+        let mut hub = Hub {
+            process: command.spawn().unwrap(),
+            url: String::new(),
+        };
+        let announcement = BufReader::new(hub.process.stdout.take().unwrap())
+            .lines()
+            .next();
+        hub.url = announcement.unwrap().unwrap();
+        hub
+    }
+
     /// Runs `mcp-conform ARGS…` to its end.
     pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Outcome {
         Outcome::of(self.command(MCP_CONFORM).args(args))
@@ -135,6 +158,21 @@ impl Sandbox {
                 .args(options)
                 .args(target),
         )
+    }
+}
+
+/// Is killed on drop, so that a failed test leaves nothing running.
+pub struct Hub {
+    /// The server.
+    pub process: Child,
+    /// Its MCP endpoint.
+    pub url: String,
+}
+
+impl Drop for Hub {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
@@ -195,6 +233,15 @@ impl fmt::Display for Outcome {
         }
         f.write_str(&self.stderr)
     }
+}
+
+/// The run could not be made, and stderr says why in these words.
+#[track_caller]
+pub fn assert_refused(outcome: &Outcome, words: &[&str]) {
+    assert!(
+        outcome.status == Some(2) && words.iter().all(|word| outcome.stderr.contains(word)),
+        "{words:?}: {outcome}"
+    );
 }
 
 /// The results of a run, root cause first.

@@ -15,6 +15,10 @@ use support::{Outcome, Sandbox};
 const SERVER: &str = "ADOPTER_SERVER";
 const JOBS: &str = "ADOPTER_JOBS";
 const CONTRACT: &str = "ADOPTER_CONTRACT";
+const BASELINE: &str = "ADOPTER_BASELINE";
+/// Each of these chooses another kind of target.
+const URL: &str = "ADOPTER_URL";
+const ENGINE: &str = "ADOPTER_ENGINE";
 
 const TESTS: &[(&str, fn())] = &[
     (
@@ -40,6 +44,14 @@ const TESTS: &[(&str, fn())] = &[
     ),
     ("a_bad_case_file_exits_2", a_bad_case_file_exits_2),
     (
+        "a_baseline_excuses_and_transcripts_are_kept",
+        a_baseline_excuses_and_transcripts_are_kept,
+    ),
+    (
+        "a_url_is_tested_with_its_header",
+        a_url_is_tested_with_its_header,
+    ),
+    (
         "processes_take_turns_with_a_single_instance_server",
         processes_take_turns_with_a_single_instance_server,
     ),
@@ -47,7 +59,10 @@ const TESTS: &[(&str, fn())] = &[
 
 fn main() -> ExitCode {
     if let Ok(server) = std::env::var(SERVER) {
-        let mut harness = Harness::command(serde_json::from_str::<Vec<String>>(&server).unwrap());
+        let mut harness = target(serde_json::from_str(&server).unwrap());
+        if let Ok(file) = std::env::var(BASELINE) {
+            harness = harness.baseline(file).transcripts("wire");
+        }
         if let Ok(file) = std::env::var(CONTRACT) {
             harness = harness.contract(file).host(Host::Claude);
         }
@@ -64,7 +79,21 @@ fn main() -> ExitCode {
             Ok(())
         })
     };
-    libtest_mimic::run(&Arguments::from_args(), TESTS.iter().map(trial).collect()).exit_code()
+    // It needs Docker and Podman.
+    let opt_in = trial(&("an_image_is_tested", an_image_is_tested)).with_ignored_flag(true);
+    let trials = TESTS.iter().map(trial).chain([opt_in]).collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn target(command: Vec<String>) -> Harness {
+    match (std::env::var(URL), std::env::var(ENGINE)) {
+        (Ok(url), _) => Harness::url(url).header("Authorization", "Bearer open-sesame"),
+        (_, Ok(engine)) => Harness::docker("mcp-conform-palace:test")
+            .engine(engine)
+            .docker_arg("--network=none")
+            .args(command),
+        _ => Harness::command(command),
+    }
 }
 
 struct Adopter {
@@ -210,6 +239,49 @@ fn a_bad_case_file_exits_2() {
         outcome.status == Some(2) && outcome.stderr.contains("bad.json:2:3"),
         "{outcome}"
     );
+}
+
+fn a_baseline_excuses_and_transcripts_are_kept() {
+    let tampers = json!([{"on": "launch", "do": [{"emit": "Listening"}]}]);
+    let adopter = Adopter::new(tampers.clone());
+    let options = [
+        "--baseline=known.json",
+        "--update-baseline",
+        "--revision=2025-11-25",
+    ];
+    (adopter.sandbox).run_json(&options, &adopter.sandbox.tampered(tampers));
+    let outcome = Outcome::of(
+        adopter
+            .command(&["own::status"])
+            .env(BASELINE, "known.json"),
+    );
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    let transcript = std::fs::read_to_string(adopter.sandbox.path("wire/launch-0001.jsonl"));
+    assert!(transcript.unwrap().contains("Listening"));
+}
+
+fn a_url_is_tested_with_its_header() {
+    let adopter = Adopter::new(json!([]));
+    for (token, status) in [("open-sesame", 0), ("another-token", 2)] {
+        let hub = adopter.sandbox.hub(&["--token", token]);
+        let outcome = Outcome::of(adopter.command(&["own::status"]).env(URL, &hub.url));
+        assert_eq!(outcome.status, Some(status), "{outcome}");
+    }
+}
+
+fn an_image_is_tested() {
+    std::env::var_os("MCP_CONFORM_ENGINES").expect("start fixtures/docker/engines.sh");
+    let adopter = Adopter::new(json!([]));
+    for engine in ["docker", "podman"] {
+        let run = |arguments: &str| {
+            let mut command = adopter.command(&["own::status"]);
+            Outcome::of(command.env(ENGINE, engine).env(SERVER, arguments))
+        };
+        let (good, bad) = (run("[]"), run(r#"["--no-such-option"]"#));
+        assert!(good.stdout.contains("ok. 1 passed"), "{good}");
+        assert!(bad.stdout.contains("--no-such-option"), "{bad}");
+        assert_eq!(failed_trials(&bad), ["own::status"], "{bad}");
+    }
 }
 
 /// As under nextest: with `jobs(1)` they never overlap, and without it a clash is tried again alone.

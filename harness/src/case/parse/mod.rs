@@ -57,6 +57,11 @@ const EARLY_VARIABLES: [&str; 5] = [
 /// Variables that the steps can also use.
 const STEP_VARIABLES: [&str; 2] = ["meta", "capabilities"];
 
+/// Whether the harness sets this variable.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    EARLY_VARIABLES.contains(&name) || STEP_VARIABLES.contains(&name)
+}
+
 /// What is known at one point of the file.
 #[derive(Default)]
 struct Parser {
@@ -195,7 +200,7 @@ impl Parser {
             .iter()
             .filter(|member| !overrides.contains_key(member.name()))
         {
-            if EARLY_VARIABLES.contains(&member.name()) || STEP_VARIABLES.contains(&member.name()) {
+            if is_reserved(member.name()) {
                 return Err(member.key.error(
                     format!("`{}` is set by the harness", member.name()),
                     "choose another name",

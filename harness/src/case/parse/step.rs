@@ -115,6 +115,12 @@ impl Parser {
             .find_map(|kind| Some((kind, node.get(kind.name)?)))
             .ok_or_else(|| no_action(node))?;
         let fields = node.fields(&[&[kind.name], kind.keys, &COMMON_KEYS].concat())?;
+        if let Some(flag) = fields.get("requires").and_then(|all| all.get("modernOnly")) {
+            return Err(flag.error(
+                "`modernOnly` holds for a whole case, not for a step",
+                "move it to the case's `requires`",
+            ));
+        }
         Ok(Step {
             location: node.location(),
             requires: fields.read("requires", |node| self.requires(node))?,

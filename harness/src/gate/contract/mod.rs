@@ -154,7 +154,7 @@ impl Contract {
 impl Offer {
     /// No change counts for more than `worst`.
     fn judge(&self, profile: &Profile, worst: Impact, notes: &mut Notes) {
-        let mut changes = offer::compare(self, profile);
+        let mut changes = offer::compare(self, profile, notes.budget);
         for change in changes.iter_mut().filter(|change| change.impact > worst) {
             change.impact = worst;
             change.what += &format!(", but the contract is for {}", self.revision);

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::change::{Change, Impact, differing_members};
 use super::schema::{self, Side};
 use super::{KINDS, Offer, normal, noun, tool};
+use crate::json::schema::Budget;
 use crate::json::{self, child_pointer};
 use crate::protocol::{ListKind, Profile, Revision, declares};
 
@@ -28,13 +29,15 @@ const INTRODUCED: [(&str, Revision); 11] = [
 struct Comparison<'a> {
     recorded: &'a Offer,
     profile: &'a Profile,
+    budget: Budget,
     changes: Vec<Change>,
 }
 
-pub(super) fn compare(recorded: &Offer, profile: &Profile) -> Vec<Change> {
+pub(super) fn compare(recorded: &Offer, profile: &Profile, budget: Budget) -> Vec<Change> {
     let mut comparison = Comparison {
         recorded,
         profile,
+        budget,
         changes: Vec::new(),
     };
     let capabilities = normal::object(&profile.capabilities, None);
@@ -153,10 +156,10 @@ impl Comparison<'_> {
         let has_both = old.is_some() && new.is_some();
         let impact = match (kind, name) {
             (ListKind::Tools, "inputSchema") if has_both => {
-                return schema::compare(Side::Input, &at, before, after);
+                return schema::compare(Side::Input, &at, before, after, self.budget);
             }
             (ListKind::Tools, "outputSchema") if has_both => {
-                return schema::compare(Side::Output, &at, before, after);
+                return schema::compare(Side::Output, &at, before, after, self.budget);
             }
             (ListKind::Tools, "annotations") => return tool::annotations(&at, before, after),
             (ListKind::Tools, "execution") => return tool::execution(&at, before, after),

@@ -28,7 +28,11 @@ fn render(profile: &Profile) -> String {
 /// The worst change, with the old profile having gone through a file.
 fn worst(old: &Profile, new: &Profile) -> Option<Impact> {
     let file = Node::parse(Source::new("contract.json", &render(old))).unwrap();
-    let changes = offer::compare(&Contract::parse(&file).unwrap().eras[&Era::Legacy], new);
+    let changes = offer::compare(
+        &Contract::parse(&file).unwrap().eras[&Era::Legacy],
+        new,
+        Default::default(),
+    );
     changes.iter().map(|change| change.impact).max()
 }
 
@@ -89,6 +93,14 @@ fn narrowing_breaks_inputs_and_widening_breaks_outputs() {
         let expected = [[Breaking, Addition], [Addition, Breaking]].map(|pair| pair.map(Some));
         assert_eq!(changes, expected, "{wide} and {narrow}");
     }
+}
+
+#[test]
+fn listing_a_range_narrows_it_only_if_a_value_is_left_out() {
+    let range = json!({"type": "integer", "minimum": 1, "maximum": 3});
+    let as_input = |list| schema_change(&range, &json!({"enum": list}))[0];
+    assert_eq!(as_input(json!([1, 2, 3])), Some(Addition));
+    assert_eq!(as_input(json!([1, 3])), Some(Breaking));
 }
 
 #[test]
@@ -286,7 +298,11 @@ fn the_version_has_to_keep_up() {
         ("3.10.0", "3.9.0", Wording, Some("went backwards")),
         ("nightly", "nightly", Breaking, Some("needs a new version")),
     ] {
-        let mut notes = Notes::new(Revision::V2025_11_25, TransportKind::Stdio);
+        let mut notes = Notes::new(
+            Revision::V2025_11_25,
+            TransportKind::Stdio,
+            Default::default(),
+        );
         let changes = [super::Change::new(impact, "", "")];
         let [before, after] = [old, new].map(|version| json!({"version": version}));
         version::judge(&before, &after, &changes, true, &mut notes);
@@ -352,7 +368,7 @@ fn what_is_called_compatible_loses_no_value() {
                 (super::schema::Side::Input, wide, narrow),
                 (super::schema::Side::Output, narrow, wide),
             ] {
-                let changes = super::schema::compare(side, "", old, new);
+                let changes = super::schema::compare(side, "", old, new, Default::default());
                 let is_flagged = changes.iter().any(|one| one.impact >= Unclassified);
                 assert!(is_flagged, "{side:?} {old} to {new}: {}", values[lost]);
             }

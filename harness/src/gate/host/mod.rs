@@ -5,7 +5,7 @@ mod limits;
 
 use serde_json::Value;
 
-use crate::json::schema::Outline;
+use crate::json::schema::{Budget, Outline};
 use crate::protocol::{Level, ListKind, Profile};
 use crate::rules::{Breach, Notes, Rule};
 use check::Tool;
@@ -78,30 +78,36 @@ impl Hosts {
         self.named.iter().for_each(|host| notes.held(host.rule()));
         let mut limits = Vec::from_iter(&LIMITS);
         limits.retain(|limit| limit.hosts.iter().any(|host| self.named.contains(host)));
-        self.exceed(profile, limits, |limit, owner, fault, is_certain| {
-            let level = match limit.consequence {
-                Consequence::Rejects if is_certain => Level::Must,
-                _ => Level::Advice,
-            };
-            let basis = limit.basis.name();
-            let message = format!("{owner} {fault}: {} ({basis})", limit.says);
-            let breach = Breach::new(format!("{}: {}", limit.id, owner.replace('`', "")), message)
-                .at_most(level)
-                .hint(format!("{}. Source: {}", limit.fix, limit.source));
-            for host in limit.hosts.iter().filter(|host| self.named.contains(host)) {
-                notes.broke(host.rule(), breach.clone());
-            }
-            true
-        });
+        self.exceed(
+            profile,
+            notes.budget,
+            limits,
+            |limit, owner, fault, is_certain| {
+                let level = match limit.consequence {
+                    Consequence::Rejects if is_certain => Level::Must,
+                    _ => Level::Advice,
+                };
+                let basis = limit.basis.name();
+                let message = format!("{owner} {fault}: {} ({basis})", limit.says);
+                let breach =
+                    Breach::new(format!("{}: {}", limit.id, owner.replace('`', "")), message)
+                        .at_most(level)
+                        .hint(format!("{}. Source: {}", limit.fix, limit.source));
+                for host in limit.hosts.iter().filter(|host| self.named.contains(host)) {
+                    notes.broke(host.rule(), breach.clone());
+                }
+                true
+            },
+        );
     }
 
     /// Points at `--host` if none is named and naming one would find something.
-    pub(super) fn remark(&self, profiles: &[Profile]) -> Option<String> {
+    pub(super) fn remark(&self, profiles: &[Profile], budget: Budget) -> Option<String> {
         let profile = profiles.first().filter(|_| self.named.is_empty())?;
         let mut limits = Vec::from_iter(&LIMITS);
         limits.retain(|limit| limit.consequence != Consequence::OnRequest);
         let mut affected = Vec::new();
-        self.exceed(profile, limits, |limit, _, _, _| {
+        self.exceed(profile, budget, limits, |limit, _, _, _| {
             affected.extend(limit.hosts);
             false
         });
@@ -120,6 +126,7 @@ impl Hosts {
     fn exceed(
         &self,
         profile: &Profile,
+        budget: Budget,
         mut limits: Vec<&'static Limit>,
         mut found: impl FnMut(&'static Limit, &str, &str, bool) -> bool,
     ) {
@@ -137,7 +144,7 @@ impl Hosts {
             let tool = Tool {
                 name,
                 definition,
-                input: Outline::of(&definition["inputSchema"]).ok(),
+                input: Outline::of(&definition["inputSchema"], budget).ok(),
                 server_name: self.server_name.as_deref().unwrap_or(own_name),
                 is_server_name_known: self.server_name.is_some(),
             };

@@ -28,9 +28,9 @@ const ERROR_BYTES: usize = 1024;
 /// Bytes for all the compiled patterns of one schema.
 const REGEX_BYTES: usize = 16 << 20;
 /// Backtracking steps in one match.
-pub(super) const BACKTRACKS: usize = 100_000;
+const BACKTRACKS: usize = 100_000;
 /// The watchdog on matching the patterns of one schema against one value.
-pub(super) const REGEX_TIME: Duration = Duration::from_secs(2);
+const REGEX_TIME: Duration = Duration::from_secs(2);
 /// Matches that may still run after their watchdog fired.
 pub(super) const OVERDUE_MATCHES: usize = 2;
 /// The part of a base URI that tells documents apart.
@@ -38,12 +38,76 @@ pub(super) const URI_BYTES: usize = 512;
 /// Enough stack for `STEP_DEPTH`.
 pub(super) const STACK_BYTES: usize = 64 << 20;
 
-pub(super) fn check_size(schema: &Value) -> Result<(), String> {
-    Size::default().add(schema, 1, 0)
+/// A factor on the bounds of size, steps and time. Those of depth stay, since the stack is sized for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Budget(u16);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+impl Budget {
+    pub(crate) const LARGEST: u16 = 100;
+
+    pub(crate) fn new(factor: usize) -> Self {
+        Self(factor.clamp(1, Self::LARGEST.into()) as u16)
+    }
+
+    pub(crate) fn times(self, bound: usize) -> usize {
+        bound.saturating_mul(self.0.into())
+    }
+
+    /// Fails, with the text that `excess` makes of the bound, if `amount` is beyond it.
+    fn check(
+        self,
+        amount: usize,
+        bound: usize,
+        excess: impl FnOnce(usize) -> String,
+    ) -> Result<(), String> {
+        match self.times(bound) {
+            most if amount > most => Err(Self::exceeded(excess(most))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Points at the option that raises the bound in `excess`.
+    pub(crate) fn exceeded(excess: String) -> String {
+        excess + " (`--schema-budget`)"
+    }
+
+    pub(super) fn check_size(self, schema: &Value) -> Result<(), String> {
+        let mut size = Size {
+            budget: self,
+            ..Size::default()
+        };
+        size.add(schema, 1, 0)
+    }
+
+    pub(super) fn check_links(self, links: usize) -> Result<(), String> {
+        self.check(links, EXPANDED, |most| {
+            format!("expands to more than {most} subschemas")
+        })
+    }
+
+    pub(super) fn too_many_steps(self) -> String {
+        let most = self.times(STEPS);
+        Self::exceeded(format!("takes more than {most} steps to check this value"))
+    }
+
+    pub(super) fn backtracks(self) -> usize {
+        self.times(BACKTRACKS)
+    }
+
+    pub(super) fn regex_time(self) -> Duration {
+        REGEX_TIME * self.0.into()
+    }
 }
 
 #[derive(Default)]
 struct Size {
+    budget: Budget,
     values: usize,
     path_bytes: usize,
 }
@@ -52,17 +116,15 @@ impl Size {
     fn add(&mut self, value: &Value, depth: usize, path: usize) -> Result<(), String> {
         self.values += 1;
         self.path_bytes += path;
-        if self.values > VALUES {
-            return Err(format!("holds more than {VALUES} values"));
-        }
+        self.budget.check(self.values, VALUES, |most| {
+            format!("holds more than {most} values")
+        })?;
         if depth > NESTING {
             return Err(format!("is nested more than {NESTING} levels deep"));
         }
-        if self.path_bytes > PATH_BYTES {
-            return Err(format!(
-                "has paths that add up to more than {PATH_BYTES} bytes"
-            ));
-        }
+        self.budget.check(self.path_bytes, PATH_BYTES, |most| {
+            format!("has paths that add up to more than {most} bytes")
+        })?;
         match value {
             Value::Object(members) => members
                 .iter()
@@ -70,17 +132,6 @@ impl Size {
             _ => parts(value).try_for_each(|item| self.add(item, depth + 1, path)),
         }
     }
-}
-
-pub(super) fn check_links(links: usize) -> Result<(), String> {
-    if links > EXPANDED {
-        return Err(format!("expands to more than {EXPANDED} subschemas"));
-    }
-    Ok(())
-}
-
-pub(super) fn too_many_steps() -> String {
-    format!("takes more than {STEPS} steps to check this value")
 }
 
 /// The memory that each compiled regex may take. Lookaround splits a pattern into several.
@@ -91,7 +142,7 @@ pub(super) fn regex_bytes(outline: &Outline<'_>) -> usize {
         marks.iter().map(|mark| pattern.matches(mark).count()).sum()
     };
     let regexes: usize = patterns.iter().map(|p| 1 + 2 * splits(p)).sum();
-    REGEX_BYTES / regexes.max(1)
+    outline.budget.times(REGEX_BYTES) / regexes.max(1)
 }
 
 fn parts(value: &Value) -> impl Iterator<Item = &Value> {
@@ -168,7 +219,7 @@ impl Outline<'_> {
                 self.expand(*next, depth + 1, in_place_only, visits)?;
             size += inner_size * passes;
             height = height.max(inner_height + 1);
-            check_links(size)?;
+            self.budget.check_links(size)?;
         }
         if height > CHAIN {
             return Err(too_long());
@@ -187,7 +238,7 @@ pub(super) fn check_validation(outline: &Outline<'_>, value: &Value) -> Result<b
         copied: 0,
     };
     meter.apply(outline.root(), value, 0, false)?;
-    Ok(meter.copied <= COPIED_BYTES)
+    Ok(meter.can_copy())
 }
 
 struct Meter<'a> {
@@ -197,6 +248,10 @@ struct Meter<'a> {
 }
 
 impl Meter<'_> {
+    fn can_copy(&self) -> bool {
+        self.copied <= self.outline.budget.times(COPIED_BYTES)
+    }
+
     fn apply(
         &mut self,
         node: &Subschema<'_>,
@@ -211,10 +266,15 @@ impl Meter<'_> {
         if node.value["uniqueItems"] == true {
             self.steps += weight(value) / 256;
         }
-        if self.steps > STEPS || depth > STEP_DEPTH {
-            return Err(too_many_steps());
+        if self.steps > self.outline.budget.times(STEPS) {
+            return Err(self.outline.budget.too_many_steps());
         }
-        if in_branch && self.copied <= COPIED_BYTES {
+        if depth > STEP_DEPTH {
+            return Err(format!(
+                "goes more than {STEP_DEPTH} steps deep into this value"
+            ));
+        }
+        if in_branch && self.can_copy() {
             self.copied += (ERROR_BYTES + weight(value)) * (1 + length("required"));
         }
         let nodes = &self.outline.nodes;

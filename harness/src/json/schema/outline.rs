@@ -6,7 +6,7 @@ use std::rc::Rc;
 use jsonschema::uri;
 use serde_json::Value;
 
-use super::{bounds, declared_dialect};
+use super::{Budget, bounds, declared_dialect};
 use crate::json::child_pointer;
 
 /// Keywords whose value is a subschema, or an array of them.
@@ -80,6 +80,7 @@ pub(crate) struct Unresolved<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Outline<'a> {
     pub(super) nodes: Vec<Subschema<'a>>,
+    pub(super) budget: Budget,
     unresolved: Vec<Unresolved<'a>>,
     id_keyword: &'static str,
     by_address: HashMap<*const Value, usize>,
@@ -90,11 +91,12 @@ pub(crate) struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     /// Fails, naming the bound, if the schema is too large or too deep.
-    pub(crate) fn of(schema: &'a Value) -> Result<Self, String> {
-        bounds::check_size(schema)?;
+    pub(crate) fn of(schema: &'a Value, budget: Budget) -> Result<Self, String> {
+        budget.check_size(schema)?;
         let dialect = declared_dialect(schema).flatten();
         let is_draft_4 = dialect.is_some_and(|dialect| dialect.name == "draft-04");
         let mut outline = Self {
+            budget,
             id_keyword: if is_draft_4 { "id" } else { "$id" },
             ..Self::default()
         };
@@ -104,7 +106,7 @@ impl<'a> Outline<'a> {
         while next < outline.nodes.len() {
             outline.link(next);
             links += outline.nodes[next].targets.len();
-            bounds::check_links(links)?;
+            budget.check_links(links)?;
             next += 1;
         }
         Ok(outline)

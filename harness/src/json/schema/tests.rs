@@ -2,6 +2,10 @@ use serde_json::{Map, json};
 
 use super::*;
 
+fn validate(schema: &Value, value: &Value) -> Validity {
+    super::validate(schema, value, Budget::default())
+}
+
 /// `levels` definitions, each of which `level` builds from a reference to the next.
 fn ladder(levels: usize, level: impl Fn(Value) -> Value) -> Value {
     let mut definitions: Map<String, Value> = (0..levels)
@@ -59,6 +63,19 @@ fn what_would_fill_memory_is_refused() {
 }
 
 #[test]
+fn a_larger_budget_admits_a_larger_schema() {
+    let schema = json!({"enum": Vec::from_iter(0..150_000)});
+    assert_eq!(
+        excess(&schema, &json!(1)),
+        "holds more than 100000 values (`--schema-budget`)"
+    );
+    assert_eq!(
+        super::validate(&schema, &json!(1), Budget::new(2)),
+        Validity::Valid
+    );
+}
+
+#[test]
 fn a_catastrophic_pattern_is_no_mismatch() {
     let schema = json!({"pattern": r"^((?=a)a+)+\1b$"});
     assert!(excess(&schema, &json!("a".repeat(64))).contains("pattern"));
@@ -100,7 +117,7 @@ fn references_resolve_by_pointer_anchor_and_id() {
             {"$ref": "other.json"},
         ],
     });
-    let outline = Outline::of(&schema).unwrap();
+    let outline = Outline::of(&schema, Budget::default()).unwrap();
     let found: Vec<(String, bool)> = outline
         .unresolved()
         .map(|(holder, reference)| (outline.pointer(holder), reference.remote))
@@ -114,7 +131,7 @@ fn each_dialect_finds_the_innermost_mistake_and_leaves_patterns_alone() {
     let wrong = json!({"items": {"properties": {"a": {"type": "text"}}}});
     let foreign_pattern = json!({"items": {"pattern": "(?P<name>a)["}});
     for dialect in Dialect::all() {
-        let mismatch = |schema| dialect.mismatch(&Outline::of(schema).unwrap());
+        let mismatch = |schema| dialect.mismatch(&Outline::of(schema, Budget::default()).unwrap());
         let pointer = mismatch(&wrong).unwrap().pointer;
         assert_eq!(pointer, "/items/properties/a/type", "{}", dialect.name);
         assert_eq!(mismatch(&foreign_pattern), None, "{}", dialect.name);

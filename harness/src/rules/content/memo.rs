@@ -36,7 +36,7 @@ pub(super) fn shape(
     let key = (judge.revision(), fingerprint(value));
     let known = lock().verdicts.get(&key).cloned();
     let verdict = known.unwrap_or_else(|| {
-        let mut notes = Notes::new(judge.revision(), judge.notes.transport);
+        let mut notes = Notes::new(judge.revision(), judge.notes.transport, judge.notes.budget);
         Judge::new(&mut notes, &Value::Null).shape(shape, value, at, rule);
         let verdict = Arc::new(notes);
         let weight = PAGE_WEIGHT + verdict.breaches.len();

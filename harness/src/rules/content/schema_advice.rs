@@ -58,7 +58,7 @@ pub(super) fn outline<'a>(
     schema: &'a Value,
     at: &Place<'_>,
 ) -> Option<Outline<'a>> {
-    let outline = Outline::of(schema);
+    let outline = Outline::of(schema, judge.notes.budget);
     match outline
         .as_ref()
         .map_err(String::clone)

@@ -98,7 +98,7 @@ fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &m
     let Ok(schema) = serde_json::from_str(schema) else {
         return true;
     };
-    match schema::validate(&schema, value) {
+    match schema::validate(&schema, value, notes.budget) {
         Validity::Valid => notes.held(&CONFORMS),
         Validity::Unusable(_) => {}
         Validity::TooCostly(excess) => {

@@ -90,7 +90,9 @@ impl<'a> Baseline<'a> {
             .map(|(result, one)| key(&self.entries, result, one))
             .collect();
         // A failure ends a case, so its later steps have shown nothing.
-        let ran_to_its_end = |result: &CheckResult| result.status() < Status::Fail;
+        let ran_to_its_end = |result: &CheckResult| {
+            result.status() < Status::Fail && result.skip_of_any_part().is_none()
+        };
         let is_judged = |key: &Key, known: &Known| {
             let result_of = |id| results.get(&(id, key.revision)).copied();
             let Some(result) = result_of(&key.id).filter(|result| !result.check.racy) else {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::text;
-use crate::transport::platform::Group;
+use crate::transport::platform::{self, Group};
 
 /// Every container that the harness starts has this label, with a value of its own.
 pub(super) const LABEL: &str = env!("CARGO_PKG_NAME");
@@ -78,9 +78,7 @@ impl Engine {
         command
             .stdout(stdout.try_clone().ok()?)
             .stderr(Stdio::null());
-        // Out of reach of a second Ctrl-C.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        platform::shield_from_interrupts(&mut command);
         let mut child = command.spawn().ok()?;
         let Some(status) = wait_for(PATIENCE, || child.try_wait().ok().flatten()) else {
             let _ = child.kill().and_then(|()| child.wait());

@@ -81,6 +81,11 @@ impl Invocation {
         self.value("pull") != Some("never") && !self.is_on(&["rootfs"])
     }
 
+    /// Whether the harness decides when to pull.
+    pub(super) fn leaves_pull_open(&self) -> bool {
+        self.may_pull() && self.value("pull").is_none()
+    }
+
     /// Refuses options with which no server could be spoken to, or be tracked.
     pub(super) fn check(&self, needs_stdin: bool) -> Result<()> {
         let (cause, fix) = if self.is_on(&["t", "tty"]) {

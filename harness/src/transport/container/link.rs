@@ -40,6 +40,7 @@ struct State {
     papers: Papers,
     id: OnceCell<String>,
     has_written: Cell<bool>,
+    was_killed: Cell<bool>,
     exit: Cell<Option<Exit>>,
     /// The count of containers ever started, if this one began alone.
     alone_at: Option<usize>,
@@ -56,6 +57,7 @@ pub(super) fn wrap(client: Connection, shared: Rc<Shared>, papers: Papers) -> Co
         papers,
         id: OnceCell::new(),
         has_written: Cell::new(false),
+        was_killed: Cell::new(false),
         exit: Cell::new(None),
     });
     let (report, relayed) = mpsc::channel(1);
@@ -102,6 +104,9 @@ impl State {
         self.shared.running.update(|count| count - 1);
         let stderr = client.stderr().tail;
         let may_exist = self.has_written.get() || self.id().is_some();
+        if !may_exist && exit != Exit::Status(0) && !self.was_killed.get() {
+            self.shared.was_refused.set(true);
+        }
         // Two copies cannot have one name or port. The run finds that out by trying again alone.
         let is_contention = self.alone_at != Some(self.shared.started.get())
             && ["already in use", "already allocated"]
@@ -160,6 +165,7 @@ impl Link for Container {
     }
 
     fn kill(&self) {
+        self.state.was_killed.set(true);
         if self.state.id().is_none() && !self.state.has_written.get() {
             let fix = "check that the engine works, or raise `--startup-timeout`";
             let stderr = self.client.stderr().tail;

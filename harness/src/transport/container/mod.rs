@@ -86,6 +86,8 @@ struct Shared {
     failure: RefCell<Option<Error>>,
     started: Cell<usize>,
     running: Cell<usize>,
+    /// Whether a client has failed with no sign of a container, as it does when the image is missing.
+    was_refused: Cell<bool>,
 }
 
 impl Shared {
@@ -123,6 +125,7 @@ impl Containers {
                 failure: RefCell::default(),
                 started: Cell::new(0),
                 running: Cell::new(0),
+                was_refused: Cell::new(false),
             }),
             invocation,
             arguments: arguments.to_vec(),
@@ -132,15 +135,21 @@ impl Containers {
         }))
     }
 
-    /// Pulls an image that the engine lacks, for as long as that takes. `patience` is for its first answer.
+    /// Pulls the image if that is due, for as long as it takes, and says whether it did.
+    /// `patience` is for the engine's first answer.
     pub(super) async fn fetch_image(
         &self,
         patience: Duration,
         announce: impl Fn(&str),
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (engine, run) = (&self.shared.engine, &self.invocation);
-        let Some(image) = run.image.as_deref().filter(|_| run.may_pull()) else {
-            return Ok(());
+        // Asking beforehand would add a call to the engine to every run.
+        let is_due = match run.leaves_pull_open() {
+            true => self.shared.was_refused.get(),
+            false => run.may_pull() && self.shared.started.get() == 0,
+        };
+        let Some(image) = run.image.as_deref().filter(|_| is_due) else {
+            return Ok(false);
         };
         let words = ["image", "inspect", "--format", "{{.Id}}", image];
         let inspected = tokio::time::timeout(patience, engine.attempt(&words)).await;
@@ -149,7 +158,7 @@ impl Containers {
             engine.failure(&what, "", "check that its daemon works")
         })??;
         if inspected.is_ok() && !matches!(run.value("pull"), Some("always" | "newer")) {
-            return Ok(());
+            return Ok(false);
         }
         announce(&format!("pulling {image}"));
         let mut words = vec!["pull"];
@@ -165,7 +174,8 @@ impl Containers {
                 &stderr,
                 "check that the engine is running, and the image's name; build the image or log in if need be",
             )
-        })
+        })?;
+        Ok(true)
     }
 
     /// The engine's first failure, after which no verdict can be trusted.
@@ -189,6 +199,7 @@ impl Containers {
         let mut command = Command::from(self.shared.engine.command());
         // Without the timeout, Podman's `rm --force` would wait for a server that ignores TERM.
         command.args(head).args(["--rm", "--stop-timeout=0"]);
+        command.args(self.invocation.leaves_pull_open().then_some("--pull=never"));
         command.arg(format!("--label={LABEL}={label}"));
         command.arg("--cidfile").arg(papers.id_file());
         if let Some(folder) = &launch.tmp {

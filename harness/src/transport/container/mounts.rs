@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::engine::{Engine, LABEL};
+use crate::transport::platform::set_mode;
 
 /// Each round reaches one level further into folders that cannot even be listed.
 const MAX_ROUNDS: usize = 16;
@@ -57,15 +58,5 @@ fn mirror(folder: &Path, copy: &Path) -> io::Result<()> {
         let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         waiting.extend(folders.map(|entry| (entry.path(), copy.join(entry.file_name()))));
     }
-    Ok(())
-}
-
-#[cfg(unix)]
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))
-}
-
-#[cfg(not(unix))]
-fn set_mode(_path: &Path, _mode: u32) -> io::Result<()> {
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -163,6 +163,11 @@ impl Signals {
             _ = hangup.recv() => Signal::HUP,
         }
     }
+}
+
+/// Puts a command out of reach of the terminal's Ctrl-C.
+pub(crate) fn shield_from_interrupts(command: &mut std::process::Command) {
+    command.process_group(0);
 }
 
 /// KILL cannot be passed on, so on Linux the kernel is asked to do it.

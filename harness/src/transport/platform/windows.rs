@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fs::{self, Metadata};
 use std::io;
+use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -91,6 +92,12 @@ impl Signals {
             _ = self.1.recv() => Signal,
         }
     }
+}
+
+/// Puts a command out of reach of the console's Ctrl-C.
+pub(crate) fn shield_from_interrupts(command: &mut std::process::Command) {
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
 /// The job ends with this process, however that ends.

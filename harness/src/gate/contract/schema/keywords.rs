@@ -87,6 +87,8 @@ impl<'a> Walk<'a> {
                     }
                 }
             }
+            [None, Some(list)] if lists_every_integer(list, pair[0]) => {}
+            [Some(list), None] if lists_every_integer(list, pair[1]) => {}
             [None, _] => _ = self.shifted(Shift::Narrower, at, shown),
             [_, None] => _ = self.shifted(Shift::Wider, at, shown),
         }
@@ -209,6 +211,18 @@ pub(super) fn alike(values: [Option<&Value>; 2]) -> bool {
         [Some(old), Some(new)] => json::same(old, new),
         [old, new] => old.is_none() && new.is_none(),
     }
+}
+
+/// Whether `range` allows only integers between two bounds, and `list` holds them all.
+fn lists_every_integer(list: &[&Value], range: &Flat<'_>) -> bool {
+    let end = |keywords, tighter| {
+        let limit = Limit::of(range, keywords, tighter, true).ok()??;
+        limit.value.as_i64()
+    };
+    let ends = end(&["minimum", "exclusiveMinimum"], Ordering::Greater)
+        .zip(end(&["maximum", "exclusiveMaximum"], Ordering::Less));
+    let listed: HashSet<i64> = list.iter().filter_map(|one| one.as_i64()).collect();
+    range.is_integer() && ends.is_some_and(|(low, high)| (low..=high).all(|n| listed.contains(&n)))
 }
 
 /// One end of a range.

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::change::{Change, Impact};
-use crate::json::schema::Outline;
+use crate::json::schema::{Budget, Outline};
 use crate::json::{self, child_pointer};
 use flat::{Flat, TYPES};
 
@@ -50,6 +50,7 @@ struct Walk<'a> {
     /// Whether this is under a keyword such as `not`, where the direction of a change is unknown.
     is_blind: bool,
     steps: usize,
+    most_steps: usize,
     depth: usize,
     is_cut_short: bool,
 }
@@ -57,9 +58,15 @@ struct Walk<'a> {
 type Visit = (*const Value, *const Value, bool);
 
 /// The two schemas are known to differ in more than order.
-pub(super) fn compare(side: Side, at: &str, old: &Value, new: &Value) -> Vec<Change> {
+pub(super) fn compare(
+    side: Side,
+    at: &str,
+    old: &Value,
+    new: &Value,
+    budget: Budget,
+) -> Vec<Change> {
     let whole = |impact, what: &str| Change::new(impact, at, what).showing(Some(old), Some(new));
-    if let Some(obstacle) = obstacle(old).or_else(|| obstacle(new)) {
+    if let Some(obstacle) = obstacle(old, budget).or_else(|| obstacle(new, budget)) {
         let what = format!("changed, and is not compared because it {obstacle}");
         return vec![whole(Impact::Unclassified, &what)];
     }
@@ -71,6 +78,7 @@ pub(super) fn compare(side: Side, at: &str, old: &Value, new: &Value) -> Vec<Cha
         trail: Vec::new(),
         is_blind: false,
         steps: 0,
+        most_steps: budget.times(STEPS),
         depth: 0,
         is_cut_short: false,
     };
@@ -80,7 +88,8 @@ pub(super) fn compare(side: Side, at: &str, old: &Value, new: &Value) -> Vec<Cha
     let mut places = HashSet::new();
     changes.retain(|one| places.insert((one.impact, one.pointer.clone(), one.detail.clone())));
     if walk.is_cut_short {
-        let what = format!("changed, and comparing it takes over {STEPS} steps or {DEPTH} levels");
+        let steps = Budget::exceeded(format!("{} steps", walk.most_steps));
+        let what = format!("changed, and comparing it takes over {DEPTH} levels or {steps}");
         changes.push(whole(Impact::Unclassified, &what));
     } else if changes.is_empty() {
         let what = "is written differently, but accepts the same values";
@@ -90,11 +99,11 @@ pub(super) fn compare(side: Side, at: &str, old: &Value, new: &Value) -> Vec<Cha
 }
 
 /// Why references in the schema cannot be followed as plain pointers from its root.
-fn obstacle(schema: &Value) -> Option<String> {
+fn obstacle(schema: &Value, budget: Budget) -> Option<String> {
     if !schema.is_object() && !schema.is_boolean() {
         return Some("is too deep to record, or is no schema".to_owned());
     }
-    let outline = match Outline::of(schema) {
+    let outline = match Outline::of(schema, budget) {
         Ok(outline) => outline,
         Err(excess) => return Some(excess),
     };
@@ -111,7 +120,7 @@ impl<'a> Walk<'a> {
     /// Counts work, and tells whether there is room for it.
     fn spend(&mut self, steps: usize) -> bool {
         self.steps += steps;
-        let has_room = self.steps <= STEPS && self.depth <= DEPTH;
+        let has_room = self.steps <= self.most_steps && self.depth <= DEPTH;
         self.is_cut_short |= !has_room;
         has_room
     }

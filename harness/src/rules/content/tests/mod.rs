@@ -37,7 +37,7 @@ impl Wire {
     fn unopened(revision: Revision) -> Self {
         Self {
             monitor: Monitor::default(),
-            notes: Notes::new(revision, TransportKind::Stdio),
+            notes: Notes::new(revision, TransportKind::Stdio, Default::default()),
             next_id: 100,
         }
     }
