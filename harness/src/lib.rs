@@ -22,6 +22,7 @@ mod pattern;
 mod plan;
 mod probe;
 mod protocol;
+#[cfg(feature = "cli")]
 mod record;
 mod report;
 mod rules;

@@ -146,6 +146,19 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
         })
 }
 
+/// FNV-1a, for what is stored or seeded: the standard hashers may change between releases.
+pub(crate) fn stable_hash(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
+}
+
+/// Whether this is a token of HTTP, such as a header's name.
+pub(crate) fn is_token(text: &str) -> bool {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    !text.is_empty() && text.chars().all(fits)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,12 +1,11 @@
 //! Finding case files: the built-in suites, and the user's own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use serde_json::Value;
 
-use super::{Case, Origin, parse};
+use super::{Case, Origin, Overrides, Suite, parse};
 use crate::error::{Error, Result};
 use crate::json::{Node, Source};
 
@@ -14,9 +13,6 @@ static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
 /// The JSON Schema of case files.
 pub(crate) const SCHEMA: &str = include_str!("../../../cases/case.schema.json");
-
-/// Values for variables, from `--var`.
-pub(crate) type Overrides = BTreeMap<String, Value>;
 
 /// Refuses to replace what the harness sets, such as the folder that keeps a case from real data.
 pub(crate) fn check_overrides(overrides: &Overrides) -> Result<()> {
@@ -29,29 +25,7 @@ pub(crate) fn check_overrides(overrides: &Overrides) -> Result<()> {
     }
 }
 
-/// A built-in set of cases.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Suite {
-    /// What every server has to get right. It calls no real tool and changes no stored data.
-    Core,
-    /// Upgrades, writer leases and hubs, for servers that have the palace's tools.
-    Palace,
-    /// The features of an SDK, for servers that have the conformance fixtures.
-    Sdk,
-}
-
 impl Suite {
-    pub(crate) const ALL: [Self; 3] = [Self::Core, Self::Palace, Self::Sdk];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Core => "core",
-            Self::Palace => "palace",
-            Self::Sdk => "sdk",
-        }
-    }
-
     /// The file of one of its cases.
     pub(crate) fn text_of(self, id: &str) -> Option<&'static str> {
         BUILT_IN.get_file(format!("{id}.json"))?.contents_utf8()

@@ -4,17 +4,19 @@ mod load;
 mod local;
 mod model;
 mod parse;
+mod parts;
 mod step;
 #[cfg(test)]
 mod tests;
 pub(crate) mod write;
 
-pub use load::Suite;
-pub(crate) use load::{Overrides, SCHEMA, check_overrides, load_path};
+pub(crate) use load::{SCHEMA, check_overrides, load_path};
 pub(crate) use local::{CommandStep, FileChange, FileStep, Ready, RunStep, TARGET_VARIABLES};
-pub(crate) use model::{Case, Environment, Input, Levels, Origin, Placement, Requires};
+pub use model::Suite;
+pub(crate) use model::{Case, Input, Origin, Overrides, Placement};
 pub(crate) use parse::is_reserved;
+pub(crate) use parts::{Chunk, Environment, Levels, Requires};
 pub(crate) use step::{
-    Action, Chunk, EachStep, Expect, HttpStep, Items, MAIN, Outcome, OutcomeKind, Reading,
-    ReceiveStep, RequestStep, StartStep, Step, StopStep, Wait, WriteStep,
+    Action, EachStep, Expect, HttpStep, Items, MAIN, Outcome, OutcomeKind, Reading, ReceiveStep,
+    RequestStep, StartStep, Step, StopStep, Wait, WriteStep,
 };

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::{Step, Suite};
+use serde_json::Value;
+
+use super::{Environment, Levels, Requires, Step};
 use crate::json::Location;
 use crate::pattern::Template;
-use crate::protocol::{Level, Requirement, Revision, Revisions, TransportKind};
+use crate::protocol::Requirement;
 
 /// One case file.
 #[derive(Debug)]
@@ -65,9 +67,6 @@ pub(crate) enum Origin {
     User(PathBuf),
 }
 
-/// Names and values of environment variables.
-pub(crate) type Environment = Vec<(Template, Template)>;
-
 /// Which process a case runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Placement {
@@ -92,46 +91,29 @@ pub(crate) enum Input {
     Invalid,
 }
 
-/// A level that can differ by revision. Later entries win.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Levels(pub(super) Vec<(Revisions, Level)>);
+/// Values for variables, from `--var`.
+pub(crate) type Overrides = BTreeMap<String, Value>;
 
-impl Levels {
-    pub(crate) fn at(&self, revision: Revision) -> Option<Level> {
-        self.0
-            .iter()
-            .rev()
-            .find(|(revisions, _)| revisions.contains(revision))
-            .map(|(_, level)| *level)
-    }
+/// A built-in set of cases.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Suite {
+    /// What every server has to get right. It calls no real tool and changes no stored data.
+    Core,
+    /// Upgrades, writer leases and hubs, for servers that have the palace's tools.
+    Palace,
+    /// The features of an SDK, for servers that have the conformance fixtures.
+    Sdk,
 }
 
-/// What a case or a step needs in order to run.
-#[derive(Clone, Debug)]
-pub(crate) struct Requires {
-    pub revisions: Revisions,
-    pub transports: Vec<TransportKind>,
-    /// Dotted paths, each with whether it has to be declared or has to be undeclared.
-    pub capabilities: Vec<(String, bool)>,
-    pub tools: Vec<Template>,
-    /// The server refuses `initialize`.
-    pub modern_only: bool,
-    /// Two copies of the server may run at once.
-    pub concurrent: bool,
-    /// The target is a process on this machine, as its command line is used.
-    pub local: bool,
-}
+impl Suite {
+    pub(crate) const ALL: [Self; 3] = [Self::Core, Self::Palace, Self::Sdk];
 
-impl Default for Requires {
-    fn default() -> Self {
-        Self {
-            revisions: Revisions::ALL,
-            transports: TransportKind::ALL.to_vec(),
-            capabilities: Vec::new(),
-            tools: Vec::new(),
-            modern_only: false,
-            concurrent: false,
-            local: false,
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Core => "core",
+            Self::Palace => "palace",
+            Self::Sdk => "sdk",
         }
     }
 }

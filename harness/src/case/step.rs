@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{CommandStep, Environment, FileStep, Levels, Requires};
+use super::{Chunk, CommandStep, Environment, FileStep, Levels, Requires};
 use crate::json::Location;
 use crate::pattern::{Pattern, Template};
 use crate::protocol::{Level, ListKind, Requirement};
@@ -155,12 +155,6 @@ pub(crate) struct WriteStep {
     /// Names for the requests that the writes complete, in order.
     pub names: Vec<String>,
     pub expect: Option<Expect>,
-}
-
-#[derive(Debug)]
-pub(crate) enum Chunk {
-    Text(Template),
-    Bytes(Vec<u8>),
 }
 
 #[derive(Debug)]

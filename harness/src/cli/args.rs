@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use serde_json::Value;
 
+use super::values::{
+    FailOn, Format, HostFormat, assignment, count, revision_names, size, variable,
+};
 use crate::json::schema::Budget;
 use crate::pattern::VersionRequirement;
-use crate::protocol::Revision;
 use crate::session::Limits;
 use crate::text::parse_duration;
 
@@ -33,7 +34,7 @@ pub(super) enum Command {
     #[command(after_help = EXIT_STATUS)]
     Smoke(Box<SmokeArgs>),
     /// Record a server's identity, capabilities, tools, prompts and resource templates as a contract
-    Snapshot(Box<super::snapshot::SnapshotArgs>),
+    Snapshot(Box<SnapshotArgs>),
     /// List cases and rules
     List(ListArgs),
     /// Show what a case or a rule checks
@@ -121,7 +122,7 @@ pub(super) struct TargetArgs {
     #[command(flatten)]
     pub container: super::container::ContainerArgs,
     #[command(flatten)]
-    pub hosted: super::host_config::HostConfigArgs,
+    pub hosted: HostConfigArgs,
     /// Test the bundled reference server
     #[arg(long)]
     pub reference: bool,
@@ -280,66 +281,37 @@ pub(super) struct InitArgs {
     pub program: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Format {
-    Pretty,
-    Json,
+#[derive(Debug, Args)]
+pub(super) struct SnapshotArgs {
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    pub out: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// A revision to record; repeatable [default: the newest of each era]
+    #[arg(long, value_name = "REV", value_parser = revision_names())]
+    pub revision: Vec<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub limits: LimitArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum FailOn {
-    Fail,
-    Warn,
-    Advice,
-}
-
-pub(super) fn revision_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(
-        Revision::ALL
-            .map(Revision::as_str)
-            .into_iter()
-            .chain(["all"]),
-    )
-}
-
-fn count(most: u64) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=most)
-}
-
-pub(super) fn assignment(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-        _ => Err("write a name, `=` and a value".to_owned()),
-    }
-}
-
-fn variable(text: &str) -> Result<(String, Value), String> {
-    let (name, value) = assignment(text)?;
-    match name.strip_suffix(':') {
-        Some(name) => Ok((
-            name.to_owned(),
-            serde_json::from_str(&value)
-                .map_err(|error| format!("after `:=` comes JSON: {error}"))?,
-        )),
-        None => Ok((name, value.into())),
-    }
-}
-
-fn size(text: &str) -> Result<usize, String> {
-    [
-        ("GiB", 1 << 30),
-        ("MiB", 1 << 20),
-        ("KiB", 1 << 10),
-        ("", 1),
-    ]
-    .iter()
-    .find_map(|(unit, scale)| {
-        text.strip_suffix(unit)?
-            .trim()
-            .parse::<usize>()
-            .ok()?
-            .checked_mul(*scale)
-    })
-    .filter(|bytes| *bytes >= 1024)
-    .ok_or_else(|| "write a size from 1KiB up, such as `65536`, `512KiB` or `64MiB`".to_owned())
+#[derive(Clone, Debug, Args)]
+pub(super) struct HostConfigArgs {
+    /// Launch what a host would, from its configuration: Claude, VS Code, Cursor, Codex or Gemini
+    #[arg(long, value_name = "FILE")]
+    pub host_config: Option<PathBuf>,
+    /// The server in that file [default: the only one that is enabled]
+    #[arg(long, value_name = "NAME")]
+    pub server: Option<String>,
+    /// Whose file it is [default: told from its name and shape]
+    #[arg(long, value_enum, value_name = "HOST")]
+    pub host_format: Option<HostFormat>,
+    /// The answer to a prompt such as `${input:K}` in that file; repeatable
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    pub host_input: Vec<(String, String)>,
 }

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::args::{CheckArgs, ExplainArgs, Format, ListArgs};
+use super::args::{CheckArgs, ExplainArgs, ListArgs};
+use super::values::Format;
 use crate::case::{self, Case, Origin, Suite};
 use crate::error::{Error, Result};
 use crate::plan::{Catalog, Globs};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::Format;
 use super::output;
+use super::values::Format;
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
 use crate::report::terminal::{Rerun, Terminal};

@@ -15,6 +15,7 @@ mod rerun;
 mod run;
 mod snapshot;
 mod target;
+mod values;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

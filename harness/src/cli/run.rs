@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 
-use super::args::{FailOn, Format, RunArgs, SmokeArgs};
+use super::args::{RunArgs, SmokeArgs};
 use super::output::{self, ProgressLine};
 use super::rerun::RerunCommand;
 use super::target::Prepared;
+use super::values::{FailOn, Format};
 use crate::error::Error;
 use crate::gate::Expectations;
 use crate::plan::Selection;

@@ -1,10 +1,6 @@
 //! `snapshot`.
 
-use std::path::PathBuf;
-
-use clap::Args;
-
-use super::args::{ConfigArgs, LimitArgs, TargetArgs, revision_names};
+use super::args::SnapshotArgs;
 use super::output;
 use super::target::Prepared;
 use crate::error::Error;
@@ -16,25 +12,6 @@ use crate::rules::{lifetime, wire};
 use crate::run::{Exit, Stopped};
 use crate::verdict::{CheckResult, Skip, Status};
 use crate::{secrets, text};
-
-#[derive(Debug, Args)]
-pub(super) struct SnapshotArgs {
-    /// The file to write
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
-    /// Replace the file if it exists
-    #[arg(long)]
-    force: bool,
-    /// A revision to record; repeatable [default: the newest of each era]
-    #[arg(long, value_name = "REV", value_parser = revision_names())]
-    revision: Vec<String>,
-    #[command(flatten)]
-    target: TargetArgs,
-    #[command(flatten)]
-    limits: LimitArgs,
-    #[command(flatten)]
-    config: ConfigArgs,
-}
 
 pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     let existing = Existing::forced(args.force);

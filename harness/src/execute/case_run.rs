@@ -8,18 +8,13 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::command::Command;
-use super::context::nonce;
-use super::folder::Folder;
 use super::requires::unmet;
 use super::scope::{Asked, Flow, Halt, Place, Scope};
-use super::{Context, Server};
-use crate::case::{Case, Environment, Input, MAIN, Placement, TARGET_VARIABLES};
+use super::{Context, Sandbox, Server};
+use crate::case::{Case, Input, MAIN, Placement};
 use crate::error::{Error, Result};
-use crate::pattern::{Template, Variables};
-use crate::protocol::{Level, Profile, Revision};
-use crate::secrets;
+use crate::protocol::{Level, Profile};
 use crate::session::{Client, Record};
-use crate::transport::{Launch, Marker};
 use crate::verdict::{Skip, Status, Verdict};
 
 /// What came of running a case once.
@@ -31,88 +26,6 @@ pub(crate) struct Attempt {
     pub carrier: Option<Rc<Server>>,
     /// A fresh `main` never gave a result, which another copy may have caused.
     pub stillborn: bool,
-}
-
-/// A case's own folder and variables. Dropping it kills what was left running there.
-pub(crate) struct Sandbox {
-    pub launch: Launch,
-    pub(super) variables: Variables,
-    pub(super) nonce: String,
-    _marker: Option<Marker>,
-    _folder: Option<Folder>,
-}
-
-impl Sandbox {
-    pub(crate) fn new(context: &Context<'_>, case: &Case, revision: Revision) -> Result<Self> {
-        let (mut launch, mut variables, nonce) =
-            (context.bare_launch(), Variables::default(), nonce());
-        let folder = case
-            .uses
-            .contains("tmp")
-            .then(|| context.new_folder())
-            .transpose()?;
-        launch.tmp = folder.as_ref().map(|folder| folder.path().to_owned());
-        variables.set(
-            "tmp",
-            launch
-                .tmp
-                .as_ref()
-                .map(|path| path.to_string_lossy())
-                .into(),
-        );
-        variables.set("nonce", nonce.as_str().into());
-        variables.set("revision", revision.as_str().into());
-        let line = context.launcher.local_command().unwrap_or_default();
-        variables.set(TARGET_VARIABLES[0], line.as_slice().into());
-        variables.set(
-            TARGET_VARIABLES[1],
-            line.get(1..).unwrap_or_default().into(),
-        );
-        // A daemon of the bare target may be serving other launches, so it stays until the run ends.
-        let marker = (folder.is_some() && !case.uses_bare_target())
-            .then(|| Marker::new(&format!("{}{nonce}", launch.tag)));
-        if let Some(marker) = &marker {
-            launch.tag = marker.tag().to_owned();
-        }
-        let unworkable = |why| {
-            Error::new(
-                format!("{}: {why}", case.location),
-                "give it a value with `--var`",
-            )
-        };
-        for (name, default) in &case.vars {
-            variables.set(name, default.render(&variables).map_err(unworkable)?);
-        }
-        let launch = extend(&launch, &case.args, &case.env, &variables).map_err(unworkable)?;
-        Ok(Self {
-            launch,
-            variables,
-            nonce,
-            _marker: marker,
-            _folder: folder.map(Folder),
-        })
-    }
-}
-
-/// `base` with more arguments and variables.
-pub(super) fn extend(
-    base: &Launch,
-    args: &[Template],
-    env: &Environment,
-    variables: &Variables,
-) -> Result<Launch, String> {
-    let mut launch = base.clone();
-    launch.args.extend(Template::render_words(args, variables)?);
-    for (name, value) in env {
-        launch
-            .env
-            .push((name.render_text(variables)?, value.render_text(variables)?));
-    }
-    secrets::note_arguments(&launch.args);
-    for (name, value) in &launch.env {
-        secrets::note(name, value);
-    }
-    Ok(launch)
 }
 
 pub(super) struct CaseRun<'a> {

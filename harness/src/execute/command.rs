@@ -5,8 +5,9 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::case_run::{CaseRun, extend};
+use super::case_run::CaseRun;
 use super::flow::POLL_INTERVAL;
+use super::sandbox::extend;
 use super::scope::{Flow, Place, Scope};
 use crate::case::{Chunk, CommandStep, Ready, RunStep};
 use crate::pattern::{Pattern, Template};

@@ -12,9 +12,11 @@ mod http;
 mod judge;
 mod process;
 mod requires;
+mod sandbox;
 mod scope;
 mod watch;
 
-pub(crate) use case_run::{Attempt, Sandbox, run_case};
+pub(crate) use case_run::{Attempt, run_case};
 pub(crate) use context::{Context, Server};
 pub(crate) use requires::rules_out;
+pub(crate) use sandbox::Sandbox;

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::Server;
-use super::case_run::{CaseRun, extend};
+use super::case_run::CaseRun;
+use super::sandbox::extend;
 use super::scope::{Asked, Flow, Halt, Place, Scope};
 use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;

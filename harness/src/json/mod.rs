@@ -7,4 +7,6 @@ mod value;
 
 pub(crate) use node::{Content, Fields, Member, Node};
 pub(crate) use source::{Location, Source};
-pub(crate) use value::{brief, child_pointer, compare_numbers, fingerprint, same, type_name};
+pub(crate) use value::{
+    brief, child_pointer, compare_numbers, elements, fingerprint, local_target, same, type_name,
+};

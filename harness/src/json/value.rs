@@ -98,6 +98,17 @@ pub(crate) fn child_pointer(parent: &str, key: impl ToString) -> String {
     )
 }
 
+/// The elements of an array; none for any other value.
+pub(crate) fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Where the value of a `$ref` leads, if it is a pointer into `root`.
+pub(crate) fn local_target<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
+    let fragment = reference.as_str()?.strip_prefix('#')?;
+    root.pointer(&percent_encoding::percent_decode_str(fragment).decode_utf8_lossy())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -75,12 +75,9 @@ impl<'s> Sampler<'s> {
         left.map(drop)
     }
 
-    /// FNV-1a, since the standard hashers may change between releases, and a seed may not.
     fn roll(&self, name: &str) -> u64 {
         let bytes = self.seed.to_le_bytes().into_iter().chain(name.bytes());
-        let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-        });
+        let hash = crate::text::stable_hash(bytes);
         hash ^ (hash >> 32)
     }
 

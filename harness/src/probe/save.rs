@@ -8,7 +8,6 @@ use super::{Input, Intent, OMITTED_ARGUMENTS, REFUSES_INVALID, SETS_IS_ERROR};
 use crate::case::write::{any_result, escape, literal, render};
 use crate::error::{Error, Result};
 use crate::files::{Existing, write_atomically};
-use crate::protocol::Level;
 use crate::session::Entry;
 
 /// Writes the case in which the last of `calls` shows `found`. A file that holds anything else is left alone.
@@ -74,11 +73,7 @@ fn case(tool: &str, calls: &[Input], found: &Entry) -> Value {
         "format": 1,
         "title": format!("{tool}: {}", found.rule.title),
         "description": format!("Found by probing, as {id}."),
-        "level": match found.level {
-            Level::Must => "must",
-            Level::Should => "should",
-            Level::Advice => "advice",
-        },
+        "level": found.level.name(),
         "steps": steps,
     })
 }

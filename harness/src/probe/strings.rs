@@ -2,7 +2,8 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::view::{View, elements};
+use super::view::View;
+use crate::json::elements;
 
 /// The longest string that is generated.
 pub(super) const MAX_LENGTH: usize = 10_000;

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::json::{elements, local_target};
 use serde_json::Value;
 
 /// Subschemas that one view may open, which also ends a loop of references.
@@ -17,10 +18,7 @@ impl<'s> View<'s> {
         let (mut layers, mut next) = (vec![schema], 0);
         while let Some(layer) = layers.get(next).copied() {
             next += 1;
-            let pointer = layer["$ref"].as_str().and_then(|to| to.strip_prefix('#'));
-            layers.extend(pointer.and_then(|pointer| {
-                root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
-            }));
+            layers.extend(local_target(root, &layer["$ref"]));
             layers.extend(elements(&layer["allOf"]));
             for keyword in ["anyOf", "oneOf"] {
                 let mut branches: Vec<&Value> = elements(&layer[keyword]).iter().collect();
@@ -101,8 +99,4 @@ impl<'s> View<'s> {
             .map_or("string", |(_, kind)| kind),
         }
     }
-}
-
-pub(super) fn elements(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -7,40 +7,12 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::container::{Containers, Image};
+use super::container::Containers;
 use super::http::Remote;
 use super::platform::{self, MARKER_VARIABLE};
-use super::{Connection, Job, process, program};
+use super::{Connection, Job, Launch, Target, process, program};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
-
-/// The server under test.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Target {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
-    pub image: Option<Image>,
-    pub env: Vec<(String, String)>,
-    /// Variables that it does not inherit.
-    pub withheld: Vec<OsString>,
-    pub cwd: Option<PathBuf>,
-    /// Its Streamable HTTP endpoint. A command is then started once, and may be empty.
-    pub url: Option<String>,
-    /// Each as `Name: value`.
-    pub headers: Vec<String>,
-}
-
-/// What one launch adds to the target.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Launch {
-    pub args: Vec<String>,
-    /// Laid over the target's; later entries win.
-    pub env: Vec<(String, String)>,
-    /// The case's `${tmp}`, which the server has to be able to reach.
-    pub tmp: Option<PathBuf>,
-    /// From [`Marker::tag`].
-    pub tag: String,
-}
 
 /// Tags processes, and kills those that still bear the tag when it is dropped.
 #[derive(Debug)]

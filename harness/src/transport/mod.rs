@@ -8,17 +8,20 @@ mod lines;
 pub(crate) mod platform;
 mod process;
 mod program;
+#[cfg(feature = "cli")]
 mod relay;
+mod target;
 
 use std::fmt;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
 
-pub(crate) use container::Image;
 pub(crate) use job::Job;
-pub(crate) use launcher::{Launch, Launcher, Marker, Target};
+pub(crate) use launcher::{Launcher, Marker};
+#[cfg(feature = "cli")]
 pub(crate) use relay::{Passing, relay};
+pub(crate) use target::{Image, Launch, Target};
 
 /// A live server: a way to act on it, and everything that it does.
 pub(crate) struct Connection {

@@ -7,25 +7,21 @@ use hyper::{
     Method, Request, Response, StatusCode,
     body::{Bytes, Incoming},
     header,
-    upgrade::Upgraded,
 };
 use hyper_util::rt::TokioIo;
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{
-    LINE_PROTOCOL,
+    DRAIN_LIMIT,
     identity::{HubError, Identity, compare},
+    lines::{LINE_PROTOCOL, Lines},
     record::{Lock, Record},
-    serve::DRAIN_LIMIT,
 };
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_HEALTH_BYTES: usize = 64 << 10;
 
 type Failure = Box<dyn Error + Send + Sync>;
-
-/// A connection that now carries lines.
-pub type Lines = TokioIo<Upgraded>;
 
 /// A hub that has answered.
 pub struct Hub {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 
 use super::{
-    client::{Hub, Lines},
+    client::Hub,
     election::Election,
     identity::verdict,
+    lines::{Lines, whole_line},
     record::Record,
-    routes::whole_line,
 };
 use crate::{
     palace::{Palace, Role, mine},

@@ -9,10 +9,10 @@ use tokio::{
 };
 
 use super::{
+    DRAIN_LIMIT,
     client::Hub,
     identity::{HubError, Verdict, verdict},
     record::Lock,
-    serve::DRAIN_LIMIT,
 };
 use crate::{os, settings::Settings};
 

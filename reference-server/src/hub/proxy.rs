@@ -14,9 +14,9 @@ use tokio::{
 
 use super::{
     backlog::{Backlog, Delivery},
-    client::Lines,
     election::{Election, Outcome},
     identity::{HubError, Identity, Verdict, verdict},
+    lines::Lines,
 };
 use crate::{
     protocol::{Outbox, Outgoing, Revision, RpcError},

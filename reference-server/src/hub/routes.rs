@@ -1,21 +1,24 @@
 //! What a hub answers on each path.
 
-use std::{future::pending, io, process, sync::Arc, time::Duration};
+use std::{io, process, sync::Arc};
 
 use http_body_util::BodyExt;
 use hyper::{Method, Request, StatusCode, body::Incoming, header};
 use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tokio::{
-    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncWriteExt, BufReader},
     sync::{mpsc, watch},
-    time::timeout,
 };
 
-use super::{LINE_PROTOCOL, client::Lines, identity::Identity};
+use super::{
+    activity::{Activity, Busy},
+    identity::Identity,
+    lines::{LINE_PROTOCOL, Lines, whole_line},
+};
 use crate::{
     palace::{self, Palace},
-    protocol::{Frame, MAX_MESSAGE_BYTES, NAME, Outgoing, Server, Session},
+    protocol::{Frame, NAME, Outgoing, Server, Session},
     store::BackendKind,
     transport::http::{
         Endpoint, Guard,
@@ -23,45 +26,6 @@ use crate::{
     },
     util::raised,
 };
-
-/// Room for a delivery key in front of a line that is just too long to be a message.
-const MAX_LINE_BYTES: u64 = MAX_MESSAGE_BYTES as u64 + 128;
-
-/// A count of things in progress.
-#[derive(Default)]
-pub struct Activity(watch::Sender<usize>);
-
-struct Busy(watch::Sender<usize>);
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
-}
-
-impl Activity {
-    fn begin(&self) -> Busy {
-        self.0.send_modify(|count| *count += 1);
-        Busy(self.0.clone())
-    }
-
-    pub async fn idle(&self) {
-        let _ = self.0.subscribe().wait_for(|count| *count == 0).await;
-    }
-
-    /// Completes when nothing has been in progress for `span`. Without one it never does.
-    pub async fn idle_for(&self, span: Option<Duration>) {
-        let Some(span) = span else {
-            return pending().await;
-        };
-        loop {
-            self.idle().await;
-            if timeout(span, self.0.subscribe().changed()).await.is_err() {
-                return;
-            }
-        }
-    }
-}
 
 pub struct Routes {
     palace: Arc<Palace>,
@@ -164,7 +128,7 @@ impl Routes {
             backend: self.backend,
             collection: palace.collection.clone(),
             read_only: palace.read_only,
-            proxies: *self.proxies.0.borrow(),
+            proxies: self.proxies.count(),
             mining: palace.mining(),
             stopping: *self.stopping.borrow(),
         }
@@ -268,15 +232,4 @@ impl Routes {
         };
         tokio::join!(receive, file).1
     }
-}
-
-/// The next line without its newline. One that is cut short, or too long, ends the input.
-pub(super) async fn whole_line(reader: &mut (impl AsyncBufRead + Unpin)) -> Option<Vec<u8>> {
-    let mut line = Vec::new();
-    reader
-        .take(MAX_LINE_BYTES)
-        .read_until(b'\n', &mut line)
-        .await
-        .ok()?;
-    (line.pop()? == b'\n').then_some(line)
 }

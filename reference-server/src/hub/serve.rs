@@ -18,6 +18,7 @@ use tokio::{
 };
 
 use super::{
+    DRAIN_LIMIT,
     election::{Election, Outcome},
     identity::verdict,
     record::{Lock, Record},
@@ -32,8 +33,6 @@ use crate::{
     util::{print, raised, random_token},
 };
 
-/// How long a stopping hub waits for the requests that it has begun.
-pub const DRAIN_LIMIT: Duration = Duration::from_secs(30);
 /// How long the last responses get to leave, and a departing hub to let go of its lock.
 const PARTING_LIMIT: Duration = Duration::from_secs(2);
 /// Accepting fails when descriptors run out, which takes a moment to pass.

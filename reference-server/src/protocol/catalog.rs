@@ -5,7 +5,7 @@ use std::{ops::RangeInclusive, pin::Pin, sync::OnceLock};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{Call, Revision, RpcError};
+use super::{Call, Revision, RpcError, schema};
 
 type Handler<I, O> =
     Box<dyn Fn(Call, I) -> Pin<Box<dyn Future<Output = Result<O, RpcError>> + Send>> + Send + Sync>;
@@ -191,80 +191,5 @@ impl Prompt {
             .into_iter()
             .flatten()
             .filter_map(|argument| argument["name"].as_str())
-    }
-}
-
-/// Builders of results.
-pub mod content {
-    use serde_json::{Value, json};
-
-    pub fn text(text: impl AsRef<str>) -> Value {
-        json!({ "type": "text", "text": text.as_ref() })
-    }
-
-    /// A tool result of one text block.
-    pub fn said(words: impl AsRef<str>) -> Value {
-        json!({ "content": [text(words)] })
-    }
-
-    /// A tool result with a payload, and its copy as text.
-    pub fn structured(payload: Value) -> Value {
-        json!({ "content": [text(payload.to_string())], "structuredContent": payload })
-    }
-
-    /// A failed tool result. It has no structured content, which would break the output schema.
-    pub fn failed(reason: impl AsRef<str>) -> Value {
-        let payload = json!({ "success": false, "error": reason.as_ref() });
-        json!({ "content": [text(payload.to_string())], "isError": true })
-    }
-
-    /// A prompt result of one user message for each block.
-    pub fn messages(blocks: impl IntoIterator<Item = Value>) -> Value {
-        let messages: Vec<_> = blocks
-            .into_iter()
-            .map(|block| json!({ "role": "user", "content": block }))
-            .collect();
-        json!({ "messages": messages })
-    }
-}
-
-/// Building and applying JSON Schemas.
-pub mod schema {
-    use jsonschema::Validator;
-    use serde_json::{Value, json};
-
-    pub fn object(properties: Value, required: &[&str]) -> Value {
-        let mut schema = json!({ "type": "object", "properties": properties });
-        if !required.is_empty() {
-            schema["required"] = json!(required);
-        }
-        schema
-    }
-
-    pub fn string(description: &str) -> Value {
-        json!({ "type": "string", "description": description })
-    }
-
-    pub fn compile(schema: &Value) -> Result<Validator, String> {
-        jsonschema::options()
-            .offline()
-            .build(schema)
-            .map_err(|error| error.to_string())
-    }
-
-    /// Names the first few places where `value` is wrong, without repeating what may be megabytes of it.
-    pub fn check(validator: &Validator, value: &Value) -> Result<(), String> {
-        let describe = |error: jsonschema::ValidationError| {
-            let place = error.instance_path().to_string();
-            error
-                .masked_with(place.strip_prefix('/').unwrap_or("the object"))
-                .to_string()
-        };
-        let faults: Vec<_> = validator.iter_errors(value).take(5).map(describe).collect();
-        if faults.is_empty() {
-            Ok(())
-        } else {
-            Err(faults.join("; "))
-        }
     }
 }

@@ -3,16 +3,18 @@
 mod call;
 mod catalog;
 mod changes;
+pub mod content;
 mod error;
 mod message;
 mod methods;
 mod paging;
 mod revision;
+pub mod schema;
 mod server;
 mod session;
 
 pub use call::{Call, Client, Level};
-pub use catalog::{Catalog, Prompt, Resource, Tool, content, schema};
+pub use catalog::{Catalog, Prompt, Resource, Tool};
 pub use changes::Change;
 pub use error::{RpcError, code};
 pub use message::{Frame, Id, MAX_MESSAGE_BYTES, Message, Outbox, Outgoing, Request};

@@ -2,22 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-
 use crate::error::Result;
 use crate::json::{Member, Node};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Format {
-    ClaudeDesktop,
-    ClaudeCode,
-    #[value(name = "vscode")]
-    VsCode,
-    Cursor,
-    Codex,
-    Gemini,
-}
-
+pub(super) use crate::cli::values::HostFormat as Format;
 use Format::{ClaudeCode, ClaudeDesktop, Codex, Cursor, Gemini, VsCode};
 
 /// Keys of an entry that change the launch, and the hosts that heed each.

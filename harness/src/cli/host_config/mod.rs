@@ -6,11 +6,11 @@ mod format;
 mod toml;
 mod variables;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 
-use super::args::{TargetArgs, assignment};
+use super::args::TargetArgs;
 use super::output;
 use crate::error::{Error, Result};
 use crate::json::{Member, Node, Source};
@@ -23,22 +23,6 @@ use variables::Variables;
 
 /// Options that mean nothing without the `--host-config` that they came with.
 pub(super) const DETAILS: [&str; 3] = ["server", "host-format", "host-input"];
-
-#[derive(Clone, Debug, Args)]
-pub(super) struct HostConfigArgs {
-    /// Launch what a host would, from its configuration: Claude, VS Code, Cursor, Codex or Gemini
-    #[arg(long, value_name = "FILE")]
-    host_config: Option<PathBuf>,
-    /// The server in that file [default: the only one that is enabled]
-    #[arg(long, value_name = "NAME")]
-    server: Option<String>,
-    /// Whose file it is [default: told from its name and shape]
-    #[arg(long, value_enum, value_name = "HOST")]
-    host_format: Option<Format>,
-    /// The answer to a prompt such as `${input:K}` in that file; repeatable
-    #[arg(long, value_name = "K=V", value_parser = assignment)]
-    host_input: Vec<(String, String)>,
-}
 
 /// A server from a host's file.
 pub(super) struct Hosted {

@@ -94,9 +94,6 @@ fn depth(value: &Value) -> usize {
     1 + deepest.unwrap_or(0)
 }
 
-/// FNV-1a, since the standard hasher may change between releases and this is stored.
 fn digest(value: &Value) -> u64 {
-    (sorted_text(value).bytes()).fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    })
+    crate::text::stable_hash(sorted_text(value).bytes())
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::place::Place;
-use super::shape::elements;
+use crate::json::elements;
 use crate::protocol::{self, Era, Level, ListKind};
 use crate::rules::{Breach, Notes, Rule};
 use crate::verdict::Frame;

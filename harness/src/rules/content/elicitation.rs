@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::place::Place;
 use super::recent::Recent;
-use super::shape::{Judge, elements};
+use super::shape::Judge;
 use super::shapes::input_requests::{URL_REQUIRED, URL_REQUIRED_ERROR};
 use crate::json::brief;
+use crate::json::elements;
 use crate::protocol::{Level, declares};
 use crate::rules::{Notes, Rule};
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::place::Place;
-use super::shape::elements;
 use crate::json::brief;
+use crate::json::elements;
 use crate::protocol::{TransportKind, meta};
 use crate::rules::{Notes, Request, Rule};
 

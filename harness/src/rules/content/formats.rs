@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use crate::text::is_token;
+
 use regex::Regex;
 
 /// RFC 3986, with a scheme.
@@ -77,14 +79,6 @@ pub(super) fn base64(text: &str) -> Base64 {
         (0 | 2 | 3, 0) | (2, 2) | (3, 1) => Base64::Loose,
         _ => Base64::Invalid,
     }
-}
-
-/// An HTTP token (RFC 9110).
-pub(super) fn is_token(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
 }
 
 /// `type/subtype`, with any parameters.

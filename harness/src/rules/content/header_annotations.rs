@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::formats::is_token;
 use super::place::Place;
 use super::schema_advice::breach_in;
-use super::shape::{Judge, elements};
+use super::shape::Judge;
 use crate::json::brief;
+use crate::json::elements;
 use crate::json::schema::{Outline, Subschema};
 use crate::rules::Rule;
+use crate::text::is_token;
 
 const KEYWORD: &str = "x-mcp-header";
 

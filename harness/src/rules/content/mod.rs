@@ -15,6 +15,7 @@ mod batches;
 mod capabilities;
 mod elicitation;
 mod envelope;
+mod era;
 mod error_codes;
 mod formats;
 mod header_annotations;

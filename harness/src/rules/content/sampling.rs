@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::place::Place;
-use super::shape::{Judge, elements};
+use super::shape::Judge;
 use crate::json::brief;
+use crate::json::elements;
 use crate::protocol::declares;
 use crate::rules::Rule;
 

@@ -57,11 +57,6 @@ pub(super) fn is_id(value: &Value) -> bool {
     value.is_string() || is_integer(value)
 }
 
-/// The elements of an array; none for any other value.
-pub(super) fn elements(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// A member of an object, or a variant of a tagged one.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
@@ -265,7 +260,7 @@ impl<'a> Judge<'a> {
                 return true;
             }
             Some(variant) if variant.first > revision => {
-                version::later_variant(self, &value[tag], variant.first, &at.member(tag), rule);
+                later_variant(self, &value[tag], variant.first, &at.member(tag), rule);
             }
             _ => self.broke(rule, || {
                 let current = variants.iter().filter(|v| v.exists_in(revision));
@@ -314,4 +309,28 @@ pub(super) fn misfit(at: &Place<'_>, value: Option<&Value>, expected: &str) -> B
         Some(value) => format!("is {}, not {expected}", brief(value)),
         None => "is missing".to_owned(),
     })
+}
+
+/// Blames a kind of content that only `first` and later revisions have. Where keeping to the
+/// revision is a mere SHOULD, the message still breaks the MUST of its own shape.
+pub(super) fn later_variant(
+    judge: &mut Judge<'_>,
+    tag: &Value,
+    first: Revision,
+    at: &Place<'_>,
+    shape_rule: &'static Rule,
+) {
+    let revision = judge.revision();
+    let rule = if judge.notes.applies(&version::RESPECT_VERSION) {
+        &version::RESPECT_VERSION
+    } else {
+        shape_rule
+    };
+    judge.broke(rule, || {
+        let tag = brief(tag);
+        at.field_breach(format!(
+            "is {tag}, which came with {first}, but {revision} was agreed"
+        ))
+        .hint(version::HINT)
+    });
 }

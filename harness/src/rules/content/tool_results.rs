@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::place::Place;
 use super::schema_advice::WITHIN_BOUNDS;
-use super::shape::elements;
+use crate::json::elements;
 use crate::json::schema::{self, Validity};
 use crate::json::{brief, same};
 use crate::protocol::Level;

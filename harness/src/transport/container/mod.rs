@@ -18,7 +18,7 @@ use invocation::{ENGINES, Invocation};
 use link::Papers;
 use tokio::process::Command;
 
-use super::{Connection, Launch, Target};
+use super::{Connection, Image, Launch, Target};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -27,15 +27,6 @@ const UNSWEPT: &str = "engine";
 
 /// Docker reads no longer line from a file of variables.
 const LONGEST_FILED: usize = 60_000;
-
-/// An image to run. The target's command then holds only the image's arguments.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Image {
-    pub name: String,
-    pub engine: Option<OsString>,
-    /// More options of the engine's `run`.
-    pub options: Vec<OsString>,
-}
 
 impl Image {
     /// The whole command line.

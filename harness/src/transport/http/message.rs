@@ -49,11 +49,6 @@ impl fmt::Display for Url {
 pub(crate) struct Headers(Vec<(String, String)>);
 
 impl Headers {
-    pub(crate) fn is_name(name: &str) -> bool {
-        let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-        !name.is_empty() && name.chars().all(is_token)
-    }
-
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.iter()
             .find_map(|(known, value)| (known == name).then_some(value))

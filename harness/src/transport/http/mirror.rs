@@ -66,7 +66,7 @@ fn annotations(schema: &Value, pointer: &str, found: &mut Vec<(String, String)>)
         // A name that HTTP cannot carry is blamed by a rule on the tool's definition.
         let header = property["x-mcp-header"]
             .as_str()
-            .filter(|name| Headers::is_name(name));
+            .filter(|name| crate::text::is_token(name));
         found.extend(header.map(|header| (pointer.clone(), format!("mcp-param-{header}"))));
         annotations(property, &pointer, found);
     }

@@ -7,12 +7,14 @@ mod endpoint;
 mod link;
 mod message;
 mod mirror;
+mod remote;
 mod sse;
 
 pub(crate) use client::Client;
-pub(crate) use endpoint::{Endpoint, Remote};
+pub(crate) use endpoint::Endpoint;
 pub(crate) use link::{HttpLink, StreamEvent, Timing};
 pub(crate) use message::{Failure, Head, Headers, Piece, Request, Url};
+pub(crate) use remote::Remote;
 pub(crate) use sse::SseEvent;
 
 pub(crate) const SESSION_HEADER: &str = "mcp-session-id";

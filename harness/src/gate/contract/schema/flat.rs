@@ -137,9 +137,7 @@ fn are_disjoint(union: &[Flat<'_>]) -> bool {
 impl<'a> Walk<'a> {
     /// Where a reference in the old (0) or the new (1) schema leads, if it is a local pointer.
     pub(super) fn target(&self, which: usize, reference: &Value) -> Option<&'a Value> {
-        let fragment = reference.as_str()?.strip_prefix('#')?;
-        let pointer = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
-        self.roots[which].pointer(&pointer)
+        json::local_target(self.roots[which], reference)
     }
 
     /// The target of a schema that constrains nothing beside its reference.

@@ -13,11 +13,10 @@ use crate::rules::content::metadata::META;
 use crate::rules::content::place::Place;
 use crate::rules::content::shape::Shape::{All, Checked, List, Map, Object, Tagged, Text, Word};
 use crate::rules::content::shape::{
-    FLAG, FRACTION, INTEGER, Judge, Member, NUMBER, OBJECT, Shape, TEXTS, optional, required,
-    variant,
+    FLAG, FRACTION, INTEGER, Judge, Member, NUMBER, OBJECT, Shape, TEXTS, later_variant, optional,
+    required, variant,
 };
 use crate::rules::content::tool_definitions::{OBJECT_SCHEMA, PROTOCOL_KEYWORDS};
-use crate::rules::content::version;
 
 rules! {
     SAMPLING = Rule::specified(
@@ -198,7 +197,7 @@ static TASK_REFERENCE: Shape = Object(&[required("taskId", Text)]);
 static TASK_PAGE: Shape = Object(&[optional("cursor", Text)]);
 
 static URL_TOO_EARLY: Shape = Checked(|judge, params, at, rule| {
-    version::later_variant(
+    later_variant(
         judge,
         &params["mode"],
         V2025_11_25,

@@ -7,6 +7,7 @@ use super::content::{
     DESCRIBED_RESOURCE, ICONS, ITEM_META, PROMPT_BLOCK, RESOURCE, RESOURCE_CONTENTS, ROLE, TITLE,
     TOOL_BLOCK, URI,
 };
+use crate::json::elements;
 use crate::protocol::Revision::{self, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
 use crate::protocol::meta;
 use crate::rules::Rule;
@@ -16,7 +17,7 @@ use crate::rules::content::shape::Shape::{
     All, Any, Checked, Format, List, Map, Named, Object, Such, Text, Word,
 };
 use crate::rules::content::shape::{
-    FLAG, INTEGER, Judge, Member, OBJECT, Shape, TEXTS, elements, is_integer, optional, required,
+    FLAG, INTEGER, Judge, Member, OBJECT, Shape, TEXTS, is_integer, optional, required,
 };
 use crate::rules::content::{formats, memo, tool_definitions};
 

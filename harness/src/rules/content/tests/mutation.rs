@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::json::child_pointer;
-use crate::rules::content::shape::elements;
+use crate::json::elements;
 
 /// Values that between them have every member and take every branch of `schema`.
 pub(super) fn specimens(root: &Value, schema: &Value) -> Vec<Value> {

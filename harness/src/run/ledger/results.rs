@@ -1,190 +1,22 @@
-//! Gathering verdicts from every launch into one result for each check and revision.
+//! Which verdicts a report shows, and what it says of the checks that have none.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::case::Case;
+use super::Ledger;
 use crate::execute::Context;
-use crate::gate;
 use crate::plan::Selection;
-use crate::probe;
-use crate::protocol::{ListKind, Profile, Revision};
-use crate::rules::{Breach, Notes, Rule, lifetime};
-use crate::session::{Entry, Record};
+use crate::rules::{Rule, lifetime};
 use crate::settings::Mode;
-use crate::text;
-use crate::verdict::{
-    Check, CheckKind, CheckResult, Finding, Identity, Report, Skip, Status, Verdict,
-};
-
-#[derive(Default)]
-pub(super) struct Ledger {
-    pages: BTreeMap<Revision, Page>,
-    identity: Identity,
-    cases_expected: usize,
-    listed_tools: BTreeSet<String>,
-    called_tools: HashSet<String>,
-    remarks: Vec<String>,
-    pub has_stillborn_launch: bool,
-}
-
-/// One revision's verdicts.
-#[derive(Default)]
-struct Page {
-    cases: HashMap<String, Verdict>,
-    judged: HashSet<&'static str>,
-    findings: BTreeMap<&'static str, Vec<Finding>>,
-    /// What kept the revision from being opened.
-    blocker: Option<&'static str>,
-    /// What kept a list from being read.
-    list_blocker: Option<&'static str>,
-}
+use crate::verdict::{Check, CheckKind, CheckResult, Finding, Identity, Report, Skip, Verdict};
+use crate::{gate, probe, text};
 
 impl Ledger {
-    fn page(&mut self, revision: Revision) -> &mut Page {
-        self.pages.entry(revision).or_default()
-    }
-
-    pub(super) fn expect_cases(&mut self, count: usize) {
-        self.cases_expected += count;
-    }
-
-    pub(super) fn progress(&self) -> (usize, usize) {
-        (
-            self.pages.values().map(|page| page.cases.len()).sum(),
-            self.cases_expected,
-        )
-    }
-
-    /// `notes` holds the gates' verdicts on the profile.
-    pub(super) fn opened(&mut self, profile: &Profile, notes: Notes) {
-        let tools = profile.tool_names().unwrap_or_default();
-        self.listed_tools
-            .extend(tools.into_iter().map(str::to_owned));
-        let identity = &mut self.identity;
-        // The oldest revision speaks first, as it always has to name the server.
-        let is_first = identity
-            .revisions
-            .iter()
-            .all(|known| *known > profile.revision);
-        for (known, field) in [
-            (&mut identity.name, "name"),
-            (&mut identity.version, "version"),
-        ] {
-            let given = profile.info[field].as_str().map(str::to_owned);
-            *known = if is_first {
-                given.or(known.take())
-            } else {
-                known.take().or(given)
-            };
-        }
-        identity.tools = identity
-            .tools
-            .max(profile.list(ListKind::Tools).ok().map(<[_]>::len));
-        identity.revisions.push(profile.revision);
-        identity.revisions.sort();
-
-        let page = self.page(profile.revision);
-        page.list_blocker = profile
-            .lists
-            .values()
-            .find_map(|list| list.as_ref().err().copied());
-        self.note(notes);
-    }
-
-    pub(super) fn note(&mut self, notes: Notes) {
-        let revision = notes.revision;
-        self.page(revision).judged.extend(notes.judged);
-        notes
-            .breaches
-            .into_iter()
-            .for_each(|(rule, breach)| self.breach(revision, rule, breach, Vec::new()));
-    }
-
-    pub(super) fn block(&mut self, revision: Revision, rule: &'static Rule) {
-        self.page(revision).blocker = Some(rule.id);
-    }
-
-    pub(super) fn case(&mut self, case: &Case, revision: Revision, verdict: Verdict) {
-        self.page(revision).cases.insert(case.id.clone(), verdict);
-    }
-
-    pub(super) fn held(&mut self, revision: Revision, rule: &'static Rule) {
-        self.page(revision).judged.insert(rule.id);
-    }
-
-    pub(super) fn breach(
-        &mut self,
-        revision: Revision,
-        rule: &'static Rule,
-        breach: Breach,
-        stderr: Vec<String>,
-    ) {
-        self.enter(revision, Entry::new(rule, breach, stderr));
-    }
-
-    /// Adds a line to the summary, unless it is there.
-    pub(super) fn remark(&mut self, line: String) {
-        if !self.remarks.contains(&line) {
-            self.remarks.push(line);
-        }
-    }
-
-    pub(super) fn record(&mut self, revision: Revision, record: Record) {
-        self.page(revision).judged.extend(record.judged);
-        self.called_tools.extend(record.called);
-        record
-            .entries
-            .into_iter()
-            .for_each(|entry| self.enter(revision, entry));
-    }
-
-    pub(super) fn enter(
-        &mut self,
-        revision: Revision,
-        Entry {
-            rule,
-            level,
-            breach,
-            during,
-            stderr,
-        }: Entry,
-    ) {
-        let finding = Finding {
-            hint: breach.hint.or_else(|| Some(rule.hint.to_owned())),
-            during,
-            differences: breach.differences,
-            frames: breach.frames,
-            stderr,
-            ..Finding::new(level.into(), breach.subject, breach.message)
-        };
-        self.page(revision)
-            .findings
-            .entry(rule.id)
-            .or_default()
-            .push(finding);
-    }
-
-    pub(super) fn is_blocked(&self, revision: Revision) -> bool {
-        (self.pages.get(&revision)).is_some_and(|page| page.blocker.is_some())
-    }
-
-    pub(super) fn has_failed(&self, rule: &Rule, revision: Revision) -> bool {
-        self.pages
-            .get(&revision)
-            .is_some_and(|page| page.findings.contains_key(rule.id))
-    }
-
-    pub(super) fn first_failure(&self, revision: Revision) -> Option<String> {
-        let findings = &self.pages.get(&revision)?.findings;
-        findings
-            .iter()
-            .find(|(_, found)| found.iter().any(|finding| finding.status == Status::Fail))
-            .map(|(id, _)| (*id).to_owned())
-    }
-
-    pub(super) fn into_report(mut self, context: &Context<'_>, selection: &Selection) -> Report {
+    pub(in crate::run) fn into_report(
+        mut self,
+        context: &Context<'_>,
+        selection: &Selection,
+    ) -> Report {
         // Contention may have shown while a revision was tried that the server turned out not to speak.
         let spoken = self.identity.revisions.first().copied();
         let unspoken = self.pages.extract_if(.., |revision, page| {

@@ -1,0 +1,123 @@
+//! Opening sessions at a URL, whose server the harness may have to start and stop.
+
+use std::net::{TcpStream, ToSocketAddrs};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::endpoint::POLL_INTERVAL;
+use super::{Endpoint, Headers, HttpLink, Url, diagnosis};
+use crate::error::{Error, Result};
+use crate::transport::{Connection, Target};
+
+/// How long a started server gets to close its port after TERM.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Long enough to see a connection time out.
+const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(12);
+
+/// Opens sessions. Dropping it stops a server that it started.
+pub(crate) struct Remote {
+    endpoint: Rc<Endpoint>,
+    has_command: bool,
+}
+
+/// Reads `Name: value`. An error never repeats the text, which may be a secret.
+fn parse_header(line: &str) -> Result<(&str, &str)> {
+    let bad = |why: &str| Error::new(format!("a `--header` {why}"), "write it as 'Name: value'");
+    let (name, value) = line.split_once(':').ok_or_else(|| bad("has no colon"))?;
+    if !crate::text::is_token(name) {
+        return Err(bad("has a name that HTTP does not allow"));
+    }
+    if value.contains(|c: char| c.is_control() && c != '\t') {
+        return Err(bad("has a line break or another control character"));
+    }
+    Ok((name, value.trim()))
+}
+
+fn is_open(url: &Url) -> bool {
+    let mut addresses = url.address().to_socket_addrs().into_iter().flatten();
+    addresses.any(|address| TcpStream::connect_timeout(&address, STOP_PATIENCE).is_ok())
+}
+
+impl Remote {
+    /// `None` for a target without a URL.
+    pub(crate) fn prepare(target: &Target, max_message: usize) -> Result<Option<Self>> {
+        let Some(url) = &target.url else {
+            return match target.headers[..] {
+                [] => Ok(None),
+                _ => Err(Error::new(
+                    "`--header` is for a server at a URL",
+                    "add `--url`, or use `--env` for a stdio server",
+                )),
+            };
+        };
+        // A published port opens before the server in the container does.
+        if target.image.is_some() {
+            return Err(Error::new(
+                "`--docker` tests a server on stdio, so it cannot stand beside `--url`",
+                "start the container yourself, and give `--url` alone",
+            ));
+        }
+        let url = Url::of_target(url)?;
+        let mut headers = Headers::default();
+        for line in &target.headers {
+            let (name, value) = parse_header(line)?;
+            headers.set(name, value);
+        }
+        let has_command = !target.command.is_empty();
+        if has_command && is_open(&url) {
+            return Err(Error::new(
+                format!("{} is in use before the server is started", url.address()),
+                "stop what listens there, which would be tested in its place, or give `--url` alone",
+            ));
+        }
+        if !has_command && !target.env.is_empty() {
+            return Err(Error::new(
+                "`--env` cannot reach a server that is running already",
+                "also give the command that starts it, or use `--header`",
+            ));
+        }
+        let endpoint = Rc::new(Endpoint::new(url, headers, max_message, has_command));
+        Ok(Some(Self {
+            endpoint,
+            has_command,
+        }))
+    }
+
+    pub(crate) fn url(&self) -> &Url {
+        &self.endpoint.url
+    }
+
+    /// A new session. `start` is called for the first, if the target has a command.
+    pub(crate) fn connect(&self, start: impl FnOnce() -> Result<Connection>) -> Result<Connection> {
+        if self.has_command && !self.endpoint.has_host() {
+            self.endpoint.adopt(start()?);
+        }
+        Ok(HttpLink::open(self.endpoint.clone()))
+    }
+
+    /// Why no session opened, if that is because no MCP endpoint could be reached.
+    pub(crate) async fn obstacle(&self, patience: Duration) -> Option<Error> {
+        // A server that was started here and is not there has fallen short by itself.
+        if self.endpoint.absence().is_some() {
+            return None;
+        }
+        let diagnosis = diagnosis::obstacle(&self.endpoint, self.has_command);
+        tokio::time::timeout(patience.min(DIAGNOSIS_PATIENCE), diagnosis)
+            .await
+            .ok()?
+    }
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        let Some(host) = self.endpoint.release() else {
+            return;
+        };
+        host.link.terminate();
+        let deadline = Instant::now() + STOP_PATIENCE;
+        while is_open(&self.endpoint.url) && Instant::now() < deadline {
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+}
