@@ -86,8 +86,10 @@ fn is_stream(path: &Path) -> bool {
         .is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// One spelling for each file, even one that is yet to be made.
 pub(crate) fn behind_links(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    let in_folder = || Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
+    (path.canonicalize().ok().or_else(in_folder)).unwrap_or_else(|| path.to_owned())
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -28,6 +28,8 @@ const ENDINGS: &str = "credential credentials key passphrase passwd password sec
 /// Unless its last word says that it only points at a secret, or describes one.
 const POINTERS: &str = "dir enabled file method mode path scheme sock type";
 
+const SWITCHES: [&str; 4] = ["--no-", "--require-", "--use-", "--with"];
+
 const PLAIN_VALUES: &str = "true false none null";
 
 static KNOWN: LazyLock<RwLock<Secrets>> = LazyLock::new(|| {
@@ -47,38 +49,27 @@ pub(crate) fn note(name: &str, value: &str) {
 
 /// Notes what a command line gives as `NAME=VALUE`, `--name=VALUE`, `--name VALUE`, `Name: VALUE` or JSON.
 pub(crate) fn note_arguments(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
-    let mut option = String::new();
-    for word in words {
-        let word = word.as_ref().to_string_lossy();
-        // The option before a short word is more likely a switch, as in `--no-auth stdio`.
-        let is_value = !word.starts_with('-') && word.len() >= 2 * SHORTEST;
-        note(if is_value { &option } else { "" }, &word);
-        // Twice, for `--env=NAME=VALUE`.
-        let pairs = std::iter::successors(word.split_once('='), |(_, rest)| rest.split_once('='));
-        pairs.take(2).for_each(|(name, value)| note(name, value));
-        // A header, and a configuration given as JSON.
-        [&*word]
-            .into_iter()
-            .chain(word.split_once('=').map(|(_, rest)| rest))
-            .filter_map(|text| text.split_once(':'))
-            .filter(|(name, _)| {
-                name.bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            })
-            .for_each(|(name, value)| note(name, value.trim()));
-        quoted_pairs(&word).for_each(|(name, value)| note(name, &word[value]));
-        option.clear();
-        if word.starts_with("--") && !word.contains('=') {
-            option.push_str(&word);
-        }
-    }
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    known.note_arguments(words);
 }
 
-/// Stars out the values of secret-looking keys in a JSON or TOML file that may not parse. Offsets stay as they are.
-pub(crate) fn blank_pairs(text: &str) -> String {
+/// Stars out the secrets around the offset `at` of a JSON or TOML file that may not parse. Offsets stay as they are.
+pub(crate) fn blank_around(text: &str, at: usize) -> String {
+    const REACH: usize = 4096;
     let mut blanked = text.to_owned();
+    let mut blank =
+        |span: Range<usize>| blanked.replace_range(span.clone(), &"*".repeat(span.len()));
     for (_, value) in quoted_pairs(text).filter(|(name, _)| looks_secret(name)) {
-        blanked.replace_range(value.clone(), &"*".repeat(value.len()));
+        blank(value);
+    }
+    let start = text.floor_char_boundary(at.saturating_sub(REACH));
+    let near = &text[start..text.floor_char_boundary(at + REACH)];
+    // Its strings are read as a command line, which is what a list of arguments or headers is.
+    let words = near.split(['"', '\'']);
+    let mut found = Secrets::default();
+    found.note_arguments(words.filter(|word| word.contains(char::is_alphanumeric)));
+    for span in found.spans(near, near.len()) {
+        blank(start + span.start..start + span.end);
     }
     blanked
 }
@@ -119,6 +110,14 @@ impl Secrets {
         if let Some(password) = url_password(value) {
             self.add(password);
         }
+        // A URL's query, and a connection string.
+        let pairs = value
+            .split(['?', '&', ';'])
+            .skip(1)
+            .filter_map(|pair| pair.split_once('='));
+        pairs
+            .filter(|(name, _)| !name.contains([':', '/']) && looks_secret(name))
+            .for_each(|(_, value)| self.add(value));
         if !looks_secret(name) {
             return;
         }
@@ -134,6 +133,39 @@ impl Secrets {
             .chain(values.map(|(_, value)| value))
             .filter(|part| part.trim().len() >= SHORTEST_LINE)
             .for_each(|part| self.add(part));
+    }
+
+    fn note_arguments(&mut self, words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
+        let mut option = String::new();
+        for word in words {
+            let word = word.as_ref().to_string_lossy();
+            // Before a short word, such an option is more likely a switch, as in `--no-auth stdio`.
+            let may_be_switch =
+                option.ends_with("auth") || SWITCHES.iter().any(|start| option.starts_with(start));
+            let is_value = !word.starts_with('-') && (!may_be_switch || word.len() >= 2 * SHORTEST);
+            self.note(if is_value { &option } else { "" }, &word);
+            // Twice, for `--env=NAME=VALUE`.
+            let pairs =
+                std::iter::successors(word.split_once('='), |(_, rest)| rest.split_once('='));
+            pairs
+                .take(2)
+                .for_each(|(name, value)| self.note(name, value));
+            // A header, and a configuration given as JSON.
+            [&*word]
+                .into_iter()
+                .chain(word.split_once('=').map(|(_, rest)| rest))
+                .filter_map(|text| text.split_once(':'))
+                .filter(|(name, _)| {
+                    name.bytes()
+                        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+                })
+                .for_each(|(name, value)| self.note(name, value.trim()));
+            quoted_pairs(&word).for_each(|(name, value)| self.note(name, &word[value]));
+            option.clear();
+            if word.starts_with("--") && !word.contains('=') {
+                option.push_str(&word);
+            }
+        }
     }
 
     fn add(&mut self, value: &str) {
@@ -220,13 +252,15 @@ fn is_one_of(list: &str, word: &str) -> bool {
 }
 
 pub(crate) fn looks_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let words = name.split(|c: char| !c.is_ascii_alphabetic());
-    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-    let is_secret = |word: &&str| {
+    let is_one_word = |a: &u8, b: &u8| !(a.is_ascii_lowercase() && b.is_ascii_uppercase());
+    let words: Vec<String> = (name.split(|c: char| !c.is_ascii_alphabetic()))
+        .flat_map(|word| word.as_bytes().chunk_by(is_one_word))
+        .map(|word| String::from_utf8_lossy(word).to_ascii_lowercase())
+        .collect();
+    let is_secret = |word: &String| {
         is_one_of(WORDS, word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending))
     };
-    name != "pwd"
+    !name.eq_ignore_ascii_case("pwd")
         && words.iter().any(is_secret)
         && words.last().is_some_and(|last| !is_one_of(POINTERS, last))
 }
@@ -248,11 +282,11 @@ mod tests {
 
     #[test]
     fn names_are_judged_by_their_words() {
-        let secret = "GITHUB_TOKEN apiKey X-Api-Key Authorization PGPASSWORD DB_PWD TOKEN2";
+        let secret = "GITHUB_TOKEN apiKey X-Api-Key Authorization PGPASSWORD DB_PWD TOKEN2 clientSecretValue";
         for name in secret.split(' ') {
             assert!(looks_secret(name), "{name}");
         }
-        let plain = "PATH PWD OLDPWD MAX_TOKENS SSH_AUTH_SOCK GIT_AUTHOR_NAME TOKEN_FILE";
+        let plain = "PATH PWD OLDPWD MAX_TOKENS SSH_AUTH_SOCK GIT_AUTHOR_NAME TOKEN_FILE tokenFile";
         for name in plain.split(' ') {
             assert!(!looks_secret(name), "{name}");
         }
@@ -272,8 +306,17 @@ mod tests {
     fn a_broken_file_is_quoted_without_its_secrets() {
         let text = "{\"args\": \"y\" \"API_KEY\": \"sk-1\"}\ntoken = 'ab";
         assert_eq!(
-            blank_pairs(text),
+            blank_around(text, 0),
             "{\"args\": \"y\" \"API_KEY\": \"****\"}\ntoken = '**"
+        );
+    }
+
+    #[test]
+    fn a_files_arguments_headers_and_urls_are_quoted_without_their_secrets() {
+        let text = r#"["--password", "hunter2", "pg://me:hunter3@db", "X-Api-Key: hunter4", "--no-auth", "stdio"]"#;
+        assert_eq!(
+            blank_around(text, 0),
+            r#"["--password", "*******", "pg://me:*******@db", "X-Api-Key: *******", "--no-auth", "stdio"]"#
         );
     }
 
@@ -298,6 +341,11 @@ mod tests {
     fn parts_that_are_quoted_alone_are_masked() {
         assert_eq!(knowing("Authorization", "Bearer abcd").mask("abcd"), "***");
         assert_eq!(knowing("DB", "pg://me:abcd@db/x").mask("me:abcd"), "me:***");
+        assert_eq!(knowing("DB", "Host=x;Password=abcd").mask("abcd"), "***");
+        assert_eq!(
+            knowing("URL", "/?api_key=abcd&q=efgh").mask("abcd efgh"),
+            "*** efgh"
+        );
         let key = knowing("KEY", "{\n0123456789abcdef\n}");
         assert_eq!(key.mask("{ 0123456789abcdef }"), "{ *** }");
     }

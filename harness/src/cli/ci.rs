@@ -48,16 +48,13 @@ impl CiArgs {
                 "give `--junit` a file of its own",
             ));
         }
-        // A slip of the hand must not turn a contract or a case into XML.
+        // A slip of the hand must not turn a contract, a case or the server's source into XML.
         let earlier = if junit.is_file() {
             std::fs::read(junit).unwrap_or_default()
         } else {
             Vec::new()
         };
-        let is_input = ["json", "jsonc", "toml"]
-            .iter()
-            .any(|ending| junit.extension().is_some_and(|own| own == *ending));
-        if is_input
+        if junit.extension().is_none_or(|ending| ending != "xml")
             && earlier
                 .trim_ascii_start()
                 .first()

@@ -74,6 +74,9 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Halt {
         let was_stopping = server.session.condition().is_stopping;
+        // A user's assumption may be that a method is answered, but never that the server lives.
+        let is_assumed_crash =
+            !self.case.is_built_in() && place.is_assumption && !matches!(lost, Lost::Timeout(_));
         let loss = server.session.explain(exchange, lost).await;
         let request = &exchange.request;
         let defers = self.defers_to_rules(server);
@@ -83,7 +86,8 @@ impl<'a> CaseRun<'a> {
         {
             return self.dead_end(&request.method, &request.params, rule);
         }
-        if defers && self.case.input == Input::Ordinary && !place.is_assumption {
+        let is_for_the_rule = (defers && !place.is_assumption) || is_assumed_crash;
+        if is_for_the_rule && self.case.input == Input::Ordinary {
             // Of several requests in flight, the first to be missed has been blamed.
             if !was_stopping {
                 server
@@ -92,6 +96,8 @@ impl<'a> CaseRun<'a> {
             }
             return self.dead_end(&request.method, &request.params, &lifetime::ANSWERS);
         }
+        // A subject of its own, so that a baseline entry for a wrong answer does not excuse a crash.
+        let subject = &format!("{subject}: no reply");
         let mut finding = self.finding(subject, loss.message, Some(server), place);
         finding.hint = loss.hint.map(str::to_owned).or(finding.hint);
         finding.frames = loss.frames;

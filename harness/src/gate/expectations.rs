@@ -65,7 +65,8 @@ impl Expectations {
                 .info
                 .get(field)
                 .map_or_else(|| "nothing".to_owned(), json::brief);
-            Breach::new(field, format!("expected the {field} {expected}, but the server gives {actual}; launched {launched}"))
+            // With the value, so that a baseline does not excuse yet another server.
+            Breach::new(format!("{field} {actual}"), format!("expected the {field} {expected}, but the server gives {actual}; launched {launched}"))
                 .differing(&format!("/serverInfo/{field}"), expected, actual)
         };
         if let Some(name) = &self.name {

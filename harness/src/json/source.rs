@@ -92,7 +92,7 @@ impl Source {
         let end = self
             .text
             .ceil_char_boundary(span.end.clamp(start, line_end));
-        let text = crate::secrets::blank_pairs(&self.text);
+        let text = crate::secrets::blank_around(&self.text, start);
         let snippet = Snippet::source(&text)
             .path(&*self.name)
             .annotation(AnnotationKind::Primary.span(start..end));

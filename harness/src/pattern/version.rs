@@ -35,6 +35,9 @@ impl Version {
     fn parse_counting(text: &str) -> Option<(Self, usize)> {
         let text = text.trim().to_ascii_lowercase();
         let text = text.strip_prefix('v').unwrap_or(&text).split('+').next()?;
+        if is_commit_hash(text.split(['-', '_']).next()?) {
+            return None;
+        }
         let end = text
             .find(|c: char| !c.is_ascii_digit() && c != '.')
             .unwrap_or(text.len());
@@ -68,6 +71,13 @@ impl Version {
     pub(crate) fn starts_like(&self, other: &Self, parts: usize) -> bool {
         (0..parts).all(|index| self.part(index) == other.part(index))
     }
+}
+
+/// `5a91c0d` would otherwise read as an alpha of version 5.
+fn is_commit_hash(word: &str) -> bool {
+    word.len() >= 7
+        && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && word.bytes().any(|byte| byte.is_ascii_alphabetic())
 }
 
 impl Stage {
@@ -248,6 +258,8 @@ mod tests {
             ("~1.2.3", "1.2.9", "1.3.0"),
             ("1.x || 3.1.*", "3.1.7", "3.2"),
             ("deadbeef", "deadbeef", "deadbeee"),
+            (">=3.4.0", "20260831", "5a91c0d"),
+            (">=3.4.0", "5a1", "7e12345-dirty"),
             ("!=1", "2", "unknown"),
             ("*", "0.1", ""),
         ] {

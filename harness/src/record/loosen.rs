@@ -19,7 +19,7 @@ const KEPT_START: usize = 200;
 const TIMESTAMP: &str =
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?";
 const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
-const HEX: &str = "[0-9a-f]{16,}";
+const HEX: &str = "[0-9a-fA-F]{16,}";
 const CHANGING: [&str; 3] = [UUID, TIMESTAMP, HEX];
 
 static CHANGING_TEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -270,7 +270,7 @@ impl<'a> Writer<'a> {
             keep_start(&mut pieces);
         }
         match pieces.as_slice() {
-            [Piece::Any(_)] => any_text,
+            [only] if *only == ANYTHING => any_text,
             _ if is_cut
                 || captures
                 || pieces.iter().any(|piece| matches!(piece, Piece::Any(_))) =>

@@ -18,7 +18,7 @@ const MAX_PARTS: usize = 500;
 const DOLLAR: &str = "dollar";
 
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = r"\bBearer ([\w.~+/=-]{16,})|\b((?:sk-|gh[pousr]_|github_pat_|xox[abps]-|AKIA)[\w-]{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)|://[^/\s:@]+:([^/\s@]{6,})@";
+    let shapes = r"\bBearer ([\w.~+/=-]{16,})|\b((?:sk-|gh[pousr]_|github_pat_|xox[abps]-|AKIA)[\w-]{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)|://[^/\s:@]+:([^/\s@]{6,})@|[?&;](?i:\w*(?:api_?key|access_token|password|secret))=([^&;\s]{6,})";
     Regex::new(shapes).expect("the expression is valid")
 });
 
@@ -134,7 +134,8 @@ impl Speller {
                 for (name, member) in members {
                     // All of `credentials` is secret, but not the schema of a member called `password`.
                     let inherits = is_secret_member(key)
-                        && !members.contains_key("type")
+                        && !is_schema(value)
+                        && name != "type"
                         && !is_secret_member(name);
                     self.note_secrets(if inherits { key } else { name }, member, by_client);
                 }
@@ -242,6 +243,13 @@ pub(super) fn between(text: &str, separator: &str, stand_in: &Piece) -> Vec<Piec
         .split(separator)
         .flat_map(|part| [stand_in.clone(), Piece::Text(part.to_owned())]);
     pairs.skip(1).collect()
+}
+
+fn is_schema(value: &Value) -> bool {
+    let types = [
+        "array", "boolean", "integer", "null", "number", "object", "string",
+    ];
+    value["type"].is_array() || types.iter().any(|name| value["type"] == *name)
 }
 
 /// As for a variable, except that in data a key, a page token or a signature is ordinary.

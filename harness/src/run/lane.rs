@@ -12,6 +12,7 @@ use crate::execute::{Attempt, Server, rules_out, run_case};
 use crate::plan::pack;
 use crate::protocol::{Profile, Revision};
 use crate::rules::{Breach, lifetime};
+use crate::text;
 use crate::verdict::{Skip, Verdict};
 
 /// An opened server, and the slot that it is running in.
@@ -43,6 +44,21 @@ impl<'a> Run<'a> {
             .as_ref()
             .is_some_and(|carrier| carrier.server.is_some());
         let lanes = pack(applicable, self.context.settings.mode, has_carrier);
+        let mut own = Vec::from_iter(
+            lanes
+                .left_out
+                .iter()
+                .filter(|case| !case.is_built_in())
+                .map(|case| case.id.as_str()),
+        );
+        if !own.is_empty() {
+            own.sort_unstable();
+            self.ledger.borrow_mut().remark(format!(
+                "`--quick` left out {} of yours, for want of another launch: {}",
+                text::count(own.len(), "case"),
+                text::some_of(&own, 5)
+            ));
+        }
         for case in lanes.left_out {
             self.ledger.borrow_mut().case(
                 case,

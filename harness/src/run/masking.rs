@@ -25,7 +25,10 @@ pub(super) fn note_secrets(settings: &Settings) {
         secrets::note_arguments(url.split(['?', '&']));
     }
     for (name, value) in &settings.vars {
-        secrets::note(name, value.as_str().unwrap_or_default());
+        match value.as_str() {
+            Some(text) => secrets::note(name, text),
+            None => secrets::note_arguments([value.to_string()]),
+        }
     }
 }
 

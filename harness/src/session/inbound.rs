@@ -148,7 +148,13 @@ impl State {
                         text::clip(junk, 200)
                     ),
                 };
-                self.breach(&wire::STDOUT_ONLY_MESSAGES, about("stdout", &message));
+                // So that a baseline entry for a banner does not excuse a print in a handler.
+                let subject = if self.has_replied {
+                    "stdout"
+                } else {
+                    "stdout at start-up"
+                };
+                self.breach(&wire::STDOUT_ONLY_MESSAGES, about(subject, &message));
                 if decoded.values.is_empty() {
                     self.doubt_garbled(junk);
                 }

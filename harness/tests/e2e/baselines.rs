@@ -61,6 +61,44 @@ fn an_entry_excuses_its_own_subject_until_that_is_fixed() {
 }
 
 #[test]
+fn an_entry_does_not_excuse_another_fault_at_the_same_place() {
+    let on_call = |action| json!({"on": "reply", "tool": "palace_status", "do": [action]});
+    let renamed = |name| json!({"on": "reply", "method": "initialize", "do": [{"set": {"/result/serverInfo/name": name}}]});
+    let banner = json!({"on": "launch", "do": [{"emit": "Listening"}]});
+    for (known, new, id) in [
+        (
+            json!([banner]),
+            json!([banner, on_call(json!({"emit": "Hello"}))]),
+            "stdio/stdout-only-messages",
+        ),
+        (
+            json!([on_call(json!({"error": -32603}))]),
+            json!([on_call(json!({"exit": 1}))]),
+            "own",
+        ),
+        (
+            json!([renamed("one")]),
+            json!([renamed("two")]),
+            "expect/name",
+        ),
+    ] {
+        let sandbox = Sandbox::default();
+        sandbox.write(
+            "own.json",
+            r#"{"title": "t", "steps": [{"call": "palace_status"}]}"#,
+        );
+        let options = [
+            "--suite=none",
+            "--cases=own.json",
+            "--expect-name=palace-server",
+        ];
+        let recorded = gate(&sandbox, &[&options[..], &[UPDATE]].concat(), known);
+        assert_eq!(recorded.status, Some(0), "{recorded}");
+        assert_eq!(gate(&sandbox, &options, new).report().ids("fail"), [id]);
+    }
+}
+
+#[test]
 fn a_server_that_does_not_open_is_never_excused() {
     let sandbox = Sandbox::default();
     let entry = json!({"id": "server/opens", "revision": "2025-11-25", "subject": "opening"});

@@ -269,6 +269,38 @@ fn advice_does_not_hide_that_the_rest_of_a_case_was_skipped() {
 }
 
 #[test]
+fn an_assumption_does_not_hide_a_crash() {
+    let sandbox = Sandbox::default();
+    let case = json!({"title": "t", "steps": [{"call": "palace_status", "orSkip": "it is off"}]});
+    sandbox.write("own.json", case.to_string());
+    let target =
+        sandbox.tampered(json!([{"on": "request", "tool": "palace_status", "do": [{"exit": 3}]}]));
+    let outcome = sandbox.run_json(&["--suite=none", "--cases=own.json"], &target);
+    assert_eq!(
+        outcome.report().ids("fail"),
+        ["jsonrpc/answer-every-request"],
+        "{outcome}"
+    );
+}
+
+#[test]
+fn what_the_user_gave_in_vain_is_named() {
+    let sandbox = Sandbox::default();
+    sandbox.write("own.json", STATUS_CASE);
+    let outcome = sandbox.run([
+        "run",
+        "--reference",
+        "--suite=core",
+        "--quick",
+        "--cases=own.json",
+        "--var=typo=1",
+    ]);
+    for note in ["left out 1 case of yours", "reads this `--var`: `typo`"] {
+        assert!(outcome.stdout.contains(note), "{outcome}");
+    }
+}
+
+#[test]
 fn the_environment_is_overlaid_by_the_flag_then_the_case_then_the_step() {
     let sandbox = Sandbox::default();
     let target = sandbox.tampered(

@@ -208,13 +208,15 @@ fn secrets_operators_and_changing_values_are_spelled_out() {
     let mut client = Client::open(&sandbox, LEGACY, &["--loosen", "work*"], &target);
     let login = client.ask(
         "tools/call",
-        json!({"name": "login", "arguments": {"password": "opensesame"}}),
+        json!({"name": "login", "arguments": {"password": "opensesame", "auth": {"type": "basic", "value": "hunter-two"}, "url": "/?api_key=hunter-three"}}),
     );
     client.call("job", json!({"id": login["structuredContent"]["job_id"]}));
     client.close();
     let case = assert_replays(&sandbox, &target);
     assert!(
-        !case.contains("opensesame") && !case.contains("issued-"),
+        !["opensesame", "hunter", "issued-"]
+            .iter()
+            .any(|secret| case.contains(secret)),
         "{case}"
     );
 }

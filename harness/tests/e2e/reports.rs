@@ -170,8 +170,20 @@ fn completions_know_the_options() {
 #[test]
 fn a_junit_report_never_replaces_an_input() {
     let sandbox = Sandbox::default();
-    let case = sandbox.write("case.json", "{}");
-    let outcome = sandbox.run(["smoke", "--reference", "--junit=case.json"]);
-    assert_eq!(outcome.status, Some(2), "{outcome}");
-    assert_eq!(std::fs::read_to_string(case).unwrap(), "{}");
+    for name in ["case.json", "server.py", "server"] {
+        let input = sandbox.write(name, "{}");
+        let outcome = sandbox.run(["smoke", "--reference", "--junit", name]);
+        assert_eq!(outcome.status, Some(2), "{outcome}");
+        assert_eq!(std::fs::read_to_string(input).unwrap(), "{}");
+    }
+    let both = [
+        "--junit=new.json",
+        "--baseline=./new.json",
+        "--update-baseline",
+    ];
+    let outcome = sandbox.run_json(&both, &["--reference"]);
+    assert!(
+        outcome.stderr.contains("is the baseline as well"),
+        "{outcome}"
+    );
 }

@@ -20,7 +20,7 @@ fn parse(source: &Source) -> Result<Vec<(String, String)>> {
         }
         let pair = assignment(line.strip_prefix("export ").unwrap_or(line));
         pairs.push(pair.ok_or_else(|| {
-            let fix = "write NAME=VALUE on one line, and close each quote";
+            let fix = r#"write NAME=VALUE on one line, with `\n` for a line break, and put a value that holds " between '…'"#;
             source.error(span, "not an assignment", fix)
         })?);
     }
@@ -31,11 +31,17 @@ fn assignment(line: &str) -> Option<(String, String)> {
     let (name, value) = line.split_once('=')?;
     let (name, value) = (name.trim(), value.trim());
     let value = match value.chars().next() {
-        Some('"') => value[1..].split_once('"')?.0.replace("\\n", "\n"),
-        Some(quote @ ('\'' | '`')) => value[1..].split_once(quote)?.0.to_owned(),
+        Some('"') => quoted(value, '"')?.replace("\\n", "\n"),
+        Some(quote @ ('\'' | '`')) => quoted(value, quote)?.to_owned(),
         _ => value.split('#').next()?.trim_end().to_owned(),
     };
     (!name.is_empty() && !name.contains(char::is_whitespace)).then(|| (name.to_owned(), value))
+}
+
+/// `None` if more than a comment follows the closing quote: hosts differ on escaped quotes.
+fn quoted(value: &str, quote: char) -> Option<&str> {
+    let (inside, rest) = value[1..].split_once(quote)?;
+    (rest.is_empty() || rest.trim_start().starts_with('#')).then_some(inside)
 }
 
 #[cfg(test)]
@@ -53,5 +59,6 @@ mod tests {
         );
         let error = parse(&Source::new(".env", "A=1\nB=\"open")).unwrap_err();
         assert!(error.to_string().contains(".env:2:1"), "{error}");
+        assert!(parse(&Source::new(".env", r#"A="say \"hi\"""#)).is_err());
     }
 }

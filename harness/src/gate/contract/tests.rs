@@ -63,6 +63,7 @@ fn narrowing_breaks_inputs_and_widening_breaks_outputs() {
         {"anyOf":[{"type":"string"},{"type":"null"}]} => {"type":"string"}
         {"type":"number"} => {"type":"integer"}
         {"type":"string"} => {"type":"string","enum":["a"]}
+        {"type":"number","enum":[0.5,1]} => {"type":"integer","enum":[0.5,1]}
         {"type":"boolean"} => {"const":true}
         {"enum":["a","b",1]} => {"enum":["a",1]}
         {"oneOf":[{"const":"a","title":"A"},{"const":"b"}]} => {"enum":["a"]}
@@ -134,6 +135,8 @@ fn other_schema_changes_are_told_apart() {
         {"properties":{"a":{}}} => {"properties":{}}
         {"type":"string"} => {"type":"number"}
         {"enum":["a"]} => {"enum":["b"]}
+        {"enum":[0.5,1]} => {"type":"integer"}
+        {"type":"integer"} => {"const":0.5}
         {"type":"object"} => null
     "#;
     let added = r#"{"properties":{}} => {"properties":{"a":{"type":"string"}}}"#;

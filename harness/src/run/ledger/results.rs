@@ -65,6 +65,7 @@ impl Ledger {
         if context.settings.mode != Mode::Smoke {
             self.remark_on_uncalled_tools();
         }
+        self.remark_on_unused_variables(context, selection);
         let server = Identity {
             launched: context.launcher.describe(),
             ..self.identity
@@ -107,6 +108,18 @@ impl Ledger {
                 text::count(self.listed_tools.len(), "tool"),
                 text::some_of(&uncalled, 5)
             ));
+        }
+    }
+
+    /// A misspelled `--var` would leave a case with its default.
+    fn remark_on_unused_variables(&mut self, context: &Context<'_>, selection: &Selection) {
+        let names = context.settings.vars.keys();
+        let is_used = |name: &String| selection.cases.iter().any(|case| case.uses.contains(name));
+        let unused = Vec::from_iter(names.filter(|name| !is_used(name)));
+        if !unused.is_empty() && selection.filter.is_empty() && !selection.is_narrowed {
+            let names = text::some_of(&unused, 5);
+            self.remarks
+                .push(format!("no selected case reads this `--var`: {names}"));
         }
     }
 

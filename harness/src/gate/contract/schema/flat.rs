@@ -86,6 +86,10 @@ impl<'a> Flat<'a> {
     }
 }
 
+pub(super) fn is_fraction(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number.fract() != 0.0)
+}
+
 /// The alternatives that allow some value of the type, with those that only list values as one.
 pub(super) fn of_type<'a>(union: &[Flat<'a>], name: &str) -> Vec<Flat<'a>> {
     let mut kept: Vec<Flat<'a>> = Vec::new();
@@ -94,9 +98,10 @@ pub(super) fn of_type<'a>(union: &[Flat<'a>], name: &str) -> Vec<Flat<'a>> {
         if !(flat.names_type(name) || name == "number" && flat.names_type("integer")) {
             continue;
         }
-        let values: Option<Vec<&Value>> = flat
-            .listed()
-            .map(|listed| (listed.iter().filter(|one| json::type_name(one) == name)).collect());
+        let fits =
+            |one: &&Value| json::type_name(one) == name && !(is_fraction(one) && flat.is_integer());
+        let values: Option<Vec<&Value>> =
+            (flat.listed()).map(|listed| listed.iter().filter(fits).collect());
         let only_lists = flat.keywords.keys().all(|keyword| {
             WORDING.contains(keyword) || ["type", "enum", "const", "default"].contains(keyword)
         });

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Number, Value};
 
-use super::flat::{Flat, WORDING};
+use super::flat::{Flat, WORDING, is_fraction};
 use super::{Impact, Shift, Side, Walk};
 use crate::json::schema::{HOLD_SCHEMAS, NAME_SCHEMAS};
 use crate::json::{self, child_pointer};
@@ -72,6 +72,13 @@ impl<'a> Walk<'a> {
         let shown =
             (lists.each_ref()).map(|list| Some(list.as_ref()?.iter().copied().cloned().collect()));
         let shown = shown.each_ref().map(Option::as_ref);
+        // A list is wider than "any integer" by its fractions, however short it is.
+        for (shift, list, other) in [(Shift::Narrower, 0, 1), (Shift::Wider, 1, 0)] {
+            let has_fraction = lists[list].iter().flatten().any(|one| is_fraction(one));
+            if has_fraction && lists[other].is_none() && pair[other].is_integer() {
+                self.counted(shift, at, "fractions".to_owned(), shown);
+            }
+        }
         match &lists {
             [Some(old), Some(new)] => {
                 for (shift, these, those) in [(Shift::Narrower, old, new), (Shift::Wider, new, old)]
