@@ -24,7 +24,7 @@ pub(crate) struct Attempt {
     pub records: Vec<Record>,
     /// `main`, if later cases can use it.
     pub carrier: Option<Rc<Server>>,
-    /// A fresh `main` never gave a result, which another copy may have caused.
+    /// A fresh `main` never gave a result, or died just after its opening, which another copy may have caused.
     pub stillborn: bool,
 }
 
@@ -129,7 +129,10 @@ impl<'a> CaseRun<'a> {
         }
         let stillborn = self
             .first_main()
-            .is_some_and(|main| !main.session.condition().has_given_result);
+            .map(|main| main.session.condition())
+            .is_some_and(|main| {
+                !main.has_given_result || (main.died_young && self.case.input != Input::Invalid)
+            });
         let carrier = self.release_carrier();
         let records = self.retire_all().await;
         if flow.is_ok() {

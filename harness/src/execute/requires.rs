@@ -4,6 +4,7 @@ use super::Context;
 use crate::case::Requires;
 use crate::pattern::Variables;
 use crate::protocol::{Profile, declares};
+use crate::rules::opening_shape;
 use crate::verdict::Skip;
 
 /// Why `requires` is unmet, as far as that shows without the case's variables.
@@ -29,6 +30,9 @@ pub(crate) fn rules_out(
         }
         _ if requires.local && context.launcher.local_command().is_none() => {
             "it needs a server that is a process on this machine".to_owned()
+        }
+        _ if !requires.capabilities.is_empty() && !profile.capabilities.is_object() => {
+            return Some(Skip::Blocked(opening_shape(profile.revision).id.to_owned()));
         }
         Some((path, true)) => format!("the server does not declare `{path}`"),
         Some((path, false)) => format!("the server declares `{path}`"),

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use wildmatch::WildMatch;
 
-use crate::case::{self, Case, Origin, Suite};
+use crate::case::{self, Action, Case, Origin, Suite};
 use crate::error::{Error, Result};
 use crate::rules::{self, Rule};
 use crate::settings::{Mode, Settings};
 use crate::{gate, text};
 
-/// What `smoke` runs beside the wire rules and the expectations.
+/// The case whose `stop` is what `smoke` runs beside the wire rules and the expectations.
 const SMOKE_CASE: &str = "core/shutdown/exit-on-eof";
 
 /// Patterns on ids, in which `*` also matches `/`.
@@ -160,6 +160,10 @@ impl Selection {
         let Catalog { mut cases, rules } = catalog;
         let names_a_case = filter.is_empty() || cases.iter().any(|case| filter.matches(&case.id));
         cases.retain(|case| !skip.matches(&case.id));
+        for case in cases.iter_mut().filter(|_| settings.mode == Mode::Smoke) {
+            case.steps
+                .retain(|step| matches!(step.action, Action::Stop(_)));
+        }
         let mut selection = Self {
             cases,
             is_traffic_only: false,

@@ -8,7 +8,7 @@ mod rule;
 mod traffic;
 pub(crate) mod wire;
 
-pub(crate) use content::{Monitor, has_lookaround};
+pub(crate) use content::{Monitor, has_lookaround, opening_shape};
 pub(crate) use notes::{Breach, Notes};
 pub(crate) use rule::Rule;
 pub(crate) use traffic::{InvalidInput, Listing, ListingEnd, Request, Traffic};

@@ -3,14 +3,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::Run;
 use super::lane::Carrier;
+use super::slots::Slot;
 use crate::error::Result;
 use crate::execute::{Sandbox, Server};
-use crate::protocol::{Era, Revision};
+use crate::protocol::{Era, Revision, meta};
 use crate::rules::{Breach, Rule};
 use crate::session::{Client, Exchange, Loss, Lost, Message, Record};
 use crate::{json, text};
@@ -36,6 +37,22 @@ pub(super) struct Opened<'a> {
     pub carrier: Carrier<'a>,
     /// Lives as long as a server that was launched in it.
     pub sandbox: Option<Sandbox>,
+    /// It opens, and then answers nothing.
+    pub is_mute: bool,
+}
+
+type Launched = (Rc<Server>, Option<Sandbox>);
+
+impl<'a> Opened<'a> {
+    pub(super) fn new(revision: Revision, launched: Option<Launched>, slot: Slot<'a>) -> Self {
+        let (server, sandbox) = launched.unzip();
+        Self {
+            revision,
+            carrier: Carrier { server, slot },
+            sandbox: sandbox.flatten(),
+            is_mute: false,
+        }
+    }
 }
 
 /// An offer that led to no conversation.
@@ -70,16 +87,7 @@ impl<'a> Run<'a> {
     ) -> Result<Result<Opened<'a>, Declined>> {
         let slot = self.slots.take().await;
         let declined = match self.launch_and_open(offer).await? {
-            Ok((revision, server, sandbox)) => {
-                return Ok(Ok(Opened {
-                    revision,
-                    carrier: Carrier {
-                        server: Some(server),
-                        slot,
-                    },
-                    sandbox,
-                }));
-            }
+            Ok((revision, launched)) => return Ok(Ok(Opened::new(revision, Some(launched), slot))),
             Err(declined) => declined,
         };
         let may_be_contention = match declined.how {
@@ -103,20 +111,25 @@ impl<'a> Run<'a> {
         ) {
             self.go_serial(offer.revision, (declined.breach.message, declined.stderr));
         }
-        Ok(second.map(|(revision, server, sandbox)| Opened {
+        Ok(second.map(|(revision, launched)| Opened::new(revision, Some(launched), slot)))
+    }
+
+    /// Opens a revision that the server has spoken before, in a slot that the caller holds.
+    pub(super) async fn launch_again(&self, revision: Revision) -> Result<Option<Launched>> {
+        let offer = Offer {
             revision,
-            carrier: Carrier {
-                server: Some(server),
-                slot,
-            },
-            sandbox,
-        }))
+            or_older: false,
+            may_be_ignored: false,
+        };
+        Ok((self.launch_and_open(offer).await?)
+            .ok()
+            .map(|(_, launched)| launched))
     }
 
     async fn launch_and_open(
         &self,
         offer: Offer,
-    ) -> Result<Result<(Revision, Rc<Server>, Option<Sandbox>), Declined>> {
+    ) -> Result<Result<(Revision, Launched), Declined>> {
         self.announce(&format!("opening {}", offer.revision));
         // When every case sets the server up itself, the bare target may not start, or may touch live data.
         let cases = &self.selection.cases;
@@ -137,7 +150,7 @@ impl<'a> Run<'a> {
             .launch(launch, offer.revision, false, Client::default())?;
 
         Ok(match self.negotiate(&server, offer).await {
-            Ok(revision) => Ok((revision, Rc::new(server), sandbox)),
+            Ok(revision) => Ok((revision, (Rc::new(server), sandbox))),
             Err((how, breach)) => {
                 let record = self.context.retire(&server).await;
                 Err(Declined {
@@ -188,12 +201,40 @@ impl<'a> Run<'a> {
                 break;
             }
         }
+        if let Err((how @ Decline::Refused { .. }, breach)) = &mut outcome
+            && offer.may_be_ignored
+            && offer.revision.is_modern()
+            && self.claims_anyway(server, offer.revision, &reply).await
+        {
+            *how = Decline::Unusable;
+            breach.message += ", although the server names that revision as supported";
+        }
         if outcome.is_ok() {
             self.context
                 .startup
                 .update(|known| Some(known.map_or(startup, |known| known.min(startup))));
         }
         outcome
+    }
+
+    /// Whether a server that has refused discovery is of the stateless era all the same.
+    async fn claims_anyway(&self, server: &Server, revision: Revision, refusal: &Message) -> bool {
+        let is_about_the_version = refusal.error().is_some_and(|error| error["code"] == -32022)
+            || (refusal.result()).is_some_and(|result| result["supportedVersions"].is_array());
+        if is_about_the_version {
+            return false;
+        }
+        let unknown = json!({"_meta": {meta::PROTOCOL_VERSION: "1900-01-01"}});
+        let exchange = server.session.request_opening(&unknown);
+        let patience = self.context.settings.timeout.min(OTHER_ERA_PATIENCE);
+        let reply = server.session.reply(&exchange, patience).await;
+        exchange.release();
+        reply.is_ok_and(|reply| {
+            reply.error().is_some_and(|error| {
+                let supported = json::elements(&error["data"]["supported"]);
+                error["code"] == -32022 && supported.contains(&revision.as_str().into())
+            })
+        })
     }
 
     fn fallbacks(&self, offer: Offer, reply: &Message) -> Vec<Revision> {

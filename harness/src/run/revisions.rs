@@ -10,6 +10,7 @@ use crate::case::Case;
 use crate::error::Result;
 use crate::protocol::{Era, Profile, Revision};
 use crate::rules::{Breach, Rule, lifetime, wire};
+use crate::session::Entry;
 use crate::settings::RevisionChoice;
 use crate::text;
 use crate::verdict::{Skip, Verdict};
@@ -109,18 +110,25 @@ impl<'a> Run<'a> {
     }
 
     async fn test_offer(&'a self, offer: Offer) -> Result<Tried> {
-        let Opened {
-            revision,
-            mut carrier,
-            sandbox: _sandbox,
-        } = match self.first_contact(offer).await? {
+        let opened = match self.first_contact(offer).await? {
             Ok(opened) => opened,
             Err(declined) => return Ok((offer, Err(declined))),
         };
         self.ledger
             .borrow_mut()
             .expect_cases(self.selection.cases.len());
-        let profile = self.profile(revision, &mut carrier).await;
+        let (profile, opened) = Box::pin(self.profile(opened)).await?;
+        let Opened {
+            mut carrier,
+            sandbox: _sandbox,
+            is_mute,
+            ..
+        } = opened;
+        let mut cases = self.cases(false);
+        for case in cases.extract_if(.., |case| is_mute && case.uses_bare_target()) {
+            let skip = Verdict::Skip(Skip::Blocked(lifetime::ANSWERS.id.to_owned()));
+            self.ledger.borrow_mut().case(case, profile.revision, skip);
+        }
         let is_one_launch = self.context.settings.mode.is_one_launch();
         if is_one_launch {
             self.probe_tools(&profile, carrier.server.clone()).await?;
@@ -128,8 +136,7 @@ impl<'a> Run<'a> {
                 .server
                 .take_if(|server| server.session.condition().is_stopping);
         }
-        self.run_cases(&profile, self.cases(false), Some(carrier))
-            .await?;
+        self.run_cases(&profile, cases, Some(carrier)).await?;
         if !is_one_launch {
             self.probe_tools(&profile, None).await?;
         }
@@ -258,10 +265,19 @@ impl<'a> Run<'a> {
                 how,
                 breach,
                 stderr,
-                record,
+                mut record,
             },
         ) in declines
         {
+            // A server of the handshake era may refuse discovery, but only with a proper message.
+            if let Some(legacy) = newest(Era::Legacy)
+                .filter(|_| revision.is_modern() && !matches!(how, Decline::Blocked(_)))
+            {
+                let is_framing =
+                    |entry: &mut Entry| wire::RULES.iter().any(|rule| rule.id == entry.rule.id);
+                (record.entries.extract_if(.., is_framing))
+                    .for_each(|entry| ledger.enter(legacy, entry));
+            }
             let (at, rule): (Revision, &Rule) =
                 match (how, newest(Era::Legacy), newest(Era::Modern)) {
                     (Decline::Died | Decline::Silent, Some(legacy), _)

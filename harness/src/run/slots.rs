@@ -18,7 +18,7 @@ pub(super) struct Slot<'a> {
     slots: &'a Slots<'a>,
     /// The count of slots ever taken, if this one began alone.
     alone_at: Option<u64>,
-    _permit: Option<SemaphorePermit<'a>>,
+    permit: Option<SemaphorePermit<'a>>,
 }
 
 impl<'a> Slots<'a> {
@@ -64,12 +64,19 @@ impl<'a> Slots<'a> {
         Slot {
             slots: self,
             alone_at: (self.taken() == 1).then(|| self.ever_taken.get()),
-            _permit: permit,
+            permit,
         }
     }
 }
 
 impl Slot<'_> {
+    /// Lets other launches run beside a slot that was taken alone, unless they have to take turns.
+    pub(super) fn make_room(&mut self) {
+        if let Some(permit) = self.permit.as_mut().filter(|_| !self.slots.serial.get()) {
+            drop(permit.split(permit.num_permits() - 1));
+        }
+    }
+
     /// Whether another launch has been alive at any time since this slot was taken.
     pub(super) fn had_company(&self) -> bool {
         self.alone_at != Some(self.slots.ever_taken.get())

@@ -5,21 +5,120 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Run;
-use super::lane::Carrier;
+use super::contact::Opened;
+use crate::error::Result;
 use crate::execute::Server;
 use crate::gate;
-use crate::protocol::{ListKind, Profile, Revision, declares, meta};
+use crate::protocol::{ListKind, Profile, declares, meta};
 use crate::rules::{Breach, ListingEnd, Rule, lifetime, wire};
-use crate::session::{Draft, Exchange, ListFailure, Loss};
+use crate::session::{Draft, Exchange, ListFailure, Loss, Lost, Record};
 use crate::settings::Mode;
+
+struct Survey {
+    profile: Profile,
+    failures: Vec<Failure>,
+}
+
+/// A request that led nowhere, and the rule that has been blamed for it.
+#[derive(Clone, Copy)]
+struct Failure {
+    method: &'static str,
+    rule: &'static Rule,
+    /// An error or an exit, rather than a wait or a limit, which would be costly to meet again.
+    is_prompt: bool,
+}
+
+impl Survey {
+    fn may_be_contention(&self) -> bool {
+        let rules = [&lifetime::ANSWERS, &lifetime::LISTS_TOOLS, &gate::LISTS];
+        (self.failures.first()).is_some_and(|first| {
+            first.is_prompt && rules.iter().any(|rule| rule.id == first.rule.id)
+        })
+    }
+}
 
 impl<'a> Run<'a> {
     /// Also judges the user's expectations. The carrier is left without its server if that did not last.
-    pub(super) async fn profile(&self, revision: Revision, carrier: &mut Carrier<'a>) -> Profile {
-        let opening = carrier
-            .server
-            .as_ref()
-            .and_then(|server| server.session.opening()?.reply());
+    pub(super) async fn profile(&'a self, mut opened: Opened<'a>) -> Result<(Profile, Opened<'a>)> {
+        let mut survey = self.survey(&opened).await;
+        let is_one_launch = self.context.settings.mode.is_one_launch();
+        if survey.may_be_contention() && opened.carrier.slot.had_company() && !is_one_launch {
+            (survey, opened) = self.survey_alone(survey, opened).await?;
+        }
+        let Survey { profile, failures } = survey;
+        let revision = profile.revision;
+        for failure in &failures {
+            (self.context).note_dead_end(revision, failure.method, &Value::Null, failure.rule.id);
+        }
+        let carrier = &mut opened.carrier;
+        if let Some(server) = (carrier.server).take_if(|server| server.session.condition().is_gone)
+        {
+            let record = self.context.retire(&server).await;
+            self.ledger.borrow_mut().record(revision, record);
+        }
+        let mut notes = self.notes(revision);
+        let launched = self.context.launcher.describe();
+        (self.context.settings.gates).judge(&profile, &launched, &mut notes);
+        self.ledger.borrow_mut().opened(&profile, notes);
+
+        let is_lost = failures
+            .iter()
+            .any(|one| one.rule.id == lifetime::ANSWERS.id);
+        if is_lost && carrier.server.is_none() && !is_one_launch {
+            self.replace_lost_server(&profile, &mut opened).await?;
+        }
+        Ok((profile, opened))
+    }
+
+    /// A lock that is taken on first use shows only now. The second survey is the one that counts.
+    async fn survey_alone(
+        &'a self,
+        first: Survey,
+        opened: Opened<'a>,
+    ) -> Result<(Survey, Opened<'a>)> {
+        let revision = opened.revision;
+        let mut record = Record::default();
+        if let Some(server) = &opened.carrier.server {
+            record = self.context.retire(server).await;
+        }
+        drop(opened);
+        let slot = self.slots.take_alone().await;
+        let mut opened = Opened::new(revision, self.launch_again(revision).await?, slot);
+        if opened.carrier.server.is_none() {
+            self.ledger.borrow_mut().record(revision, record);
+            return Ok((first, opened));
+        }
+        let second = self.survey(&opened).await;
+        if let (Some(entry), true) = (record.entries.pop(), second.failures.is_empty()) {
+            self.go_serial(revision, (entry.breach.message, entry.stderr));
+        }
+        opened.carrier.slot.make_room();
+        Ok((second, opened))
+    }
+
+    /// A server that answers nothing after its opening has one fault, which no case need find again.
+    async fn replace_lost_server(&self, profile: &Profile, opened: &mut Opened<'a>) -> Result<()> {
+        let Some((server, sandbox)) = self.launch_again(profile.revision).await? else {
+            return Ok(());
+        };
+        let exchange = server.session.request(Draft::new(profile.fence, None));
+        match (server
+            .session
+            .reply(&exchange, self.context.settings.timeout))
+        .await
+        {
+            Ok(_) => (opened.carrier.server, opened.sandbox) = (Some(server), sandbox),
+            Err(lost) => {
+                server.session.explain(&exchange, lost).await;
+                opened.is_mute = true;
+            }
+        }
+        Ok(())
+    }
+
+    async fn survey(&self, opened: &Opened<'a>) -> Survey {
+        let (revision, server) = (opened.revision, &opened.carrier.server);
+        let opening = (server.as_ref()).and_then(|server| server.session.opening()?.reply());
         let result = opening
             .as_ref()
             .and_then(|reply| reply.result())
@@ -38,7 +137,8 @@ impl<'a> Run<'a> {
             fence,
         };
 
-        if let Some(server) = &carrier.server {
+        let mut failures = Vec::new();
+        if let Some(server) = server {
             for kind in self
                 .context
                 .settings
@@ -54,7 +154,10 @@ impl<'a> Run<'a> {
                     .filter(|_| server.session.condition().is_gone);
                 let list = match blocker {
                     Some(blocker) => Err(blocker),
-                    None => self.read_list(server, revision, kind).await,
+                    None => self.read_list(server, kind).await.map_err(|failure| {
+                        failures.push(failure);
+                        failure.rule.id
+                    }),
                 };
                 if let (ListKind::Tools, Ok(listing)) = (kind, &list) {
                     profile.tool_pages = listing.1;
@@ -64,40 +167,32 @@ impl<'a> Run<'a> {
             let needs_fence = !revision.is_modern()
                 && self.context.settings.mode != Mode::Smoke
                 && !server.session.condition().is_gone;
-            if needs_fence && !self.answers_ping(server, revision).await {
+            if needs_fence && let Err(failure) = self.ping(server).await {
+                failures.push(failure);
                 profile.fence = ListKind::Tools.method();
             }
             server.session.forget_unasked();
         }
-        if let Some(server) = carrier
-            .server
-            .take_if(|server| server.session.condition().is_gone)
-        {
-            let record = self.context.retire(&server).await;
-            self.ledger.borrow_mut().record(revision, record);
-        }
-        let mut notes = self.notes(revision);
-        self.context
-            .settings
-            .gates
-            .judge(&profile, &self.context.launcher.describe(), &mut notes);
-        self.ledger.borrow_mut().opened(&profile, notes);
-        profile
+        Survey { profile, failures }
     }
 
     /// The items, and how many pages they came on.
     async fn read_list(
         &self,
         server: &Server,
-        revision: Revision,
         kind: ListKind,
-    ) -> Result<(Vec<Value>, usize), &'static str> {
+    ) -> Result<(Vec<Value>, usize), Failure> {
         let lists = match kind {
             ListKind::Tools => &lifetime::LISTS_TOOLS,
             _ => &gate::LISTS,
         };
         let (session, method) = (&server.session, kind.method());
-        let (rule, breach) = match session.list(kind, self.context.settings.timeout).await {
+        let listed = session.list(kind, self.context.settings.timeout).await;
+        let is_prompt = matches!(
+            listed,
+            Err(ListFailure::Refused(_) | ListFailure::Lost(_, Lost::Gone))
+        );
+        let (rule, breach) = match listed {
             Ok(listing) => match listing.end {
                 ListingEnd::Limit(limit) => {
                     let breach =
@@ -137,20 +232,22 @@ impl<'a> Run<'a> {
         if breach.is_some() {
             session.judge(rule, breach);
         }
-        self.context
-            .note_dead_end(revision, method, &Value::Null, rule.id);
-        Err(rule.id)
+        Err(Failure {
+            method,
+            rule,
+            is_prompt,
+        })
     }
 
     /// Later cases lean on `ping` as their fence, so it is tried while only it can be to blame.
-    async fn answers_ping(&self, server: &Server, revision: Revision) -> bool {
+    async fn ping(&self, server: &Server) -> Result<(), Failure> {
         let exchange = server.session.request(Draft::new("ping", None));
         let Err(lost) = server
             .session
             .reply(&exchange, self.context.settings.timeout)
             .await
         else {
-            return true;
+            return Ok(());
         };
         let (rule, breach) = blame_loss(
             &server.session.explain(&exchange, lost).await,
@@ -160,9 +257,11 @@ impl<'a> Run<'a> {
         if breach.is_some() {
             server.session.judge(rule, breach);
         }
-        self.context
-            .note_dead_end(revision, "ping", &Value::Null, rule.id);
-        false
+        Err(Failure {
+            method: "ping",
+            rule,
+            is_prompt: matches!(lost, Lost::Gone),
+        })
     }
 }
 

@@ -36,7 +36,10 @@ impl ListFailure {
             ),
             None => {
                 let blamed = reply.and_then(|reply| {
-                    reply.blamed_at(&format!("/result/{}", kind.member()), Level::Must)
+                    let mut members = [kind.member(), "resultType"].into_iter();
+                    members.find_map(|member| {
+                        reply.blamed_at(&format!("/result/{member}"), Level::Must)
+                    })
                 });
                 (
                     format!("the result of {method} has no `{}` array", kind.member()),
@@ -72,6 +75,17 @@ impl Session {
                 .result()
                 .is_some_and(|result| result[kind.member()].is_array())
             {
+                if !listing.pages.is_empty()
+                    && reply.error().is_some_and(|error| error["code"] == -32602)
+                {
+                    let message =
+                        format!("{} refuses a cursor that it has just given", kind.method());
+                    let breach = Breach {
+                        frames: exchange.frames(),
+                        ..Breach::new(kind.method(), message)
+                    };
+                    self.judge(&wire::STABLE_CURSORS, Some(breach));
+                }
                 return Err(ListFailure::Refused(exchange));
             }
             listing.frames = exchange.frames();

@@ -38,6 +38,7 @@ impl Session {
     /// Stops the server, which cannot be trusted with more, and says what happened to `exchange`.
     pub(crate) async fn explain(&self, exchange: &Exchange, lost: Lost) -> Loss {
         let before = self.condition();
+        self.state.borrow_mut().has_died |= matches!(lost, Lost::Gone) && !before.is_stopping;
         let exit = match lost {
             Lost::Gone if self.endpoint().is_none() => self.own_exit().await,
             _ => None,

@@ -315,11 +315,13 @@ impl Session {
                 state.opening.is_some()
                     && state.sent_initialized
                     && state.notes.revision == state.planned
+                    && !state.speaks_unknown
             }
         };
         Condition {
             has_replied: state.has_replied,
             has_given_result: state.has_given_result,
+            died_young: state.has_died && !state.has_served,
             is_ready: is_open && state.unfinished_input.is_empty() && !state.closing,
             is_stopping: state.closing,
             is_gone: state.is_gone() || state.broken.is_some() || state.rejected,
@@ -333,6 +335,8 @@ impl Session {
 pub(crate) struct Condition {
     pub has_replied: bool,
     pub has_given_result: bool,
+    /// It went away before it gave a result to anything but its opening.
+    pub died_young: bool,
     /// Opened in the planned revision, so that it has to answer whatever is asked next.
     pub is_ready: bool,
     /// The harness has begun to stop it.

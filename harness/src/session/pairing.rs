@@ -224,6 +224,8 @@ impl State {
         self.has_replied = true;
         self.notes.held(&lifetime::ANSWERS);
         if let Some(result) = response.result() {
+            self.has_served |=
+                self.opening.is_some() && (self.sent_initialized || self.planned.is_modern());
             self.has_given_result = true;
             self.note_opening(&exchange, result);
         }
@@ -259,12 +261,9 @@ impl State {
                     .at("/result/protocolVersion")
             });
         }
-        if let Some(negotiated) = answered
-            .parse()
-            .ok()
-            .filter(|revision: &Revision| !revision.is_modern())
-        {
-            self.notes.revision = negotiated;
+        match answered.parse::<Revision>() {
+            Ok(negotiated) if !negotiated.is_modern() => self.notes.revision = negotiated,
+            _ => self.speaks_unknown = true,
         }
     }
 }

@@ -67,6 +67,12 @@ pub(super) struct State {
     pub era_in_doubt: bool,
     pub has_replied: bool,
     pub has_given_result: bool,
+    /// It has given a result since its opening was complete.
+    pub has_served: bool,
+    /// It went away by itself while it owed an answer.
+    pub has_died: bool,
+    /// It answered `initialize` with a version that is unknown here.
+    pub speaks_unknown: bool,
     /// The rule whose breach makes further waiting pointless.
     pub broken: Option<&'static Rule>,
     pub closing: bool,
@@ -115,6 +121,9 @@ impl State {
             era_in_doubt: false,
             has_replied: false,
             has_given_result: false,
+            has_served: false,
+            has_died: false,
+            speaks_unknown: false,
             broken: None,
             closing: false,
             asked_after_eof: false,

@@ -108,7 +108,7 @@ fn a_finding_shows_its_evidence_and_a_command_that_reruns_it() {
 fn fail_on_sets_what_makes_a_run_red() {
     let sandbox = Sandbox::default();
     let target = sandbox
-        .tampered(json!([{"on": "request", "method": "prompts/get", "do": [{"error": -32603}]}]));
+        .tampered(json!([{"on": "request", "request": {"params": {"name": "mcp_conform_no_such_prompt"}}, "do": [{"error": -32603}]}]));
     for (fail_on, status) in [("fail", 0), ("warn", 1), ("advice", 1)] {
         assert_eq!(
             sandbox

@@ -194,7 +194,7 @@ fn a_missing_tool_fails_even_when_filtered_out() {
 
 fn a_warning_is_printed_and_fails_nothing() {
     let outcome = Adopter::new(
-        json!([{"on": "request", "method": "prompts/get", "do": [{"error": -32603}]}]),
+        json!([{"on": "request", "request": {"params": {"name": "mcp_conform_no_such_prompt"}}, "do": [{"error": -32603}]}]),
     )
     .run(&["prompts::unknown"]);
     assert!(

@@ -54,8 +54,10 @@ static DIALECTS: [Dialect; 5] = [
 
 /// What `$schema` says: `None` if nothing, `Some(None)` if it names a dialect unknown here.
 pub(crate) fn declared_dialect(schema: &Value) -> Option<Option<&'static Dialect>> {
-    let draft = Draft::from_schema_uri(schema["$schema"].as_str()?);
-    Some(DIALECTS.iter().find(|dialect| dialect.draft == draft))
+    let uri = schema["$schema"].as_str()?;
+    // `json-schema.org/schema` has meant each dialect in turn.
+    let draft = uri.contains("/draft").then(|| Draft::from_schema_uri(uri));
+    Some(DIALECTS.iter().find(|dialect| Some(dialect.draft) == draft))
 }
 
 impl Dialect {

@@ -47,6 +47,15 @@ pub(crate) use monitor::Monitor;
 pub(crate) use schema_advice::has_lookaround;
 
 use super::Rule;
+use crate::protocol::Revision;
+
+/// The rule on the result that declares the server's capabilities.
+pub(crate) fn opening_shape(revision: Revision) -> &'static Rule {
+    match revision.is_modern() {
+        true => &shapes::results::DISCOVER,
+        false => &shapes::results::INITIALIZE,
+    }
+}
 
 /// Every rule of this module, root causes before their effects.
 pub(super) fn rules() -> Vec<&'static Rule> {

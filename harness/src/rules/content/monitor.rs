@@ -20,6 +20,7 @@ use super::shapes::{MATCH_SCHEMA, input_requests, notifications, results};
 use super::subscriptions::Subscriptions;
 use super::tool_results::{self, OutputSchemas};
 use super::{error_codes, input_required, version};
+use crate::json::brief;
 use crate::protocol::{ListKind, Revision, capability_of};
 use crate::rules::{Notes, Request, Traffic};
 use crate::verdict::Frame;
@@ -166,6 +167,17 @@ impl Monitor {
         notes: &mut Notes,
     ) {
         let (method, revision) = (request.method.as_str(), notes.revision);
+        if is_wrapped_error(result) && results::of(method, revision).is_some() {
+            let breach = at.breach(format!(
+                "the error {} is inside the `result` of `{method}`",
+                brief(&result["error"])
+            ));
+            // Blamed on the code, so that no case reports the missing error again.
+            let breach = breach
+                .at("/error/code")
+                .hint("Send `error` in place of `result`, not inside it.");
+            return notes.broke(&MATCH_SCHEMA, breach);
+        }
         let kind = if revision.is_modern() {
             result_type::judge(request, result, &self.capabilities, at, notes)
         } else {
@@ -327,6 +339,12 @@ impl Monitor {
             _ => {}
         }
     }
+}
+
+fn is_wrapped_error(result: &Value) -> bool {
+    let mut members = result.as_object().into_iter().flatten();
+    result["error"]["code"].is_i64()
+        && members.all(|(name, _)| ["_meta", "error", "resultType"].contains(&name.as_str()))
 }
 
 /// Whether a result has only the members that any result may have.

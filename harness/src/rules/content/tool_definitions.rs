@@ -111,7 +111,15 @@ fn inside<'a>(
     let fixes_dialect = judge.revision() >= V2025_11_25;
     let keywords_fit = fixes_dialect || judge.shape(&PROTOCOL_KEYWORDS, schema, at, list_rule);
     let outline = schema_advice::outline(judge, schema, at)?;
+    // A schema that is embedded with its own `$id` may be in a dialect of its own.
+    let mut embedded = outline.subschemas().iter().skip(1).map(|node| node.value);
+    let is_mixed = embedded.any(|inner| {
+        inner["$id"].is_string()
+            && inner["$schema"].is_string()
+            && inner["$schema"] != schema["$schema"]
+    });
     let dialects = match declared_dialect(schema) {
+        _ if is_mixed => return Some(outline),
         Some(Some(dialect)) => std::slice::from_ref(dialect),
         Some(None) => return Some(outline),
         None if fixes_dialect => &Dialect::all()[..1],
