@@ -112,8 +112,8 @@ impl<'a> CaseRun<'a> {
     pub(super) fn dead_end(&self, method: &str, params: &Value, rule: &'static Rule) -> Halt {
         if self.case.is_built_in() && self.case.input == Input::Ordinary {
             let (method, params) = self.kind_of(method, params);
-            self.context
-                .note_dead_end(self.profile.revision, method, params, rule.id);
+            let dead_end = (method.to_owned(), params.clone(), rule.id);
+            self.dead_ends.borrow_mut().push(dead_end);
         }
         Halt::Skip(Skip::Blocked(rule.id.to_owned()))
     }

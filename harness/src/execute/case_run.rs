@@ -22,11 +22,16 @@ pub(crate) struct Attempt {
     pub verdict: Verdict,
     /// What the rules found on the servers that have been stopped.
     pub records: Vec<Record>,
+    /// What those findings spare later cases. It holds only if the records are kept.
+    pub dead_ends: Vec<DeadEnd>,
     /// `main`, if later cases can use it.
     pub carrier: Option<Rc<Server>>,
     /// A fresh `main` never gave a result, or died just after its opening, which another copy may have caused.
     pub stillborn: bool,
 }
+
+/// A method, the params that got no usable reply, and the check that says so.
+type DeadEnd = (String, Value, &'static str);
 
 pub(super) struct CaseRun<'a> {
     pub context: &'a Context<'a>,
@@ -42,6 +47,7 @@ pub(super) struct CaseRun<'a> {
     pub unsettled: RefCell<Vec<Rc<Asked<'a>>>>,
     /// The messages that `receive` steps have taken.
     pub received: RefCell<HashSet<u64>>,
+    pub dead_ends: RefCell<Vec<DeadEnd>>,
     pub has_judged: Cell<bool>,
     /// Why the latest step that judged nothing did not.
     pub idle_because: RefCell<Option<Skip>>,
@@ -60,6 +66,7 @@ pub(crate) async fn run_case<'a>(
         return Ok(Attempt {
             verdict: Verdict::Skip(skip),
             records: Vec::new(),
+            dead_ends: Vec::new(),
             carrier,
             stillborn: false,
         });
@@ -84,6 +91,7 @@ pub(crate) async fn run_case<'a>(
         commands: RefCell::default(),
         unsettled: RefCell::default(),
         received: RefCell::default(),
+        dead_ends: RefCell::default(),
         has_judged: Cell::new(false),
         idle_because: RefCell::default(),
         sandbox,
@@ -141,6 +149,7 @@ impl<'a> CaseRun<'a> {
         Ok(Attempt {
             verdict: self.verdict(flow, scope)?,
             records,
+            dead_ends: self.dead_ends.take(),
             carrier,
             stillborn,
         })

@@ -115,6 +115,7 @@ impl<'a> Context<'a> {
             claimed,
             transport: self.launcher.transport(),
             limits: self.settings.limits,
+            timeout: self.settings.timeout,
             client,
             transcript: (self.transcripts.as_ref())
                 .map(|folder| folder.begin(&self.launcher.describe(), revision))

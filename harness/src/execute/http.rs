@@ -12,6 +12,8 @@ use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::{HttpStep, Reading};
 use crate::pattern::Variables;
+use crate::rules::Breach;
+use crate::rules::http::SERVES_THE_RUN;
 use crate::text;
 use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, SESSION_HEADER, Url};
 use crate::verdict::{Direction, Finding, Frame, Skip};
@@ -50,6 +52,19 @@ impl<'a> CaseRun<'a> {
                 let shown = response.reply.as_ref().unwrap_or(&response.body);
                 let text = format!("{} {shown}", response.head);
                 frames.push(Frame::new(Direction::Received, &text));
+                let status = response.head.status;
+                let is_turned_away = status == 429 || (status == 401 && step.credentials);
+                if let (Some(on), true) = (&step.on, is_turned_away && self.case.is_built_in()) {
+                    let message = format!("{subject} was turned away with {}", response.head);
+                    let breach = Breach {
+                        frames,
+                        ..Breach::new("POST", message)
+                    };
+                    self.server(on)?
+                        .session
+                        .judge(&SERVES_THE_RUN, Some(breach));
+                    return Err(Halt::Skip(Skip::Blocked(SERVES_THE_RUN.id.to_owned())));
+                }
                 match &step.expect {
                     Some(expect) => {
                         let view = response.view(&url, has_session);

@@ -11,6 +11,7 @@ use super::scope::{Asked, Flow, Halt, Place, Scope};
 use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;
 use crate::protocol::{Level, ListKind, TransportKind};
+use crate::rules::http::SERVES_THE_RUN;
 use crate::rules::{Breach, lifetime};
 use crate::session::{Ending, ListFailure};
 use crate::transport::{Exit, Launch, StopBy};
@@ -137,13 +138,24 @@ impl<'a> CaseRun<'a> {
                 }
                 Err(lost) => {
                     let loss = session.explain(&exchange, lost).await;
-                    (loss.breach("relaunch"), loss.failed_rule())
+                    let lesser = loss.cause.filter(|(rule, _)| {
+                        rule.id == SERVES_THE_RUN.id && self.defers_to_rules(server)
+                    });
+                    (
+                        loss.breach("relaunch"),
+                        loss.failed_rule().or(lesser.map(|(rule, _)| rule)),
+                    )
                 }
             };
         if let Some(rule) = failed_rule {
             return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
         }
         if self.defers_to_rules(server) && !place.is_assumption {
+            // At a URL these cases run last, on the one server, which an earlier one may have brought down.
+            if self.case.input == Input::Invalid && session.endpoint().is_some() {
+                let why = "the server has not opened since it was sent invalid input";
+                return Err(Halt::Skip(Skip::NotExercised(why.to_owned())));
+            }
             session.judge(
                 &lifetime::OPENS,
                 Some(Breach {

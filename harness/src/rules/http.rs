@@ -156,7 +156,7 @@ pub(crate) static GET_STREAM_STAYS_OPEN: Rule = Rule::own(
 pub(crate) static SERVES_THE_RUN: Rule = Rule::own(
     Level::Advice,
     "http/serves-the-run",
-    "No request of an opened session is turned away for its credentials or its rate",
-    "what it turns away is not tested: pass credentials with `--header`, or lift the rate limit for the test",
+    "Once the server has opened, no request is turned away for its credentials, its rate or its session",
+    "what it turns away is not tested: pass credentials with `--header`, or lift the limits on rate and sessions for the test",
 )
 .on_transport(TransportKind::Http).racy();

@@ -37,8 +37,6 @@ pub(super) struct Opened<'a> {
     pub carrier: Carrier<'a>,
     /// Lives as long as a server that was launched in it.
     pub sandbox: Option<Sandbox>,
-    /// It opens, and then answers nothing.
-    pub is_mute: bool,
 }
 
 type Launched = (Rc<Server>, Option<Sandbox>);
@@ -50,7 +48,6 @@ impl<'a> Opened<'a> {
             revision,
             carrier: Carrier { server, slot },
             sandbox: sandbox.flatten(),
-            is_mute: false,
         }
     }
 }

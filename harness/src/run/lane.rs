@@ -120,6 +120,9 @@ impl<'a> Run<'a> {
                 }
             }
             server = attempt.carrier;
+            for (method, params, blocker) in &attempt.dead_ends {
+                (self.context).note_dead_end(revision, method, params, blocker);
+            }
             let ledger = &mut self.ledger.borrow_mut();
             ledger.has_stillborn_launch |= attempt.stillborn;
             attempt
@@ -142,6 +145,12 @@ impl<'a> Run<'a> {
                 || Skip::NotExercised("the one launch had ended".to_owned()),
                 Skip::Blocked,
             ));
+        }
+        if let Some(blocker) = ledger
+            .mute_for(revision)
+            .filter(|_| case.uses_bare_target())
+        {
+            return Some(Skip::Blocked(blocker.to_owned()));
         }
         (case.is_built_in() && ledger.has_failed(&lifetime::OPENS, revision))
             .then(|| Skip::Blocked(lifetime::OPENS.id.to_owned()))

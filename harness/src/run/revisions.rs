@@ -6,9 +6,9 @@ use futures_util::future::{try_join, try_join_all};
 
 use super::Run;
 use super::contact::{Decline, Declined, Offer, Opened};
-use crate::case::Case;
+use crate::case::{Case, Input};
 use crate::error::Result;
-use crate::protocol::{Era, Profile, Revision};
+use crate::protocol::{Era, Profile, Revision, TransportKind};
 use crate::rules::{Breach, Rule, lifetime, wire};
 use crate::session::Entry;
 use crate::settings::RevisionChoice;
@@ -19,6 +19,16 @@ const SLOW_START: Duration = Duration::from_secs(5);
 
 /// What came of an offer.
 type Tried = (Offer, Result<Profile, Declined>);
+
+/// When a case runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    Usual,
+    /// Once it is known whether the server refuses `initialize`.
+    ModernOnly,
+    /// After every revision, since invalid input may bring down a server that all of them share.
+    Last,
+}
 
 impl<'a> Run<'a> {
     pub(super) async fn test_revisions(&'a self) -> Result<Vec<Profile>> {
@@ -46,6 +56,10 @@ impl<'a> Run<'a> {
         for profile in &profiles {
             self.run_modern_only_cases(profile, is_modern_only).await?;
             self.judge_start(profile.revision);
+        }
+        for profile in &profiles {
+            self.run_cases(profile, self.cases(Turn::Last), None)
+                .await?;
         }
         let opened: Vec<Revision> = profiles.iter().map(|profile| profile.revision).collect();
         let (mut profiles, mut declined) = (Vec::new(), Vec::new());
@@ -121,14 +135,8 @@ impl<'a> Run<'a> {
         let Opened {
             mut carrier,
             sandbox: _sandbox,
-            is_mute,
             ..
         } = opened;
-        let mut cases = self.cases(false);
-        for case in cases.extract_if(.., |case| is_mute && case.uses_bare_target()) {
-            let skip = Verdict::Skip(Skip::Blocked(lifetime::ANSWERS.id.to_owned()));
-            self.ledger.borrow_mut().case(case, profile.revision, skip);
-        }
         let is_one_launch = self.context.settings.mode.is_one_launch();
         if is_one_launch {
             self.probe_tools(&profile, carrier.server.clone()).await?;
@@ -136,25 +144,30 @@ impl<'a> Run<'a> {
                 .server
                 .take_if(|server| server.session.condition().is_stopping);
         }
-        self.run_cases(&profile, cases, Some(carrier)).await?;
+        self.run_cases(&profile, self.cases(Turn::Usual), Some(carrier))
+            .await?;
         if !is_one_launch {
             self.probe_tools(&profile, None).await?;
         }
         Ok((offer, Ok(profile)))
     }
 
-    fn cases(&self, modern_only: bool) -> Vec<&'a Case> {
-        self.selection
-            .cases
-            .iter()
-            .filter(|case| case.requires.modern_only == modern_only)
-            .collect()
+    fn cases(&self, turn: Turn) -> Vec<&'a Case> {
+        let shares_a_server = self.context.launcher.transport() == TransportKind::Http
+            && !self.context.settings.mode.is_one_launch();
+        let turn_of = |case: &Case| match case.input {
+            _ if case.requires.modern_only => Turn::ModernOnly,
+            Input::Invalid if shares_a_server => Turn::Last,
+            _ => Turn::Usual,
+        };
+        let cases = self.selection.cases.iter();
+        cases.filter(|case| turn_of(case) == turn).collect()
     }
 
     /// Some cases depend on the answer, so it is asked even when only the stateless era is tested.
     async fn accepts_initialize(&'a self, offers: &[Offer]) -> Result<Option<bool>> {
         if self.context.settings.mode.is_one_launch()
-            || self.cases(true).is_empty()
+            || self.cases(Turn::ModernOnly).is_empty()
             || offers.iter().any(|offer| !offer.revision.is_modern())
         {
             return Ok(None);
@@ -180,9 +193,11 @@ impl<'a> Run<'a> {
         is_modern_only: bool,
     ) -> Result<()> {
         if is_modern_only && profile.revision.is_modern() {
-            return self.run_cases(profile, self.cases(true), None).await;
+            return self
+                .run_cases(profile, self.cases(Turn::ModernOnly), None)
+                .await;
         }
-        for case in self.cases(true) {
+        for case in self.cases(Turn::ModernOnly) {
             let why = "it is for servers that refuse `initialize`".to_owned();
             let skip = if profile.revision.is_modern() {
                 Skip::NotApplicable(why)

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::Run;
 use super::contact::Opened;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::execute::Server;
 use crate::gate;
 use crate::protocol::{ListKind, Profile, declares, meta};
-use crate::rules::{Breach, ListingEnd, Rule, lifetime, wire};
+use crate::rules::{Breach, ListingEnd, Rule, http, lifetime, wire};
 use crate::session::{Draft, Exchange, ListFailure, Loss, Lost, Record};
 use crate::settings::Mode;
 
@@ -54,6 +54,9 @@ impl<'a> Run<'a> {
         if let Some(server) = (carrier.server).take_if(|server| server.session.condition().is_gone)
         {
             let record = self.context.retire(&server).await;
+            if profile.lists.values().any(Result::is_err) {
+                require_admission(&record)?;
+            }
             self.ledger.borrow_mut().record(revision, record);
         }
         let mut notes = self.notes(revision);
@@ -61,11 +64,12 @@ impl<'a> Run<'a> {
         (self.context.settings.gates).judge(&profile, &launched, &mut notes);
         self.ledger.borrow_mut().opened(&profile, notes);
 
-        let is_lost = failures
-            .iter()
-            .any(|one| one.rule.id == lifetime::ANSWERS.id);
-        if is_lost && carrier.server.is_none() && !is_one_launch {
-            self.replace_lost_server(&profile, &mut opened).await?;
+        if let Some(first) = failures
+            .first()
+            .filter(|_| carrier.server.is_none() && !is_one_launch)
+        {
+            self.replace_lost_server(&profile, first.rule, &mut opened)
+                .await?;
         }
         Ok((profile, opened))
     }
@@ -97,7 +101,12 @@ impl<'a> Run<'a> {
     }
 
     /// A server that answers nothing after its opening has one fault, which no case need find again.
-    async fn replace_lost_server(&self, profile: &Profile, opened: &mut Opened<'a>) -> Result<()> {
+    async fn replace_lost_server(
+        &self,
+        profile: &Profile,
+        blocker: &'static Rule,
+        opened: &mut Opened<'a>,
+    ) -> Result<()> {
         let Some((server, sandbox)) = self.launch_again(profile.revision).await? else {
             return Ok(());
         };
@@ -110,7 +119,7 @@ impl<'a> Run<'a> {
             Ok(_) => (opened.carrier.server, opened.sandbox) = (Some(server), sandbox),
             Err(lost) => {
                 server.session.explain(&exchange, lost).await;
-                opened.is_mute = true;
+                self.ledger.borrow_mut().mute(profile.revision, blocker);
             }
         }
         Ok(())
@@ -262,6 +271,18 @@ impl<'a> Run<'a> {
             rule,
             is_prompt: matches!(lost, Lost::Gone),
         })
+    }
+}
+
+/// A server may leave its opening public. Without its lists, though, the run cannot be made.
+fn require_admission(record: &Record) -> Result<()> {
+    let rule = &http::SERVES_THE_RUN;
+    match record.entries.iter().find(|entry| entry.rule.id == rule.id) {
+        Some(entry) => Err(Error::new(
+            &entry.breach.message,
+            "pass credentials with `--header`, or lift the rate limit for the test",
+        )),
+        None => Ok(()),
     }
 }
 

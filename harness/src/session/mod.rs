@@ -54,6 +54,7 @@ pub(crate) struct Setup {
     pub claimed: bool,
     pub transport: TransportKind,
     pub limits: Limits,
+    pub timeout: Duration,
     pub client: Client,
     pub transcript: Option<Transcript>,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::decode::Decoder;
 use super::exchange::{Blame, Exchange, Message};
@@ -21,6 +22,8 @@ pub(super) struct State {
     pub link: Box<dyn Link>,
     pub http: Http,
     pub limits: Limits,
+    /// The watchdog on a reply.
+    pub timeout: Duration,
     pub client: Client,
     /// The revision that the harness means to speak.
     pub planned: Revision,
@@ -91,6 +94,7 @@ impl State {
             link,
             http: Http::default(),
             limits: setup.limits,
+            timeout: setup.timeout,
             client: setup.client,
             planned: setup.revision,
             claimed: setup.claimed,

@@ -3,7 +3,7 @@
 use super::Event;
 
 /// A line this many times the limit is taken to have no end.
-const ENDLESS_FACTOR: usize = 16;
+pub(super) const ENDLESS_FACTOR: usize = 16;
 
 /// How much of an overlong line is kept: more than is shown, so that a secret at the cut is seen whole.
 const KEPT_START: usize = 4096;

@@ -147,6 +147,12 @@ fn what_is_no_endpoint_is_named() {
 }
 
 #[test]
+fn a_401_after_a_public_opening_is_named() {
+    let guard = json!([{"when": {"body": {"method": "tools/list"}}, "instead": {"status": 401}}]);
+    assert_not_run(&intercepted(&NO_OPTIONS, guard), "401");
+}
+
+#[test]
 fn a_closed_port_and_a_tls_failure_are_named() {
     let closed = Sandbox::default().run_json(&NO_OPTIONS, &["--url", &url(free_port())]);
     assert_not_run(&closed, "cannot connect");
@@ -251,12 +257,14 @@ fn the_configurations_headers_stay_with_its_url() {
 #[test]
 fn endless_and_stalled_responses_meet_the_limits() {
     for (response, says) in [
-        (json!({"events": [], "flood": "x"}), "limits/message"),
+        (json!({"events": [], "flood": "x"}), "has not ended"),
+        (json!({"events": [], "flood": "data: x\n"}), "has not ended"),
+        (json!({"body": {}, "flood": " "}), "has not ended"),
+        (json!({"body": {"$$pad": 400_000}}), "limits/message"),
         (
-            json!({"events": [], "flood": "data: x\n"}),
+            json!({"events": [{"data": {"$$pad": 400_000}}], "stall": true}),
             "limits/message",
         ),
-        (json!({"body": {}, "flood": " "}), "limits/message"),
         (json!({"events": [], "flood": ":\n"}), "timeout"),
         (json!({"events": [], "stall": true}), "timeout"),
     ] {

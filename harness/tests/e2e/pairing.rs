@@ -139,6 +139,15 @@ fn assert_none(mut problems: Vec<String>) {
     );
 }
 
+/// A skip that names a finding which the report lacks would hide a fault.
+fn blockers_are_reported(report: &Report) -> Result<(), String> {
+    let mut blockers = (report.0.iter()).filter_map(|one| one.message.strip_prefix("blocked by "));
+    match blockers.find(|blocker| report.findings().all(|found| found.id != *blocker)) {
+        Some(blocker) => Err(format!("{blocker} blocks a check, but has no finding")),
+        None => Ok(()),
+    }
+}
+
 fn strings(array: &Value) -> Vec<String> {
     let items = array.as_array().into_iter().flatten();
     items.filter_map(Value::as_str).map(str::to_owned).collect()
@@ -231,7 +240,9 @@ impl Fixture {
         let target = [target, self.list("server")].concat();
         let outcome = sandbox.run_json(&options, &target);
         (outcome.try_report())
-            .map_or(Err("no report".into()), |report| judge(&outcome, &report))
+            .map_or(Err("no report".into()), |report| {
+                blockers_are_reported(&report).and_then(|()| judge(&outcome, &report))
+            })
             .map_err(|problem| format!("{problem}\n  with {}: {outcome}", options.join(" ")))
     }
 }

@@ -29,6 +29,8 @@ struct Page {
     findings: BTreeMap<&'static str, Vec<Finding>>,
     /// What kept the revision from being opened.
     blocker: Option<&'static str>,
+    /// What keeps the server from answering anything after its opening.
+    mute_for: Option<&'static str>,
     /// What kept a list from being read.
     list_blocker: Option<&'static str>,
 }
@@ -96,6 +98,14 @@ impl Ledger {
 
     pub(super) fn block(&mut self, revision: Revision, rule: &'static Rule) {
         self.page(revision).blocker = Some(rule.id);
+    }
+
+    pub(super) fn mute(&mut self, revision: Revision, rule: &'static Rule) {
+        self.page(revision).mute_for = Some(rule.id);
+    }
+
+    pub(super) fn mute_for(&self, revision: Revision) -> Option<&'static str> {
+        self.pages.get(&revision)?.mute_for
     }
 
     pub(super) fn case(&mut self, case: &Case, revision: Revision, verdict: Verdict) {

@@ -23,6 +23,11 @@ impl State {
             return;
         };
         match event {
+            StreamEvent::Slow if stream.purpose == Purpose::Notify => {
+                let breach = stream.breach("got no status before the watchdog ended (timeout)");
+                self.close_stream(number);
+                self.break_off(&rules::NOTIFICATION_STATUS, breach);
+            }
             StreamEvent::Slow => {
                 stream.is_overdue = true;
                 self.http.gate.take_if(|gate| *gate == number);
@@ -71,10 +76,11 @@ impl State {
         let (purpose, is_resumed) = (stream.purpose, stream.is_resumed);
         let is_throttled = matches!(head.status, 401 | 429)
             || (head.status == 403 && head.headers.get("www-authenticate").is_some());
-        if self.has_given_result && is_throttled && purpose == Purpose::Ask {
-            let breach = stream.breach(&format!("was turned away with {head}"));
-            self.close_stream(number);
-            return self.break_off(&rules::SERVES_THE_RUN, breach);
+        // `claimed` says that an earlier session has been opened.
+        let is_full = head.status == 503 && self.claimed && !self.has_given_result;
+        let is_turned_away = is_full || (is_throttled && (self.has_given_result || self.claimed));
+        if is_turned_away && purpose == Purpose::Ask {
+            return self.turn_away(number, &format!("was turned away with {head}"));
         }
         match purpose {
             Purpose::Listen => {
@@ -102,6 +108,25 @@ impl State {
         }
     }
 
+    fn turn_away(&mut self, number: u64, fault: &str) {
+        if let Some(stream) = self.close_stream(number) {
+            self.break_off(&rules::SERVES_THE_RUN, stream.breach(fault));
+        }
+    }
+
+    /// A server may end a session at any time, and says so with 404. Some also give that status to what they lack.
+    fn ends_the_session(&self, head: &Head, body: &[Value]) -> bool {
+        let is_about_the_request = |value: &Value| {
+            [-32601, -32602, -32002]
+                .iter()
+                .any(|code| value["error"]["code"] == *code)
+        };
+        head.status == 404
+            && self.has_served
+            && self.http.session_id.is_some()
+            && !body.iter().any(is_about_the_request)
+    }
+
     fn take_reply_head(&mut self, number: u64, head: &Head) {
         if !head.is_success() {
             return;
@@ -112,6 +137,10 @@ impl State {
             let odd = id.chars().find(|c| !c.is_ascii_graphic());
             let fault = odd.map(|odd| format!("gave a session id that holds {odd:?}"));
             self.check_stream(number, &rules::SESSION_ID_VISIBLE, fault);
+            // Bytes that are no text cannot be sent back.
+            if id.contains(char::REPLACEMENT_CHARACTER) {
+                self.broken.get_or_insert(&rules::SESSION_ID_VISIBLE);
+            }
         }
         if self.has_given_result {
             self.notes.held(&rules::SINGLE_ENDPOINT);
@@ -151,6 +180,9 @@ impl State {
         }
         let shown = excerpt(&body);
         let decoded = self.decoder.body(body);
+        if purpose == Purpose::Ask && self.ends_the_session(&head, &decoded.values) {
+            return self.turn_away(number, "got 404, which ends the session");
+        }
         // What a framework writes for an error status can look like a reply, as in {"error": "Not found"}.
         let is_message =
             |value: &Value| head.is_success() || value.is_array() || value.get("jsonrpc").is_some();
@@ -158,8 +190,14 @@ impl State {
             (decoded.flaws.iter()).any(|flaw| matches!(flaw, Flaw::Junk(_) | Flaw::SeveralOnALine));
         if !is_garbled && decoded.values.iter().all(is_message) {
             if head.is_success() && purpose == Purpose::Ask {
-                let fault = (head.media_type() != JSON).then(|| format!("got JSON as {head}"));
+                let is_wrong = head.media_type() != JSON || head.status == 202;
+                let fault = is_wrong.then(|| format!("got JSON as {head}"));
                 self.check_stream(number, &rules::REQUEST_CONTENT_TYPE, fault);
+            }
+            if !head.is_success() && decoded.values.iter().any(|one| one.get("result").is_some()) {
+                let fault = format!("got a result as {head}, which clients take for a failure");
+                let breach = self.http.streams[&number].breach(&fault);
+                self.breach(&rules::REQUEST_CONTENT_TYPE, breach.at_most(Level::Advice));
             }
             self.take_message(number, decoded);
         }
@@ -235,7 +273,7 @@ impl State {
         );
         // The revision is not agreed while `initialize` is under way.
         if is_first && stream.purpose == Purpose::Ask && stream.subject != "initialize" {
-            let is_priming = id.is_some() && event.data.as_ref().is_none_or(Vec::is_empty);
+            let is_priming = id.is_some() && event.data.as_ref().is_some_and(Vec::is_empty);
             let fault = "got a stream that does not start with an id and empty data";
             self.check_stream(
                 number,
@@ -272,6 +310,9 @@ impl State {
         if let Some(overlong @ Failure::Overlong(_)) = &failure {
             let breach = Breach::new("size", overlong.to_string()).showing(&stream.frame);
             return self.break_off(&wire::MESSAGE_LIMITS, breach);
+        }
+        if let Some(endless @ Failure::Endless(_)) = &failure {
+            return self.lose(&stream, &endless.to_string());
         }
         let was_stream =
             (stream.head.as_ref()).is_some_and(|head| head.is_success() && head.is_event_stream());

@@ -16,7 +16,7 @@ use crate::verdict::{Direction, Frame};
 /// Each request takes a socket.
 const MAX_IN_FLIGHT: usize = 128;
 
-/// How long a notification may hold back what follows it.
+/// How long invalid input may hold back what follows it.
 const ACCEPT_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The same for the GET stream, whose head some servers send only with its first event.
@@ -127,7 +127,12 @@ impl State {
                 Some((_, stream)) if stream.head.is_none() => HEAD_START,
                 _ => Duration::ZERO,
             },
-            overdue: (post.stream.purpose != Purpose::Ask).then_some(ACCEPT_PATIENCE),
+            overdue: match post.stream.purpose {
+                Purpose::Ask => None,
+                // Just short of the watchdog on the request that waits behind it, which is not to blame.
+                Purpose::Notify => Some(self.timeout.mul_f64(0.9)),
+                _ => Some(ACCEPT_PATIENCE.min(self.timeout / 2)),
+            },
         };
         if post.stream.purpose == Purpose::Ask {
             self.http.delivered.clear();
@@ -187,7 +192,7 @@ impl State {
     fn end_session(&mut self) {
         self.http.has_ended = true;
         for stream in std::mem::take(&mut self.http.streams).into_values() {
-            if stream.is_overdue && matches!(stream.purpose, Purpose::Notify | Purpose::Answer) {
+            if stream.is_overdue && stream.purpose == Purpose::Answer {
                 let message = format!("timeout: the POST of {} got no response", stream.subject);
                 let breach = Breach::new("no status", message).at_most(Level::Should);
                 self.breach(&rules::NOTIFICATION_STATUS, breach.showing(&stream.frame));

@@ -17,7 +17,9 @@ use hyper_util::rt::TokioExecutor;
 
 use super::sse::SseParser;
 use super::{Failure, Head, Headers, Piece, Request, Url};
+use crate::transport::lines::ENDLESS_FACTOR;
 
+const MAX_HEADERS: usize = 1000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Each request has a connection of its own: a reused one may be closed just as it is used, which would read as the server's fault.
@@ -33,6 +35,8 @@ pub(crate) struct Body {
     limit: usize,
     parser: Option<SseParser>,
     whole: Vec<u8>,
+    /// The latest bytes of a stream, in which the end of an overlong event is looked for.
+    latest: Bytes,
     ready: VecDeque<Piece>,
 }
 
@@ -79,6 +83,7 @@ impl Client {
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder
             .pool_max_idle_per_host(0)
+            .http1_max_headers(MAX_HEADERS)
             .http1_title_case_headers(!request.lower_case);
         let is_secure = request.url.is_secure;
         let request = convert(request).map_err(|error| Failure::Unsendable(error.to_string()))?;
@@ -107,6 +112,7 @@ impl Client {
             limit: self.max_message,
             parser: (head.is_event_stream()).then(|| SseParser::new(self.max_message)),
             whole: Vec::new(),
+            latest: Bytes::new(),
             ready: VecDeque::new(),
         };
         Ok((head, body))
@@ -119,7 +125,7 @@ impl Body {
         while self.ready.is_empty() {
             if self.whole.len() > self.limit || self.parser.as_ref().is_some_and(SseParser::is_over)
             {
-                return Err(Failure::Overlong(self.limit));
+                return Err(self.skip_overlong().await);
             }
             let Some(incoming) = &mut self.incoming else {
                 break;
@@ -137,8 +143,31 @@ impl Body {
                 }
                 None => self.whole.extend_from_slice(&bytes),
             }
+            self.latest = bytes;
         }
         Ok(self.ready.pop_front())
+    }
+
+    /// Reads on without keeping anything, to tell a large message from an endless one.
+    async fn skip_overlong(&mut self) -> Failure {
+        let (mut length, most) = (self.limit, self.limit.saturating_mul(ENDLESS_FACTOR));
+        let (mut previous, is_stream) = (0, self.parser.is_some());
+        let mut ends_event = |byte: &u8| {
+            let is_blank = matches!((previous, *byte), (b'\n', b'\n' | b'\r') | (b'\r', b'\r'));
+            previous = *byte;
+            is_blank
+        };
+        while !(is_stream && self.latest.iter().any(&mut ends_event))
+            && let Some(incoming) = &mut self.incoming
+            && let Some(Ok(frame)) = incoming.frame().await
+        {
+            self.latest = frame.into_data().unwrap_or_default();
+            length += self.latest.len();
+            if length > most {
+                return Failure::Endless(length);
+            }
+        }
+        Failure::Overlong(self.limit)
     }
 }
 

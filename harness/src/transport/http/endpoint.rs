@@ -87,6 +87,8 @@ impl Endpoint {
             "user-agent",
             concat!("mcp-conform/", env!("CARGO_PKG_VERSION")),
         );
+        // Without it, a server may compress as it likes.
+        headers.set("accept-encoding", "identity");
         if method == "GET" {
             headers.set("accept", EVENT_STREAM);
         } else {

@@ -143,6 +143,8 @@ pub(crate) enum Failure {
     Broken(String),
     /// A body or an event grew beyond this many bytes.
     Overlong(usize),
+    /// One has not ended after this many.
+    Endless(usize),
 }
 
 impl fmt::Display for Failure {
@@ -152,6 +154,11 @@ impl fmt::Display for Failure {
             Self::Unreachable(why) => write!(formatter, "cannot connect: {why}"),
             Self::Tls(why) => write!(formatter, "TLS failed: {why}"),
             Self::Broken(why) => write!(formatter, "the connection broke: {why}"),
+            Self::Endless(bytes) => write!(
+                formatter,
+                "a message has not ended after {} MiB",
+                bytes >> 20
+            ),
             Self::Overlong(limit) => write!(
                 formatter,
                 "a message is over the limit of {limit} bytes (`--max-message`)"
