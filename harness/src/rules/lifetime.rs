@@ -13,6 +13,7 @@ pub(crate) const RULES: &[&Rule] = &[
     &RUNS_TWICE,
     &STARTS_QUICKLY,
     &STOPS_ON_TERM,
+    &KEEPS_STDIN,
     &NO_ORPHANS,
     &STDERR_VOLUME,
 ];
@@ -85,6 +86,15 @@ pub(crate) static STOPS_ON_TERM: Rule = Rule::own(
     "exit from the signal handler. As PID 1 of a container a process ignores TERM unless it has a handler: add one, or run with `--init`",
 )
 .on_transport(TransportKind::Stdio);
+
+pub(crate) static KEEPS_STDIN: Rule = Rule::own(
+    Level::Advice,
+    "process/keeps-stdin",
+    "A process that the server starts does not inherit its stdin",
+    "a child that reads it takes requests or hangs: start it with stdin closed, as with `stdin=subprocess.DEVNULL`",
+)
+.on_transport(TransportKind::Stdio)
+.racy();
 
 pub(crate) static NO_ORPHANS: Rule = Rule::own(
     Level::Advice,

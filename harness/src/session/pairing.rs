@@ -221,7 +221,9 @@ impl State {
         };
         self.answered
             .insert(json::fingerprint(&exchange.request.id));
-        self.has_replied = true;
+        if !std::mem::replace(&mut self.has_replied, true) {
+            self.first_readers = self.link.input_sharers();
+        }
         self.notes.held(&lifetime::ANSWERS);
         if let Some(result) = response.result() {
             self.has_served |=

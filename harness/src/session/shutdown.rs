@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Session;
+use super::state::State;
 use crate::rules::{Breach, Traffic, lifetime};
 use crate::text;
 use crate::transport::{Exit, StopBy};
@@ -32,6 +33,25 @@ pub(crate) struct Ending {
     pub ignored_eof: bool,
     /// Whether it was TERM that ended it.
     pub took_term: bool,
+}
+
+impl State {
+    /// Looked at as the server is stopped, which is also what follows a request that hangs.
+    fn judge_input_sharers(&mut self) {
+        let (Some(first), Some(now)) = (&self.first_readers, self.link.input_sharers()) else {
+            return;
+        };
+        let is_new = |(pid, _): &(i32, String)| first.iter().all(|(known, _)| known != pid);
+        let names = Vec::from_iter(now.into_iter().filter(is_new).map(|(_, name)| name));
+        self.notes
+            .check(&lifetime::KEEPS_STDIN, names.is_empty(), || {
+                let names = text::some_of(&names, 5);
+                Breach::new(
+                    "stdin",
+                    format!("started with the server's own stdin: {names}"),
+                )
+            });
+    }
 }
 
 impl Session {
@@ -70,6 +90,7 @@ impl Session {
     fn begin_closing(&self) -> Option<Exit> {
         let state = &mut *self.state.borrow_mut();
         if !std::mem::replace(&mut state.closing, true) && state.exit.is_none() {
+            state.judge_input_sharers();
             state.observe(Traffic::Closing, &[]);
         }
         state.exit

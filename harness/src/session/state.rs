@@ -69,6 +69,8 @@ pub(super) struct State {
     /// A request without modern `_meta` may have put a stateless process into the other era.
     pub era_in_doubt: bool,
     pub has_replied: bool,
+    /// What shared its stdin when it first replied: the server itself, behind any wrappers.
+    pub first_readers: Option<Vec<(i32, String)>>,
     pub has_given_result: bool,
     /// It has given a result since its opening was complete.
     pub has_served: bool,
@@ -124,6 +126,7 @@ impl State {
             sent_initialized: false,
             era_in_doubt: false,
             has_replied: false,
+            first_readers: None,
             has_given_result: false,
             has_served: false,
             has_died: false,

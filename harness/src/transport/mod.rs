@@ -47,6 +47,10 @@ pub(crate) trait Link {
     fn stderr(&self) -> Stderr;
     /// The names of processes that it started and that are still running.
     fn survivors(&self) -> Vec<String>;
+    /// The pids and names of its descendants that have its stdin as their own, where that can be seen.
+    fn input_sharers(&self) -> Option<Vec<(i32, String)>> {
+        None
+    }
     /// The way to send to a server at a URL.
     fn http(&self) -> Option<&http::HttpLink> {
         None

@@ -124,6 +124,10 @@ impl Link for Process {
         }
     }
 
+    fn input_sharers(&self) -> Option<Vec<(i32, String)>> {
+        self.group.input_sharers()
+    }
+
     fn survivors(&self) -> Vec<String> {
         self.group.survivors(&self.mark)
     }

@@ -1,6 +1,7 @@
 //! What Linux's `/proc` tells about processes. Elsewhere every answer is empty.
 
 use std::fs;
+use std::path::PathBuf;
 
 /// A process that has not exited.
 #[derive(Clone, Debug)]
@@ -65,4 +66,9 @@ pub(super) fn has_variable(pid: i32, prefix: &str) -> bool {
             .split(|byte| *byte == 0)
             .any(|entry| entry.starts_with(prefix.as_bytes()))
     })
+}
+
+/// What a descriptor of a process is open on, such as `pipe:[1234]`.
+pub(super) fn descriptor(pid: i32, number: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/{number}")).ok()
 }

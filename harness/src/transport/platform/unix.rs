@@ -3,13 +3,16 @@
 use std::cell::RefCell;
 use std::fs::{self, Metadata, Permissions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, getpid, kill_process, kill_process_group, test_kill_process_group,
+};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -20,6 +23,8 @@ use crate::transport::Exit;
 /// A process and what it starts. The whole group is killed on drop.
 pub(crate) struct Group {
     leader: Pid,
+    /// The pipe to its stdin, as `/proc` names it.
+    input: Option<PathBuf>,
     descendants: RefCell<Vec<Running>>,
 }
 
@@ -30,10 +35,13 @@ impl Group {
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(io::ErrorKind::NotFound)?;
+        let input = (child.stdin.as_ref())
+            .and_then(|stdin| procfs::descriptor(getpid().as_raw_pid(), stdin.as_raw_fd()));
         Ok((
             child,
             Self {
                 leader,
+                input,
                 descendants: RefCell::default(),
             },
         ))
@@ -57,6 +65,15 @@ impl Group {
         self.descendants
             .borrow_mut()
             .extend(procfs::descendants(self.leader.as_raw_pid()));
+    }
+
+    /// The pids and names of the descendants whose stdin is the leader's. `None` where that cannot be seen.
+    pub(crate) fn input_sharers(&self) -> Option<Vec<(i32, String)>> {
+        let input = self.input.as_ref()?;
+        let descendants = procfs::descendants(self.leader.as_raw_pid()).into_iter();
+        let sharers =
+            descendants.filter(|one| procfs::descriptor(one.pid, 0).as_ref() == Some(input));
+        Some(sharers.map(|one| (one.pid, one.name)).collect())
     }
 
     /// What is still running of the group, of the noted descendants and of those that bear `mark`.

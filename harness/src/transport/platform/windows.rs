@@ -50,6 +50,11 @@ impl Group {
     /// The job already holds every descendant.
     pub(crate) fn note_descendants(&self) {}
 
+    /// Another process's handles cannot be seen.
+    pub(crate) fn input_sharers(&self) -> Option<Vec<(i32, String)>> {
+        None
+    }
+
     pub(crate) fn survivors(&self, _mark: &str) -> Vec<String> {
         let members = self
             .job
