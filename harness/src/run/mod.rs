@@ -9,6 +9,7 @@ mod lane;
 mod ledger;
 mod masking;
 mod probing;
+mod profile;
 mod revisions;
 mod slots;
 mod survey;

@@ -6,30 +6,29 @@ use serde_json::Value;
 
 use super::Run;
 use super::contact::Opened;
-use crate::error::{Error, Result};
 use crate::execute::Server;
 use crate::gate;
 use crate::protocol::{ListKind, Profile, declares, meta};
-use crate::rules::{Breach, ListingEnd, Rule, http, lifetime, wire};
-use crate::session::{Draft, Exchange, ListFailure, Loss, Lost, Record};
+use crate::rules::{Breach, ListingEnd, Rule, lifetime, wire};
+use crate::session::{Draft, Exchange, ListFailure, Loss, Lost};
 use crate::settings::Mode;
 
-struct Survey {
-    profile: Profile,
-    failures: Vec<Failure>,
+pub(super) struct Survey {
+    pub profile: Profile,
+    pub failures: Vec<Failure>,
 }
 
 /// A request that led nowhere, and the rule that has been blamed for it.
 #[derive(Clone, Copy)]
-struct Failure {
-    method: &'static str,
-    rule: &'static Rule,
+pub(super) struct Failure {
+    pub method: &'static str,
+    pub rule: &'static Rule,
     /// An error or an exit, rather than a wait or a limit, which would be costly to meet again.
     is_prompt: bool,
 }
 
 impl Survey {
-    fn may_be_contention(&self) -> bool {
+    pub(super) fn may_be_contention(&self) -> bool {
         let rules = [&lifetime::ANSWERS, &lifetime::LISTS_TOOLS, &gate::LISTS];
         (self.failures.first()).is_some_and(|first| {
             first.is_prompt && rules.iter().any(|rule| rule.id == first.rule.id)
@@ -38,94 +37,7 @@ impl Survey {
 }
 
 impl<'a> Run<'a> {
-    /// Also judges the user's expectations. The carrier is left without its server if that did not last.
-    pub(super) async fn profile(&'a self, mut opened: Opened<'a>) -> Result<(Profile, Opened<'a>)> {
-        let mut survey = self.survey(&opened).await;
-        let is_one_launch = self.context.settings.mode.is_one_launch();
-        if survey.may_be_contention() && opened.carrier.slot.had_company() && !is_one_launch {
-            (survey, opened) = self.survey_alone(survey, opened).await?;
-        }
-        let Survey { profile, failures } = survey;
-        let revision = profile.revision;
-        for failure in &failures {
-            (self.context).note_dead_end(revision, failure.method, &Value::Null, failure.rule.id);
-        }
-        let carrier = &mut opened.carrier;
-        if let Some(server) = (carrier.server).take_if(|server| server.session.condition().is_gone)
-        {
-            let record = self.context.retire(&server).await;
-            if profile.lists.values().any(Result::is_err) {
-                require_admission(&record)?;
-            }
-            self.ledger.borrow_mut().record(revision, record);
-        }
-        let mut notes = self.notes(revision);
-        let launched = self.context.launcher.describe();
-        (self.context.settings.gates).judge(&profile, &launched, &mut notes);
-        self.ledger.borrow_mut().opened(&profile, notes);
-
-        if let Some(first) = failures
-            .first()
-            .filter(|_| carrier.server.is_none() && !is_one_launch)
-        {
-            self.replace_lost_server(&profile, first.rule, &mut opened)
-                .await?;
-        }
-        Ok((profile, opened))
-    }
-
-    /// A lock that is taken on first use shows only now. The second survey is the one that counts.
-    async fn survey_alone(
-        &'a self,
-        first: Survey,
-        opened: Opened<'a>,
-    ) -> Result<(Survey, Opened<'a>)> {
-        let revision = opened.revision;
-        let mut record = Record::default();
-        if let Some(server) = &opened.carrier.server {
-            record = self.context.retire(server).await;
-        }
-        drop(opened);
-        let slot = self.slots.take_alone().await;
-        let mut opened = Opened::new(revision, self.launch_again(revision).await?, slot);
-        if opened.carrier.server.is_none() {
-            self.ledger.borrow_mut().record(revision, record);
-            return Ok((first, opened));
-        }
-        let second = self.survey(&opened).await;
-        if let (Some(entry), true) = (record.entries.pop(), second.failures.is_empty()) {
-            self.go_serial(revision, (entry.breach.message, entry.stderr));
-        }
-        opened.carrier.slot.make_room();
-        Ok((second, opened))
-    }
-
-    /// A server that answers nothing after its opening has one fault, which no case need find again.
-    async fn replace_lost_server(
-        &self,
-        profile: &Profile,
-        blocker: &'static Rule,
-        opened: &mut Opened<'a>,
-    ) -> Result<()> {
-        let Some((server, sandbox)) = self.launch_again(profile.revision).await? else {
-            return Ok(());
-        };
-        let exchange = server.session.request(Draft::new(profile.fence, None));
-        match (server
-            .session
-            .reply(&exchange, self.context.settings.timeout))
-        .await
-        {
-            Ok(_) => (opened.carrier.server, opened.sandbox) = (Some(server), sandbox),
-            Err(lost) => {
-                server.session.explain(&exchange, lost).await;
-                self.ledger.borrow_mut().mute(profile.revision, blocker);
-            }
-        }
-        Ok(())
-    }
-
-    async fn survey(&self, opened: &Opened<'a>) -> Survey {
+    pub(super) async fn survey(&self, opened: &Opened<'a>) -> Survey {
         let (revision, server) = (opened.revision, &opened.carrier.server);
         let opening = (server.as_ref()).and_then(|server| server.session.opening()?.reply());
         let result = opening
@@ -271,18 +183,6 @@ impl<'a> Run<'a> {
             rule,
             is_prompt: matches!(lost, Lost::Gone),
         })
-    }
-}
-
-/// A server may leave its opening public. Without its lists, though, the run cannot be made.
-fn require_admission(record: &Record) -> Result<()> {
-    let rule = &http::SERVES_THE_RUN;
-    match record.entries.iter().find(|entry| entry.rule.id == rule.id) {
-        Some(entry) => Err(Error::new(
-            &entry.breach.message,
-            "pass credentials with `--header`, or lift the rate limit for the test",
-        )),
-        None => Ok(()),
     }
 }
 
