@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
-use crate::case::Input;
+use crate::case::{Input, MAIN};
 use crate::pattern::Variables;
 use crate::protocol::is_offered;
 use crate::rules::{Rule, lifetime};
@@ -74,9 +74,7 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Halt {
         let was_stopping = server.session.condition().is_stopping;
-        // A user's assumption may be that a method is answered, but never that the server lives.
-        let is_assumed_crash =
-            !self.case.is_built_in() && place.is_assumption && !matches!(lost, Lost::Timeout(_));
+        let breaks_assumption = place.is_assumption && self.is_beyond_assuming(server, lost);
         let loss = server.session.explain(exchange, lost).await;
         let request = &exchange.request;
         let defers = self.defers_to_rules(server);
@@ -86,8 +84,8 @@ impl<'a> CaseRun<'a> {
         {
             return self.dead_end(&request.method, &request.params, rule);
         }
-        let is_for_the_rule = (defers && !place.is_assumption) || is_assumed_crash;
-        if is_for_the_rule && self.case.input == Input::Ordinary {
+        let is_ordinary = self.case.input == Input::Ordinary;
+        if breaks_assumption || (defers && is_ordinary && !place.is_assumption) {
             // Of several requests in flight, the first to be missed has been blamed.
             if !was_stopping {
                 server
@@ -106,6 +104,23 @@ impl<'a> CaseRun<'a> {
             scope.findings.push(finding);
         }
         Halt::Lost
+    }
+
+    /// An assumption may be about what is answered, but not that the server lives.
+    fn is_beyond_assuming(&self, server: &Server, lost: Lost) -> bool {
+        let is_fatal = match lost {
+            Lost::Gone => true,
+            // A built-in case assumes only valid requests, unless it cuts the wait short.
+            Lost::Timeout(waited) => {
+                self.case.is_built_in() && waited >= self.context.settings.timeout
+            }
+            Lost::Broken(_) | Lost::Rejected => false,
+        };
+        // A second copy, or one with other arguments, is free not to work.
+        let is_main =
+            (self.servers.borrow().get(MAIN)).is_some_and(|main| std::ptr::eq(&**main, server));
+        let is_bound = is_main && server.is_bare() && server.session.condition().is_ready;
+        is_fatal && (is_bound || !self.case.is_built_in())
     }
 
     /// Skips the case on account of `rule`, and spares later cases the same wait.

@@ -139,7 +139,9 @@ impl<'a> CaseRun<'a> {
             .first_main()
             .map(|main| main.session.condition())
             .is_some_and(|main| {
-                !main.has_given_result || (main.died_young && self.case.input != Input::Invalid)
+                // Many servers die of invalid input, so that is no sign by itself.
+                let is_telling = self.case.input != Input::Invalid || self.context.serial.get();
+                !main.has_given_result || (main.died_young && is_telling)
             });
         let carrier = self.release_carrier();
         let records = self.retire_all().await;

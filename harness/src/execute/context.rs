@@ -14,7 +14,7 @@ use crate::json;
 use crate::protocol::Revision;
 use crate::session::{Client, Record, Session, Setup, Transcripts};
 use crate::settings::Settings;
-use crate::transport::{Launch, Launcher, Marker, http};
+use crate::transport::{Launch, Launcher, Marker, http, platform};
 
 /// How long a server gets to exit on EOF once it is known to ignore that.
 const HOPELESS_EXIT: Duration = Duration::from_millis(200);
@@ -31,6 +31,7 @@ pub(crate) struct Context<'a> {
     /// For each revision and method, the params that got no usable reply and the check that says so.
     dead_ends: RefCell<HashMap<(Revision, String), Vec<DeadEnd>>>,
     transcripts: Option<Rc<Transcripts>>,
+    heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
     // Dropped in this order, so that no process outlives the folder that it writes in.
     marker: Marker,
     scratch: OnceCell<TempDir>,
@@ -80,6 +81,7 @@ impl<'a> Context<'a> {
                 .as_deref()
                 .map(Transcripts::open)
                 .transpose()?,
+            heavy_lists: Default::default(),
             marker: Marker::new(&nonce()),
             scratch: OnceCell::new(),
         })
@@ -116,6 +118,7 @@ impl<'a> Context<'a> {
             transport: self.launcher.transport(),
             limits: self.settings.limits,
             timeout: self.settings.timeout,
+            heavy_lists: self.heavy_lists.clone(),
             client,
             transcript: (self.transcripts.as_ref())
                 .map(|folder| folder.begin(&self.launcher.describe(), revision))
@@ -163,7 +166,8 @@ impl<'a> Context<'a> {
         let root = match self.scratch.get() {
             Some(root) => root,
             None => {
-                let root = TempDir::with_prefix("mcp-conform-").map_err(failed)?;
+                let root = TempDir::with_prefix_in("mcp-conform-", platform::temporary_folder())
+                    .map_err(failed)?;
                 self.scratch.get_or_init(|| root)
             }
         };

@@ -90,7 +90,7 @@ pub(crate) static STOPS_ON_TERM: Rule = Rule::own(
 pub(crate) static KEEPS_STDIN: Rule = Rule::own(
     Level::Advice,
     "process/keeps-stdin",
-    "A process that the server starts does not inherit its stdin",
+    "A process that the server starts does not share its stdin",
     "a child that reads it takes requests or hangs: start it with stdin closed, as with `stdin=subprocess.DEVNULL`",
 )
 .on_transport(TransportKind::Stdio)

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use futures_util::future::{try_join, try_join_all};
 
 use super::Run;
+use super::contention::may_be_contention;
 use super::slots::Slot;
 use crate::case::Case;
 use crate::error::Result;
-use crate::execute::{Attempt, Server, rules_out, run_case};
+use crate::execute::{Server, rules_out, run_case};
 use crate::plan::pack;
 use crate::protocol::{Profile, Revision};
-use crate::rules::{Breach, lifetime};
+use crate::rules::lifetime;
 use crate::text;
 use crate::verdict::{Skip, Verdict};
 
@@ -109,15 +110,16 @@ impl<'a> Run<'a> {
             self.announce(&case.id);
             // Boxed, since thousands of lanes may be waiting for a slot.
             let mut attempt = Box::pin(run_case(self.context, profile, case, server)).await?;
-            if attempt.stillborn && !matches!(attempt.verdict, Verdict::Pass) && slot.had_company()
-            {
-                let evidence = evidence(&attempt);
-                drop((attempt, slot));
+            if slot.had_company() && may_be_contention(&attempt, case) {
+                let evidence = self.set_aside(attempt, case, revision).await;
+                drop(slot);
                 slot = self.slots.take_alone().await;
                 attempt = Box::pin(run_case(self.context, profile, case, None)).await?;
-                if !attempt.stillborn {
+                let is_blocked = matches!(attempt.verdict, Verdict::Skip(Skip::Blocked(_)));
+                if !attempt.stillborn && !is_blocked && !may_be_contention(&attempt, case) {
                     self.go_serial(revision, evidence);
                 }
+                slot.make_room();
             }
             server = attempt.carrier;
             for (method, params, blocker) in &attempt.dead_ends {
@@ -154,32 +156,5 @@ impl<'a> Run<'a> {
         }
         (case.is_built_in() && ledger.has_failed(&lifetime::OPENS, revision))
             .then(|| Skip::Blocked(lifetime::OPENS.id.to_owned()))
-    }
-
-    /// A launch that failed beside another has worked alone. `evidence` is that failure and its stderr.
-    pub(super) fn go_serial(&self, revision: Revision, (what, stderr): (String, Vec<String>)) {
-        self.context.serial.set(true);
-        let message = format!(
-            "the server works alone, but not beside another copy, so launches took turns: {what}"
-        );
-        self.ledger.borrow_mut().breach(
-            revision,
-            &lifetime::RUNS_TWICE,
-            Breach::new("second copy", message),
-            stderr,
-        );
-    }
-}
-
-fn evidence(attempt: &Attempt) -> (String, Vec<String>) {
-    let entry = attempt
-        .records
-        .iter()
-        .flat_map(|record| &record.entries)
-        .next_back();
-    match (&attempt.verdict, entry) {
-        (Verdict::Found(findings), _) => (findings[0].message.clone(), findings[0].stderr.clone()),
-        (_, Some(entry)) => (entry.breach.message.clone(), entry.stderr.clone()),
-        _ => ("it refused its opening".to_owned(), Vec::new()),
     }
 }

@@ -4,6 +4,7 @@
 mod baseline;
 mod caller;
 mod contact;
+mod contention;
 mod exit;
 mod lane;
 mod ledger;

@@ -200,7 +200,7 @@ fn blame_loss(
 ) -> (&'static Rule, Option<Breach>) {
     match (loss.failed_rule(), loss.cause) {
         (Some(rule), _) => (rule, None),
-        (None, Some(_)) => (if_unreadable, Some(loss.breach(method))),
+        (None, Some((cause, _))) => (if_unreadable, Some(loss.breach(method).hint(cause.hint))),
         (None, None) => (&lifetime::ANSWERS, Some(loss.breach(method))),
     }
 }

@@ -20,7 +20,12 @@ impl Limits {
 
     /// Memory for one parsed message, or one whole list. Dense JSON grows many times over when parsed.
     pub(super) fn memory(self) -> usize {
-        self.message.saturating_mul(6)
+        self.message.saturating_mul(10)
+    }
+
+    /// A list that takes more is read on only while no other such list is.
+    pub(super) fn heavy(self) -> usize {
+        self.message.saturating_mul(2)
     }
 }
 

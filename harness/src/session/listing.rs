@@ -12,8 +12,9 @@ use crate::protocol::{Level, ListKind};
 use crate::rules::{Breach, Listing, ListingEnd, Rule, Traffic, wire};
 use crate::{json, text};
 
-/// A list with fewer pages than this may take a watchdog's time for each.
+/// A list of up to this many pages gets [`SLOW_PAGES`] watchdogs in all, and a longer one gets one.
 const SHORT_LIST: usize = 100;
+const SLOW_PAGES: u32 = 5;
 
 /// Why a list could not be read.
 pub(crate) enum ListFailure {
@@ -64,7 +65,8 @@ impl Session {
             end: ListingEnd::LastPage,
             frames: Vec::new(),
         };
-        let (mut params, mut seen, mut weight, started) = (None, HashSet::new(), 0, Instant::now());
+        let (mut params, mut seen, mut weight) = (None, HashSet::new(), 0);
+        let (mut started, mut turn) = (Instant::now(), None);
         listing.end = loop {
             let exchange = self.request(Draft::new(kind.method(), params));
             let reply = self
@@ -109,6 +111,7 @@ impl Session {
             };
             params = Some(json!({"cursor": cursor}));
             let pages = listing.pages.len();
+            let patience = timeout.saturating_mul(if pages > SHORT_LIST { 1 } else { SLOW_PAGES });
             if pages >= limits.pages {
                 break ListingEnd::Limit(format!("{pages} pages (`--max-pages`)"));
             } else if weight > limits.memory() {
@@ -116,11 +119,16 @@ impl Session {
                     "{pages} pages, which take {} MiB (`--max-message`)",
                     weight >> 20
                 ));
-            } else if pages > SHORT_LIST && started.elapsed() > timeout {
+            } else if started.elapsed() > patience {
                 break ListingEnd::Limit(format!(
                     "{pages} pages and {} (`--timeout`)",
-                    text::duration(timeout)
+                    text::duration(started.elapsed())
                 ));
+            }
+            if weight > limits.heavy() && turn.is_none() {
+                let (queue, queued) = (self.state.borrow().heavy_lists.clone(), Instant::now());
+                turn = Some(queue.lock_owned().await);
+                started += queued.elapsed();
             }
         };
         self.judge_listing(&listing);

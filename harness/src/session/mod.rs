@@ -55,6 +55,7 @@ pub(crate) struct Setup {
     pub transport: TransportKind,
     pub limits: Limits,
     pub timeout: Duration,
+    pub heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
     pub client: Client,
     pub transcript: Option<Transcript>,
 }

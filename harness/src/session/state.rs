@@ -24,6 +24,8 @@ pub(super) struct State {
     pub limits: Limits,
     /// The watchdog on a reply.
     pub timeout: Duration,
+    /// Shared by the whole run, so that endless lists cannot fill memory side by side.
+    pub heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
     pub client: Client,
     /// The revision that the harness means to speak.
     pub planned: Revision,
@@ -97,6 +99,7 @@ impl State {
             http: Http::default(),
             limits: setup.limits,
             timeout: setup.timeout,
+            heavy_lists: setup.heavy_lists,
             client: setup.client,
             planned: setup.revision,
             claimed: setup.claimed,

@@ -174,3 +174,23 @@ fn the_first_launch_borrows_the_sandbox_of_a_case_that_starts_its_own_servers() 
     assert_eq!(outcome.status, Some(0), "{outcome}");
     assert_eq!(sandbox.home().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_linked_temporary_folder_is_still_a_sandbox() {
+    let sandbox = Sandbox::default();
+    let link = sandbox.path("link");
+    std::os::unix::fs::symlink(sandbox.fault_state(), &link).unwrap();
+    let only = "palace/upgrade/drawer-round-trip";
+    let mut command = sandbox.command(MCP_CONFORM);
+    command.args([
+        "run",
+        "--reference",
+        "--filter",
+        only,
+        "--fail-on-skip",
+        only,
+    ]);
+    let outcome = Outcome::of(command.env("TMPDIR", link));
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}

@@ -34,8 +34,10 @@ pub(super) struct Jsonl {
     file: File,
     path: PathBuf,
     collection: String,
-    /// The length of the whole lines that have been read.
+    /// The length of the whole records that have been read.
     replayed: u64,
+    /// Whether the last of them is still without its newline.
+    is_line_open: bool,
     drawers: Vec<Drawer>,
     drawer_index: HashMap<String, usize>,
     facts: Vec<Fact>,
@@ -66,6 +68,7 @@ impl Jsonl {
             path,
             collection,
             replayed,
+            is_line_open: false,
             drawers: Vec::new(),
             drawer_index: HashMap::new(),
             facts: Vec::new(),
@@ -74,7 +77,7 @@ impl Jsonl {
         Ok(store)
     }
 
-    /// Reads what was appended since the last call. A last line without its newline was never acknowledged.
+    /// Reads what was appended since the last call. A record that is cut short at the end was never acknowledged.
     fn catch_up(&mut self) -> Result<&Self, StoreError> {
         let mut tail = Vec::new();
         let read = self
@@ -82,18 +85,20 @@ impl Jsonl {
             .seek(SeekFrom::Start(self.replayed))
             .and_then(|_| self.file.read_to_end(&mut tail));
         read.map_err(|cause| StoreError::corrupt(&self.path, cause))?;
-        for bytes in tail
-            .split_inclusive(|byte| *byte == b'\n')
-            .filter(|bytes| bytes.ends_with(b"\n"))
-        {
-            let line: Line = serde_json::from_slice(bytes).map_err(|_| {
-                StoreError::corrupt(
-                    &self.path,
-                    format!("the line at byte {} is not a record", self.replayed),
-                )
-            })?;
+        for bytes in tail.split_inclusive(|byte| *byte == b'\n') {
+            let is_ended = bytes.ends_with(b"\n");
+            let line = match serde_json::from_slice::<Line>(bytes) {
+                Ok(line) => Some(line),
+                Err(_) if self.is_line_open && bytes == b"\n" => None,
+                Err(cause) if cause.is_eof() && !is_ended => break,
+                Err(_) => {
+                    let why = format!("the line at byte {} is not a record", self.replayed);
+                    return Err(StoreError::corrupt(&self.path, why));
+                }
+            };
             self.replayed += bytes.len() as u64;
-            if line.collection == self.collection {
+            self.is_line_open = !is_ended;
+            if let Some(line) = line.filter(|line| line.collection == self.collection) {
                 if let Some(drawer) = line.drawer {
                     self.drawer_index
                         .insert(drawer.id.clone(), self.drawers.len());
@@ -105,10 +110,11 @@ impl Jsonl {
         Ok(self)
     }
 
-    /// Call it right after `catch_up`: it writes over whatever follows the last whole line.
+    /// Call it right after `catch_up`: it writes over whatever follows the last whole record.
     fn append(&mut self, drawer: Option<Drawer>, fact: Option<Fact>) -> Result<bool, StoreError> {
         let line = format!(
-            "{}\n",
+            "{}{}\n",
+            if self.is_line_open { "\n" } else { "" },
             json!(Line {
                 collection: self.collection.clone(),
                 drawer,

@@ -108,6 +108,11 @@ fn explain(file: &Path, cause: rusqlite::Error) -> StoreError {
         Some(ErrorCode::ReadOnly | ErrorCode::DiskFull | ErrorCode::CannotOpen) => {
             StoreError::unwritable(file, cause)
         }
+        // The disk has failed us, which says nothing about what is on it.
+        Some(ErrorCode::SystemIoFailure) => StoreError::Failed(format!(
+            "cannot read or write {}: {cause}; check the disk, its free space and any limit on file sizes",
+            file.display()
+        )),
         Some(ErrorCode::DatabaseBusy) => StoreError::Failed(format!(
             "{} is locked by another program; try again",
             file.display()

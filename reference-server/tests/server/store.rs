@@ -253,6 +253,11 @@ fn a_store_that_cannot_be_used_is_named_and_left_alone() {
             "{\"palace\":\"jsonl\"}\nnot a record\n",
             "palace.jsonl is corrupt",
         ),
+        (
+            "palace.jsonl",
+            "{\"palace\":\"jsonl\"}\n{\"collection\":\"ma\0\0\0\0",
+            "palace.jsonl is corrupt",
+        ),
     ] {
         let sandbox = Sandbox::new();
         let path = sandbox.palace().join(file);
@@ -305,6 +310,21 @@ fn half_a_line_from_a_killed_writer_is_dropped() {
         .open(&[], LEGACY)
         .payload("palace_add_drawer", drawer("next"));
     assert_eq!(sandbox.open(&[], LEGACY).status()["total_drawers"], 3);
+}
+
+#[test]
+fn a_whole_record_without_its_newline_is_kept() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.palace()).unwrap();
+    let record = FORMAT_1_JSONL
+        .lines()
+        .find(|line| line.contains("\"drawer\""));
+    let text = format!("{{\"palace\":\"jsonl\"}}\n{}", record.unwrap());
+    fs::write(sandbox.palace().join("palace.jsonl"), text).unwrap();
+    let mut writer = sandbox.open(&[], LEGACY);
+    writer.payload("palace_add_drawer", drawer("next"));
+    assert_eq!(writer.status()["total_drawers"], 2);
+    assert_eq!(sandbox.open(&[], LEGACY).status()["total_drawers"], 2);
 }
 
 const FORMAT_1_JSONL: &str = include_str!("format-1/palace.jsonl");

@@ -105,6 +105,10 @@ fn server_info(request: &Request, result: &Value, at: &Place<'_>, notes: &mut No
         return;
     }
     let method = &request.method;
+    // The specification's own example of ending a subscription has only its id.
+    if method == "subscriptions/listen" {
+        return;
+    }
     let rule = if method == "server/discover" {
         &DISCOVER_INFO
     } else {

@@ -25,6 +25,8 @@ pub(crate) struct Group {
     leader: Pid,
     /// The pipe to its stdin, as `/proc` names it.
     input: Option<PathBuf>,
+    /// The same for its stdout.
+    output: Option<PathBuf>,
     descendants: RefCell<Vec<Running>>,
 }
 
@@ -35,13 +37,15 @@ impl Group {
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(io::ErrorKind::NotFound)?;
-        let input = (child.stdin.as_ref())
-            .and_then(|stdin| procfs::descriptor(getpid().as_raw_pid(), stdin.as_raw_fd()));
+        let pipe = |end: &dyn AsRawFd| procfs::descriptor(getpid().as_raw_pid(), end.as_raw_fd());
+        let input = child.stdin.as_ref().and_then(|end| pipe(end));
+        let output = child.stdout.as_ref().and_then(|end| pipe(end));
         Ok((
             child,
             Self {
                 leader,
                 input,
+                output,
                 descendants: RefCell::default(),
             },
         ))
@@ -82,6 +86,14 @@ impl Group {
         if !procfs::is_available() {
             return Vec::from_iter(group_lives.then(|| "a child process".to_owned()));
         }
+        // A daemon that has shed its parent and its environment may still hold the pipe.
+        let holds_output =
+            |pid: &i32| self.output.is_some() && procfs::descriptor(*pid, 1) == self.output;
+        (self.descendants.borrow_mut()).extend(
+            procfs::pids()
+                .filter(holds_output)
+                .filter_map(procfs::running),
+        );
         let noted = self.descendants.borrow();
         let is_noted = |process: &Running| {
             noted
@@ -216,4 +228,10 @@ pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 
 pub(crate) fn link(original: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(original, link)
+}
+
+/// Behind any links, so that a path in it is spelled as a server will report it.
+pub(crate) fn temporary_folder() -> PathBuf {
+    let folder = std::env::temp_dir();
+    folder.canonicalize().unwrap_or(folder)
 }

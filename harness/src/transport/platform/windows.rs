@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::windows::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -136,4 +136,9 @@ pub(crate) fn link(original: &Path, link: &Path) -> io::Result<()> {
     } else {
         std::os::windows::fs::symlink_file(original, link)
     }
+}
+
+/// Not the canonical path, whose `\\?\` prefix many programs refuse.
+pub(crate) fn temporary_folder() -> PathBuf {
+    std::env::temp_dir()
 }
