@@ -23,7 +23,7 @@ pub(crate) struct Attempt {
     /// What the rules found on the servers that have been stopped.
     pub records: Vec<Record>,
     /// What those findings spare later cases. It holds only if the records are kept.
-    pub dead_ends: Vec<DeadEnd>,
+    pub dead_ends: Vec<LostRequest>,
     /// `main`, if later cases can use it.
     pub carrier: Option<Rc<Server>>,
     /// A fresh `main` never gave a result, or died just after its opening, which another copy may have caused.
@@ -31,7 +31,7 @@ pub(crate) struct Attempt {
 }
 
 /// A method, the params that got no usable reply, and the check that says so.
-type DeadEnd = (String, Value, &'static str);
+type LostRequest = (String, Value, &'static str);
 
 pub(super) struct CaseRun<'a> {
     pub context: &'a Context<'a>,
@@ -47,7 +47,7 @@ pub(super) struct CaseRun<'a> {
     pub unsettled: RefCell<Vec<Rc<Asked<'a>>>>,
     /// The messages that `receive` steps have taken.
     pub received: RefCell<HashSet<u64>>,
-    pub dead_ends: RefCell<Vec<DeadEnd>>,
+    pub dead_ends: RefCell<Vec<LostRequest>>,
     pub has_judged: Cell<bool>,
     /// Why the latest step that judged nothing did not.
     pub idle_because: RefCell<Option<Skip>>,

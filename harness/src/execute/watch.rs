@@ -74,10 +74,7 @@ impl<'a> CaseRun<'a> {
                 ListingEnd::Limit(_) if self.case.is_built_in() => {
                     return Err(self.dead_end(method, &Value::Null, &wire::LIST_LIMITS));
                 }
-                ListingEnd::Limit(limit) => (
-                    format!("{method} has not ended after {limit}"),
-                    listing.frames,
-                ),
+                ListingEnd::Limit(message) => (message, listing.frames),
                 ListingEnd::LastPage | ListingEnd::Loop => return Ok(Ok(listing.items)),
             },
             Err(ListFailure::Lost(exchange, lost)) => {

@@ -45,21 +45,7 @@ impl<'a> Run<'a> {
             .as_ref()
             .is_some_and(|carrier| carrier.server.is_some());
         let lanes = pack(applicable, self.context.settings.mode, has_carrier);
-        let mut own = Vec::from_iter(
-            lanes
-                .left_out
-                .iter()
-                .filter(|case| !case.is_built_in())
-                .map(|case| case.id.as_str()),
-        );
-        if !own.is_empty() {
-            own.sort_unstable();
-            self.ledger.borrow_mut().remark(format!(
-                "`--quick` left out {} of yours, for want of another launch: {}",
-                text::count(own.len(), "case"),
-                text::some_of(&own, 5)
-            ));
-        }
+        self.remark_on_left_out(&lanes.left_out);
         for case in lanes.left_out {
             self.ledger.borrow_mut().case(
                 case,
@@ -77,6 +63,19 @@ impl<'a> Run<'a> {
         )
         .await
         .map(drop)
+    }
+
+    fn remark_on_left_out(&self, cases: &[&Case]) {
+        let own = cases.iter().filter(|case| !case.is_built_in());
+        let mut ids = Vec::from_iter(own.map(|case| case.id.as_str()));
+        if !ids.is_empty() {
+            ids.sort_unstable();
+            self.ledger.borrow_mut().remark(format!(
+                "`--quick` left out {} of yours, for want of another launch: {}",
+                text::count(ids.len(), "case"),
+                text::some_of(&ids, 5)
+            ));
+        }
     }
 
     async fn run_lane(

@@ -115,10 +115,8 @@ impl<'a> Run<'a> {
         );
         let (rule, breach) = match listed {
             Ok(listing) => match listing.end {
-                ListingEnd::Limit(limit) => {
-                    let breach =
-                        Breach::new(method, format!("{method} has not ended after {limit}"))
-                            .hint(wire::LIST_LIMITS.hint);
+                ListingEnd::Limit(message) => {
+                    let breach = Breach::new(method, message).hint(wire::LIST_LIMITS.hint);
                     (
                         lists,
                         Some(Breach {

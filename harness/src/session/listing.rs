@@ -67,6 +67,9 @@ impl Session {
         };
         let (mut params, mut seen, mut weight) = (None, HashSet::new(), 0);
         let (mut started, mut turn) = (Instant::now(), None);
+        let unended = |limit: String| {
+            ListingEnd::Limit(format!("{} has not ended after {limit}", kind.method()))
+        };
         listing.end = loop {
             let exchange = self.request(Draft::new(kind.method(), params));
             let reply = self
@@ -113,14 +116,14 @@ impl Session {
             let pages = listing.pages.len();
             let patience = timeout.saturating_mul(if pages > SHORT_LIST { 1 } else { SLOW_PAGES });
             if pages >= limits.pages {
-                break ListingEnd::Limit(format!("{pages} pages (`--max-pages`)"));
+                break unended(format!("{pages} pages (`--max-pages`)"));
             } else if weight > limits.memory() {
-                break ListingEnd::Limit(format!(
+                break unended(format!(
                     "{pages} pages, which take {} MiB (`--max-message`)",
                     weight >> 20
                 ));
             } else if started.elapsed() > patience {
-                break ListingEnd::Limit(format!(
+                break unended(format!(
                     "{pages} pages and {} (`--timeout`)",
                     text::duration(started.elapsed())
                 ));
@@ -148,11 +151,10 @@ impl Session {
                     .notes
                     .broke(&wire::STABLE_CURSORS, Breach::new(method, message));
             }
-            ListingEnd::Limit(limit) => {
-                state.notes.broke(
-                    &wire::LIST_LIMITS,
-                    Breach::new(method, format!("{method} has not ended after {limit}")),
-                );
+            ListingEnd::Limit(message) => {
+                state
+                    .notes
+                    .broke(&wire::LIST_LIMITS, Breach::new(method, message));
             }
             ListingEnd::LastPage => {
                 state.notes.held(&wire::LIST_LIMITS);
