@@ -23,10 +23,17 @@ pub(super) fn may_be_contention(attempt: &Attempt, case: &Case) -> bool {
             .iter()
             .chain([message])
             .map(|line| line.to_lowercase());
-        lines.any(|line| TAKEN.iter().any(|words| line.contains(words)))
+        lines.any(|line| TAKEN.iter().any(|words| starts_a_word(&line, words)))
     };
+    // Any other case may be about a race for a lock, which a second try would hide.
+    let is_innocent = case.is_built_in() && case.uses_bare_target();
     !matches!(attempt.verdict, Verdict::Pass)
-        && (attempt.stillborn || complaints(attempt, case).any(speaks_of_a_lock))
+        && (attempt.stillborn || (is_innocent && complaints(attempt, case).any(speaks_of_a_lock)))
+}
+
+/// So that "blocked" and "unlocked" are no word of a lock.
+fn starts_a_word(line: &str, words: &str) -> bool {
+    (line.match_indices(words)).any(|(at, _)| !line[..at].ends_with(char::is_alphabetic))
 }
 
 /// The message and the stderr of what was found in this case.

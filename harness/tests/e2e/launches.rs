@@ -290,3 +290,24 @@ fn a_call_in_a_process_of_its_own_is_held_to_the_tool_s_output_schema() {
         "{outcome}"
     );
 }
+
+#[test]
+fn a_users_case_that_meets_a_lock_is_not_tried_again() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "own.json",
+        r#"{"title": "t", "steps": [{"call": "palace_status"}]}"#,
+    );
+    let locked = json!({"error": {"code": -32603, "message": "database is locked"}});
+    let tampers = json!([{"on": "request", "tool": "palace_status", "do": [{"reply": locked}]}]);
+    let outcome = sandbox.run_json(
+        &["--suite=none", "--cases=own.json"],
+        &sandbox.tampered(tampers),
+    );
+    // In each era, one launch to open the server and one for the case.
+    assert_eq!(
+        (outcome.status, launches(&sandbox)),
+        (Some(1), 4),
+        "{outcome}"
+    );
+}
