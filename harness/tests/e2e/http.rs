@@ -2,43 +2,16 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
 use crate::real_servers::assert_expected_findings;
-use crate::support::{Outcome, Sandbox, fault_injector, palace_server, real_server};
+use crate::support::{Outcome, Sandbox, free_port, palace_server, proxied_target, real_server};
 
 const NO_OPTIONS: [&str; 0] = [];
 
-/// A free port below those that the system gives to outgoing connections, which could take it meanwhile.
-fn free_port() -> u16 {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let first = std::process::id() % 40 * 300;
-    let candidates = std::iter::repeat_with(|| {
-        20_000 + (first + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000
-    });
-    let mut ports = candidates.map(|port| port as u16);
-    (ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())).unwrap()
-}
-
 fn url(port: u16) -> String {
     format!("http://127.0.0.1:{port}/mcp")
-}
-
-/// The target arguments of the reference server behind the injector's proxy, with the fault in `file`.
-pub fn proxied_target(file: &Path, path: &str) -> Vec<String> {
-    let address = format!("127.0.0.1:{}", free_port());
-    let (url, file) = (
-        format!("http://{address}{path}"),
-        file.display().to_string(),
-    );
-    let (injector, server) = (fault_injector(), palace_server());
-    let words = [
-        "--url", &url, "--", &injector, "--listen", &address, &file, "--", &server, "serve",
-    ];
-    words.map(str::to_owned).to_vec()
 }
 
 fn intercepted(options: &[&str], intercepts: Value) -> Outcome {

@@ -3,8 +3,10 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -15,6 +17,18 @@ pub const MCP_CONFORM: &str = env!("CARGO_BIN_EXE_mcp-conform");
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Copies all that is in one folder into another.
+pub fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        match from.is_dir() {
+            true => copy_folder(&from, &to),
+            false => drop(std::fs::copy(from, to).unwrap()),
+        }
+    }
 }
 
 /// The reference server.
@@ -64,6 +78,31 @@ pub fn faulty_target(file: &Path) -> Vec<String> {
         "--".into(),
         palace_server(),
     ]
+}
+
+/// A free port below those that the system gives to outgoing connections, which could take it meanwhile.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let first = std::process::id() % 40 * 300;
+    let candidates = std::iter::repeat_with(|| {
+        20_000 + (first + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000
+    });
+    let mut ports = candidates.map(|port| port as u16);
+    (ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())).unwrap()
+}
+
+/// The target arguments of the reference server behind the injector's proxy, with the fault in `file`.
+pub fn proxied_target(file: &Path, path: &str) -> Vec<String> {
+    let address = format!("127.0.0.1:{}", free_port());
+    let (url, file) = (
+        format!("http://{address}{path}"),
+        file.display().to_string(),
+    );
+    let (injector, server) = (fault_injector(), palace_server());
+    let words = [
+        "--url", &url, "--", &injector, "--listen", &address, &file, "--", &server, "serve",
+    ];
+    words.map(str::to_owned).to_vec()
 }
 
 /// A temporary HOME, working folder and injector state.

@@ -1,0 +1,100 @@
+//! A file in `fixtures/faults` or `fixtures/odd`, and the run that it describes.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::support::{
+    Outcome, Sandbox, fault_injector, faulty_target, palace_server, proxied_target, repository,
+};
+
+pub fn strings(array: &Value) -> Vec<String> {
+    let items = array.as_array().into_iter().flatten();
+    items.filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+pub struct Fixture {
+    path: PathBuf,
+    /// The path inside its folder, without `.json`.
+    pub name: String,
+    /// Null if it is not JSON, which `run` then reports.
+    pub file: Value,
+}
+
+impl Fixture {
+    pub fn all(folder: &str) -> Vec<Self> {
+        let mut fixtures = Vec::new();
+        Self::collect(&repository("fixtures").join(folder), "", &mut fixtures);
+        fixtures
+    }
+
+    fn collect(folder: &Path, prefix: &str, fixtures: &mut Vec<Self>) {
+        for entry in std::fs::read_dir(folder).unwrap() {
+            let path = entry.unwrap().path();
+            let name = format!("{prefix}{}", path.file_name().unwrap().display());
+            if path.is_dir() {
+                Self::collect(&path, &format!("{name}/"), fixtures);
+            } else if let Some(name) = name.strip_suffix(".json").map(str::to_owned) {
+                let file =
+                    serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap_or_default();
+                fixtures.push(Self { path, name, file });
+            }
+        }
+    }
+
+    /// The id of the check that it is named after.
+    pub fn check(&self) -> &str {
+        self.name
+            .split_once('.')
+            .map_or(&self.name, |(id, _variant)| id)
+    }
+
+    pub fn list(&self, key: &str) -> Vec<String> {
+        strings(&self.file[key])
+    }
+
+    /// `defaults` are the options that apply unless the file gives them.
+    pub fn run(&self, defaults: &[(&str, &str)]) -> Result<Outcome, String> {
+        let sandbox = Sandbox::default();
+        // An injector that refuses its file looks like a server that crashes at start.
+        let loaded = Outcome::of(
+            sandbox
+                .command(fault_injector())
+                .arg("--check")
+                .arg(&self.path),
+        );
+        if loaded.status != Some(0) {
+            return Err(loaded.stderr);
+        }
+
+        let mut options = self.list("run");
+        for (option, value) in defaults {
+            if !options
+                .iter()
+                .any(|given| given.split('=').next() == Some(option))
+            {
+                options.extend([option.to_string(), value.to_string()]);
+            }
+        }
+        if let Some(case) = self.file.get("case") {
+            sandbox.write("cases/provoke.json", format!("{case:#}"));
+            options.extend(["--cases".into(), "cases".into()]);
+        }
+        if let Some([_, file]) = options
+            .array_windows()
+            .find(|[name, _]| name == "--contract")
+        {
+            let snapshot = ["snapshot", "--out", file, "--", &palace_server()].map(String::from);
+            let recorded = sandbox.run([&snapshot[..], &self.list("server")].concat());
+            if recorded.status != Some(0) {
+                return Err(format!("no contract: {recorded}"));
+            }
+        }
+        let target = match self.file.get("http") {
+            Some(_) => proxied_target(&self.path, self.file["path"].as_str().unwrap_or("/mcp")),
+            None => faulty_target(&self.path),
+        };
+        let target = [target, self.list("server")].concat();
+        Ok(sandbox.run_json(&options, &target))
+    }
+}
