@@ -11,7 +11,6 @@ mod case;
 #[doc(hidden)]
 pub mod cli;
 mod error;
-mod execute;
 mod files;
 #[cfg(test)]
 mod fuzz;
@@ -26,10 +25,11 @@ mod protocol;
 mod record;
 mod report;
 mod rules;
-mod run;
+mod runner;
 mod secrets;
 mod session;
 mod settings;
+mod steps;
 mod text;
 mod transport;
 mod verdict;

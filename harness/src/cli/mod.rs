@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 
-use crate::run::{Exit, Stopped};
+use crate::runner::{Exit, Stopped};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {

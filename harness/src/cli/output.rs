@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use console::Term;
 
 use crate::error::{Error, Result};
-use crate::run::Progress;
+use crate::runner::Progress;
 use crate::text;
 
 /// A reader that has had enough, such as `head`, is no error.

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::gate::Expectations;
 use crate::plan::Selection;
 use crate::report::{self, terminal::Terminal};
-use crate::run::{Exit, Stopped};
+use crate::runner::{Exit, Stopped};
 use crate::settings::{Mode, RevisionChoice, Settings};
 use crate::verdict::{CheckKind, CheckResult, Finding, Report, Status};
 
@@ -67,7 +67,7 @@ fn run_and_report(
     let selection = Selection::new(settings)?;
     let report = {
         let progress = ProgressLine::new();
-        crate::run::run(settings, &selection, &|now| progress.show(now))?
+        crate::runner::run(settings, &selection, &|now| progress.show(now))?
     };
     let command = RerunCommand::new(words, settings.mode);
     let rerun = |result: &CheckResult, finding: &Finding| command.of(result, finding);
@@ -90,7 +90,7 @@ fn run_and_report(
         .publish(&report, threshold, args.report.format, &rerun)
         .and(printed)?;
     if report.reaches(threshold) {
-        return Ok(Exit::FellShort);
+        return Ok(Exit::ChecksFailed);
     }
     require_something_judged(&report, settings, &selection)?;
     Ok(Exit::Clean)

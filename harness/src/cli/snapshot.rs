@@ -9,7 +9,7 @@ use crate::gate::Contract;
 use crate::plan::Selection;
 use crate::report::terminal::Terminal;
 use crate::rules::{lifetime, wire};
-use crate::run::{Exit, Stopped};
+use crate::runner::{Exit, Stopped};
 use crate::verdict::{CheckResult, Skip, Status};
 use crate::{secrets, text};
 
@@ -22,8 +22,8 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     settings.gates.is_snapshot = true;
     let selection = Selection::new(settings)?;
     let (report, mut recorded) =
-        crate::run::run_and_inspect(settings, &selection, &|_| {}, |profiles| {
-            Contract::record(profiles).map(|made| (made.render(), made.describe()))
+        crate::runner::run_and_inspect(settings, &selection, &|_| {}, |server_infos| {
+            Contract::record(server_infos).map(|made| (made.render(), made.describe()))
         })?;
     if report.results.iter().any(is_obstacle) {
         recorded = Err("the server could not be opened and listed in full".to_owned());
@@ -56,7 +56,7 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
                 format!("{path} was not written: {why}"),
                 "repair the server first, since a contract with gaps would not guard what is missing",
             ));
-            Ok(Exit::FellShort)
+            Ok(Exit::ChecksFailed)
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::pattern::VersionRequirement;
-use crate::protocol::{Level, Profile, declares};
-use crate::rules::{Breach, Notes, Rule};
+use crate::protocol::{Level, ServerInfo, declares};
+use crate::rules::{Notes, Rule, Violation};
 use crate::{json, text};
 
 pub(super) const RULES: &[&Rule] = &[&NAME, &VERSION, &TOOLS, &MIN_TOOLS];
@@ -59,33 +59,33 @@ impl Expectations {
             .collect()
     }
 
-    pub(super) fn judge(&self, profile: &Profile, launched: &str, notes: &mut Notes) {
+    pub(super) fn judge(&self, server_info: &ServerInfo, launched: &str, notes: &mut Notes) {
         let mismatch = |field: &str, expected: String| {
-            let actual = profile
-                .info
+            let actual = server_info
+                .implementation
                 .get(field)
                 .map_or_else(|| "nothing".to_owned(), json::brief);
             // With the value, so that a baseline does not excuse yet another server.
-            Breach::new(format!("{field} {actual}"), format!("expected the {field} {expected}, but the server gives {actual}; launched {launched}"))
+            Violation::new(format!("{field} {actual}"), format!("expected the {field} {expected}, but the server gives {actual}; launched {launched}"))
                 .differing(&format!("/serverInfo/{field}"), expected, actual)
         };
         if let Some(name) = &self.name {
-            notes.check(&NAME, profile.info["name"] == **name, || {
+            notes.check(&NAME, server_info.implementation["name"] == **name, || {
                 mismatch("name", json::brief(&name.as_str().into()))
             });
         }
         if let Some(requirement) = &self.version {
-            let meets = profile.info["version"]
+            let meets = server_info.implementation["version"]
                 .as_str()
                 .is_some_and(|version| requirement.matches(version));
             notes.check(&VERSION, meets, || {
                 mismatch("version", requirement.to_string())
             });
         }
-        if let Ok(names) = profile.tool_names() {
+        if let Ok(names) = server_info.tool_names() {
             self.judge_tools(
                 &names.into_iter().collect(),
-                declares(&profile.capabilities, "tools"),
+                declares(&server_info.capabilities, "tools"),
                 launched,
                 notes,
             );
@@ -113,7 +113,7 @@ impl Expectations {
                     ),
                     near => format!(", the nearest being {}", text::some_of(&near, 3)),
                 };
-                Breach::new(
+                Violation::new(
                     tool,
                     format!("the tool `{tool}` is missing: {offer}{others}; launched {launched}"),
                 )
@@ -122,7 +122,7 @@ impl Expectations {
         if let Some(least) = self.min_tools {
             notes.check(&MIN_TOOLS, names.len() >= least, || {
                 // With the count, so that a baseline does not excuse a further loss.
-                Breach::new(
+                Violation::new(
                     text::count(names.len(), "tool"),
                     format!(
                         "expected at least {}, but {offer}; launched {launched}",

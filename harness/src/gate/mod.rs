@@ -1,5 +1,5 @@
 //! The user's own demands on what a server is and offers. They are judged on
-//! its profile, whatever suite or filter is chosen.
+//! what discovery found, whatever suite or filter is chosen.
 
 mod contract;
 mod expectations;
@@ -13,7 +13,7 @@ pub use host::Host;
 
 use crate::json::schema::Budget;
 use crate::probe::{self, Probes};
-use crate::protocol::{Era, ListKind, Profile};
+use crate::protocol::{Era, ListKind, ServerInfo};
 use crate::rules::{Notes, Rule};
 
 #[derive(Clone, Debug, Default)]
@@ -52,7 +52,7 @@ impl Gates {
         rules
     }
 
-    /// The lists that the profile has to hold.
+    /// The lists that discovery has to read.
     pub(crate) fn lists(&self) -> Vec<ListKind> {
         if self.is_snapshot || self.contract.is_some() {
             return contract::KINDS.to_vec();
@@ -61,30 +61,38 @@ impl Gates {
     }
 
     /// A requested rule that this leaves unjudged is blocked by a list that could not be read.
-    pub(crate) fn judge(&self, profile: &Profile, launched: &str, notes: &mut Notes) {
-        self.expectations.judge(profile, launched, notes);
+    pub(crate) fn judge(&self, server_info: &ServerInfo, launched: &str, notes: &mut Notes) {
+        self.expectations.judge(server_info, launched, notes);
         if let Some(contract) = &self.contract {
-            contract.judge(profile, notes);
+            contract.judge(server_info, notes);
         }
-        self.hosts.judge(profile, notes);
-        self.probes.judge(profile, notes);
+        self.hosts.judge(server_info, notes);
+        self.probes.judge(server_info, notes);
     }
 
-    /// Judges all the profiles together. `searched` holds the eras whose newest revision was looked for.
-    pub(crate) fn judge_eras(&self, profiles: &[Profile], searched: &[Era], notes: &mut Notes) {
+    /// Judges all the revisions together. `searched` holds the eras whose newest revision was looked for.
+    pub(crate) fn judge_eras(
+        &self,
+        server_infos: &[ServerInfo],
+        searched: &[Era],
+        notes: &mut Notes,
+    ) {
         if let Some(contract) = &self.contract {
-            contract.judge_eras(profiles, searched, notes);
+            contract.judge_eras(server_infos, searched, notes);
         }
     }
 
     pub(crate) fn remarks(
         &self,
-        profiles: &[Profile],
+        server_infos: &[ServerInfo],
         budget: Budget,
     ) -> impl Iterator<Item = String> {
-        let missing = self.contract.as_ref().and_then(|one| one.remark(profiles));
+        let missing = self
+            .contract
+            .as_ref()
+            .and_then(|one| one.remark(server_infos));
         missing
             .into_iter()
-            .chain(self.hosts.remark(profiles, budget))
+            .chain(self.hosts.remark(server_infos, budget))
     }
 }

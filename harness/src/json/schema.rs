@@ -152,7 +152,7 @@ fn describe(error: &ValidationError<'_>) -> String {
 
 /// Runs `work` under a watchdog, since the cost of a regex cannot be counted beforehand.
 fn watched(
-    patience: Duration,
+    time_limit: Duration,
     work: impl FnOnce() -> Validity + Send + 'static,
 ) -> Result<Validity, String> {
     // A match cannot be interrupted, so an overdue one is left to finish, and few may be.
@@ -165,13 +165,13 @@ fn watched(
         .stack_size(bounds::STACK_BYTES)
         .spawn(move || sender.send(work()).is_ok())
         .map_err(|error| format!("has patterns, and no thread could match them: {error}"))?;
-    receiver.recv_timeout(patience).map_err(|_| {
+    receiver.recv_timeout(time_limit).map_err(|_| {
         OVERDUE.fetch_add(1, Ordering::Relaxed);
         std::thread::spawn(move || {
             let _ = receiver.recv();
             OVERDUE.fetch_sub(1, Ordering::Relaxed);
         });
-        let limit = text::duration(patience);
+        let limit = text::duration(time_limit);
         Budget::exceeded(format!("has patterns that take more than {limit} to match"))
     })
 }

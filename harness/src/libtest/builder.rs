@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::gate::{Contract, Host};
 use crate::json::schema::Budget;
 use crate::protocol::Revision;
-use crate::run::Stopped;
+use crate::runner::Stopped;
 use crate::session::Limits;
 use crate::settings::{Mode, RevisionChoice, Settings};
 use crate::transport::Image;

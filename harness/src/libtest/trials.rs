@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::gate;
 use crate::plan::Selection;
 use crate::report::terminal::Terminal;
-use crate::run::Stopped;
+use crate::runner::Stopped;
 use crate::settings::Settings;
 use crate::verdict::{CheckKind, CheckResult, Finding, Report, Skip, Status};
 
@@ -103,11 +103,11 @@ fn run_in_turn(settings: &Settings, selection: &Selection) -> Result<Report, Sto
             }
             lock => lock,
         };
-        crate::run::run(settings, selection, &|_| {})
+        crate::runner::run(settings, selection, &|_| {})
     };
     let report = run(settings.jobs == 1)?;
     // Another trial's copy of the server may have been in the way.
-    if report.has_stillborn_launch
+    if report.has_failed_launch
         && report.reaches(Status::Fail)
         && settings.jobs > 1
         && std::env::var_os("NEXTEST").is_some()

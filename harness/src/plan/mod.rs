@@ -1,7 +1,7 @@
 //! Deciding which cases run, and in which launches.
 
-mod lanes;
+mod batches;
 mod selection;
 
-pub(crate) use lanes::pack;
+pub(crate) use batches::pack;
 pub(crate) use selection::{Catalog, Globs, Selection};

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Input, Intent, REFUSES_INVALID, SETS_IS_ERROR};
 use crate::json::brief;
 use crate::protocol::Level;
-use crate::rules::{Breach, Rule};
+use crate::rules::{Rule, Violation};
 use crate::session::Message;
 
 const INTERNAL_ERROR: i64 = -32603;
@@ -44,12 +44,12 @@ impl Answer {
     }
 }
 
-/// The rules that this reply bears on, each with its breach unless it held.
+/// The rules that this reply bears on, each with its violation unless it held.
 pub(crate) fn judge(
     tool: &str,
     input: &Input,
     reply: &Message,
-) -> Vec<(&'static Rule, Option<Breach>)> {
+) -> Vec<(&'static Rule, Option<Violation>)> {
     let given = input.describe();
     let unflagged = |failure: &Value, level| {
         let message = format!(
@@ -58,7 +58,7 @@ pub(crate) fn judge(
         );
         vec![(
             &SETS_IS_ERROR,
-            Some(Breach::new(tool, message).at_most(level)),
+            Some(Violation::new(tool, message).at_most(level)),
         )]
     };
     let failure = reply.result().and_then(failure_in);
@@ -74,8 +74,8 @@ pub(crate) fn judge(
                         "`{tool}` answered the valid {given} with an internal error, which a model does not get to see: {}",
                         brief(error)
                     );
-                    let breach = Breach::new(format!("{tool}: internal error"), message);
-                    verdicts.push((&SETS_IS_ERROR, Some(breach.at_most(Level::Advice))));
+                    let violation = Violation::new(format!("{tool}: internal error"), message);
+                    verdicts.push((&SETS_IS_ERROR, Some(violation.at_most(Level::Advice))));
                 }
                 Some(_) => {}
             }
@@ -97,8 +97,8 @@ pub(crate) fn judge(
             let message = format!(
                 "`{tool}` accepted {given}, which its schema forbids at `{pointer}`: {why}"
             );
-            let breach = Breach::new(format!("{tool} {pointer}"), message).at_most(*level);
-            vec![(&REFUSES_INVALID, Some(breach))]
+            let violation = Violation::new(format!("{tool} {pointer}"), message).at_most(*level);
+            vec![(&REFUSES_INVALID, Some(violation))]
         }
         (Answer::Success, _, Some(failure)) => unflagged(&failure, Level::Advice),
         _ => Vec::new(),

@@ -1,4 +1,4 @@
-//! What `--probe-tool` sends and how it judges the answers. `run::probing` makes the calls.
+//! What `--probe-tool` sends and how it judges the answers. `runner::probing` makes the calls.
 
 mod inputs;
 mod judge;
@@ -17,8 +17,8 @@ pub(crate) use judge::{Answer, judge, may_be_slow};
 pub(crate) use reduce::smaller;
 pub(crate) use save::save;
 
-use crate::protocol::{Level, Profile};
-use crate::rules::{Breach, Notes, Rule};
+use crate::protocol::{Level, ServerInfo};
+use crate::rules::{Notes, Rule, Violation};
 use crate::text;
 
 pub(crate) const RULES: &[&Rule] = &[
@@ -95,8 +95,8 @@ impl Probes {
     }
 
     /// Judges what needs no call: that the tools are there.
-    pub(crate) fn judge(&self, profile: &Profile, notes: &mut Notes) {
-        let Ok(names) = profile.tool_names() else {
+    pub(crate) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {
+        let Ok(names) = server_info.tool_names() else {
             return;
         };
         for tool in &self.tools {
@@ -106,7 +106,7 @@ impl Probes {
                     near if near.is_empty() => format!("it lists {}", text::some_of(&names, 5)),
                     near => format!("nearest: {}", text::some_of(&near, 3)),
                 };
-                Breach::new(
+                Violation::new(
                     tool,
                     format!("there is no tool `{tool}` to probe; {others}"),
                 )

@@ -1,15 +1,15 @@
 //! Facts about MCP that every layer needs: revisions, levels, lists and requirements.
 
 mod list;
-mod profile;
 mod requirement;
 mod revision;
+mod server_info;
 
 pub(crate) use list::ListKind;
-pub(crate) use profile::Profile;
 pub(crate) use requirement::{Level, Requirement, TransportKind};
 pub use revision::Revision;
 pub(crate) use revision::{Era, Revisions};
+pub(crate) use server_info::ServerInfo;
 
 /// The `_meta` keys that the stateless era reserves.
 pub(crate) mod meta {

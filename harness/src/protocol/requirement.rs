@@ -41,6 +41,22 @@ impl TransportKind {
             Self::Http => "http",
         }
     }
+
+    /// Whether each session has a process of its own, which a case can configure, signal and restart.
+    pub(crate) fn has_own_process(self) -> bool {
+        match self {
+            Self::Stdio => true,
+            Self::Http => false,
+        }
+    }
+
+    /// Whether messages arrive in the order in which they were sent, in both directions.
+    pub(crate) fn keeps_order(self) -> bool {
+        match self {
+            Self::Stdio => true,
+            Self::Http => false,
+        }
+    }
 }
 
 /// One row of `requirements.tsv`.
@@ -51,7 +67,7 @@ pub(crate) struct Requirement {
     pub revisions: Revisions,
     /// `None` when it holds on every transport.
     pub transport: Option<TransportKind>,
-    /// `passive`, `generic`, `fixture` or `no`: what it takes to see a breach.
+    /// `passive`, `generic`, `fixture` or `no`: what it takes to see a violation.
     pub observable: &'static str,
     sections: &'static str,
 }

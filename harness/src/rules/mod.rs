@@ -9,7 +9,7 @@ mod traffic;
 pub(crate) mod wire;
 
 pub(crate) use content::{Monitor, has_lookaround, opening_shape};
-pub(crate) use notes::{Breach, Notes};
+pub(crate) use notes::{Notes, Violation};
 pub(crate) use rule::Rule;
 pub(crate) use traffic::{InvalidInput, Listing, ListingEnd, Request, Traffic};
 

@@ -11,7 +11,7 @@ use crate::verdict::Frame;
 
 /// One way in which a rule was broken.
 #[derive(Clone, Debug)]
-pub(crate) struct Breach {
+pub(crate) struct Violation {
     /// The tool, method or field at fault. A baseline matches on it, so it must be the same in every run.
     pub subject: String,
     pub message: String,
@@ -19,13 +19,13 @@ pub(crate) struct Breach {
     pub pointer: Option<String>,
     pub frames: Vec<Frame>,
     pub differences: Vec<Difference>,
-    /// Lowers the rule's level for this breach.
+    /// Lowers the rule's level for this violation.
     pub at_most: Level,
     /// Replaces the rule's hint.
     pub hint: Option<String>,
 }
 
-impl Breach {
+impl Violation {
     pub(crate) fn new(subject: impl AsRef<str>, message: impl AsRef<str>) -> Self {
         Self {
             subject: text::clip(subject.as_ref(), 300).into_owned(),
@@ -88,7 +88,7 @@ pub(crate) struct Notes {
     pub budget: Budget,
     /// The rules that saw something to judge.
     pub judged: HashSet<&'static str>,
-    pub breaches: Vec<(&'static Rule, Breach)>,
+    pub violations: Vec<(&'static Rule, Violation)>,
 }
 
 impl Notes {
@@ -98,7 +98,7 @@ impl Notes {
             transport,
             budget,
             judged: HashSet::new(),
-            breaches: Vec::new(),
+            violations: Vec::new(),
         }
     }
 
@@ -113,24 +113,24 @@ impl Notes {
         }
     }
 
-    pub(crate) fn broke(&mut self, rule: &'static Rule, breach: Breach) {
+    pub(crate) fn broke(&mut self, rule: &'static Rule, violation: Violation) {
         if self.applies(rule) {
             self.judged.insert(rule.id);
-            self.breaches.push((rule, breach));
+            self.violations.push((rule, violation));
         }
     }
 
-    /// Notes that the rule held, or else the breach. Returns `holds`.
+    /// Notes that the rule held, or else the violation. Returns `holds`.
     pub(crate) fn check(
         &mut self,
         rule: &'static Rule,
         holds: bool,
-        breach: impl FnOnce() -> Breach,
+        violation: impl FnOnce() -> Violation,
     ) -> bool {
         if holds {
             self.held(rule);
         } else {
-            self.broke(rule, breach());
+            self.broke(rule, violation());
         }
         holds
     }

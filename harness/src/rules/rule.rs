@@ -8,7 +8,7 @@ pub(crate) struct Rule {
     pub id: &'static str,
     /// What a good server does, in one line.
     pub title: &'static str,
-    /// The likely cause of a breach, and the fix.
+    /// The likely cause of a violation, and the fix.
     pub hint: &'static str,
     /// `None` takes the scope of the requirement that has the same id.
     own: Option<Scope>,

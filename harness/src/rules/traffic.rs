@@ -59,7 +59,7 @@ pub(crate) enum Traffic<'a> {
     SentResponse(&'a Value),
     /// The harness sent this array of valid messages. Each then follows as its own event.
     SentBatch(&'a [Value]),
-    /// The harness sent something that is no message. From here on every breach is advice at most.
+    /// The harness sent something that is no message. From here on every violation is advice at most.
     SentInvalid(InvalidInput, &'a Frame),
     /// The server wrote this array. Each message in it then follows as its own event.
     Batch(&'a [Value]),
@@ -71,7 +71,7 @@ pub(crate) enum Traffic<'a> {
         frame: &'a Frame,
     },
     /// The server wrote an object with a `method`: a request or a notification.
-    Unprompted {
+    ServerInitiated {
         message: &'a Value,
         frame: &'a Frame,
     },

@@ -23,7 +23,7 @@ pub(crate) struct Exchange {
     pub sequence: u64,
     pub(super) reply: OnceCell<Rc<Message>>,
     /// Whether the server owes a reply. It does not for invalid input, a subscription or a cancelled request.
-    pub(super) owed: Cell<bool>,
+    pub(super) is_pending: Cell<bool>,
 }
 
 /// A message from the server.
@@ -46,12 +46,12 @@ pub(crate) struct Blame {
 }
 
 impl Exchange {
-    pub(super) fn new(request: Request, owed: bool) -> Rc<Self> {
+    pub(super) fn new(request: Request, is_pending: bool) -> Rc<Self> {
         Rc::new(Self {
             request,
             sequence: next_sequence(),
             reply: OnceCell::new(),
-            owed: Cell::new(owed),
+            is_pending: Cell::new(is_pending),
         })
     }
 
@@ -61,11 +61,11 @@ impl Exchange {
 
     /// Stops expecting a reply. One that still comes is paired as usual.
     pub(crate) fn release(&self) {
-        self.owed.set(false);
+        self.is_pending.set(false);
     }
 
-    pub(crate) fn is_owed(&self) -> bool {
-        self.owed.get()
+    pub(crate) fn is_pending(&self) -> bool {
+        self.is_pending.get()
     }
 
     /// The request's frame, and the reply's if there is one.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::decode::{Decoded, Flaw};
 use super::exchange::{Message, next_sequence};
 use super::state::State;
-use crate::rules::{Breach, Rule, Traffic, wire};
+use crate::rules::{Rule, Traffic, Violation, wire};
 use crate::text;
 use crate::transport::{Delivery, Event};
 use crate::verdict::{Direction, Frame};
@@ -34,7 +34,7 @@ impl State {
                 for decoded in self.decoder.line(bytes) {
                     self.accept(decoded, terminated);
                 }
-                self.doubt_unfinished();
+                self.note_unfinished();
             }
             Event::Overlong {
                 start,
@@ -57,7 +57,7 @@ impl State {
         if let Some(decoded) = self.decoder.finish() {
             self.accept(decoded, true);
         }
-        self.settle_doubts(true);
+        self.resolve_unmatched(true);
         self.observe(Traffic::Ended, &[]);
     }
 
@@ -66,28 +66,29 @@ impl State {
             Direction::Received,
             &format!("{}…", text::head(&String::from_utf8_lossy(start), 200)),
         );
-        let (rule, breach) = if terminated {
+        let (rule, violation) = if terminated {
             let message = format!(
                 "a message of {length} bytes is over the limit of {} (`--max-message`)",
                 self.limits.message
             );
-            (&wire::MESSAGE_LIMITS, Breach::new("size", message))
+            (&wire::MESSAGE_LIMITS, Violation::new("size", message))
         } else {
-            let breach = Breach::new(
+            let violation = Violation::new(
                 "endless line",
                 format!("a line has not ended after {} MiB", length >> 20),
             );
             (
                 &wire::ONE_MESSAGE_PER_LINE,
-                breach.hint("look for a loop that writes to stdout without ever ending the line"),
+                violation
+                    .hint("look for a loop that writes to stdout without ever ending the line"),
             )
         };
-        self.break_off(rule, breach.showing(&frame));
+        self.break_off(rule, violation.showing(&frame));
     }
 
-    /// Records a breach after which no reply can be trusted to arrive.
-    pub(super) fn break_off(&mut self, rule: &'static Rule, breach: Breach) {
-        self.breach(rule, breach);
+    /// Records a violation after which no reply can be trusted to arrive.
+    pub(super) fn break_off(&mut self, rule: &'static Rule, violation: Violation) {
+        self.violation(rule, violation);
         self.broken.get_or_insert(rule);
     }
 
@@ -109,9 +110,9 @@ impl State {
                 ])
                 .for_each(|rule| self.notes.held(rule));
             if !terminated {
-                self.breach(
+                self.violation(
                     &wire::ONE_MESSAGE_PER_LINE,
-                    Breach::new("no newline", "a message is not followed by a newline")
+                    Violation::new("no newline", "a message is not followed by a newline")
                         .showing(&frame),
                 );
             }
@@ -136,7 +137,7 @@ impl State {
     }
 
     fn blame_flaw(&mut self, flaw: &Flaw, decoded: &Decoded, frame: &Frame) {
-        let about = |subject: &str, message: &str| Breach::new(subject, message).showing(frame);
+        let about = |subject: &str, message: &str| Violation::new(subject, message).showing(frame);
         match flaw {
             Flaw::Junk(_) if self.endpoint().is_some() => {}
             Flaw::Junk(junk) => {
@@ -154,14 +155,14 @@ impl State {
                 } else {
                     "stdout at start-up"
                 };
-                self.breach(&wire::STDOUT_ONLY_MESSAGES, about(subject, &message));
+                self.violation(&wire::STDOUT_ONLY_MESSAGES, about(subject, &message));
                 if decoded.values.is_empty() {
-                    self.doubt_garbled(junk);
+                    self.note_garbled(junk);
                 }
             }
             Flaw::NotUtf8 => {
                 for rule in [&wire::UTF8, &wire::UTF8_IMPLIED] {
-                    self.breach(
+                    self.violation(
                         rule,
                         about(
                             "encoding",
@@ -170,18 +171,18 @@ impl State {
                     );
                 }
             }
-            Flaw::LoneSurrogate => self.breach(
+            Flaw::LoneSurrogate => self.violation(
                 &wire::WHOLE_CHARACTERS,
                 about(
                     "encoding",
                     "a string has an escape from \\ud800 to \\udfff without its other half",
                 ),
             ),
-            Flaw::SeveralOnALine => self.breach(
+            Flaw::SeveralOnALine => self.violation(
                 &wire::ONE_MESSAGE_PER_LINE,
                 about("joined", "several messages share one line"),
             ),
-            Flaw::SpreadOverLines => self.breach(
+            Flaw::SpreadOverLines => self.violation(
                 &wire::ONE_MESSAGE_PER_LINE,
                 about("spread", "a message is spread over several lines"),
             ),
@@ -204,7 +205,7 @@ impl State {
 
     /// When something happened, in the user's terms.
     fn phase(&self) -> String {
-        match self.owed().next() {
+        match self.pending_requests().next() {
             _ if self.closing => "during shutdown".to_owned(),
             _ if !self.has_replied => "at start-up".to_owned(),
             Some(exchange) => format!("before the reply to {}", exchange.request.method),
@@ -230,14 +231,14 @@ impl State {
             return self.pair(message);
         }
         message.blamed = self.observe(
-            Traffic::Unprompted {
+            Traffic::ServerInitiated {
                 message: &message.value,
                 frame,
             },
             std::slice::from_ref(frame),
         );
         self.answer(&message.value);
-        self.keep_unasked(message);
+        self.keep_server_initiated(message);
     }
 
     fn answer(&mut self, request: &Value) {
@@ -248,7 +249,7 @@ impl State {
         // Answers would pile up for a server that asks without ever reading.
         if self.closing
             || method.starts_with("notifications/")
-            || self.link.backlog() > self.limits.message
+            || (self.link.process()).is_some_and(|process| process.backlog() > self.limits.message)
         {
             return;
         }
@@ -259,21 +260,25 @@ impl State {
         }
     }
 
-    fn keep_unasked(&mut self, message: Message) {
-        self.unasked_count += 1;
-        if self.unasked_count == FLOOD {
-            let breach = Breach::new(
+    fn keep_server_initiated(&mut self, message: Message) {
+        self.server_initiated_count += 1;
+        if self.server_initiated_count == FLOOD {
+            let violation = Violation::new(
                 "flood",
                 format!("it sent {FLOOD} messages or more that nobody asked for"),
             );
-            self.breach(&wire::NO_FLOOD, breach.showing(&message.frame));
+            self.violation(&wire::NO_FLOOD, violation.showing(&message.frame));
         }
-        self.unasked_weight += message.weight;
-        self.unasked.push_back(Rc::new(message));
-        while self.unasked.len() > FLOOD
-            || (self.unasked_weight > self.limits.message && self.unasked.len() > 1)
+        self.server_initiated_weight += message.weight;
+        self.server_initiated.push_back(Rc::new(message));
+        while self.server_initiated.len() > FLOOD
+            || (self.server_initiated_weight > self.limits.message
+                && self.server_initiated.len() > 1)
         {
-            self.unasked_weight -= self.unasked.pop_front().map_or(0, |oldest| oldest.weight);
+            self.server_initiated_weight -= self
+                .server_initiated
+                .pop_front()
+                .map_or(0, |oldest| oldest.weight);
         }
     }
 }

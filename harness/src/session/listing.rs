@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Draft, Exchange, Lost, Session};
+use super::{Draft, Exchange, Session, WaitError};
 use crate::protocol::{Level, ListKind};
-use crate::rules::{Breach, Listing, ListingEnd, Rule, Traffic, wire};
+use crate::rules::{Listing, ListingEnd, Rule, Traffic, Violation, wire};
 use crate::{json, text};
 
 /// A list of up to this many pages gets [`SLOW_PAGES`] watchdogs in all, and a longer one gets one.
@@ -18,7 +18,7 @@ const SLOW_PAGES: u32 = 5;
 
 /// Why a list could not be read.
 pub(crate) enum ListFailure {
-    Lost(Rc<Exchange>, Lost),
+    NoReply(Rc<Exchange>, WaitError),
     /// A page came back as an error, or without its array.
     Refused(Rc<Exchange>),
 }
@@ -75,7 +75,7 @@ impl Session {
             let reply = self
                 .reply(&exchange, timeout)
                 .await
-                .map_err(|lost| ListFailure::Lost(exchange.clone(), lost))?;
+                .map_err(|lost| ListFailure::NoReply(exchange.clone(), lost))?;
             if !reply
                 .result()
                 .is_some_and(|result| result[kind.member()].is_array())
@@ -85,11 +85,11 @@ impl Session {
                 {
                     let message =
                         format!("{} refuses a cursor that it has just given", kind.method());
-                    let breach = Breach {
+                    let violation = Violation {
                         frames: exchange.frames(),
-                        ..Breach::new(kind.method(), message)
+                        ..Violation::new(kind.method(), message)
                     };
-                    self.judge(&wire::STABLE_CURSORS, Some(breach));
+                    self.judge(&wire::STABLE_CURSORS, Some(violation));
                 }
                 return Err(ListFailure::Refused(exchange));
             }
@@ -114,7 +114,8 @@ impl Session {
             };
             params = Some(json!({"cursor": cursor}));
             let pages = listing.pages.len();
-            let patience = timeout.saturating_mul(if pages > SHORT_LIST { 1 } else { SLOW_PAGES });
+            let time_limit =
+                timeout.saturating_mul(if pages > SHORT_LIST { 1 } else { SLOW_PAGES });
             if pages >= limits.pages {
                 break unended(format!("{pages} pages (`--max-pages`)"));
             } else if weight > limits.memory() {
@@ -122,7 +123,7 @@ impl Session {
                     "{pages} pages, which take {} MiB (`--max-message`)",
                     weight >> 20
                 ));
-            } else if started.elapsed() > patience {
+            } else if started.elapsed() > time_limit {
                 break unended(format!(
                     "{pages} pages and {} (`--timeout`)",
                     text::duration(started.elapsed())
@@ -149,12 +150,12 @@ impl Session {
                 );
                 state
                     .notes
-                    .broke(&wire::STABLE_CURSORS, Breach::new(method, message));
+                    .broke(&wire::STABLE_CURSORS, Violation::new(method, message));
             }
             ListingEnd::Limit(message) => {
                 state
                     .notes
-                    .broke(&wire::LIST_LIMITS, Breach::new(method, message));
+                    .broke(&wire::LIST_LIMITS, Violation::new(method, message));
             }
             ListingEnd::LastPage => {
                 state.notes.held(&wire::LIST_LIMITS);

@@ -31,7 +31,7 @@ pub(crate) use client::Client;
 pub(crate) use exchange::{Exchange, Message};
 pub(crate) use limits::Limits;
 pub(crate) use listing::ListFailure;
-pub(crate) use loss::Loss;
+pub(crate) use loss::NoReply;
 pub(crate) use outbound::Draft;
 pub(crate) use record::{Entry, Record};
 pub(crate) use shutdown::Ending;
@@ -40,8 +40,8 @@ pub(crate) use state::last_lines;
 pub(crate) use transcript::{Transcript, Transcripts};
 
 use crate::protocol::{Revision, TransportKind};
-use crate::rules::{Breach, Rule};
-use crate::transport::{Connection, Delivery};
+use crate::rules::{Rule, Violation};
+use crate::transport::{Connection, Delivery, Link};
 use crate::verdict::Frame;
 
 /// After a deadline, output that is already waiting still gets these turns to be read.
@@ -52,7 +52,6 @@ pub(crate) struct Setup {
     pub revision: Revision,
     /// Whether the server has named this revision as its own before.
     pub claimed: bool,
-    pub transport: TransportKind,
     pub limits: Limits,
     pub timeout: Duration,
     pub heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
@@ -62,13 +61,13 @@ pub(crate) struct Setup {
 
 /// Why a wait ended without what it waited for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Lost {
+pub(crate) enum WaitError {
     Timeout(Duration),
     /// The server exited, or closed its output.
     Gone,
     /// The server said that it could not read the request.
     Rejected,
-    /// A breach of this rule made the reply unreadable.
+    /// A violation of this rule made the reply unreadable.
     Broken(&'static Rule),
 }
 
@@ -80,7 +79,7 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) fn new(connection: Connection, setup: Setup) -> Self {
+    pub(crate) fn new(connection: Connection<Link>, setup: Setup) -> Self {
         let Connection { link, mut events } = connection;
         let (state, changed) = (
             Rc::new(RefCell::new(State::new(link, setup))),
@@ -98,6 +97,10 @@ impl Session {
             changed,
             intake,
         }
+    }
+
+    pub(crate) fn transport(&self) -> TransportKind {
+        self.state.borrow().link.kind()
     }
 
     pub(crate) fn request(&self, draft: Draft) -> Rc<Exchange> {
@@ -157,7 +160,7 @@ impl Session {
         &self,
         exchange: &Exchange,
         timeout: Duration,
-    ) -> Result<Rc<Message>, Lost> {
+    ) -> Result<Rc<Message>, WaitError> {
         self.until(timeout, || exchange.reply()).await
     }
 
@@ -166,16 +169,16 @@ impl Session {
         &self,
         timeout: Duration,
         mut check: impl FnMut() -> Option<T>,
-    ) -> Result<T, Lost> {
+    ) -> Result<T, WaitError> {
         let mut look = |is_last: bool| {
             let lost = {
                 let state = &mut *self.state.borrow_mut();
-                state.settle_doubts(is_last);
+                state.resolve_unmatched(is_last);
                 state
                     .broken
-                    .map(Lost::Broken)
-                    .or(state.rejected.then_some(Lost::Rejected))
-                    .or(state.is_gone().then_some(Lost::Gone))
+                    .map(WaitError::Broken)
+                    .or(state.rejected.then_some(WaitError::Rejected))
+                    .or(state.is_gone().then_some(WaitError::Gone))
             };
             check().map(Ok).or(lost.map(Err))
         };
@@ -183,7 +186,7 @@ impl Session {
         // A short wait is a grace period, and says nothing about a doubt that is still young.
         found
             .or_else(|| look(timeout >= Duration::from_millis(500)))
-            .unwrap_or(Err(Lost::Timeout(timeout)))
+            .unwrap_or(Err(WaitError::Timeout(timeout)))
     }
 
     /// Like [`Self::until`], but it outlasts the server.
@@ -194,7 +197,7 @@ impl Session {
     ) -> Option<T> {
         self.poll(timeout, || {
             let state = &mut *self.state.borrow_mut();
-            state.settle_doubts(false);
+            state.resolve_unmatched(false);
             check(state)
         })
         .await
@@ -212,7 +215,7 @@ impl Session {
                 !self.intake.is_finished() || self.state.borrow().exit.is_some(),
                 "the session's intake stopped early"
             );
-            let doubt = self.state.borrow().doubts.deadline();
+            let doubt = self.state.borrow().unmatched.deadline();
             let mut wake = doubt.map_or(deadline, |doubt| doubt.min(deadline));
             if Instant::now() >= deadline {
                 last_turns += 1;
@@ -223,19 +226,20 @@ impl Session {
         None
     }
 
-    /// Notes that a rule held, or else its breach.
-    pub(crate) fn judge(&self, rule: &'static Rule, breach: Option<Breach>) {
+    /// Notes that a rule held, or else its violation.
+    pub(crate) fn judge(&self, rule: &'static Rule, violation: Option<Violation>) {
         let state = &mut *self.state.borrow_mut();
-        match breach {
-            Some(breach) => state.breach(rule, breach),
+        match violation {
+            Some(violation) => state.violation(rule, violation),
             None => state.notes.held(rule),
         }
     }
 
-    /// Names the case that later breaches belong to. `straining` says that it sends what a server may be unable to read.
-    pub(crate) fn enter_case(&self, id: Option<&str>, straining: bool) {
+    /// Names the case that later violations belong to. `sends_edge_case_input` says that it sends what a server may be unable to read.
+    pub(crate) fn enter_case(&self, id: Option<&str>, sends_edge_case_input: bool) {
         let state = &mut *self.state.borrow_mut();
-        (state.during, state.straining) = (id.map(str::to_owned), straining);
+        (state.during, state.sends_edge_case_input) =
+            (id.map(str::to_owned), sends_edge_case_input);
     }
 
     /// Becomes another client, which only a connection without a handshake can.
@@ -244,19 +248,19 @@ impl Session {
     }
 
     /// From here on the rules give advice at most.
-    pub(crate) fn taint(&self) {
-        self.state.borrow_mut().tainted = true;
+    pub(crate) fn note_invalid_input(&self) {
+        self.state.borrow_mut().sent_invalid_input = true;
     }
 
     /// From here on the rules find nothing: what becomes of requests in flight at shutdown is a race, and unspecified.
-    pub(crate) fn cut_off(&self) {
-        self.state.borrow_mut().cut_off = true;
+    pub(crate) fn note_stop_with_requests_pending(&self) {
+        self.state.borrow_mut().stopped_with_requests_pending = true;
     }
 
     /// Takes what the rules have found so far.
     pub(crate) fn take_record(&self) -> Record {
         let state = &mut *self.state.borrow_mut();
-        state.settle_doubts(state.closing);
+        state.resolve_unmatched(state.closing);
         let mut record = std::mem::take(&mut state.record);
         record.judged.extend(state.notes.judged.drain());
         record
@@ -273,23 +277,23 @@ impl Session {
     }
 
     /// The notifications and requests that the server has sent after the event `sequence`.
-    pub(crate) fn unasked_after(&self, sequence: u64) -> Vec<Rc<Message>> {
-        let unasked = &self.state.borrow().unasked;
-        unasked
-            .range(unasked.partition_point(|message| message.sequence <= sequence)..)
+    pub(crate) fn server_initiated_after(&self, sequence: u64) -> Vec<Rc<Message>> {
+        let messages = &self.state.borrow().server_initiated;
+        messages
+            .range(messages.partition_point(|message| message.sequence <= sequence)..)
             .cloned()
             .collect()
     }
 
-    pub(crate) fn forget_unasked(&self) {
+    pub(crate) fn forget_server_initiated(&self) {
         let state = &mut *self.state.borrow_mut();
-        state.unasked.clear();
-        state.unasked_weight = 0;
+        state.server_initiated.clear();
+        state.server_initiated_weight = 0;
     }
 
     /// The requests that are still owed a reply, oldest first.
-    pub(crate) fn owed(&self) -> Vec<Rc<Exchange>> {
-        self.state.borrow().owed().cloned().collect()
+    pub(crate) fn pending_requests(&self) -> Vec<Rc<Exchange>> {
+        self.state.borrow().pending_requests().cloned().collect()
     }
 
     pub(crate) fn opening(&self) -> Option<Rc<Exchange>> {
@@ -312,7 +316,7 @@ impl Session {
     pub(crate) fn condition(&self) -> Condition {
         let state = self.state.borrow();
         let is_open = match state.planned.is_modern() {
-            true => state.has_given_result && !state.era_in_doubt,
+            true => state.has_given_result && !state.era_is_uncertain,
             false => {
                 state.opening.is_some()
                     && state.sent_initialized
@@ -323,11 +327,11 @@ impl Session {
         Condition {
             has_replied: state.has_replied,
             has_given_result: state.has_given_result,
-            died_young: state.has_died && !state.has_served,
+            exited_before_first_result: state.has_died && !state.has_served,
             is_ready: is_open && state.unfinished_input.is_empty() && !state.closing,
             is_stopping: state.closing,
             is_gone: state.is_gone() || state.broken.is_some() || state.rejected,
-            is_tainted: state.tainted,
+            sent_invalid_input: state.sent_invalid_input,
         }
     }
 }
@@ -338,13 +342,13 @@ pub(crate) struct Condition {
     pub has_replied: bool,
     pub has_given_result: bool,
     /// It went away before it gave a result to anything but its opening.
-    pub died_young: bool,
+    pub exited_before_first_result: bool,
     /// Opened in the planned revision, so that it has to answer whatever is asked next.
     pub is_ready: bool,
     /// The harness has begun to stop it.
     pub is_stopping: bool,
     pub is_gone: bool,
-    pub is_tainted: bool,
+    pub sent_invalid_input: bool,
 }
 
 impl Drop for Session {

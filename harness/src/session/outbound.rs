@@ -9,7 +9,7 @@ use super::exchange::Exchange;
 use super::state::State;
 use crate::protocol::{Revision, meta};
 use crate::rules::{InvalidInput, Request, Traffic};
-use crate::transport::Delivery;
+use crate::transport::{Delivery, Link};
 use crate::verdict::{Direction, Frame};
 
 /// A request to be sent.
@@ -93,7 +93,11 @@ impl State {
 
     /// Returns the exchanges that these bytes complete.
     pub(super) fn write(&mut self, bytes: &[u8], delivery: Delivery) -> Vec<Rc<Exchange>> {
-        self.link.send(bytes.to_vec(), delivery);
+        match &self.link {
+            Link::Stdio(process) => process.send(bytes.to_vec(), delivery),
+            // A POST carries a whole line, so it is sent below, once the line is complete.
+            Link::Http(_) => {}
+        }
         let mut exchanges = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.unfinished_input.extend(piece);
@@ -105,8 +109,9 @@ impl State {
                 let line = std::mem::take(&mut self.unfinished_input);
                 let frame = self.transcribe(Direction::Sent, &String::from_utf8_lossy(&line));
                 let completed = self.track_line(&line, frame.clone());
-                if self.endpoint().is_some() {
-                    self.post(line, frame, &completed);
+                match self.link {
+                    Link::Stdio(_) => {}
+                    Link::Http(_) => self.post(line, frame, &completed),
                 }
                 exchanges.extend(completed);
             }
@@ -132,7 +137,7 @@ impl State {
             Ok(_) => InvalidInput::NotAMessage,
             Err(_) => InvalidInput::Unparsable,
         };
-        self.tainted = true;
+        self.sent_invalid_input = true;
         self.observe(Traffic::SentInvalid(invalid, &frame), &[]);
         let request = Request {
             id: Value::Null,
@@ -152,14 +157,14 @@ impl State {
             self.track_notification(method, &message, frame);
             return None;
         }
-        let owed = method != "subscriptions/listen";
+        let is_pending = method != "subscriptions/listen";
         let request = Request {
             id: message["id"].take(),
             params: message["params"].take(),
             method,
             frame: frame.clone(),
         };
-        self.era_in_doubt |= self.planned.is_modern()
+        self.era_is_uncertain |= self.planned.is_modern()
             && request.params["_meta"]
                 .get(meta::PROTOCOL_VERSION)
                 .is_none();
@@ -167,15 +172,16 @@ impl State {
             self.record.called.insert(tool.to_owned());
         }
         self.observe(Traffic::SentRequest(&request), &[]);
-        self.pending.push_back(Exchange::new(request, owed));
-        self.pending.back().cloned()
+        self.unanswered
+            .push_back(Exchange::new(request, is_pending));
+        self.unanswered.back().cloned()
     }
 
     fn track_notification(&mut self, method: String, message: &Value, frame: &Frame) {
         self.sent_initialized |= method == "notifications/initialized";
         if method == "notifications/cancelled" {
             let cancelled = self
-                .pending
+                .unanswered
                 .iter()
                 .filter(|exchange| exchange.request.id == message["params"]["requestId"]);
             cancelled.for_each(|exchange| exchange.release());

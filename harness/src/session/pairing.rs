@@ -16,19 +16,19 @@ use super::exchange::{Exchange, Message, next_sequence};
 use super::state::State;
 use crate::json;
 use crate::protocol::Revision;
-use crate::rules::{Breach, Rule, Traffic, lifetime, wire};
+use crate::rules::{Rule, Traffic, Violation, lifetime, wire};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const HOLD_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Once the server has been seen to lose ids.
-const SHORT_PATIENCE: Duration = Duration::from_millis(50);
+const SHORT_HOLD_TIMEOUT: Duration = Duration::from_millis(50);
 
 const MAX_HELD: usize = 64;
 
 /// Output that may or may not have been meant as the reply to an open request.
 #[derive(Default)]
-pub(super) struct Doubts {
-    strays: VecDeque<(Instant, Message)>,
+pub(super) struct UnmatchedReplies {
+    replies: VecDeque<(Instant, Message)>,
     /// When text appeared that looks like a reply but cannot be read, and its sequence number.
     garbled: Option<(Instant, u64)>,
     loses_ids: bool,
@@ -36,10 +36,10 @@ pub(super) struct Doubts {
     coerces_ids: Option<&'static Rule>,
 }
 
-impl Doubts {
+impl UnmatchedReplies {
     /// When the oldest doubt is to be settled.
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.strays
+        self.replies
             .front()
             .map(|(deadline, _)| *deadline)
             .into_iter()
@@ -52,7 +52,7 @@ impl State {
     pub(super) fn pair(&mut self, response: Message) {
         let id = response.value.get("id");
         let position = |fits: fn(&Value, &Value) -> bool| {
-            self.pending
+            self.unanswered
                 .iter()
                 .position(|exchange| id.is_some_and(|id| fits(&exchange.request.id, id)))
         };
@@ -65,10 +65,10 @@ impl State {
             }
             self.deliver(position, response);
         } else if let Some(position) = position(is_coerced) {
-            let breach = self.wrong_id(position, &response);
+            let violation = self.wrong_id(position, &response);
             // A server that converts every id has one fault, whether a result or an error shows it.
-            let rule = *self.doubts.coerces_ids.get_or_insert(id_rule(&response));
-            self.breach(rule, breach);
+            let rule = *self.unmatched.coerces_ids.get_or_insert(id_rule(&response));
+            self.violation(rule, violation);
             self.deliver(position, response);
         } else if let Some(position) = self.asker() {
             self.take_misnumbered(position, response);
@@ -83,73 +83,73 @@ impl State {
                 &frames,
             );
             let _ = invalid.reply.set(Rc::new(response));
-        } else if self.doubts.strays.len() < MAX_HELD
+        } else if self.unmatched.replies.len() < MAX_HELD
             && response.weight < self.limits.message / MAX_HELD
-            || self.doubts.strays.is_empty()
+            || self.unmatched.replies.is_empty()
         {
-            let patience = if self.doubts.loses_ids {
-                SHORT_PATIENCE
+            let time_limit = if self.unmatched.loses_ids {
+                SHORT_HOLD_TIMEOUT
             } else {
-                PATIENCE
+                HOLD_TIMEOUT
             };
-            self.doubts
-                .strays
-                .push_back((Instant::now() + patience, response));
+            self.unmatched
+                .replies
+                .push_back((Instant::now() + time_limit, response));
         }
-        self.settle_doubts(false);
+        self.resolve_unmatched(false);
     }
 
-    pub(super) fn doubt_garbled(&mut self, text: &str) {
+    pub(super) fn note_garbled(&mut self, text: &str) {
         if text.contains("jsonrpc") && (text.contains("result") || text.contains("error")) {
-            self.doubts
+            self.unmatched
                 .garbled
-                .get_or_insert_with(|| (Instant::now() + PATIENCE, next_sequence()));
+                .get_or_insert_with(|| (Instant::now() + HOLD_TIMEOUT, next_sequence()));
         }
     }
 
     /// A reply that was cut short is held by the decoder, waiting for lines that never come.
-    pub(super) fn doubt_unfinished(&mut self) {
+    pub(super) fn note_unfinished(&mut self) {
         if let Some(start) = self
             .decoder
             .unfinished()
             .map(|text| crate::text::head(text, 200).to_owned())
         {
-            self.doubt_garbled(&start);
+            self.note_garbled(&start);
         }
     }
 
     /// Settles the doubts that events have answered or whose time is up, or all of them if `now`.
-    pub(super) fn settle_doubts(&mut self, now: bool) {
+    pub(super) fn resolve_unmatched(&mut self, now: bool) {
         let is_due = |deadline: Instant| now || deadline <= Instant::now();
-        while let Some((deadline, stray)) = self.doubts.strays.pop_front() {
-            match self.owed_before(stray.sequence) {
-                None => self.blame_extra(&stray),
-                Some(position) if is_due(deadline) => self.adopt(position, stray),
+        while let Some((deadline, reply)) = self.unmatched.replies.pop_front() {
+            match self.pending_before(reply.sequence) {
+                None => self.blame_extra(&reply),
+                Some(position) if is_due(deadline) => self.adopt(position, reply),
                 Some(_) => {
-                    self.doubts.strays.push_front((deadline, stray));
+                    self.unmatched.replies.push_front((deadline, reply));
                     break;
                 }
             }
         }
-        if let Some((deadline, sequence)) = self.doubts.garbled {
-            let is_waiting = self.owed_before(sequence).is_some();
+        if let Some((deadline, sequence)) = self.unmatched.garbled {
+            let is_waiting = self.pending_before(sequence).is_some();
             if is_waiting && is_due(deadline) {
                 self.broken.get_or_insert(&wire::STDOUT_ONLY_MESSAGES);
             }
-            self.doubts
+            self.unmatched
                 .garbled
                 .take_if(|_| !is_waiting || is_due(deadline));
         }
     }
 
-    fn owed_before(&self, sequence: u64) -> Option<usize> {
-        self.pending
+    fn pending_before(&self, sequence: u64) -> Option<usize> {
+        self.unanswered
             .iter()
-            .position(|exchange| exchange.is_owed() && exchange.sequence < sequence)
+            .position(|exchange| exchange.is_pending() && exchange.sequence < sequence)
     }
 
-    fn wrong_id(&self, position: usize, response: &Message) -> Breach {
-        let request = &self.pending[position].request;
+    fn wrong_id(&self, position: usize, response: &Message) -> Violation {
+        let request = &self.unanswered[position].request;
         let answered = response.value.get("id").map_or_else(
             || "no id".to_owned(),
             |id| format!("id {}", json::brief(id)),
@@ -158,44 +158,44 @@ impl State {
             "{} was sent with id {} and answered with {answered}",
             request.method, request.id
         );
-        Breach::new("id", message)
+        Violation::new("id", message)
             .showing(&request.frame)
             .showing(&response.frame)
     }
 
-    pub(super) fn adopt(&mut self, position: usize, stray: Message) {
-        let breach = self.wrong_id(position, &stray);
-        let says_unreadable = stray
+    pub(super) fn adopt(&mut self, position: usize, reply: Message) {
+        let violation = self.wrong_id(position, &reply);
+        let says_unreadable = reply
             .error()
             .is_some_and(|error| [-32700, -32600].iter().any(|code| error["code"] == *code));
-        if self.straining && says_unreadable && stray.value["id"].is_null() {
+        if self.sends_edge_case_input && says_unreadable && reply.value["id"].is_null() {
             // It has no id to repeat for what it could not read, so the fault is in its reading.
             self.rejected = true;
-            self.doubts.strays.clear();
-        } else if stray.error().is_some() {
-            self.doubts.loses_ids = true;
-            self.breach(&wire::ERROR_ID, breach);
-            self.deliver(position, stray);
+            self.unmatched.replies.clear();
+        } else if reply.error().is_some() {
+            self.unmatched.loses_ids = true;
+            self.violation(&wire::ERROR_ID, violation);
+            self.deliver(position, reply);
         } else {
             // Results could now be taken for each other's, and every later verdict would be a guess.
-            self.break_off(&wire::RESPONSE_ID, breach);
+            self.break_off(&wire::RESPONSE_ID, violation);
         }
     }
 
-    fn blame_extra(&mut self, stray: &Message) {
-        let id = &stray.value["id"];
-        let could_be_made_up = id.is_null() || *id == 0 || *id == "" || stray.error().is_some();
-        let (rule, breach) = match &self.last_notification {
+    fn blame_extra(&mut self, reply: &Message) {
+        let id = &reply.value["id"];
+        let could_be_made_up = id.is_null() || *id == 0 || *id == "" || reply.error().is_some();
+        let (rule, violation) = match &self.last_notification {
             _ if self.answered.contains(&json::fingerprint(id)) && *id != 0 && *id != "" => (
                 &wire::ONE_RESPONSE,
-                Breach::new(
+                Violation::new(
                     "second response",
                     format!("request {} was answered twice", json::brief(id)),
                 ),
             ),
             Some((method, frame)) if could_be_made_up => (
                 &wire::NO_REPLY_TO_NOTIFICATION,
-                Breach::new(
+                Violation::new(
                     "notification",
                     format!("the notification {method} was answered"),
                 )
@@ -203,7 +203,7 @@ impl State {
             ),
             _ => (
                 &wire::ONE_RESPONSE,
-                Breach::new(
+                Violation::new(
                     "unasked response",
                     format!(
                         "a response has the id {}, which no open request has",
@@ -212,17 +212,20 @@ impl State {
                 ),
             ),
         };
-        self.breach(rule, breach.showing(&stray.frame));
+        self.violation(rule, violation.showing(&reply.frame));
     }
 
     fn deliver(&mut self, position: usize, mut response: Message) {
-        let Some(exchange) = self.pending.remove(position) else {
+        let Some(exchange) = self.unanswered.remove(position) else {
             return;
         };
         self.answered
             .insert(json::fingerprint(&exchange.request.id));
         if !std::mem::replace(&mut self.has_replied, true) {
-            self.first_readers = self.link.input_sharers();
+            self.first_readers = self
+                .link
+                .process()
+                .and_then(|process| process.input_sharers());
         }
         self.notes.held(&lifetime::ANSWERS);
         if let Some(result) = response.result() {
@@ -259,7 +262,7 @@ impl State {
         let offered = self.planned.as_str();
         if self.claimed && request.params["protocolVersion"] == offered {
             self.notes.check(&wire::ECHO_VERSION, answered == offered, || {
-                Breach::new("protocolVersion", format!("it named {offered} as its own, but when offered that it answers {answered}"))
+                Violation::new("protocolVersion", format!("it named {offered} as its own, but when offered that it answers {answered}"))
                     .at("/result/protocolVersion")
             });
         }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::protocol::Level;
-use crate::rules::{Breach, Rule};
+use crate::rules::{Rule, Violation};
 
 /// Distinct subjects kept for one rule: enough for a fault in each of 10,000 tools.
 const MAX_SUBJECTS: usize = 20_000;
 
-/// How many breaches of one rule keep their frames and stderr.
+/// How many violations of one rule keep their frames and stderr.
 const WITH_EVIDENCE: usize = 10;
 
 #[derive(Debug, Default)]
@@ -26,19 +26,19 @@ pub(crate) struct Record {
 pub(crate) struct Entry {
     pub rule: &'static Rule,
     pub level: Level,
-    pub breach: Breach,
+    pub violation: Violation,
     /// The case that was running.
     pub during: Option<String>,
     pub stderr: Vec<String>,
 }
 
 impl Entry {
-    /// A breach that was found outside any case.
-    pub(crate) fn new(rule: &'static Rule, breach: Breach, stderr: Vec<String>) -> Self {
+    /// A violation that was found outside any case.
+    pub(crate) fn new(rule: &'static Rule, violation: Violation, stderr: Vec<String>) -> Self {
         Self {
             rule,
-            level: rule.scope().level.min(breach.at_most),
-            breach,
+            level: rule.scope().level.min(violation.at_most),
+            violation,
             during: None,
             stderr,
         }
@@ -46,35 +46,35 @@ impl Entry {
 }
 
 impl Record {
-    /// Keeps a breach unless its subject has been blamed already. Returns its level.
+    /// Keeps a violation unless its subject has been blamed already. Returns its level.
     pub(crate) fn add(
         &mut self,
         rule: &'static Rule,
-        mut breach: Breach,
+        mut violation: Violation,
         during: Option<&str>,
         stderr: impl FnOnce() -> Vec<String>,
     ) -> Level {
-        let level = rule.scope().level.min(breach.at_most);
+        let level = rule.scope().level.min(violation.at_most);
         self.judged.insert(rule.id);
         let subjects = self.subjects.entry(rule.id).or_default();
-        if subjects.len() >= MAX_SUBJECTS && !subjects.contains_key(&breach.subject) {
-            breach.subject = "(too many to list)".to_owned();
+        if subjects.len() >= MAX_SUBJECTS && !subjects.contains_key(&violation.subject) {
+            violation.subject = "(too many to list)".to_owned();
         }
         if subjects
-            .get(&breach.subject)
+            .get(&violation.subject)
             .is_none_or(|known| *known < level)
         {
-            subjects.insert(breach.subject.clone(), level);
+            subjects.insert(violation.subject.clone(), level);
             let stderr = if subjects.len() <= WITH_EVIDENCE {
                 stderr()
             } else {
-                breach.frames.clear();
+                violation.frames.clear();
                 Vec::new()
             };
             self.entries.push(Entry {
                 rule,
                 level,
-                breach,
+                violation,
                 during: during.map(str::to_owned),
                 stderr,
             });

@@ -6,21 +6,21 @@ use tokio::time::{Instant, sleep};
 
 use super::Session;
 use super::state::State;
-use crate::rules::{Breach, Traffic, lifetime};
+use crate::rules::{Traffic, Violation, lifetime};
 use crate::text;
-use crate::transport::{Exit, StopBy};
+use crate::transport::{Exit, Link, StopBy};
 
 /// How long a signal, or the end of stdout, may take to become an exit.
-const SIGNAL_PATIENCE: Duration = Duration::from_secs(2);
+const SIGNAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a silent server gets to flush what it held back.
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How long a server gets to see that its own request will stay unanswered.
-const STUCK_PATIENCE: Duration = Duration::from_millis(100);
+const STUCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How long children may take to follow their parent.
-const ORPHAN_PATIENCE: Duration = Duration::from_millis(500);
+const ORPHAN_TIMEOUT: Duration = Duration::from_millis(500);
 
 const STDERR_FLOOD: u64 = 1 << 20;
 
@@ -38,7 +38,11 @@ pub(crate) struct Ending {
 impl State {
     /// Looked at as the server is stopped, which is also what follows a request that hangs.
     fn judge_input_sharers(&mut self) {
-        let (Some(first), Some(now)) = (&self.first_readers, self.link.input_sharers()) else {
+        let now = self
+            .link
+            .process()
+            .and_then(|process| process.input_sharers());
+        let (Some(first), Some(now)) = (&self.first_readers, now) else {
             return;
         };
         let is_new = |(pid, _): &(i32, String)| first.iter().all(|(known, _)| known != pid);
@@ -46,7 +50,7 @@ impl State {
         self.notes
             .check(&lifetime::KEEPS_STDIN, names.is_empty(), || {
                 let names = text::some_of(&names, 5);
-                Breach::new(
+                Violation::new(
                     "stdin",
                     format!("started with the server's own stdin: {names}"),
                 )
@@ -55,17 +59,17 @@ impl State {
 }
 
 impl Session {
-    /// Reads the server's output to its end. `patience` is how long the first means gets.
-    pub(crate) async fn stop(&self, by: StopBy, patience: Duration) -> Ending {
-        self.escalate(by, patience, true).await
+    /// Reads the server's output to its end. `time_limit` is how long the first means gets.
+    pub(crate) async fn stop(&self, by: StopBy, time_limit: Duration) -> Ending {
+        self.escalate(by, time_limit, true).await
     }
 
-    /// Stops by EOF, but does not sit out `patience` with a server that is waiting for an answer which cannot come.
-    pub(crate) async fn dismiss(&self, patience: Duration) -> Ending {
+    /// Stops by EOF, but does not sit out `time_limit` with a server that is waiting for an answer which cannot come.
+    pub(crate) async fn dismiss(&self, time_limit: Duration) -> Ending {
         self.begin_closing();
         self.apply(StopBy::Eof);
         let is_settled = self
-            .watch(patience, |state| {
+            .watch(time_limit, |state| {
                 (state.exit.is_some() || state.asked_after_eof).then_some(())
             })
             .await
@@ -74,7 +78,7 @@ impl Session {
             .stop(
                 StopBy::Eof,
                 if is_settled {
-                    STUCK_PATIENCE
+                    STUCK_TIMEOUT
                 } else {
                     Duration::ZERO
                 },
@@ -99,10 +103,10 @@ impl Session {
     /// Stops a server that has failed already, without blaming it for how it goes.
     pub(super) async fn abandon(&self) {
         self.state.borrow_mut().abandoned = true;
-        self.escalate(StopBy::Eof, FLUSH_PATIENCE, false).await;
+        self.escalate(StopBy::Eof, FLUSH_TIMEOUT, false).await;
     }
 
-    async fn escalate(&self, by: StopBy, patience: Duration, is_judged: bool) -> Ending {
+    async fn escalate(&self, by: StopBy, time_limit: Duration, is_judged: bool) -> Ending {
         if let Some(exit) = self.begin_closing() {
             return Ending {
                 exit,
@@ -114,17 +118,20 @@ impl Session {
         let means = [StopBy::Eof, StopBy::Term, StopBy::Kill];
         for means in means.into_iter().skip_while(|means| *means != by) {
             self.apply(means);
-            let patience = if means == by || !is_judged {
-                patience
+            let time_limit = if means == by || !is_judged {
+                time_limit
             } else {
-                SIGNAL_PATIENCE
+                SIGNAL_TIMEOUT
             };
-            let exit = self.exit_within(patience).await;
+            let exit = self.exit_within(time_limit).await;
             if means == StopBy::Term && is_judged && exit.is_none() {
-                let waited = text::duration(patience);
+                let waited = text::duration(time_limit);
                 let message =
                     format!("it was still running {waited} after TERM, and had to be killed");
-                self.judge(&lifetime::STOPS_ON_TERM, Some(Breach::new("TERM", message)));
+                self.judge(
+                    &lifetime::STOPS_ON_TERM,
+                    Some(Violation::new("TERM", message)),
+                );
             }
             if let Some(exit) = exit {
                 return Ending {
@@ -145,25 +152,26 @@ impl Session {
 
     /// How the process ended by itself, giving one that has closed its output time to finish.
     pub(super) async fn own_exit(&self) -> Option<Exit> {
-        self.exit_within(SIGNAL_PATIENCE).await
+        self.exit_within(SIGNAL_TIMEOUT).await
     }
 
-    async fn exit_within(&self, patience: Duration) -> Option<Exit> {
-        if let Some(exit) = self.watch(patience, |state| state.exit).await {
+    async fn exit_within(&self, time_limit: Duration) -> Option<Exit> {
+        if let Some(exit) = self.watch(time_limit, |state| state.exit).await {
             return Some(exit);
         }
-        let delay = self.state.borrow().link.exit_delay()?;
+        let delay = self.state.borrow().link.process()?.exit_delay()?;
         self.watch(delay, |state| state.exit).await
     }
 
     fn apply(&self, means: StopBy) {
         let state = &mut *self.state.borrow_mut();
         state.signalled |= means != StopBy::Eof;
-        match means {
-            StopBy::Eof if state.endpoint().is_some() => state.pump(),
-            StopBy::Eof => state.link.close_input(),
-            StopBy::Term => state.link.terminate(),
-            StopBy::Kill => state.link.kill(),
+        match (&state.link, means) {
+            (Link::Stdio(process), StopBy::Eof) => process.close_input(),
+            (Link::Stdio(process), StopBy::Term) => process.terminate(),
+            (Link::Stdio(process), StopBy::Kill) => process.kill(),
+            (Link::Http(_), StopBy::Eof) => state.pump(),
+            (Link::Http(link), StopBy::Term | StopBy::Kill) => link.end(None),
         }
     }
 
@@ -171,7 +179,7 @@ impl Session {
     pub(crate) async fn judge_remains(&self) {
         let written = self.state.borrow().link.stderr().bytes;
         let flood = (written > STDERR_FLOOD).then(|| {
-            Breach::new(
+            Violation::new(
                 "stderr",
                 format!("one session wrote {} MiB to stderr", written >> 20),
             )
@@ -179,9 +187,10 @@ impl Session {
         self.judge(&lifetime::STDERR_VOLUME, flood);
 
         // A process that is not our child gives no event when it ends.
-        let deadline = Instant::now() + ORPHAN_PATIENCE;
+        let deadline = Instant::now() + ORPHAN_TIMEOUT;
         let survivors = loop {
-            let survivors = self.state.borrow().link.survivors();
+            let survivors = (self.state.borrow().link.process())
+                .map_or_else(Vec::new, |process| process.survivors());
             if survivors.is_empty() || Instant::now() > deadline {
                 break survivors;
             }
@@ -195,7 +204,7 @@ impl Session {
         };
         self.judge(
             &lifetime::NO_ORPHANS,
-            (!survivors.is_empty()).then(|| Breach::new("children", message())),
+            (!survivors.is_empty()).then(|| Violation::new("children", message())),
         );
     }
 }

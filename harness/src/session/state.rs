@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::decode::Decoder;
 use super::exchange::{Blame, Exchange, Message};
 use super::http::Http;
-use super::pairing::Doubts;
+use super::pairing::UnmatchedReplies;
 use super::{Client, Limits, Record, Setup, Transcript};
 use crate::protocol::{Level, Revision};
-use crate::rules::{Breach, Monitor, Notes, Rule, Traffic, lifetime};
+use crate::rules::{Monitor, Notes, Rule, Traffic, Violation, lifetime};
 use crate::text;
 use crate::transport::{Exit, Link};
 use crate::verdict::{Direction, Frame};
@@ -19,7 +19,7 @@ const RECENT_FRAMES: usize = 4;
 const STDERR_LINES: usize = 8;
 
 pub(super) struct State {
-    pub link: Box<dyn Link>,
+    pub link: Link,
     pub http: Http,
     pub limits: Limits,
     /// The watchdog on a reply.
@@ -38,11 +38,11 @@ pub(super) struct State {
     /// The id of the running case.
     pub during: Option<String>,
     /// Set once the harness has done something that no server need cope with.
-    pub tainted: bool,
+    pub sent_invalid_input: bool,
     /// Set once the harness has ended the conversation with requests in flight.
-    pub cut_off: bool,
+    pub stopped_with_requests_pending: bool,
     /// Whether the running case sends what a server may be unable to read.
-    pub straining: bool,
+    pub sends_edge_case_input: bool,
     /// Set once the server has said that it could not read such a request.
     pub rejected: bool,
     pub recent: VecDeque<Frame>,
@@ -53,23 +53,23 @@ pub(super) struct State {
     pub unfinished_input: Vec<u8>,
     pub next_id: u64,
     /// Requests without a reply, oldest first.
-    pub pending: VecDeque<Rc<Exchange>>,
+    pub unanswered: VecDeque<Rc<Exchange>>,
     /// Fingerprints of the ids that have been answered.
     pub answered: HashSet<u64>,
     /// The latest invalid input, which any reply without a request may answer.
     pub invalid: Option<Rc<Exchange>>,
     pub last_notification: Option<(String, Frame)>,
-    pub doubts: Doubts,
+    pub unmatched: UnmatchedReplies,
     /// The latest notifications and requests from the server, and how many there have been.
-    pub unasked: VecDeque<Rc<Message>>,
-    pub unasked_weight: usize,
-    pub unasked_count: usize,
+    pub server_initiated: VecDeque<Rc<Message>>,
+    pub server_initiated_weight: usize,
+    pub server_initiated_count: usize,
 
     /// The first successful `initialize` or `server/discover`.
     pub opening: Option<Rc<Exchange>>,
     pub sent_initialized: bool,
     /// A request without modern `_meta` may have put a stateless process into the other era.
-    pub era_in_doubt: bool,
+    pub era_is_uncertain: bool,
     pub has_replied: bool,
     /// What shared its stdin when it first replied: the server itself, behind any wrappers.
     pub first_readers: Option<Vec<(i32, String)>>,
@@ -80,7 +80,7 @@ pub(super) struct State {
     pub has_died: bool,
     /// It answered `initialize` with a version that is unknown here.
     pub speaks_unknown: bool,
-    /// The rule whose breach makes further waiting pointless.
+    /// The rule whose violation makes further waiting pointless.
     pub broken: Option<&'static Rule>,
     pub closing: bool,
     /// The server has sent a request, other than a ping, that came too late to be answered.
@@ -93,7 +93,8 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(link: Box<dyn Link>, setup: Setup) -> Self {
+    pub(super) fn new(link: Link, setup: Setup) -> Self {
+        let transport = link.kind();
         Self {
             link,
             http: Http::default(),
@@ -104,12 +105,12 @@ impl State {
             planned: setup.revision,
             claimed: setup.claimed,
             monitor: Monitor::default(),
-            notes: Notes::new(setup.revision, setup.transport, setup.limits.schemas),
+            notes: Notes::new(setup.revision, transport, setup.limits.schemas),
             record: Record::default(),
             during: None,
-            tainted: false,
-            cut_off: false,
-            straining: false,
+            sent_invalid_input: false,
+            stopped_with_requests_pending: false,
+            sends_edge_case_input: false,
             rejected: false,
             recent: VecDeque::new(),
             transcript: setup.transcript,
@@ -117,17 +118,17 @@ impl State {
             unfinished_input: Vec::new(),
             // Clear of the small ids that cases choose.
             next_id: 101,
-            pending: VecDeque::new(),
+            unanswered: VecDeque::new(),
             answered: HashSet::new(),
             invalid: None,
             last_notification: None,
-            doubts: Doubts::default(),
-            unasked: VecDeque::new(),
-            unasked_weight: 0,
-            unasked_count: 0,
+            unmatched: UnmatchedReplies::default(),
+            server_initiated: VecDeque::new(),
+            server_initiated_weight: 0,
+            server_initiated_count: 0,
             opening: None,
             sent_initialized: false,
-            era_in_doubt: false,
+            era_is_uncertain: false,
             has_replied: false,
             first_readers: None,
             has_given_result: false,
@@ -167,35 +168,38 @@ impl State {
         frame
     }
 
-    /// Shows an event to the rules. `frames` is the evidence for a breach that brings none.
+    /// Shows an event to the rules. `frames` is the evidence for a violation that brings none.
     pub(super) fn observe(&mut self, traffic: Traffic<'_>, frames: &[Frame]) -> Vec<Blame> {
         self.monitor.observe(traffic, &mut self.notes);
         self.file_notes(frames)
     }
 
-    pub(super) fn breach(&mut self, rule: &'static Rule, breach: Breach) {
-        self.notes.broke(rule, breach);
+    pub(super) fn violation(&mut self, rule: &'static Rule, violation: Violation) {
+        self.notes.broke(rule, violation);
         self.file_notes(&[]);
     }
 
     fn file_notes(&mut self, frames: &[Frame]) -> Vec<Blame> {
         let mut blamed = Vec::new();
-        for (rule, mut breach) in std::mem::take(&mut self.notes.breaches) {
-            if (self.cut_off && !lifetime::RULES.iter().any(|own| own.id == rule.id))
+        for (rule, mut violation) in std::mem::take(&mut self.notes.violations) {
+            if (self.stopped_with_requests_pending
+                && !lifetime::RULES.iter().any(|own| own.id == rule.id))
                 || self.may_be_overtaken(rule)
             {
                 continue;
             }
-            if breach.frames.is_empty() {
-                breach.frames = frames.to_vec();
+            if violation.frames.is_empty() {
+                violation.frames = frames.to_vec();
             }
-            if self.tainted {
-                breach = breach.at_most(Level::Advice);
+            if self.sent_invalid_input {
+                violation = violation.at_most(Level::Advice);
             }
-            let pointer = breach.pointer.clone();
-            let level = self.record.add(rule, breach, self.during.as_deref(), || {
-                last_lines(&self.link.stderr().tail)
-            });
+            let pointer = violation.pointer.clone();
+            let level = self
+                .record
+                .add(rule, violation, self.during.as_deref(), || {
+                    last_lines(&self.link.stderr().tail)
+                });
             blamed.extend(pointer.map(|pointer| Blame {
                 rule,
                 level,
@@ -207,7 +211,7 @@ impl State {
 
     /// What a server did with a request that it could not cope with is an effect of that, not a second failure.
     pub(super) fn soften_if_straining(&mut self) {
-        if self.straining && self.broken.is_none() {
+        if self.sends_edge_case_input && self.broken.is_none() {
             let effects = self
                 .record
                 .entries
@@ -217,8 +221,10 @@ impl State {
         }
     }
 
-    pub(super) fn owed(&self) -> impl Iterator<Item = &Rc<Exchange>> {
-        self.pending.iter().filter(|exchange| exchange.is_owed())
+    pub(super) fn pending_requests(&self) -> impl Iterator<Item = &Rc<Exchange>> {
+        self.unanswered
+            .iter()
+            .filter(|exchange| exchange.is_pending())
     }
 
     pub(super) fn is_gone(&self) -> bool {

@@ -7,13 +7,13 @@ use std::rc::Rc;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::{Connection, Event, Exit, Link};
+use super::{Connection, Event, Exit, Process};
 
 const STDOUT_KEPT: usize = 1 << 20;
 
 /// Its output is always drained, and dropping it kills it.
 pub(crate) struct Job {
-    pub link: Box<dyn Link>,
+    pub link: Box<dyn Process>,
     stdout: Rc<RefCell<VecDeque<u8>>>,
     /// Also changes with each line of stdout.
     exit: watch::Receiver<Option<Exit>>,

@@ -10,7 +10,7 @@ use tokio::process::Command;
 use super::container::Containers;
 use super::http::Remote;
 use super::platform::{self, MARKER_VARIABLE};
-use super::{Connection, Job, Launch, Target, process, program};
+use super::{Connection, Job, Launch, Link, Target, process, program};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
 
@@ -96,11 +96,11 @@ impl Launcher {
     /// the first launch if the user has asked for it, and else after a launch that found no image.
     pub(crate) async fn fetch_image(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         announce: impl Fn(&str),
     ) -> Result<bool> {
         match &self.containers {
-            Some(containers) => containers.fetch_image(patience, announce).await,
+            Some(containers) => containers.fetch_image(time_limit, announce).await,
             None => Ok(false),
         }
     }
@@ -122,9 +122,9 @@ impl Launcher {
     }
 
     /// After every opening has failed, an error if the URL leads to no MCP endpoint.
-    pub(crate) async fn check_reachable(&self, patience: Duration) -> Result<()> {
+    pub(crate) async fn check_reachable(&self, time_limit: Duration) -> Result<()> {
         match &self.remote {
-            Some(remote) => remote.obstacle(patience).await.map_or(Ok(()), Err),
+            Some(remote) => remote.obstacle(time_limit).await.map_or(Ok(()), Err),
             None => Ok(()),
         }
     }
@@ -151,11 +151,13 @@ impl Launcher {
         }
     }
 
-    pub(crate) fn launch(&self, launch: &Launch) -> Result<Connection> {
+    pub(crate) fn launch(&self, launch: &Launch) -> Result<Connection<Link>> {
         self.check()?;
         self.launches.update(|count| count + 1);
         let Some(remote) = &self.remote else {
-            return self.spawn(launch);
+            let Connection { link, events } = self.spawn(launch)?;
+            let link = Link::Stdio(link);
+            return Ok(Connection { link, events });
         };
         // The server outlives each case, so it takes nothing from one, and bears only the run's tag.
         let tag = launch.tag.split_inclusive('.').take(1).collect();

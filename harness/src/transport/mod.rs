@@ -17,6 +17,8 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 
+use crate::protocol::TransportKind;
+
 pub(crate) use job::Job;
 pub(crate) use launcher::{Launcher, Marker};
 #[cfg(feature = "cli")]
@@ -24,14 +26,46 @@ pub(crate) use relay::{Passing, relay};
 pub(crate) use target::{Image, Launch, Target};
 
 /// A live server: a way to act on it, and everything that it does.
-pub(crate) struct Connection {
-    pub link: Box<dyn Link>,
+pub(crate) struct Connection<L = Box<dyn Process>> {
+    pub link: L,
     pub events: mpsc::Receiver<Event>,
 }
 
-/// Acts on a server; what follows arrives as [`Event`]s. Only a container engine is ever waited for.
+/// How a session reaches its server. Code that depends on the transport matches on every kind,
+/// so that a new one cannot be taken for an old one.
+pub(crate) enum Link {
+    Stdio(Box<dyn Process>),
+    Http(http::HttpLink),
+}
+
+impl Link {
+    pub(crate) fn kind(&self) -> TransportKind {
+        match self {
+            Self::Stdio(_) => TransportKind::Stdio,
+            Self::Http(_) => TransportKind::Http,
+        }
+    }
+
+    /// The process that belongs to this session alone.
+    pub(crate) fn process(&self) -> Option<&dyn Process> {
+        match self {
+            Self::Stdio(process) => Some(&**process),
+            Self::Http(_) => None,
+        }
+    }
+
+    /// Empty for a server that the harness did not start.
+    pub(crate) fn stderr(&self) -> Stderr {
+        match self {
+            Self::Stdio(process) => process.stderr(),
+            Self::Http(link) => link.endpoint.stderr(),
+        }
+    }
+}
+
+/// A local process or a container. Its methods do not wait for it: the effects arrive as [`Event`]s.
 /// Dropping it leaves nothing running.
-pub(crate) trait Link {
+pub(crate) trait Process {
     fn send(&self, bytes: Vec<u8>, delivery: Delivery);
     /// How many bytes the server has yet to take.
     fn backlog(&self) -> usize;
@@ -49,10 +83,6 @@ pub(crate) trait Link {
     fn survivors(&self) -> Vec<String>;
     /// The pids and names of its descendants that have its stdin as their own, where that can be seen.
     fn input_sharers(&self) -> Option<Vec<(i32, String)>> {
-        None
-    }
-    /// The way to send to a server at a URL.
-    fn http(&self) -> Option<&http::HttpLink> {
         None
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::lines::Lines;
 use super::platform::{self, Group, MARKER_VARIABLE};
-use super::{Connection, Delivery, Event, Exit, Link, Stderr};
+use super::{Connection, Delivery, Event, Exit, Process, Stderr};
 use crate::secrets;
 
 const READ_SIZE: usize = 64 * 1024;
@@ -27,7 +27,7 @@ const LINGER_SLICES: u32 = 30;
 
 type Outgoing = (Vec<u8>, Delivery);
 
-struct Process {
+struct LocalProcess {
     group: Group,
     /// The environment entry that marks it and its descendants.
     mark: String,
@@ -72,7 +72,7 @@ pub(super) fn spawn(
         read_stderr(stderr, tail.clone()),
     );
     tasks.spawn_local(watch(child, pipes, report));
-    let link = Process {
+    let link = LocalProcess {
         group,
         mark: format!("{MARKER_VARIABLE}={tag}"),
         input: RefCell::new(Some(input)),
@@ -86,7 +86,7 @@ pub(super) fn spawn(
     })
 }
 
-impl Link for Process {
+impl Process for LocalProcess {
     fn send(&self, bytes: Vec<u8>, delivery: Delivery) {
         if let Some(input) = &*self.input.borrow() {
             self.backlog.update(|backlog| backlog + bytes.len());

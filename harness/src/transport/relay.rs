@@ -1,4 +1,4 @@
-//! Standing between this process's stdio and a server's, and copying every byte unchanged.
+//! RequestState between this process's stdio and a server's, and copying every byte unchanged.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
@@ -16,7 +16,7 @@ use super::{Event, Exit, Marker, program};
 use crate::error::{Error, Result};
 
 /// How long a server gets to obey a signal before it is killed.
-const SIGNAL_PATIENCE: Duration = Duration::from_secs(3);
+const SIGNAL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long its stdout may stay open and idle after it has exited.
 const PIPE_LINGER: Duration = Duration::from_millis(500);
 
@@ -84,7 +84,7 @@ pub(crate) async fn relay(
             signal = signals.next() => {
                 group.note_descendants();
                 group.pass_on(signal);
-                deadline.get_or_insert(Instant::now() + SIGNAL_PATIENCE);
+                deadline.get_or_insert(Instant::now() + SIGNAL_TIMEOUT);
                 observe(Passing::Signalled);
             }
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {

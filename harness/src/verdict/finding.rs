@@ -5,7 +5,7 @@ use crate::json::Location;
 use crate::pattern::Difference;
 use crate::protocol::{Level, Requirement};
 
-/// A check's standing. Worse compares greater.
+/// A check's state. Worse compares greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
     Skip,

@@ -109,7 +109,7 @@ pub(crate) struct Report {
     pub remarks: Vec<String>,
     pub launches: usize,
     /// Whether a launch failed before its first result, which a copy outside this run may have caused.
-    pub has_stillborn_launch: bool,
+    pub has_failed_launch: bool,
     pub elapsed: Duration,
 }
 

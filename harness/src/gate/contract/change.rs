@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{BREAKING, COMPATIBLE, UNCLASSIFIED};
 use crate::json;
-use crate::rules::{Breach, Notes};
+use crate::rules::{Notes, Violation};
 
 /// What a change means for those who rely on the contract. Worse compares greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,12 +99,12 @@ impl Change {
             pointer => format!("{}: {pointer}", self.owner),
         };
         let subject = format!("{place} {}", self.detail).replace('`', "");
-        let breach = Breach::new(subject.trim_end(), format!("{place} {}", self.what));
-        let breach = match self.diff {
-            Some((old, new)) => breach.differing(&(self.base + &self.pointer), old, new),
-            None => breach,
+        let violation = Violation::new(subject.trim_end(), format!("{place} {}", self.what));
+        let violation = match self.diff {
+            Some((old, new)) => violation.differing(&(self.base + &self.pointer), old, new),
+            None => violation,
         };
-        notes.broke(rule, breach);
+        notes.broke(rule, violation);
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{Contract, KINDS, Offer, normal, noun};
 use crate::error::Result;
 use crate::json::{self, Node};
-use crate::protocol::{Era, ListKind, Profile, Revision};
+use crate::protocol::{Era, ListKind, Revision, ServerInfo};
 use crate::text;
 
 const FORMAT: usize = 1;
@@ -18,13 +18,13 @@ const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 const SAME: &str = "same as legacy";
 
 impl Contract {
-    /// Takes the newest profile of each era. Fails, saying why, if one cannot be recorded in full.
-    pub(crate) fn record(profiles: &[Profile]) -> Result<Self, String> {
+    /// Takes the newest revision of each era. Fails, saying why, if one cannot be recorded in full.
+    pub(crate) fn record(server_infos: &[ServerInfo]) -> Result<Self, String> {
         let mut eras = BTreeMap::new();
         for era in ERAS {
-            let in_era = profiles.iter().filter(|one| one.revision.era() == era);
-            if let Some(profile) = in_era.max_by_key(|profile| profile.revision) {
-                eras.insert(era, Offer::record(profile)?);
+            let in_era = server_infos.iter().filter(|one| one.revision.era() == era);
+            if let Some(server_info) = in_era.max_by_key(|server_info| server_info.revision) {
+                eras.insert(era, Offer::record(server_info)?);
             }
         }
         if eras.is_empty() {
@@ -94,12 +94,12 @@ impl Contract {
 }
 
 impl Offer {
-    fn record(profile: &Profile) -> Result<Self, String> {
-        let lists = KINDS.map(|kind| Ok((kind, record_list(profile, kind)?)));
+    fn record(server_info: &ServerInfo) -> Result<Self, String> {
+        let lists = KINDS.map(|kind| Ok((kind, record_list(server_info, kind)?)));
         Ok(Self {
-            revision: profile.revision,
-            info: normal::object(&profile.info, None),
-            capabilities: normal::object(&profile.capabilities, None),
+            revision: server_info.revision,
+            info: normal::object(&server_info.implementation, None),
+            capabilities: normal::object(&server_info.capabilities, None),
             lists: lists.into_iter().collect::<Result<_, String>>()?,
         })
     }
@@ -133,9 +133,9 @@ impl Offer {
     }
 }
 
-fn record_list(profile: &Profile, kind: ListKind) -> Result<Map<String, Value>, String> {
+fn record_list(server_info: &ServerInfo, kind: ListKind) -> Result<Map<String, Value>, String> {
     let (method, key) = (kind.method(), kind.key());
-    let listed = (profile.list(kind)).map_err(|_| format!("{method} could not be read"))?;
+    let listed = (server_info.list(kind)).map_err(|_| format!("{method} could not be read"))?;
     let mut items = Map::new();
     for item in listed {
         let name = (item[key].as_str())

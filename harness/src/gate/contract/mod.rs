@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use crate::protocol::{Era, Level, ListKind, Profile, Revision};
+use crate::protocol::{Era, Level, ListKind, Revision, ServerInfo};
 use crate::rules::{Notes, Rule};
 use crate::text;
 use change::{Change, Impact};
@@ -74,29 +74,34 @@ struct Offer {
 }
 
 impl Contract {
-    pub(super) fn judge(&self, profile: &Profile, notes: &mut Notes) {
-        let era = profile.revision.era();
+    pub(super) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {
+        let era = server_info.revision.era();
         let Some(recorded) = self.eras.get(&era) else {
-            let what = format!("is new: the server speaks {}", profile.revision);
+            let what = format!("is new: the server speaks {}", server_info.revision);
             return era_change(Impact::Addition, era, what).note(notes);
         };
         // A server may offer less in an older revision, so that waits until all of them are known.
-        if profile.revision >= recorded.revision {
-            recorded.judge(profile, Impact::Breaking, notes);
+        if server_info.revision >= recorded.revision {
+            recorded.judge(server_info, Impact::Breaking, notes);
         }
     }
 
     /// Judges what only all the openings together show about the revision of `notes`.
     /// `searched` holds the eras whose newest revision was looked for.
-    pub(super) fn judge_eras(&self, profiles: &[Profile], searched: &[Era], notes: &mut Notes) {
+    pub(super) fn judge_eras(
+        &self,
+        server_infos: &[ServerInfo],
+        searched: &[Era],
+        notes: &mut Notes,
+    ) {
         let newest = |era: Era| {
-            let in_era = profiles.iter().filter(|one| one.revision.era() == era);
-            in_era.max_by_key(|profile| profile.revision)
+            let in_era = server_infos.iter().filter(|one| one.revision.era() == era);
+            in_era.max_by_key(|server_info| server_info.revision)
         };
-        let is_first = profiles[0].revision == notes.revision;
+        let is_first = server_infos[0].revision == notes.revision;
         for (era, recorded) in &self.eras {
-            let (profile, is_searched) = (newest(*era), searched.contains(era));
-            let now = match profile {
+            let (server_info, is_searched) = (newest(*era), searched.contains(era));
+            let now = match server_info {
                 Some(older)
                     if older.revision == notes.revision && older.revision < recorded.revision =>
                 {
@@ -115,7 +120,13 @@ impl Contract {
                 let what = format!("was spoken in {}, and now in {now}", recorded.revision);
                 let lost = [era_change(Impact::Breaking, *era, what)
                     .shown(recorded.revision.to_string(), now.to_owned())];
-                version::judge(&recorded.info, &profiles[0].info, &lost, false, notes);
+                version::judge(
+                    &recorded.info,
+                    &server_infos[0].implementation,
+                    &lost,
+                    false,
+                    notes,
+                );
                 lost.into_iter().for_each(|change| change.note(notes));
             }
         }
@@ -126,16 +137,20 @@ impl Contract {
     }
 
     /// Names the tools that are gone, when there are too many findings to take in.
-    pub(super) fn remark(&self, profiles: &[Profile]) -> Option<String> {
+    pub(super) fn remark(&self, server_infos: &[ServerInfo]) -> Option<String> {
         let mut missing = BTreeSet::new();
-        let is_newest = |profile: &&Profile| {
-            let (revision, mut all) = (profile.revision, profiles.iter().map(|one| one.revision));
+        let is_newest = |server_info: &&ServerInfo| {
+            let (revision, mut all) = (
+                server_info.revision,
+                server_infos.iter().map(|one| one.revision),
+            );
             all.all(|other| other.era() != revision.era() || other <= revision)
         };
-        for profile in profiles.iter().filter(is_newest) {
-            if let (Some(recorded), Ok(names)) =
-                (self.eras.get(&profile.revision.era()), profile.tool_names())
-            {
+        for server_info in server_infos.iter().filter(is_newest) {
+            if let (Some(recorded), Ok(names)) = (
+                self.eras.get(&server_info.revision.era()),
+                server_info.tool_names(),
+            ) {
                 let names: BTreeSet<&str> = names.into_iter().collect();
                 let known = recorded.lists[&ListKind::Tools].keys();
                 missing.extend(known.filter(|name| !names.contains(name.as_str())));
@@ -153,19 +168,25 @@ impl Contract {
 
 impl Offer {
     /// No change counts for more than `worst`.
-    fn judge(&self, profile: &Profile, worst: Impact, notes: &mut Notes) {
-        let mut changes = offer::compare(self, profile, notes.budget);
+    fn judge(&self, server_info: &ServerInfo, worst: Impact, notes: &mut Notes) {
+        let mut changes = offer::compare(self, server_info, notes.budget);
         for change in changes.iter_mut().filter(|change| change.impact > worst) {
             change.impact = worst;
             change.what += &format!(", but the contract is for {}", self.revision);
         }
-        let is_whole = KINDS.iter().all(|kind| profile.list(*kind).is_ok());
+        let is_whole = KINDS.iter().all(|kind| server_info.list(*kind).is_ok());
         if is_whole {
             [&BREAKING, &UNCLASSIFIED, &COMPATIBLE]
                 .into_iter()
                 .for_each(|rule| notes.held(rule));
         }
-        version::judge(&self.info, &profile.info, &changes, is_whole, notes);
+        version::judge(
+            &self.info,
+            &server_info.implementation,
+            &changes,
+            is_whole,
+            notes,
+        );
         changes.into_iter().for_each(|change| change.note(notes));
     }
 }

@@ -9,7 +9,7 @@ use super::schema::{self, Side};
 use super::{KINDS, Offer, normal, noun, tool};
 use crate::json::schema::Budget;
 use crate::json::{self, child_pointer};
-use crate::protocol::{ListKind, Profile, Revision, declares};
+use crate::protocol::{ListKind, Revision, ServerInfo, declares};
 
 /// Members that a server rightly leaves out before the revision that brought them.
 const INTRODUCED: [(&str, Revision); 11] = [
@@ -28,19 +28,19 @@ const INTRODUCED: [(&str, Revision); 11] = [
 
 struct Comparison<'a> {
     recorded: &'a Offer,
-    profile: &'a Profile,
+    server_info: &'a ServerInfo,
     budget: Budget,
     changes: Vec<Change>,
 }
 
-pub(super) fn compare(recorded: &Offer, profile: &Profile, budget: Budget) -> Vec<Change> {
+pub(super) fn compare(recorded: &Offer, server_info: &ServerInfo, budget: Budget) -> Vec<Change> {
     let mut comparison = Comparison {
         recorded,
-        profile,
+        server_info,
         budget,
         changes: Vec::new(),
     };
-    let capabilities = normal::object(&profile.capabilities, None);
+    let capabilities = normal::object(&server_info.capabilities, None);
     comparison.capabilities(&[], &recorded.capabilities, &capabilities);
     KINDS.into_iter().for_each(|kind| comparison.list(kind));
     comparison.identity();
@@ -50,14 +50,14 @@ pub(super) fn compare(recorded: &Offer, profile: &Profile, budget: Budget) -> Ve
 impl Comparison<'_> {
     /// Whether the member is absent only because an older revision than the recorded one is tested.
     fn is_too_new(&self, name: &str, live: Option<&Value>) -> bool {
-        let revision = self.profile.revision;
+        let revision = self.server_info.revision;
         live.is_none()
             && revision < self.recorded.revision
             && (INTRODUCED.iter()).any(|(member, since)| *member == name && revision < *since)
     }
 
     fn identity(&mut self) {
-        let info = normal::object(&self.profile.info, None);
+        let info = normal::object(&self.server_info.implementation, None);
         for (name, old, new) in differing_members(&self.recorded.info, &info) {
             let impact = match name {
                 _ if self.is_too_new(name, new) => continue,
@@ -98,9 +98,9 @@ impl Comparison<'_> {
 
     fn list(&mut self, kind: ListKind) {
         let is_lost = declares(&self.recorded.capabilities, kind.capability())
-            && !declares(&self.profile.capabilities, kind.capability());
+            && !declares(&self.server_info.capabilities, kind.capability());
         // A lost capability, or a list that could not be read, has been blamed.
-        let (Ok(listed), false) = (self.profile.list(kind), is_lost) else {
+        let (Ok(listed), false) = (self.server_info.list(kind), is_lost) else {
             return;
         };
         let recorded = &self.recorded.lists[&kind];

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use super::change::Impact::{self, Addition, Breaking, Unclassified, Wording};
 use super::{Contract, offer, version};
 use crate::json::{Node, Source};
-use crate::protocol::{Era, Level, ListKind, Profile, Revision, TransportKind};
+use crate::protocol::{Era, Level, ListKind, Revision, ServerInfo, TransportKind};
 use crate::rules::Notes;
 
-fn profile(kind: ListKind, items: Vec<Value>) -> Profile {
-    Profile {
+fn server_info(kind: ListKind, items: Vec<Value>) -> ServerInfo {
+    ServerInfo {
         revision: Revision::V2025_11_25,
-        info: json!({"name": "notes", "version": "1.0.0"}),
+        implementation: json!({"name": "notes", "version": "1.0.0"}),
         capabilities: json!({"tools": {}, "prompts": {}, "resources": {}}),
         lists: [(kind, Ok(items))].into(),
         tool_pages: 1,
@@ -20,13 +20,13 @@ fn profile(kind: ListKind, items: Vec<Value>) -> Profile {
     }
 }
 
-fn render(profile: &Profile) -> String {
-    let profiles = std::slice::from_ref(profile);
-    Contract::record(profiles).unwrap().render()
+fn render(server_info: &ServerInfo) -> String {
+    let server_infos = std::slice::from_ref(server_info);
+    Contract::record(server_infos).unwrap().render()
 }
 
-/// The worst change, with the old profile having gone through a file.
-fn worst(old: &Profile, new: &Profile) -> Option<Impact> {
+/// The worst change, with the old `ServerInfo` having gone through a file.
+fn worst(old: &ServerInfo, new: &ServerInfo) -> Option<Impact> {
     let file = Node::parse(Source::new("contract.json", &render(old))).unwrap();
     let changes = offer::compare(
         &Contract::parse(&file).unwrap().eras[&Era::Legacy],
@@ -38,7 +38,7 @@ fn worst(old: &Profile, new: &Profile) -> Option<Impact> {
 
 fn item_change(kind: ListKind, member: &str, old: &Value, new: &Value) -> Option<Impact> {
     let [old, new] =
-        [old, new].map(|value| profile(kind, vec![json!({kind.key(): "a", member: value})]));
+        [old, new].map(|value| server_info(kind, vec![json!({kind.key(): "a", member: value})]));
     worst(&old, &new)
 }
 
@@ -279,9 +279,9 @@ fn a_lost_capability_is_breaking() {
         (r#"{} => {"prompts":{}}"#, Some(Addition)),
     ] {
         let [old, new] =
-            <[Value; 2]>::from(pairs(change).next().unwrap()).map(|capabilities| Profile {
+            <[Value; 2]>::from(pairs(change).next().unwrap()).map(|capabilities| ServerInfo {
                 capabilities,
-                ..profile(ListKind::Tools, Vec::new())
+                ..server_info(ListKind::Tools, Vec::new())
             });
         assert_eq!(worst(&old, &new), impact, "{change}");
     }
@@ -309,10 +309,10 @@ fn the_version_has_to_keep_up() {
         let changes = [super::Change::new(impact, "", "")];
         let [before, after] = [old, new].map(|version| json!({"version": version}));
         version::judge(&before, &after, &changes, true, &mut notes);
-        match (notes.breaches.first(), expected) {
-            (Some((_, breach)), Some(words)) => {
-                assert!(breach.message.contains(words), "{}", breach.message);
-                assert_eq!(breach.at_most == Level::Advice, impact == Addition);
+        match (notes.violations.first(), expected) {
+            (Some((_, violation)), Some(words)) => {
+                assert!(violation.message.contains(words), "{}", violation.message);
+                assert_eq!(violation.at_most == Level::Advice, impact == Addition);
             }
             (found, _) => assert_eq!(found.is_some(), expected.is_some(), "{old} to {new}"),
         }

@@ -7,7 +7,7 @@ use super::change::{Change, Impact};
 use crate::json;
 use crate::pattern::Version;
 use crate::protocol::Level;
-use crate::rules::{Breach, Notes};
+use crate::rules::{Notes, Violation};
 
 /// A first number from here up is a year, and says nothing about compatibility.
 const FIRST_YEAR: u64 = 1970;
@@ -25,13 +25,13 @@ pub(super) fn judge(
         return;
     };
     let (old, new) = (json::brief(old), json::brief(new));
-    let breach = |subject, message: String| {
-        Breach::new(subject, message).differing("/serverInfo/version", old.clone(), new.clone())
+    let violation = |subject, message: String| {
+        Violation::new(subject, message).differing("/serverInfo/version", old.clone(), new.clone())
     };
     let versions = Version::parse(old_text).zip(Version::parse(new_text));
     if versions.as_ref().is_some_and(|(old, new)| new < old) {
         let message = format!("the version went backwards, from {old} to {new}");
-        return notes.broke(&VERSION, breach("backwards", message));
+        return notes.broke(&VERSION, violation("backwards", message));
     }
     // Two different commit hashes have no order.
     if versions.is_none() && old_text != new_text {
@@ -53,10 +53,10 @@ pub(super) fn judge(
             false => format!("it went from {old} to {new}"),
         };
         let message = format!("the version bump is too small: {moved}, but {cause} needs {needed}");
-        Some(breach("bump", message).at_most(level))
+        Some(violation("bump", message).at_most(level))
     });
     match shortfall {
-        Some(breach) => notes.broke(&VERSION, breach),
+        Some(violation) => notes.broke(&VERSION, violation),
         None if is_whole => notes.held(&VERSION),
         None => {}
     }

@@ -6,8 +6,8 @@ mod limits;
 use serde_json::Value;
 
 use crate::json::schema::{Budget, Outline};
-use crate::protocol::{Level, ListKind, Profile};
-use crate::rules::{Breach, Notes, Rule};
+use crate::protocol::{Level, ListKind, ServerInfo};
+use crate::rules::{Notes, Rule, Violation};
 use check::Tool;
 use limits::{Consequence, LIMITS, Limit};
 
@@ -71,15 +71,15 @@ impl Hosts {
         self.named.iter().map(|host| host.rule()).collect()
     }
 
-    pub(super) fn judge(&self, profile: &Profile, notes: &mut Notes) {
-        if self.named.is_empty() || !profile.list(ListKind::Tools).is_ok_and(|t| !t.is_empty()) {
+    pub(super) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {
+        if self.named.is_empty() || server_info.list(ListKind::Tools).is_err() {
             return;
         }
         self.named.iter().for_each(|host| notes.held(host.rule()));
         let mut limits = Vec::from_iter(&LIMITS);
         limits.retain(|limit| limit.hosts.iter().any(|host| self.named.contains(host)));
         self.exceed(
-            profile,
+            server_info,
             notes.budget,
             limits,
             |limit, owner, fault, is_certain| {
@@ -89,12 +89,12 @@ impl Hosts {
                 };
                 let basis = limit.basis.name();
                 let message = format!("{owner} {fault}: {} ({basis})", limit.says);
-                let breach =
-                    Breach::new(format!("{}: {}", limit.id, owner.replace('`', "")), message)
+                let violation =
+                    Violation::new(format!("{}: {}", limit.id, owner.replace('`', "")), message)
                         .at_most(level)
                         .hint(format!("{}. Source: {}", limit.fix, limit.source));
                 for host in limit.hosts.iter().filter(|host| self.named.contains(host)) {
-                    notes.broke(host.rule(), breach.clone());
+                    notes.broke(host.rule(), violation.clone());
                 }
                 true
             },
@@ -102,12 +102,12 @@ impl Hosts {
     }
 
     /// Points at `--host` if none is named and naming one would find something.
-    pub(super) fn remark(&self, profiles: &[Profile], budget: Budget) -> Option<String> {
-        let profile = profiles.first().filter(|_| self.named.is_empty())?;
+    pub(super) fn remark(&self, server_infos: &[ServerInfo], budget: Budget) -> Option<String> {
+        let server_info = server_infos.first().filter(|_| self.named.is_empty())?;
         let mut limits = Vec::from_iter(&LIMITS);
         limits.retain(|limit| limit.consequence != Consequence::OnRequest);
         let mut affected = Vec::new();
-        self.exceed(profile, budget, limits, |limit, _, _, _| {
+        self.exceed(server_info, budget, limits, |limit, _, _, _| {
             affected.extend(limit.hosts);
             false
         });
@@ -125,18 +125,20 @@ impl Hosts {
     /// It returns whether to go on looking at that limit.
     fn exceed(
         &self,
-        profile: &Profile,
+        server_info: &ServerInfo,
         budget: Budget,
         mut limits: Vec<&'static Limit>,
         mut found: impl FnMut(&'static Limit, &str, &str, bool) -> bool,
     ) {
-        let tools = profile.list(ListKind::Tools).unwrap_or_default();
+        let tools = server_info.list(ListKind::Tools).unwrap_or_default();
         for limit in &limits {
-            if let Some(fault) = limit.check.on_list(tools.len(), profile.tool_pages) {
+            if let Some(fault) = limit.check.on_list(tools.len(), server_info.tool_pages) {
                 found(limit, "the server", &fault, true);
             }
         }
-        let own_name = profile.info["name"].as_str().unwrap_or_default();
+        let own_name = server_info.implementation["name"]
+            .as_str()
+            .unwrap_or_default();
         for definition in tools {
             let Value::String(name) = &definition["name"] else {
                 continue;

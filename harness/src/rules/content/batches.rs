@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::recent::Recent;
 use crate::json::same;
 use crate::protocol::TransportKind;
-use crate::rules::{Breach, InvalidInput, Notes, Request, Rule};
+use crate::rules::{InvalidInput, Notes, Request, Rule, Violation};
 use crate::text;
 use crate::verdict::Frame;
 
@@ -68,15 +68,15 @@ impl Batches {
         if !(self.sent_an_array && is_reply) {
             let size = text::count(messages.len(), "message");
             let message = format!("the server wrote an array of {size}");
-            notes.broke(&NOT_SENT, Breach::new("batch", message));
+            notes.broke(&NOT_SENT, Violation::new("batch", message));
         }
         if self.sent_empty && is_reply && messages.iter().all(|m| m["id"].is_null()) {
             self.sent_empty = false;
             let message = "`[]` was answered with an array";
-            notes.broke(&SINGLE_ERROR, Breach::new("batch", message));
+            notes.broke(&SINGLE_ERROR, Violation::new("batch", message));
         } else if messages.is_empty() {
             let message = "the server wrote `[]`";
-            notes.broke(&NO_EMPTY_ARRAY, Breach::new("batch", message));
+            notes.broke(&NO_EMPTY_ARRAY, Violation::new("batch", message));
         }
         let responses = messages.iter().filter(|m| m.get("method").is_none());
         let mut batches: Vec<usize> = responses
@@ -117,7 +117,7 @@ impl Batches {
         // An event stream may deliver the responses singly.
         if holds || notes.transport == TransportKind::Stdio {
             notes.check(&REPLY_AS_ARRAY, holds, || {
-                Breach::new("batch", format!("a batch was answered {how}"))
+                Violation::new("batch", format!("a batch was answered {how}"))
             });
         }
     }

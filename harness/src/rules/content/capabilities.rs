@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::place::Place;
 use crate::json::elements;
 use crate::protocol::{self, Era, Level, ListKind};
-use crate::rules::{Breach, Notes, Rule};
+use crate::rules::{Notes, Rule, Violation};
 use crate::verdict::Frame;
 
 const CHANGE_TITLE: &str = "Change notifications are sent only if they were declared";
@@ -59,7 +59,7 @@ struct Use {
     rules: &'static [&'static Rule],
     capability: &'static str,
     /// What to report if the capability is not declared.
-    breach: Breach,
+    violation: Violation,
 }
 
 /// What the server declared, once that is known.
@@ -108,7 +108,10 @@ impl Capabilities {
         let is_log = method == "notifications/message";
         if is_early && !is_log {
             let message = format!("`{method}` came before the `initialize` result");
-            notes.broke(&HANDSHAKE_FIRST, Breach::new(method, message).at("/method"));
+            notes.broke(
+                &HANDSHAKE_FIRST,
+                Violation::new(method, message).at("/method"),
+            );
         }
         let (rules, capability): (&[&Rule], _) = match change_flag(method) {
             Some(flag) => (&CHANGES, flag),
@@ -116,12 +119,12 @@ impl Capabilities {
             None => return,
         };
         let message = format!("the server sent `{method}` without declaring `{capability}`");
-        let breach = Breach::new(method, message).at("/method").showing(frame);
+        let violation = Violation::new(method, message).at("/method").showing(frame);
         self.judge(
             Use {
                 rules,
                 capability,
-                breach,
+                violation,
             },
             notes,
         );
@@ -139,16 +142,16 @@ impl Capabilities {
         if let Some(index) = blocks.position(|block| block["type"] == "resource") {
             let message =
                 "a tool's result embeds a resource, but the server does not declare `resources`";
-            let breach = at
+            let violation = at
                 .member("content")
                 .index(index)
-                .breach(message)
+                .violation(message)
                 .showing(frame);
             self.judge(
                 Use {
                     rules: &EMBEDDING,
                     capability: "resources",
-                    breach,
+                    violation,
                 },
                 notes,
             );
@@ -158,13 +161,13 @@ impl Capabilities {
     fn judge(&mut self, used: Use, notes: &mut Notes) {
         if let Some(is_declared) = self.declares(used.capability) {
             for rule in used.rules {
-                notes.check(rule, is_declared, || used.breach.clone());
+                notes.check(rule, is_declared, || used.violation.clone());
             }
         } else if self.deferred.len() < MOST_DEFERRED
             && !self
                 .deferred
                 .iter()
-                .any(|other| other.breach.subject == used.breach.subject)
+                .any(|other| other.violation.subject == used.violation.subject)
         {
             self.deferred.push(used);
         }

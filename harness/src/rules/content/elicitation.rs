@@ -46,7 +46,7 @@ pub(super) fn request(
             ("form", has_form)
         };
         judge.check(&DECLARED_MODE, is_declared, || {
-            at.member("mode").breach(format!(
+            at.member("mode").violation(format!(
                 "the server elicited in {mode} mode, which the client did not declare"
             ))
         });
@@ -58,7 +58,7 @@ pub(super) fn request(
         judge.check(&URL_HYGIENE, !has_link, || {
             // Whether it is meant for clicking is a guess.
             at.member("message")
-                .field_breach(format!("holds a link: {}", brief(&params["message"])))
+                .field_violation(format!("holds a link: {}", brief(&params["message"])))
                 .at_most(Level::Advice)
         });
     }
@@ -82,7 +82,7 @@ fn url(judge: &mut Judge<'_>, params: &Value, at: &Place<'_>) {
     let is_plain = url.scheme().as_str().eq_ignore_ascii_case("http");
     judge.check(&URL_HYGIENE, !is_plain || is_development, || {
         at.member("url")
-            .field_breach(format!("is {}, which is plain HTTP", brief(&params["url"])))
+            .field_violation(format!("is {}, which is plain HTTP", brief(&params["url"])))
     });
 }
 
@@ -106,7 +106,7 @@ impl Elicitations {
         let list = data.member("elicitations");
         if judge.shape(&URL_REQUIRED_ERROR, error, at, &URL_REQUIRED) {
             judge.check(&URL_REQUIRED, !listed.is_empty(), || {
-                list.field_breach("is empty")
+                list.field_violation("is empty")
             });
         }
         for (index, params) in listed.iter().enumerate() {
@@ -119,7 +119,7 @@ impl Elicitations {
         let id = &params["elicitationId"];
         if id.is_string() {
             notes.check(&COMPLETION_NOTICE, self.0.may_have_held(id), || {
-                at.member("elicitationId").breach(format!(
+                at.member("elicitationId").violation(format!(
                     "the elicitation {} was never sent to this client",
                     brief(id)
                 ))

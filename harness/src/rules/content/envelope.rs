@@ -66,7 +66,7 @@ pub(super) enum Outcome<'a> {
 fn version_member(message: &Value, at: &Place<'_>, notes: &mut Notes) {
     notes.check(&VERSION_MEMBER, message["jsonrpc"] == "2.0", || {
         let at = at.member("jsonrpc");
-        at.breach(misfit(&at, message.get("jsonrpc"), "\"2.0\"").message)
+        at.violation(misfit(&at, message.get("jsonrpc"), "\"2.0\"").message)
     });
 }
 
@@ -77,12 +77,12 @@ pub(super) fn response<'a>(message: &'a Value, at: &Place<'_>, notes: &mut Notes
         &RESULT_XOR_ERROR,
         result.is_some() != error.is_some(),
         || match result.zip(error) {
-            Some((result, error)) => at.member("error").breach(format!(
+            Some((result, error)) => at.member("error").violation(format!(
                 "the response has both `error` {} and `result` {}",
                 brief(error),
                 brief(result)
             )),
-            None => at.breach("the response has neither `result` nor `error`"),
+            None => at.violation("the response has neither `result` nor `error`"),
         },
     );
     let mut judge = Judge::new(notes, &Value::Null);
@@ -122,7 +122,7 @@ pub(super) fn call<'a>(message: &'a Value, at: &Place<'_>, notes: &mut Notes) ->
             _ => "not a string",
         };
         at.member("method")
-            .breach(format!("the method is {}, {fault}", brief(named)))
+            .violation(format!("the method is {}, {fault}", brief(named)))
     });
     let method = method?;
     let mut id = message.get("id");
@@ -130,7 +130,7 @@ pub(super) fn call<'a>(message: &'a Value, at: &Place<'_>, notes: &mut Notes) ->
         notes.check(&NOTIFICATION_HAS_NO_ID, id.take().is_none(), || {
             let id = brief(&message["id"]);
             at.member("id")
-                .breach(format!("`{method}` has the id {id}"))
+                .violation(format!("`{method}` has the id {id}"))
         });
     }
     let mut judge = Judge::new(notes, &Value::Null);

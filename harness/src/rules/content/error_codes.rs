@@ -55,7 +55,7 @@ pub(super) fn message(error: &Value, request: Option<&Request>, at: &Place<'_>, 
         };
         let quoted = brief(&error["message"]);
         at.member("message")
-            .breach(format!("the error's message runs to {size}: {quoted}"))
+            .violation(format!("the error's message runs to {size}: {quoted}"))
     });
 }
 
@@ -69,8 +69,8 @@ pub(super) fn code(
 ) {
     let code = error["code"].as_f64().unwrap_or_default() as i64;
     let at = at.member("code");
-    let breach = |fault: &str| {
-        at.breach(format!(
+    let violation = |fault: &str| {
+        at.violation(format!(
             "`{}` failed with code {code}, {fault}",
             request.method
         ))
@@ -79,21 +79,21 @@ pub(super) fn code(
     let is_reserved = (-32768..=-32100).contains(&code) && !is_standard;
     for rule in [&RESERVED_UNUSED, &APPLICATION_CODES] {
         notes.check(rule, !is_reserved, || {
-            breach("which JSON-RPC reserves and does not define")
+            violation("which JSON-RPC reserves and does not define")
         });
     }
     notes.check(
         &UNDEFINED_RESERVED,
         !(-32099..=-32023).contains(&code) || code == -32042,
-        || breach("which MCP reserves and does not define"),
+        || violation("which MCP reserves and does not define"),
     );
     let is_retired = matches!(code, -32002 | -32042);
-    notes.check(&RETIRED, !is_retired, || breach("which is retired"));
+    notes.check(&RETIRED, !is_retired, || violation("which is retired"));
     if !closing {
         notes.check(
             &LEGACY_RANGE,
             is_retired || !(-32019..=-32000).contains(&code),
-            || breach("which is in the legacy range"),
+            || violation("which is in the legacy range"),
         );
     }
     let request_meta = &request.params["_meta"];
@@ -122,7 +122,7 @@ pub(super) fn code(
         }
         _ => return,
     };
-    notes.check(&KEEP_MEANING, holds, || breach(fault));
+    notes.check(&KEEP_MEANING, holds, || violation(fault));
 }
 
 /// Whether `wanted` names anything that `declared` does not have.

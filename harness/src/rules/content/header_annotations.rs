@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::place::Place;
-use super::schema_advice::breach_in;
+use super::schema_advice::violation_in;
 use super::shape::Judge;
 use crate::json::brief;
 use crate::json::elements;
@@ -40,7 +40,7 @@ rules! {
 
 pub(super) fn judge(judge: &mut Judge<'_>, outline: &Outline<'_>, at: &Place<'_>) {
     let mut names = HashSet::new();
-    // The subject is the schema, so each rule's first breach says it all.
+    // The subject is the schema, so each rule's first violation says it all.
     let mut broken = HashSet::new();
     for node in outline.subschemas() {
         let Some(header) = node.value.get(KEYWORD) else {
@@ -50,7 +50,7 @@ pub(super) fn judge(judge: &mut Judge<'_>, outline: &Outline<'_>, at: &Place<'_>
             if holds || broken.insert(rule.id) {
                 judge.check(rule, holds, || {
                     let fault = format!("has the `{KEYWORD}` {} {fault}", brief(header));
-                    breach_in(outline, node, KEYWORD, at, &fault)
+                    violation_in(outline, node, KEYWORD, at, &fault)
                 });
             }
         };

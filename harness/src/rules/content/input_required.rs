@@ -63,7 +63,7 @@ pub(super) fn result(
 ) {
     let is_supported = judge.check(&SUPPORTED_METHODS, may_ask(method), || {
         at.member("resultType")
-            .breach(format!("`{method}` was answered with `input_required`"))
+            .violation(format!("`{method}` was answered with `input_required`"))
     });
     if !is_supported {
         return;
@@ -73,7 +73,7 @@ pub(super) fn result(
         judge.check(
             &REQUESTS_OR_STATE,
             result.get("requestState").is_some(),
-            || at.field_breach("has neither `inputRequests` nor `requestState`"),
+            || at.field_violation("has neither `inputRequests` nor `requestState`"),
         );
         return;
     };
@@ -81,7 +81,7 @@ pub(super) fn result(
     judge.shape(&OBJECT, requests, &at, &REQUESTS_VALID);
     if let Some(key) = repeated_key {
         judge.broke(&REQUESTS_VALID, || {
-            at.field_breach(format!("has the key {} twice", brief(&key.into())))
+            at.field_violation(format!("has the key {} twice", brief(&key.into())))
         });
     }
     let client = &judge.asked["_meta"][meta::CLIENT_CAPABILITIES];
@@ -93,7 +93,7 @@ pub(super) fn result(
         let method = request["method"].as_str().unwrap_or_default();
         let capability = needed_capability(method).unwrap_or_default();
         let is_declared = judge.check(&DECLARED_ONLY, declares(client, capability), || {
-            at.member("method").breach(format!(
+            at.member("method").violation(format!(
                 "the result asks for `{method}`, but the request did not declare `{capability}`"
             ))
         });

@@ -8,7 +8,7 @@ use super::envelope::Outcome;
 use super::shape::is_id;
 use crate::json::brief;
 use crate::protocol::TransportKind;
-use crate::rules::{Breach, InvalidInput, Notes, Rule};
+use crate::rules::{InvalidInput, Notes, Rule, Violation};
 use crate::verdict::Frame;
 
 const ID_HINT: &str = "The id falls back to a default when the request cannot be read. Send `\"id\": null`, so that the client does not take it for the answer to another request.";
@@ -116,7 +116,7 @@ impl InvalidInputs {
                 Some(code) => (format!("error {code}"), "/error/code"),
                 None => ("a result".to_owned(), "/result"),
             };
-            Breach::new(
+            Violation::new(
                 "error.code",
                 format!("{what} got {got}, not error {wanted}"),
             )
@@ -127,15 +127,15 @@ impl InvalidInputs {
     }
 
     fn judge_id(&self, id: Option<&Value>, agreed: bool, notes: &mut Notes) {
-        let breach = |fault: &str| {
-            Breach::new("id", format!("the error about invalid input {fault}")).at("/id")
+        let violation = |fault: &str| {
+            Violation::new("id", format!("the error about invalid input {fault}")).at("/id")
         };
         match id {
             Some(id) if !id.is_null() && self.carried(id) => {}
             Some(id) => {
                 for rule in [&UNREADABLE_ID_NULL, &UNREADABLE_ID_OMITTED] {
                     notes.check(rule, id.is_null(), || {
-                        breach(&format!("has the id {}, which was not in it", brief(id)))
+                        violation(&format!("has the id {}, which was not in it", brief(id)))
                     });
                 }
             }
@@ -143,7 +143,7 @@ impl InvalidInputs {
                 notes.held(&UNREADABLE_ID_OMITTED);
                 let is_excused = !agreed || notes.transport == TransportKind::Http;
                 notes.check(&UNREADABLE_ID_NULL, is_excused, || {
-                    breach("has no `id` member").hint(
+                    violation("has no `id` member").hint(
                         "Before 2025-11-25 a response always has an id. Write `\"id\": null` instead of leaving it out.",
                     )
                 });

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::json::brief;
 use crate::protocol::ListKind;
-use crate::rules::{Breach, Listing, ListingEnd, Notes, Request, Rule};
+use crate::rules::{Listing, ListingEnd, Notes, Request, Rule, Violation};
 
 const TOOL_TITLE: &str = "No two tools share a name";
 const HINT: &str = "Something is registered twice, or pages overlap. Clients keep only one of the two, so rename or remove the other.";
@@ -68,12 +68,12 @@ fn unique(listing: &Listing, notes: &mut Notes) {
         }
         let message = format!("several {member} have the {key} {}", brief(&item[key]));
         // A URI may hold a temporary path, so a resource goes by its name too.
-        let mut breach = Breach::new(item["name"].as_str().unwrap_or(identity), message);
+        let mut violation = Violation::new(item["name"].as_str().unwrap_or(identity), message);
         if listing.pages.len() == 1 {
-            breach = breach.at(format!("/result/{member}/{index}/{key}"));
+            violation = violation.at(format!("/result/{member}/{index}/{key}"));
         }
         for rule in rules {
-            notes.broke(rule, breach.clone());
+            notes.broke(rule, violation.clone());
         }
     }
     if !seen.is_empty() {
@@ -94,7 +94,7 @@ fn same_scope(listing: &Listing, notes: &mut Notes) {
             let message = format!(
                 "`{method}` starts with the `cacheScope` {first}, and changes it on a later page"
             );
-            Breach::new(method, message).at("/result/cacheScope")
+            Violation::new(method, message).at("/result/cacheScope")
         });
     }
 }

@@ -44,7 +44,7 @@ fn severity(level: &Value) -> Option<usize> {
 enum SessionLevel {
     #[default]
     Unset,
-    Asked(Value),
+    SentRequest(Value),
     Granted(usize),
     InForce(usize),
 }
@@ -61,7 +61,7 @@ pub(super) struct Logging {
 impl Logging {
     pub(super) fn sent(&mut self, request: &Request) {
         if request.method == "logging/setLevel" {
-            self.session = SessionLevel::Asked(request.id.clone());
+            self.session = SessionLevel::SentRequest(request.id.clone());
         } else if let SessionLevel::Granted(level) = self.session {
             self.session = SessionLevel::InForce(level);
         }
@@ -82,7 +82,7 @@ impl Logging {
         can_log: bool,
         notes: &mut Notes,
     ) {
-        if matches!(&self.session, SessionLevel::Asked(id) if same(id, &request.id)) {
+        if matches!(&self.session, SessionLevel::SentRequest(id) if same(id, &request.id)) {
             let level = severity(&request.params["level"]).filter(|_| succeeded);
             self.session = level.map_or(SessionLevel::Unset, SessionLevel::Granted);
         }
@@ -106,7 +106,7 @@ impl Logging {
             if let Some(level) = severity(&params["level"]) {
                 notes.check(rule, level >= least, || {
                     let (level, least) = (LOG_LEVELS[level], LOG_LEVELS[least]);
-                    at.member("level").breach(format!(
+                    at.member("level").violation(format!(
                         "a log at `{level}` came although the level was `{least}`"
                     ))
                 });
@@ -120,17 +120,17 @@ impl Logging {
         }
         if let Some(id) = params["_meta"].get(meta::SUBSCRIPTION_ID) {
             let message = format!("a log came on the subscription {}", brief(id));
-            let breach = at
+            let violation = at
                 .member("_meta")
                 .member(meta::SUBSCRIPTION_ID)
-                .breach(message);
-            return notes.broke(&REQUEST_STREAM_ONLY, breach);
+                .violation(message);
+            return notes.broke(&REQUEST_STREAM_ONLY, violation);
         }
         if is_listening {
             notes.held(&REQUEST_STREAM_ONLY);
         }
         let fault =
-            |fault: &str| at.breach(format!("the log {} came {fault}", brief(&params["data"])));
+            |fault: &str| at.violation(format!("the log {} came {fault}", brief(&params["data"])));
         match self.in_flight.iter().map(|(_, level)| *level).min() {
             Some(least) => keeps_to(&REQUEST_LEVEL, least, notes),
             None if self.may_be_late => notes.broke(&REQUEST_LEVEL, fault("after the response")),

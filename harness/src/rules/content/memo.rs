@@ -11,9 +11,9 @@ use crate::json::fingerprint;
 use crate::protocol::Revision;
 use crate::rules::{Notes, Rule};
 
-/// Pages and breaches that are kept. Beyond it, the memo starts afresh.
+/// Pages and violations that are kept. Beyond it, the memo starts afresh.
 const CAPACITY: usize = 32_768;
-/// What a page without breaches counts for.
+/// What a page without violations counts for.
 const PAGE_WEIGHT: usize = 8;
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub(super) fn shape(
         let mut notes = Notes::new(judge.revision(), judge.notes.transport, judge.notes.budget);
         Judge::new(&mut notes, &Value::Null).shape(shape, value, at, rule);
         let verdict = Arc::new(notes);
-        let weight = PAGE_WEIGHT + verdict.breaches.len();
+        let weight = PAGE_WEIGHT + verdict.violations.len();
         let mut memo = lock();
         if memo.weight + weight > CAPACITY {
             *memo = Memo::default();
@@ -49,7 +49,7 @@ pub(super) fn shape(
         verdict
     });
     judge.notes.judged.extend(&verdict.judged);
-    for (rule, breach) in &verdict.breaches {
-        judge.broke(rule, || breach.clone());
+    for (rule, violation) in &verdict.violations {
+        judge.broke(rule, || violation.clone());
     }
 }

@@ -7,7 +7,7 @@ use super::place::Place;
 use super::shape::{Judge, Shape, optional};
 use crate::json::brief;
 use crate::protocol::Revision::V2026_07_28;
-use crate::rules::{Breach, Rule};
+use crate::rules::{Rule, Violation};
 
 rules! {
     KEY_FORMAT = Rule::specified(
@@ -53,18 +53,19 @@ pub(super) static META: Shape = Shape::All(&[
     Shape::Checked(keys),
 ]);
 
-fn key_breach(key: &str, fault: &str, at: &Place<'_>) -> Breach {
-    Breach::new(key, format!("the key {} {fault}", brief(&key.into()))).at(at.entry(key).pointer())
+fn key_violation(key: &str, fault: &str, at: &Place<'_>) -> Violation {
+    Violation::new(key, format!("the key {} {fault}", brief(&key.into())))
+        .at(at.entry(key).pointer())
 }
 
 fn keys(judge: &mut Judge<'_>, meta: &Value, at: &Place<'_>, _: &'static Rule) {
     for (key, _) in meta.as_object().into_iter().flatten() {
         let is_key = judge.check(&KEY_FORMAT, formats::is_meta_key(key), || {
-            key_breach(key, "is not a valid `_meta` key", at)
+            key_violation(key, "is not a valid `_meta` key", at)
         });
         if is_key && let Some((prefix, _)) = key.split_once('/') {
             judge.check(&REVERSE_DNS, !is_forward_domain(prefix), || {
-                key_breach(key, "starts with a domain in forward order", at)
+                key_violation(key, "starts with a domain in forward order", at)
             });
         }
     }
@@ -87,7 +88,7 @@ pub(super) fn extension_ids(judge: &mut Judge<'_>, all: &Value, at: &Place<'_>, 
         judge.check(
             &EXTENSION_ID,
             id.contains('/') && formats::is_meta_key(id),
-            || key_breach(id, "is not a prefixed extension id", at),
+            || key_violation(id, "is not a prefixed extension id", at),
         );
     }
 }

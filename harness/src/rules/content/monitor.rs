@@ -86,7 +86,9 @@ impl Monitor {
                     None => self.response_to_invalid(message, frame, notes),
                 }
             }
-            Traffic::Unprompted { message, frame } => self.unprompted(message, frame, notes),
+            Traffic::ServerInitiated { message, frame } => {
+                self.server_initiated(message, frame, notes)
+            }
             Traffic::Listing(listing) if self.listing_is_bound => {
                 self.listings.walked(listing, notes)
             }
@@ -168,15 +170,15 @@ impl Monitor {
     ) {
         let (method, revision) = (request.method.as_str(), notes.revision);
         if is_wrapped_error(result) && results::of(method, revision).is_some() {
-            let breach = at.breach(format!(
+            let violation = at.violation(format!(
                 "the error {} is inside the `result` of `{method}`",
                 brief(&result["error"])
             ));
             // Blamed on the code, so that no case reports the missing error again.
-            let breach = breach
+            let violation = violation
                 .at("/error/code")
                 .hint("Send `error` in place of `result`, not inside it.");
-            return notes.broke(&MATCH_SCHEMA, breach);
+            return notes.broke(&MATCH_SCHEMA, violation);
         }
         let kind = if revision.is_modern() {
             result_type::judge(request, result, &self.capabilities, at, notes)
@@ -228,19 +230,19 @@ impl Monitor {
         }
     }
 
-    fn unprompted(&mut self, message: &Value, frame: &Frame, notes: &mut Notes) {
+    fn server_initiated(&mut self, message: &Value, frame: &Frame, notes: &mut Notes) {
         let at = Place::message(message["method"].as_str().unwrap_or("method"));
         let Some(call) = envelope::call(message, &at, notes) else {
             return;
         };
-        if !self.era.binds_unprompted(notes.revision) {
+        if !self.era.binds_server_initiated(notes.revision) {
             return;
         }
         if call.id.is_some() && notes.revision.is_modern() {
-            let breach = at
+            let violation = at
                 .member("id")
-                .breach(format!("the server sent a `{}` request", call.method));
-            return notes.broke(&NONE_SENT, breach);
+                .violation(format!("the server sent a `{}` request", call.method));
+            return notes.broke(&NONE_SENT, violation);
         }
         if let Some(params) = call.params.filter(|params| params.is_object()) {
             let mut judge = Judge::new(notes, &Value::Null);
@@ -263,7 +265,7 @@ impl Monitor {
         let method = call.method;
         if method != "ping" {
             notes.check(&NOT_EARLY, self.sent_initialized, || {
-                at.member("method").breach(format!(
+                at.member("method").violation(format!(
                     "`{method}` came before `notifications/initialized` was sent"
                 ))
             });
@@ -292,7 +294,8 @@ impl Monitor {
         if !revision.is_modern() && input_requests::of(method, &Value::Null, revision).is_some() {
             return notes.broke(
                 &MATCH_SCHEMA,
-                at.member("id").field_breach("is missing from this request"),
+                at.member("id")
+                    .field_violation("is missing from this request"),
             );
         }
         let standard = notifications::of(method, revision);

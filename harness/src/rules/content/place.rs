@@ -1,7 +1,7 @@
-//! A place in a server's message, spelled out only when a breach needs it.
+//! A place in a server's message, spelled out only when a violation needs it.
 
 use crate::json::child_pointer;
-use crate::rules::Breach;
+use crate::rules::Violation;
 use crate::text;
 
 #[derive(Clone, Copy)]
@@ -85,25 +85,25 @@ impl<'a> Place<'a> {
         (owner, members.join("."))
     }
 
-    /// A breach here, with the owner as its subject.
-    pub(super) fn breach(&self, message: impl AsRef<str>) -> Breach {
-        Breach::new(self.owner_and_field().0, message).at(self.pointer())
+    /// A violation here, with the owner as its subject.
+    pub(super) fn violation(&self, message: impl AsRef<str>) -> Violation {
+        Violation::new(self.owner_and_field().0, message).at(self.pointer())
     }
 
-    /// A breach whose subject is the field here, which `predicate` says something about.
-    pub(super) fn field_breach(&self, predicate: impl AsRef<str>) -> Breach {
+    /// A violation whose subject is the field here, which `predicate` says something about.
+    pub(super) fn field_violation(&self, predicate: impl AsRef<str>) -> Violation {
         let (owner, field) = self.owner_and_field();
         let predicate = predicate.as_ref();
         let what = match self.step {
             Step::Index(_) | Step::Entry(_) => "an entry of ",
             _ => "",
         };
-        let breach = if field.is_empty() {
-            Breach::new(&owner, format!("`{owner}` {predicate}"))
+        let violation = if field.is_empty() {
+            Violation::new(&owner, format!("`{owner}` {predicate}"))
         } else {
             let message = format!("{what}`{field}` of `{owner}` {predicate}");
-            Breach::new(format!("{owner}: {field}"), message)
+            Violation::new(format!("{owner}: {field}"), message)
         };
-        breach.at(self.pointer())
+        violation.at(self.pointer())
     }
 }

@@ -74,28 +74,28 @@ impl Progress {
         if !is_id(token) {
             return;
         }
-        let token_breach = |fault: &str| {
-            at.member("progressToken").breach(format!(
+        let token_violation = |fault: &str| {
+            at.member("progressToken").violation(format!(
                 "progress came for the token {}, {fault}",
                 brief(token)
             ))
         };
         notes.check(&KNOWN_TOKEN, self.0.may_have_held(token), || {
-            token_breach("which no request supplied")
+            token_violation("which no request supplied")
         });
         let Some(operation) = self.0.get_mut(token) else {
             return;
         };
         // Over HTTP it may have been overtaken on another stream.
         if operation.is_over && notes.transport == TransportKind::Stdio {
-            notes.broke(&STOPS, token_breach("whose request had been answered"));
+            notes.broke(&STOPS, token_violation("whose request had been answered"));
         } else if let Some(progress) = params["progress"].as_number()
             && let Some(last) = operation.last.replace(progress.clone())
         {
             let has_grown = compare_numbers(progress, &last) == Some(Ordering::Greater);
             notes.check(&INCREASES, has_grown, || {
                 at.member("progress")
-                    .breach(format!("progress went from {last} to {progress}"))
+                    .violation(format!("progress went from {last} to {progress}"))
             });
         }
     }

@@ -26,7 +26,7 @@ pub(super) fn covers(subscribed: &str, updated: &str) -> bool {
 }
 
 #[derive(PartialEq, Eq)]
-enum Standing {
+enum RequestState {
     Held,
     /// Unsubscribed, but updates may be under way until the next request.
     Ending,
@@ -34,15 +34,15 @@ enum Standing {
 
 /// The URIs that the harness subscribed to.
 #[derive(Default)]
-pub(super) struct ResourceUpdates(HashMap<String, Standing>);
+pub(super) struct ResourceUpdates(HashMap<String, RequestState>);
 
 impl ResourceUpdates {
     pub(super) fn sent(&mut self, request: &Request) {
-        self.0.retain(|_, standing| *standing == Standing::Held);
+        self.0.retain(|_, standing| *standing == RequestState::Held);
         if let ("resources/subscribe", Some(uri)) =
             (&request.method[..], request.params["uri"].as_str())
         {
-            self.0.insert(uri.to_owned(), Standing::Held);
+            self.0.insert(uri.to_owned(), RequestState::Held);
         }
     }
 
@@ -51,7 +51,7 @@ impl ResourceUpdates {
             (&request.method[..], request.params["uri"].as_str())
             && let Some(standing) = self.0.get_mut(uri)
         {
-            *standing = Standing::Ending;
+            *standing = RequestState::Ending;
         }
     }
 
@@ -60,7 +60,7 @@ impl ResourceUpdates {
             let is_wanted = self.0.keys().any(|subscribed| covers(subscribed, uri));
             notes.check(&ONLY_IF_SUBSCRIBED, is_wanted, || {
                 let uri = brief(&params["uri"]);
-                at.member("uri").breach(format!(
+                at.member("uri").violation(format!(
                     "an update came for {uri}, which has no subscription"
                 ))
             });

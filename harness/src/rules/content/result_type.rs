@@ -84,7 +84,7 @@ pub(super) fn judge(
             };
             notes.broke(
                 rule,
-                at.field_breach(format!("is {}, {fault}", brief(&name.into()))),
+                at.field_violation(format!("is {}, {fault}", brief(&name.into()))),
             );
             return ResultType::Other;
         }
@@ -122,7 +122,7 @@ fn server_info(request: &Request, result: &Value, at: &Place<'_>, notes: &mut No
                 "the result of `{method}` has no `{}` in `_meta`",
                 meta::SERVER_INFO
             );
-            at.owned_by(method).member("_meta").breach(message)
+            at.owned_by(method).member("_meta").violation(message)
         },
     );
 }

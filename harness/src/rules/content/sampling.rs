@@ -63,7 +63,7 @@ pub(super) fn request(
             used.is_none() || declares(client, "sampling.tools"),
             || {
                 at.member(used.unwrap_or_default())
-                    .field_breach("was sent to a client without `sampling.tools`")
+                    .field_violation("was sent to a client without `sampling.tools`")
             },
         );
     }
@@ -73,7 +73,7 @@ pub(super) fn request(
         context != "thisServer" && context != "allServers",
         || {
             at.member("includeContext")
-                .field_breach(format!("is {context}"))
+                .field_violation(format!("is {context}"))
         },
     );
     let messages = elements(&params["messages"]);
@@ -83,7 +83,7 @@ pub(super) fn request(
         let results = of_type(message, "tool_result").count();
         if results > 0 {
             judge.check(&RESULTS_UNMIXED, results == blocks(message).len(), || {
-                at.field_breach("mixes tool results with other content")
+                at.field_violation("mixes tool results with other content")
             });
         }
         let next = messages
@@ -100,7 +100,7 @@ pub(super) fn request(
                 &USES_ANSWERED,
                 answered.contains(&Some(id)) || answered.contains(&None),
                 || {
-                    at.field_breach(format!(
+                    at.field_violation(format!(
                         "has the tool use {}, which the next message does not answer",
                         brief(&id.into())
                     ))

@@ -7,7 +7,7 @@ use super::shape::Judge;
 use crate::json::brief;
 use crate::json::schema::{Outline, Subschema};
 use crate::protocol::{Era, Level};
-use crate::rules::{Breach, Rule};
+use crate::rules::{Rule, Violation};
 
 rules! {
     WITHIN_BOUNDS = Rule::own(
@@ -36,20 +36,20 @@ rules! {
     );
 }
 
-/// A breach at a subschema, or at one of its keywords, of the schema at `at`.
-pub(super) fn breach_in(
+/// A violation at a subschema, or at one of its keywords, of the schema at `at`.
+pub(super) fn violation_in(
     outline: &Outline<'_>,
     node: &Subschema<'_>,
     keyword: &str,
     at: &Place<'_>,
     fault: &str,
-) -> Breach {
+) -> Violation {
     let mut pointer = outline.pointer(node);
-    let breach = at.field_breach(format!("{fault}, at `#{pointer}`"));
+    let violation = at.field_violation(format!("{fault}, at `#{pointer}`"));
     if node.value.get(keyword).is_some() {
         pointer = format!("{pointer}/{keyword}");
     }
-    breach.at(at.pointer() + &pointer)
+    violation.at(at.pointer() + &pointer)
 }
 
 /// Takes a schema apart and judges its structure. Returns `None` if it is too large for that.
@@ -65,7 +65,7 @@ pub(super) fn outline<'a>(
         .and_then(Outline::check_expansion)
     {
         Ok(()) => judge.notes.held(&WITHIN_BOUNDS),
-        Err(excess) => judge.broke(&WITHIN_BOUNDS, || at.field_breach(excess)),
+        Err(excess) => judge.broke(&WITHIN_BOUNDS, || at.field_violation(excess)),
     }
     let outline = outline.ok()?;
     match outline.unresolved().next() {
@@ -77,7 +77,7 @@ pub(super) fn outline<'a>(
                 "nowhere"
             };
             let fault = format!("has the reference {reference}, which leads {leads}");
-            breach_in(&outline, holder, unresolved.keyword, at, &fault)
+            violation_in(&outline, holder, unresolved.keyword, at, &fault)
         }),
         None if outline.has_references() => judge.notes.held(&REFS_RESOLVE),
         None => {}
@@ -97,7 +97,7 @@ fn boolean_properties(judge: &mut Judge<'_>, outline: &Outline<'_>, at: &Place<'
     if let Some(property) = properties.find(|property| property.value.is_boolean()) {
         judge.broke(&BOOLEAN_PROPERTY, || {
             let fault = format!("has a property that is just `{}`", property.value);
-            breach_in(outline, property, "", at, &fault)
+            violation_in(outline, property, "", at, &fault)
         });
     }
 }
@@ -108,7 +108,7 @@ pub(super) fn portable_patterns(judge: &mut Judge<'_>, outline: &Outline<'_>, at
         let is_portable = judge.check(&PORTABLE_PATTERNS, obstacle.is_none(), || {
             let (pattern, obstacle) = (brief(&pattern.into()), obstacle.unwrap_or_default());
             let fault = format!("has the pattern {pattern}, with {obstacle}");
-            breach_in(outline, node, "pattern", at, &fault)
+            violation_in(outline, node, "pattern", at, &fault)
         });
         if !is_portable {
             return;

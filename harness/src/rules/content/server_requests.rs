@@ -74,7 +74,7 @@ pub(super) fn negotiated(method: &str, client: &Value, at: &Place<'_>, notes: &m
         notes.held(&ROOTS_CHECKED);
     }
     notes.check(rule, is_declared, || {
-        at.member("method").breach(format!(
+        at.member("method").violation(format!(
             "the server sent `{method}` to a client without `{capability}`"
         ))
     })
@@ -121,7 +121,7 @@ impl ServerRequests {
         if is_typed {
             notes.check(&ID_UNIQUE, is_new, || {
                 at.member("id")
-                    .breach(format!("the server used the id {} again", brief(id)))
+                    .violation(format!("the server used the id {} again", brief(id)))
             });
         }
     }
@@ -141,7 +141,7 @@ impl ServerRequests {
                 &CANCELS_OWN,
                 self.pending.may_have_held(&fingerprint(id).into()),
                 || {
-                    at.member("requestId").breach(format!(
+                    at.member("requestId").violation(format!(
                         "the server cancelled {}, which it never sent",
                         brief(id)
                     ))

@@ -6,10 +6,10 @@ use super::place::Place;
 use super::version;
 use crate::json::brief;
 use crate::protocol::{Revision, Revisions};
-use crate::rules::{Breach, Notes, Rule};
+use crate::rules::{Notes, Rule, Violation};
 use crate::text;
 
-/// Breaches kept from one message: a few for each of the most tools that a server lists.
+/// Violations kept from one message: a few for each of the most tools that a server lists.
 const MOST_BREACHES: usize = 30_000;
 
 /// Judges what a table cannot say. It is given the rule that the value answers to.
@@ -121,7 +121,7 @@ pub(super) struct Judge<'a> {
     pub notes: &'a mut Notes,
     /// The params of the request that the message answers, or null.
     pub asked: &'a Value,
-    breaches: usize,
+    violations: usize,
 }
 
 impl<'a> Judge<'a> {
@@ -129,7 +129,7 @@ impl<'a> Judge<'a> {
         Self {
             notes,
             asked,
-            breaches: 0,
+            violations: 0,
         }
     }
 
@@ -137,26 +137,26 @@ impl<'a> Judge<'a> {
         self.notes.revision
     }
 
-    pub(super) fn broke(&mut self, rule: &'static Rule, breach: impl FnOnce() -> Breach) {
+    pub(super) fn broke(&mut self, rule: &'static Rule, violation: impl FnOnce() -> Violation) {
         if self.notes.applies(rule) {
-            self.breaches += 1;
-            if self.breaches <= MOST_BREACHES {
-                self.notes.broke(rule, breach());
+            self.violations += 1;
+            if self.violations <= MOST_BREACHES {
+                self.notes.broke(rule, violation());
             }
         }
     }
 
-    /// Notes that the rule held, or else the breach. Returns `holds`.
+    /// Notes that the rule held, or else the violation. Returns `holds`.
     pub(super) fn check(
         &mut self,
         rule: &'static Rule,
         holds: bool,
-        breach: impl FnOnce() -> Breach,
+        violation: impl FnOnce() -> Violation,
     ) -> bool {
         if holds {
             self.notes.held(rule);
         } else {
-            self.broke(rule, breach);
+            self.broke(rule, violation);
         }
         holds
     }
@@ -169,9 +169,9 @@ impl<'a> Judge<'a> {
         at: &Place<'_>,
         rule: &'static Rule,
     ) -> bool {
-        let before = self.breaches;
+        let before = self.violations;
         self.notes.held(rule);
-        self.walk(shape, value, at, rule) && self.breaches == before
+        self.walk(shape, value, at, rule) && self.violations == before
     }
 
     /// Returns whether the value itself fits, whatever is wrong inside it.
@@ -303,9 +303,9 @@ fn one_of(words: &[&str]) -> String {
     }
 }
 
-/// The breach for a value that is absent, or is not what was `expected`.
-pub(super) fn misfit(at: &Place<'_>, value: Option<&Value>, expected: &str) -> Breach {
-    at.field_breach(match value {
+/// The violation for a value that is absent, or is not what was `expected`.
+pub(super) fn misfit(at: &Place<'_>, value: Option<&Value>, expected: &str) -> Violation {
+    at.field_violation(match value {
         Some(value) => format!("is {}, not {expected}", brief(value)),
         None => "is missing".to_owned(),
     })
@@ -328,7 +328,7 @@ pub(super) fn later_variant(
     };
     judge.broke(rule, || {
         let tag = brief(tag);
-        at.field_breach(format!(
+        at.field_violation(format!(
             "is {tag}, which came with {first}, but {revision} was agreed"
         ))
         .hint(version::HINT)

@@ -10,7 +10,7 @@ use super::shape::{is_id, misfit};
 use crate::json::elements;
 use crate::json::{brief, same};
 use crate::protocol::{Level, TransportKind, meta};
-use crate::rules::{Breach, Notes, Request, Rule};
+use crate::rules::{Notes, Request, Rule, Violation};
 use crate::verdict::Frame;
 
 const END_HINT: &str = "End a subscription by answering the listen request with a `complete` result that has the subscription id in `_meta`.";
@@ -131,7 +131,7 @@ impl Subscriptions {
         let index = self.position(id);
         if is_id(id) {
             notes.check(&CANCELS_LISTEN_ONLY, index.is_some(), || {
-                at.member("requestId").breach(format!(
+                at.member("requestId").violation(format!(
                     "the server cancelled {}, which is no subscription",
                     brief(id)
                 ))
@@ -191,7 +191,7 @@ impl Subscriptions {
         }
         if let Some(index) = tagged {
             notes.check(&ACKNOWLEDGED_FIRST, self.0[index].is_acknowledged, || {
-                Breach::new(LISTEN, format!("`{method}` came before the acknowledgment"))
+                Violation::new(LISTEN, format!("`{method}` came before the acknowledgment"))
                     .at("/method")
             });
         }
@@ -218,7 +218,7 @@ impl Subscriptions {
             };
             notes.broke(
                 &ONLY_REQUESTED,
-                at.breach(format!(
+                at.violation(format!(
                     "a change was announced, but {whose} for `{member}`"
                 )),
             );
@@ -239,7 +239,7 @@ impl Subscriptions {
                 "an update came for {}, which is under no subscribed URI",
                 brief(&params["uri"])
             );
-            at.member("uri").breach(message).at_most(Level::Should)
+            at.member("uri").violation(message).at_most(Level::Should)
         })
     }
 
@@ -257,7 +257,7 @@ impl Subscriptions {
         if !granted.is_object() {
             return;
         }
-        let breach = |member: &str, fault: &str| {
+        let violation = |member: &str, fault: &str| {
             misfit(
                 &at.member("notifications").member(member),
                 Some(&granted[member]),
@@ -272,9 +272,12 @@ impl Subscriptions {
             self.0[index].acknowledged_as = fitting;
             if fitting.is_some_and(|other| self.0[other].acknowledged_as == Some(index)) {
                 let message = "two acknowledgments each carry the id of the other's subscription";
-                return notes.broke(&CARRIES_ID, at.member("_meta").breach(message));
+                return notes.broke(&CARRIES_ID, at.member("_meta").violation(message));
             }
-            return notes.broke(&ACKNOWLEDGED_SUBSET, breach(member, "what was asked for"));
+            return notes.broke(
+                &ACKNOWLEDGED_SUBSET,
+                violation(member, "what was asked for"),
+            );
         }
         for (member, method) in FILTER {
             let is_supported =
@@ -282,7 +285,7 @@ impl Subscriptions {
             notes.check(
                 &ACKNOWLEDGED_SUBSET,
                 is_supported || !enables(granted, member),
-                || breach(member, "something that the capabilities declare"),
+                || violation(member, "something that the capabilities declare"),
             );
         }
     }
@@ -331,7 +334,7 @@ impl Subscriptions {
                 notes.held(&CANCELLED_ON_TEARDOWN);
                 if by_server {
                     notes.check(&ACKNOWLEDGED_FIRST, subscription.is_acknowledged, || {
-                        Breach::new(
+                        Violation::new(
                             LISTEN,
                             "the listen request got a result before any acknowledgment",
                         )
@@ -363,7 +366,7 @@ impl Subscriptions {
             let message = format!("the server ended an open subscription with {how}");
             notes.broke(
                 rule,
-                Breach::new(LISTEN, message).at("/error").showing(frame),
+                Violation::new(LISTEN, message).at("/error").showing(frame),
             );
         }
     }

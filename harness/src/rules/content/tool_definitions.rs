@@ -84,13 +84,13 @@ fn name(judge: &mut Judge<'_>, name: &str, at: &Place<'_>) {
     let length = name.chars().count();
     let quoted = || brief(&name.into());
     judge.check(&NAME_LENGTH, (1..=128).contains(&length), || {
-        at.breach(format!("the name {} has {length} characters", quoted()))
+        at.violation(format!("the name {} has {length} characters", quoted()))
     });
     let odd = name
         .chars()
         .find(|c| !c.is_ascii_alphanumeric() && !"_-.".contains(*c));
     judge.check(&NAME_CHARACTERS, odd.is_none(), || {
-        at.breach(format!(
+        at.violation(format!(
             "the name {} holds {:?}",
             quoted(),
             odd.unwrap_or_default()
@@ -135,7 +135,7 @@ fn inside<'a>(
                     "is not valid JSON Schema {} at `#{}`: {}",
                     dialects[0].name, first.pointer, first.message
                 );
-                at.field_breach(fault).at(at.pointer() + &first.pointer)
+                at.field_violation(fault).at(at.pointer() + &first.pointer)
             }),
             _ => judge.notes.held(valid_rule),
         }

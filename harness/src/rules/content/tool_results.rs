@@ -75,7 +75,7 @@ impl OutputSchemas {
         let fits = match (schema, structured) {
             (Some(schema), Some(value)) => conforms(schema, value, failed, &at, notes),
             (Some(_), None) if !failed => notes.check(&CONFORMS, false, || {
-                at.breach(format!(
+                at.violation(format!(
                     "`{tool}` has an `outputSchema`, but returned no `structuredContent`"
                 ))
             }),
@@ -86,7 +86,7 @@ impl OutputSchemas {
                 .iter()
                 .filter_map(|block| block["text"].as_str());
             notes.check(&TEXT_COPY, texts.any(|text| may_spell(text, value)), || {
-                at.breach(format!("no text block of `{tool}` holds {}", brief(value)))
+                at.violation(format!("no text block of `{tool}` holds {}", brief(value)))
             });
         }
     }
@@ -103,23 +103,23 @@ fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &m
         Validity::Unusable(_) => {}
         Validity::TooCostly(excess) => {
             let fault = format!("was not checked, because the output schema {excess}");
-            notes.broke(&WITHIN_BOUNDS, at.field_breach(fault));
+            notes.broke(&WITHIN_BOUNDS, at.field_violation(fault));
         }
         Validity::Invalid(mismatch) => {
             let fault = format!(
                 "does not fit the output schema at `#{}`: {}",
                 mismatch.pointer, mismatch.message
             );
-            let mut breach = at
-                .breach(at.field_breach(fault).message)
+            let mut violation = at
+                .violation(at.field_violation(fault).message)
                 .at(at.pointer() + &mismatch.pointer);
             if failed {
-                breach.subject += ": error result";
-                breach = breach.at_most(Level::Advice).hint(
+                violation.subject += ": error result";
+                violation = violation.at_most(Level::Advice).hint(
                     "Some clients validate error results too, and then hide the real error. Leave `structuredContent` out when `isError` is true.",
                 );
             }
-            notes.broke(&CONFORMS, breach);
+            notes.broke(&CONFORMS, violation);
             return false;
         }
     }
@@ -141,6 +141,6 @@ pub(super) fn size(result: &Value, line_bytes: usize, at: &Place<'_>, notes: &mu
         _ => result.to_string().len(),
     };
     notes.check(&RESULT_SIZE, bytes <= LARGE_RESULT_BYTES, || {
-        at.field_breach(format!("takes {bytes} bytes"))
+        at.field_violation(format!("takes {bytes} bytes"))
     });
 }

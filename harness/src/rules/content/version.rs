@@ -17,7 +17,7 @@ pub(super) fn method(method: &str, first: Revision, at: &Place<'_>, notes: &mut 
     let revision = notes.revision;
     for rule in RULES {
         notes.check(rule, first <= revision, || {
-            at.member("method").breach(format!(
+            at.member("method").violation(format!(
                 "`{method}` came with {first}, but {revision} was agreed"
             ))
         });

@@ -14,8 +14,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::state::State;
-use super::{Exchange, Lost, Session};
-use crate::transport::http::{Endpoint, Head, Headers};
+use super::{Exchange, Session, WaitError};
+use crate::transport::Link;
+use crate::transport::http::{Endpoint, Head, Headers, HttpLink};
 use crate::verdict::Frame;
 
 #[derive(Default)]
@@ -96,8 +97,15 @@ impl Stream {
 }
 
 impl State {
+    fn http_link(&self) -> Option<&HttpLink> {
+        match &self.link {
+            Link::Stdio(_) => None,
+            Link::Http(link) => Some(link),
+        }
+    }
+
     pub(super) fn endpoint(&self) -> Option<&Rc<Endpoint>> {
-        self.link.http().map(|link| &link.endpoint)
+        self.http_link().map(|link| &link.endpoint)
     }
 }
 
@@ -108,12 +116,14 @@ impl Session {
     }
 
     /// What HTTP knows of why a reply is missing.
-    pub(super) fn http_loss(&self, lost: Lost) -> Option<String> {
+    pub(super) fn http_loss(&self, lost: WaitError) -> Option<String> {
         let state = self.state.borrow();
         match (lost, &state.http.failure, state.endpoint()?.absence()) {
-            (Lost::Gone, Some(failure), Some(absence)) => Some(format!("{absence}, and {failure}")),
-            (Lost::Gone, failure, _) => failure.clone(),
-            (Lost::Timeout(waited), _, Some(absence)) => Some(format!(
+            (WaitError::Gone, Some(failure), Some(absence)) => {
+                Some(format!("{absence}, and {failure}"))
+            }
+            (WaitError::Gone, failure, _) => failure.clone(),
+            (WaitError::Timeout(waited), _, Some(absence)) => Some(format!(
                 "timeout: after {}, {absence}",
                 crate::text::duration(waited)
             )),
@@ -127,10 +137,10 @@ impl Session {
         method: &str,
         message: &Value,
         credentials: bool,
-        patience: Duration,
-    ) -> Result<Headers, Lost> {
+        time_limit: Duration,
+    ) -> Result<Headers, WaitError> {
         let is_settled = || self.state.borrow().http.gate.is_none().then_some(());
-        self.until(patience, is_settled).await?;
+        self.until(time_limit, is_settled).await?;
         let state = &mut *self.state.borrow_mut();
         state.http.is_disturbed |= method != "POST";
         Ok(state.headers(method, message, credentials))

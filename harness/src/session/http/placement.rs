@@ -24,7 +24,7 @@ impl State {
         Some((number, self.http.streams.get(&number)?))
     }
 
-    /// Whether a breach of `rule` by the message being read may be a race between two streams.
+    /// Whether a violation of `rule` by the message being read may be a race between two streams.
     pub(in crate::session) fn may_be_overtaken(&self, rule: &Rule) -> bool {
         let is_listening = |(_, stream): (u64, &Stream)| stream.purpose == Purpose::Listen;
         ORDERED_RULES.contains(&rule.id) && self.current_stream().is_some_and(is_listening)
@@ -134,7 +134,7 @@ impl State {
         let (_, stream) = self.current_stream()?;
         let asked = stream.unanswered().next()?;
         let is_plain = !stream.head.as_ref()?.is_event_stream();
-        let position = (self.pending.iter()).position(|open| std::rc::Rc::ptr_eq(open, asked));
+        let position = (self.unanswered.iter()).position(|open| std::rc::Rc::ptr_eq(open, asked));
         position.filter(|_| is_plain || stream.exchanges.len() == 1)
     }
 
@@ -144,7 +144,7 @@ impl State {
             .current_stream()
             .and_then(|(_, stream)| stream.head.as_ref());
         if head.is_some_and(|head| head.status >= 400) && response.error().is_some() {
-            self.refuse(&self.pending[position].clone(), response);
+            self.refuse(&self.unanswered[position].clone(), response);
         } else {
             self.adopt(position, response);
         }

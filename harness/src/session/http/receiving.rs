@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Purpose, Stream};
 use crate::protocol::Level;
-use crate::rules::{Breach, Rule, http as rules, wire};
+use crate::rules::{Rule, Violation, http as rules, wire};
 use crate::session::decode::{Decoded, Flaw};
 use crate::session::exchange::{Blame, Exchange, Message, next_sequence};
 use crate::session::state::State;
@@ -24,9 +24,10 @@ impl State {
         };
         match event {
             StreamEvent::Slow if stream.purpose == Purpose::Notify => {
-                let breach = stream.breach("got no status before the watchdog ended (timeout)");
+                let violation =
+                    stream.violation("got no status before the watchdog ended (timeout)");
                 self.close_stream(number);
-                self.break_off(&rules::NOTIFICATION_STATUS, breach);
+                self.break_off(&rules::NOTIFICATION_STATUS, violation);
             }
             StreamEvent::Slow => {
                 stream.is_overdue = true;
@@ -60,11 +61,11 @@ impl State {
     pub(super) fn check_stream(&mut self, number: u64, rule: &'static Rule, fault: Option<String>) {
         match (fault, self.http.streams.get(&number)) {
             (Some(fault), Some(stream)) => {
-                let mut breach = stream.breach(&fault);
+                let mut violation = stream.violation(&fault);
                 if self.http.current.is_some() {
-                    breach.frames.extend(self.recent.back().cloned());
+                    violation.frames.extend(self.recent.back().cloned());
                 }
-                self.breach(rule, breach);
+                self.violation(rule, violation);
             }
             _ => self.notes.held(rule),
         }
@@ -110,7 +111,7 @@ impl State {
 
     fn turn_away(&mut self, number: u64, fault: &str) {
         if let Some(stream) = self.close_stream(number) {
-            self.break_off(&rules::SERVES_THE_RUN, stream.breach(fault));
+            self.break_off(&rules::SERVES_THE_RUN, stream.violation(fault));
         }
     }
 
@@ -196,8 +197,11 @@ impl State {
             }
             if !head.is_success() && decoded.values.iter().any(|one| one.get("result").is_some()) {
                 let fault = format!("got a result as {head}, which clients take for a failure");
-                let breach = self.http.streams[&number].breach(&fault);
-                self.breach(&rules::REQUEST_CONTENT_TYPE, breach.at_most(Level::Advice));
+                let violation = self.http.streams[&number].violation(&fault);
+                self.violation(
+                    &rules::REQUEST_CONTENT_TYPE,
+                    violation.at_most(Level::Advice),
+                );
             }
             self.take_message(number, decoded);
         }
@@ -211,7 +215,7 @@ impl State {
         let open: Vec<Rc<Exchange>> = (stream.unanswered())
             // A cancelled request has to be left without a reply somehow.
             .filter(|asked| {
-                asked.is_owed() || head.status >= 400 || subject == "subscriptions/listen"
+                asked.is_pending() || head.status >= 400 || subject == "subscriptions/listen"
             })
             .cloned()
             .collect();
@@ -236,7 +240,7 @@ impl State {
             sequence: next_sequence(),
             blamed: Vec::from_iter(rule.map(|rule| Blame {
                 rule,
-                level: if self.tainted {
+                level: if self.sent_invalid_input {
                     Level::Advice
                 } else {
                     Level::Must
@@ -251,7 +255,7 @@ impl State {
 
     /// Settles a request with what the transport said, which the rules on messages do not see.
     pub(super) fn refuse(&mut self, exchange: &Rc<Exchange>, refusal: Message) {
-        self.pending.retain(|other| !Rc::ptr_eq(other, exchange));
+        self.unanswered.retain(|other| !Rc::ptr_eq(other, exchange));
         self.has_replied = true;
         exchange.release();
         let _ = exchange.reply.set(Rc::new(refusal));
@@ -308,20 +312,20 @@ impl State {
 
     fn take_end(&mut self, stream: Stream, failure: Option<Failure>) {
         if let Some(overlong @ Failure::Overlong(_)) = &failure {
-            let breach = Breach::new("size", overlong.to_string()).showing(&stream.frame);
-            return self.break_off(&wire::MESSAGE_LIMITS, breach);
+            let violation = Violation::new("size", overlong.to_string()).showing(&stream.frame);
+            return self.break_off(&wire::MESSAGE_LIMITS, violation);
         }
         if let Some(endless @ Failure::Endless(_)) = &failure {
             return self.lose(&stream, &endless.to_string());
         }
         let was_stream =
             (stream.head.as_ref()).is_some_and(|head| head.is_success() && head.is_event_stream());
-        let is_owed = stream.unanswered().any(|asked| asked.is_owed());
+        let is_pending = stream.unanswered().any(|asked| asked.is_pending());
         match stream.purpose {
             Purpose::Listen if was_stream && !self.http.is_disturbed && !self.closing => {
                 if !stream.is_resumed && !stream.has_events && stream.retry.is_none() {
-                    let breach = stream.breach("got a stream that ended without an event");
-                    self.breach(&rules::GET_STREAM_STAYS_OPEN, breach);
+                    let violation = stream.violation("got a stream that ended without an event");
+                    self.violation(&rules::GET_STREAM_STAYS_OPEN, violation);
                 }
                 self.resume(stream);
             }
@@ -329,16 +333,19 @@ impl State {
                 let failure = failure.filter(|failure| matches!(failure, Failure::Broken(_)));
                 // A server that has died is blamed for the request that it then misses.
                 if let Some(failure) = failure {
-                    let breach = stream.breach(&format!("got no status: {failure}"));
-                    self.breach(&rules::NOTIFICATION_STATUS, breach.at_most(Level::Should));
+                    let violation = stream.violation(&format!("got no status: {failure}"));
+                    self.violation(
+                        &rules::NOTIFICATION_STATUS,
+                        violation.at_most(Level::Should),
+                    );
                 }
             }
-            Purpose::Ask if is_owed && was_stream => self.take_early_close(stream),
+            Purpose::Ask if is_pending && was_stream => self.take_early_close(stream),
             Purpose::Ask if was_stream && stream.unanswered().next().is_none() => {
                 self.notes.held(&rules::STREAM_CARRIES_RESPONSE);
                 self.notes.held(&rules::NOT_CLOSED_EARLY);
             }
-            Purpose::Ask if is_owed || (stream.head.is_none() && failure.is_some()) => {
+            Purpose::Ask if is_pending || (stream.head.is_none() && failure.is_some()) => {
                 let why =
                     failure.map_or("its response held no reply".to_owned(), |f| f.to_string());
                 self.lose(&stream, &why);
@@ -350,15 +357,15 @@ impl State {
     fn take_early_close(&mut self, stream: Stream) {
         let fault = "got a stream that was closed before its response";
         if stream.last_event_id.is_none() || self.planned.is_modern() {
-            self.breach(&rules::STREAM_CARRIES_RESPONSE, stream.breach(fault));
+            self.violation(&rules::STREAM_CARRIES_RESPONSE, stream.violation(fault));
             return self.lose(&stream, "its stream ended without a response");
         }
-        self.breach(&rules::NOT_CLOSED_EARLY, stream.breach(fault));
+        self.violation(&rules::NOT_CLOSED_EARLY, stream.violation(fault));
         match stream.retry {
             Some(_) => self.notes.held(&rules::RETRY_BEFORE_CLOSE),
             None => {
-                let breach = stream.breach(&format!("{fault}, with no `retry` field"));
-                self.breach(&rules::RETRY_BEFORE_CLOSE, breach);
+                let violation = stream.violation(&format!("{fault}, with no `retry` field"));
+                self.violation(&rules::RETRY_BEFORE_CLOSE, violation);
             }
         }
         self.resume(stream);
@@ -373,17 +380,18 @@ impl State {
 
 impl Stream {
     /// `fault` continues a sentence that starts with the request.
-    fn breach(&self, fault: &str) -> Breach {
+    fn violation(&self, fault: &str) -> Violation {
         let subject = if self.purpose == Purpose::Listen {
             "GET"
         } else {
             "POST"
         };
-        let mut breach =
-            Breach::new(subject, format!("{} {fault}", self.subject)).showing(&self.frame);
+        let mut violation =
+            Violation::new(subject, format!("{} {fault}", self.subject)).showing(&self.frame);
         let head = self.head.as_ref();
-        (breach.frames).extend(head.map(|head| Frame::new(Direction::Received, &head.to_string())));
-        breach
+        (violation.frames)
+            .extend(head.map(|head| Frame::new(Direction::Received, &head.to_string())));
+        violation
     }
 }
 

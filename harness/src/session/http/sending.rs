@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Post, Purpose, Stream};
 use crate::protocol::{Level, Revision};
-use crate::rules::{Breach, http as rules};
+use crate::rules::{Violation, http as rules};
 use crate::session::Exchange;
 use crate::session::state::State;
 use crate::transport::http::{Headers, Request, SESSION_HEADER, Timing, VERSION_HEADER};
@@ -17,10 +17,10 @@ use crate::verdict::{Direction, Frame};
 const MAX_IN_FLIGHT: usize = 128;
 
 /// How long invalid input may hold back what follows it.
-const ACCEPT_PATIENCE: Duration = Duration::from_secs(5);
+const ACCEPT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The same for the GET stream, whose head some servers send only with its first event.
-const LISTEN_PATIENCE: Duration = Duration::from_millis(500);
+const LISTEN_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The lead that a request gets on its cancellation, while nothing shows that it has arrived.
 const HEAD_START: Duration = Duration::from_millis(50);
@@ -84,14 +84,14 @@ impl State {
     }
 
     pub(super) fn close_stream(&mut self, number: u64) -> Option<Stream> {
-        self.link.http()?.close(number);
+        self.http_link()?.close(number);
         self.http.gate.take_if(|gate| *gate == number);
         self.http.streams.remove(&number)
     }
 
     /// Sends whatever may go now, and ends a session that is closing once nothing waits.
     pub(in crate::session) fn pump(&mut self) {
-        if self.link.http().is_none() || self.http.has_ended {
+        if self.http_link().is_none() || self.http.has_ended {
             return;
         }
         while self.http.gate.is_none() && self.make_room() {
@@ -131,7 +131,7 @@ impl State {
                 Purpose::Ask => None,
                 // Just short of the watchdog on the request that waits behind it, which is not to blame.
                 Purpose::Notify => Some(self.timeout.mul_f64(0.9)),
-                _ => Some(ACCEPT_PATIENCE.min(self.timeout / 2)),
+                _ => Some(ACCEPT_TIMEOUT.min(self.timeout / 2)),
             },
         };
         if post.stream.purpose == Purpose::Ask {
@@ -149,7 +149,7 @@ impl State {
         timing: Timing,
         stream: Stream,
     ) -> Option<u64> {
-        let link = self.link.http().filter(|_| !self.http.has_ended)?;
+        let link = self.http_link().filter(|_| !self.http.has_ended)?;
         let request = Request::new(method, &link.endpoint.url, headers, body);
         let number = link.start(request, timing);
         self.http.streams.insert(number, stream);
@@ -165,7 +165,7 @@ impl State {
         let frame = Frame::new(Direction::Sent, "GET with Accept: text/event-stream");
         let stream = Stream::new(Purpose::Listen, "GET", frame, Vec::new());
         let timing = Timing {
-            overdue: Some(LISTEN_PATIENCE),
+            overdue: Some(LISTEN_TIMEOUT),
             ..Timing::default()
         };
         let headers = self.headers("GET", &Value::Null, true);
@@ -194,12 +194,15 @@ impl State {
         for stream in std::mem::take(&mut self.http.streams).into_values() {
             if stream.is_overdue && stream.purpose == Purpose::Answer {
                 let message = format!("timeout: the POST of {} got no response", stream.subject);
-                let breach = Breach::new("no status", message).at_most(Level::Should);
-                self.breach(&rules::NOTIFICATION_STATUS, breach.showing(&stream.frame));
+                let violation = Violation::new("no status", message).at_most(Level::Should);
+                self.violation(
+                    &rules::NOTIFICATION_STATUS,
+                    violation.showing(&stream.frame),
+                );
             }
         }
         let headers = self.headers("DELETE", &Value::Null, true);
-        if let Some(link) = self.link.http() {
+        if let Some(link) = self.http_link() {
             let delete = Request::new("DELETE", &link.endpoint.url, headers, Vec::new());
             link.end(self.http.session_id.is_some().then_some(delete));
         }

@@ -14,7 +14,7 @@ use crate::transport::platform::{self, Group};
 pub(super) const LABEL: &str = env!("CARGO_PKG_NAME");
 
 /// How long the engine gets for a short command, and for removing a container.
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+pub(super) const ENGINE_TIMEOUT: Duration = Duration::from_secs(20);
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -80,7 +80,7 @@ impl Engine {
             .stderr(Stdio::null());
         platform::shield_from_interrupts(&mut command);
         let mut child = command.spawn().ok()?;
-        let Some(status) = wait_for(PATIENCE, || child.try_wait().ok().flatten()) else {
+        let Some(status) = wait_for(ENGINE_TIMEOUT, || child.try_wait().ok().flatten()) else {
             let _ = child.kill().and_then(|()| child.wait());
             return None;
         };
@@ -99,7 +99,7 @@ impl Engine {
     /// Returns once no container has this value of the label. The engine may be removing one itself.
     pub(super) fn sweep(&self, value: &str) {
         let filter = format!("label={LABEL}={value}");
-        let is_clear = wait_for(PATIENCE, || {
+        let is_clear = wait_for(ENGINE_TIMEOUT, || {
             let Some(ids) = self.ask(&["ps", "--all", "--quiet", "--filter", &filter]) else {
                 return Some(false);
             };
@@ -117,8 +117,8 @@ impl Engine {
 }
 
 /// Blocks until `check` gives a value. What it waits for sends no event.
-pub(super) fn wait_for<T>(patience: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = Instant::now() + patience;
+pub(super) fn wait_for<T>(time_limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = Instant::now() + time_limit;
     loop {
         match check() {
             None if Instant::now() < deadline => std::thread::sleep(POLL),

@@ -10,26 +10,26 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Shared;
-use super::engine::{PATIENCE, wait_for};
-use crate::transport::{Connection, Delivery, Event, Exit, Link, Stderr};
+use super::engine::{ENGINE_TIMEOUT, wait_for};
+use crate::transport::{Connection, Delivery, Event, Exit, Process, Stderr};
 
 /// How long a client gets to finish creating a container, which would otherwise appear after the sweep.
-const CREATION_PATIENCE: Duration = Duration::from_secs(3);
+const CREATION_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Where a launch keeps its id and its variables.
-pub(super) struct Papers {
+pub(super) struct LaunchFiles {
     pub folder: TempDir,
     pub label: String,
 }
 
-impl Papers {
+impl LaunchFiles {
     pub(super) fn id_file(&self) -> PathBuf {
         self.folder.path().join("id")
     }
 }
 
 struct Container {
-    client: Rc<dyn Link>,
+    client: Rc<dyn Process>,
     state: Rc<State>,
     /// Aborted on drop.
     _relay: JoinSet<()>,
@@ -37,7 +37,7 @@ struct Container {
 
 struct State {
     shared: Rc<Shared>,
-    papers: Papers,
+    files: LaunchFiles,
     id: OnceCell<String>,
     has_written: Cell<bool>,
     was_killed: Cell<bool>,
@@ -46,15 +46,15 @@ struct State {
     alone_at: Option<usize>,
 }
 
-pub(super) fn wrap(client: Connection, shared: Rc<Shared>, papers: Papers) -> Connection {
+pub(super) fn wrap(client: Connection, shared: Rc<Shared>, files: LaunchFiles) -> Connection {
     let Connection { link, mut events } = client;
-    let client: Rc<dyn Link> = link.into();
+    let client: Rc<dyn Process> = link.into();
     shared.started.update(|count| count + 1);
     shared.running.update(|count| count + 1);
     let state = Rc::new(State {
         alone_at: (shared.running.get() == 1).then(|| shared.started.get()),
         shared,
-        papers,
+        files,
         id: OnceCell::new(),
         has_written: Cell::new(false),
         was_killed: Cell::new(false),
@@ -87,14 +87,14 @@ impl State {
     /// Remembered, as Podman deletes the file with the container.
     fn id(&self) -> Option<&str> {
         if self.id.get().is_none() {
-            let id = std::fs::read_to_string(self.papers.id_file()).ok()?;
+            let id = std::fs::read_to_string(self.files.id_file()).ok()?;
             let id = Some(id.trim()).filter(|id| !id.is_empty())?;
             self.id.get_or_init(|| id.to_owned());
         }
         self.id.get().map(String::as_str)
     }
 
-    fn observe(&self, event: &Event, client: &dyn Link) {
+    fn observe(&self, event: &Event, client: &dyn Process) {
         let exit = match event {
             Event::Exited(exit) => *exit,
             Event::OutputClosed => return,
@@ -146,7 +146,7 @@ impl Container {
     }
 }
 
-impl Link for Container {
+impl Process for Container {
     fn send(&self, bytes: Vec<u8>, delivery: Delivery) {
         self.client.send(bytes, delivery);
     }
@@ -182,7 +182,7 @@ impl Link for Container {
         let has_ended = status.is_none_or(|status| {
             ["exited", "stopped", "removing", "dead"].contains(&status.trim())
         });
-        has_ended.then_some(PATIENCE)
+        has_ended.then_some(ENGINE_TIMEOUT)
     }
 
     fn stderr(&self) -> Stderr {
@@ -205,13 +205,13 @@ impl Drop for Container {
             None => {
                 state.shared.running.update(|count| count - 1);
                 // While the client lives, since one that is killed halfway can leave its helpers behind.
-                if let Some(id) = wait_for(CREATION_PATIENCE, || state.id()) {
+                if let Some(id) = wait_for(CREATION_TIMEOUT, || state.id()) {
                     engine.remove(id);
                 }
                 self.client.kill();
             }
         }
-        engine.sweep(&state.papers.label);
+        engine.sweep(&state.files.label);
     }
 }
 

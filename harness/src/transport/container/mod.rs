@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use engine::{Engine, LABEL};
 use invocation::{ENGINES, Invocation};
-use link::Papers;
+use link::LaunchFiles;
 use tokio::process::Command;
 
 use super::{Connection, Image, Launch, Target};
@@ -127,10 +127,10 @@ impl Containers {
     }
 
     /// Pulls the image if that is due, for as long as it takes, and says whether it did.
-    /// `patience` is for the engine's first answer.
+    /// `time_limit` is for the engine's first answer.
     pub(super) async fn fetch_image(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         announce: impl Fn(&str),
     ) -> Result<bool> {
         let (engine, run) = (&self.shared.engine, &self.invocation);
@@ -143,9 +143,9 @@ impl Containers {
             return Ok(false);
         };
         let words = ["image", "inspect", "--format", "{{.Id}}", image];
-        let inspected = tokio::time::timeout(patience, engine.attempt(&words)).await;
+        let inspected = tokio::time::timeout(time_limit, engine.attempt(&words)).await;
         let inspected = inspected.map_err(|_| {
-            let what = format!("did not answer within {}", text::duration(patience));
+            let what = format!("did not answer within {}", text::duration(time_limit));
             engine.failure(&what, "", "check that its daemon works")
         })??;
         if inspected.is_ok() && !matches!(run.value("pull"), Some("always" | "newer")) {
@@ -181,7 +181,7 @@ impl Containers {
         label: &str,
         spawn: impl FnOnce(Command, &str) -> io::Result<Connection>,
     ) -> io::Result<Connection> {
-        let papers = Papers {
+        let files = LaunchFiles {
             folder: tempfile::TempDir::with_prefix("mcp-conform-container-")?,
             label: label.to_owned(),
         };
@@ -192,17 +192,17 @@ impl Containers {
         command.args(head).args(["--rm", "--stop-timeout=0"]);
         command.args(self.invocation.leaves_pull_open().then_some("--pull=never"));
         command.arg(format!("--label={LABEL}={label}"));
-        command.arg("--cidfile").arg(papers.id_file());
+        command.arg("--cidfile").arg(files.id_file());
         if let Some(folder) = &launch.tmp {
             command.arg(mounts::lend(folder)?);
             self.lent.borrow_mut().insert(folder.clone());
         }
-        self.pass_variables(&mut command, launch, papers.folder.path())?;
+        self.pass_variables(&mut command, launch, files.folder.path())?;
         command.args(tail).args(&launch.args);
         Ok(link::wrap(
             spawn(command, UNSWEPT)?,
             self.shared.clone(),
-            papers,
+            files,
         ))
     }
 

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use super::mirror::Mirror;
 use super::{Client, EVENT_STREAM, Failure, Headers, JSON, Url};
 use crate::error::{Error, Result};
-use crate::transport::{Connection, Event, Exit, Link, Stderr};
+use crate::transport::{Connection, Event, Exit, Process, Stderr};
 
 /// A port gives no event when it opens or closes.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -28,7 +28,7 @@ pub(crate) struct Endpoint {
 
 /// The process that serves the URL.
 pub(super) struct Host {
-    pub link: Box<dyn Link>,
+    pub link: Box<dyn Process>,
     _drain: JoinSet<()>,
 }
 
@@ -136,7 +136,7 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn stderr(&self) -> Stderr {
+    pub(crate) fn stderr(&self) -> Stderr {
         let host = self.host.borrow();
         (host.as_ref().map(|host| host.link.stderr())).unwrap_or_default()
     }

@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::{Endpoint, Failure, Head, Piece, Request};
-use crate::transport::{Connection, Delivery, Event, Exit, Link, Stderr};
+use crate::transport::{Connection, Event, Exit, Link};
 
 /// What becomes of one request.
 #[derive(Debug, PartialEq, Eq)]
@@ -39,9 +39,9 @@ pub(crate) struct HttpLink {
 }
 
 impl HttpLink {
-    pub(super) fn open(endpoint: Rc<Endpoint>) -> Connection {
+    pub(super) fn open(endpoint: Rc<Endpoint>) -> Connection<Link> {
         let (report, events) = mpsc::channel(4);
-        let link = Box::new(Self {
+        let link = Link::Http(Self {
             endpoint,
             report,
             tasks: RefCell::default(),
@@ -68,11 +68,11 @@ impl HttpLink {
     }
 
     /// Closes every connection, sends a last request if there is one, and reports the exit.
-    pub(crate) fn end(&self, farewell: Option<Request>) {
+    pub(crate) fn end(&self, last_request: Option<Request>) {
         self.close_all();
         let (endpoint, report) = (self.endpoint.clone(), self.report.clone());
         self.spawn(|_| async move {
-            if let Some(request) = farewell {
+            if let Some(request) = last_request {
                 // A server need not let a client end its session.
                 let _ = endpoint.client.send(request).await;
             }
@@ -116,37 +116,6 @@ async fn carry(
         tell(StreamEvent::Piece(piece)).await;
     }
     Ok(())
-}
-
-/// There is no single input, so a session sends through [`Link::http`].
-impl Link for HttpLink {
-    fn http(&self) -> Option<&HttpLink> {
-        Some(self)
-    }
-
-    fn send(&self, _bytes: Vec<u8>, _delivery: Delivery) {}
-
-    fn backlog(&self) -> usize {
-        0
-    }
-
-    fn close_input(&self) {}
-
-    fn terminate(&self) {
-        self.end(None);
-    }
-
-    fn kill(&self) {
-        self.end(None);
-    }
-
-    fn stderr(&self) -> Stderr {
-        self.endpoint.stderr()
-    }
-
-    fn survivors(&self) -> Vec<String> {
-        Vec::new()
-    }
 }
 
 impl Drop for HttpLink {

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use super::endpoint::POLL_INTERVAL;
 use super::{Endpoint, Headers, HttpLink, Url, diagnosis};
 use crate::error::{Error, Result};
-use crate::transport::{Connection, Target};
+use crate::transport::{Connection, Link, Target};
 
 /// How long a started server gets to close its port after TERM.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Long enough to see a connection time out.
-const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(12);
+const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// Opens sessions. Dropping it stops a server that it started.
 pub(crate) struct Remote {
@@ -36,7 +36,7 @@ fn parse_header(line: &str) -> Result<(&str, &str)> {
 
 fn is_open(url: &Url) -> bool {
     let mut addresses = url.address().to_socket_addrs().into_iter().flatten();
-    addresses.any(|address| TcpStream::connect_timeout(&address, STOP_PATIENCE).is_ok())
+    addresses.any(|address| TcpStream::connect_timeout(&address, STOP_TIMEOUT).is_ok())
 }
 
 impl Remote {
@@ -89,7 +89,10 @@ impl Remote {
     }
 
     /// A new session. `start` is called for the first, if the target has a command.
-    pub(crate) fn connect(&self, start: impl FnOnce() -> Result<Connection>) -> Result<Connection> {
+    pub(crate) fn connect(
+        &self,
+        start: impl FnOnce() -> Result<Connection>,
+    ) -> Result<Connection<Link>> {
         if self.has_command && !self.endpoint.has_host() {
             self.endpoint.adopt(start()?);
         }
@@ -97,13 +100,13 @@ impl Remote {
     }
 
     /// Why no session opened, if that is because no MCP endpoint could be reached.
-    pub(crate) async fn obstacle(&self, patience: Duration) -> Option<Error> {
+    pub(crate) async fn obstacle(&self, time_limit: Duration) -> Option<Error> {
         // A server that was started here and is not there has fallen short by itself.
         if self.endpoint.absence().is_some() {
             return None;
         }
         let diagnosis = diagnosis::obstacle(&self.endpoint, self.has_command);
-        tokio::time::timeout(patience.min(DIAGNOSIS_PATIENCE), diagnosis)
+        tokio::time::timeout(time_limit.min(DIAGNOSIS_TIMEOUT), diagnosis)
             .await
             .ok()?
     }
@@ -115,7 +118,7 @@ impl Drop for Remote {
             return;
         };
         host.link.terminate();
-        let deadline = Instant::now() + STOP_PATIENCE;
+        let deadline = Instant::now() + STOP_TIMEOUT;
         while is_open(&self.endpoint.url) && Instant::now() < deadline {
             std::thread::sleep(POLL_INTERVAL);
         }

@@ -213,6 +213,6 @@ fn text_or_blob(
             judge.shape(&BASE64, blob, &at.member("blob"), blob_rule);
         }
         (Some(text), _) => _ = judge.shape(&Text, text, &at.member("text"), rule),
-        (None, None) => judge.broke(rule, || at.field_breach("has neither `text` nor `blob`")),
+        (None, None) => judge.broke(rule, || at.field_violation("has neither `text` nor `blob`")),
     }
 }

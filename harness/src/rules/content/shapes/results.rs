@@ -356,7 +356,7 @@ fn at_most_100(judge: &mut Judge<'_>, values: &Value, at: &Place<'_>, _: &'stati
     let count = elements(values).len();
     for rule in [&AT_MOST_100, &AT_MOST_100_ADVISORY] {
         judge.check(rule, count <= 100, || {
-            at.breach(format!("the completion has {count} values"))
+            at.violation(format!("the completion has {count} values"))
         });
     }
 }

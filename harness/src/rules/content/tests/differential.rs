@@ -177,7 +177,7 @@ impl Definition {
         } else {
             "definitions"
         };
-        let unprompted = ["ServerNotification", "ServerRequest"]
+        let server_initiated = ["ServerNotification", "ServerRequest"]
             .iter()
             .flat_map(|union| {
                 root[section][union]["anyOf"]
@@ -193,7 +193,7 @@ impl Definition {
             });
         let results = RESULTS.iter().map(|(name, method)| (*name, Some(*method)));
         let defined = results
-            .chain(unprompted)
+            .chain(server_initiated)
             .filter(|(name, _)| root[section].get(name).is_some());
         defined
             .map(|(name, answers)| {
@@ -225,7 +225,7 @@ impl Definition {
     }
 
     /// The rule and pointer of each MUST that the subject breaks by its shape.
-    fn breaches(&self, subject: &Value) -> Vec<(&'static str, String)> {
+    fn violations(&self, subject: &Value) -> Vec<(&'static str, String)> {
         let mut wire = Wire::open(self.revision);
         let mut message = subject.clone();
         if let Some(method) = self.answers {
@@ -242,24 +242,24 @@ impl Definition {
             if self.name.ends_with("Request") {
                 message["id"] = 1.into();
             }
-            wire.unprompted(message);
+            wire.server_initiated(message);
         }
         wire.observe(Traffic::Ended);
-        (wire.notes.breaches.into_iter())
-            .filter(|(rule, breach)| {
-                rule.scope().level.min(breach.at_most) == Level::Must && is_about_shape(rule)
+        (wire.notes.violations.into_iter())
+            .filter(|(rule, violation)| {
+                rule.scope().level.min(violation.at_most) == Level::Must && is_about_shape(rule)
             })
-            .map(|(rule, breach)| (rule.id, breach.pointer.unwrap_or_default()))
+            .map(|(rule, violation)| (rule.id, violation.pointer.unwrap_or_default()))
             .collect()
     }
 
     /// Notes how the verdicts differ. Returns whether both accept the subject.
     fn compare(&self, subject: &Value, changed: &str, tally: &mut Tally) -> bool {
-        let (breaches, is_valid) = (self.breaches(subject), self.official.is_valid(subject));
+        let (violations, is_valid) = (self.violations(subject), self.official.is_valid(subject));
         let (revision, name) = (self.revision, &self.name);
         tally.compared += 1;
-        tally.both_refuse += usize::from(!is_valid && !breaches.is_empty());
-        if !is_valid && breaches.is_empty() {
+        tally.both_refuse += usize::from(!is_valid && !violations.is_empty());
+        if !is_valid && violations.is_empty() {
             let new = subject
                 .pointer(changed)
                 .map_or("removed".to_owned(), Value::to_string);
@@ -268,10 +268,10 @@ impl Definition {
                 subject,
             );
         }
-        for (rule, pointer) in breaches.iter().filter(|_| is_valid) {
+        for (rule, pointer) in violations.iter().filter(|_| is_valid) {
             tally.note(format!("{revision} we-refuse {rule} {pointer}"), subject);
         }
-        is_valid && breaches.is_empty()
+        is_valid && violations.is_empty()
     }
 
     /// The places to mutate. The envelope is ours alone, and the method picks the definition.

@@ -34,7 +34,7 @@ fn separate_defects_get_their_own_subjects_and_pointers_each_time() {
     // The second listing is answered from the memo.
     for _ in 0..2 {
         let notes = list(V2025_11_25, tools.clone()).notes;
-        let found: Vec<String> = (notes.breaches.iter())
+        let found: Vec<String> = (notes.violations.iter())
             .map(|(rule, b)| {
                 format!(
                     "{} | {} | {}",
@@ -158,7 +158,7 @@ fn structured_content_answers_to_the_schema_listed_last() {
         &mut wire,
         json!({"content": [], "structuredContent": {}, "isError": true}),
     );
-    assert_eq!(wire.notes.breaches[0].1.at_most, Level::Advice);
+    assert_eq!(wire.notes.violations[0].1.at_most, Level::Advice);
     wire.broke(&["tools/structured-content-conforms"]);
     wire.notify("tools/list_changed", json!({}));
     call(&mut wire, json!({"content": []}));

@@ -138,24 +138,24 @@ impl Wire {
         self.answer(&request, result);
     }
 
-    fn unprompted(&mut self, mut message: Value) {
+    fn server_initiated(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        self.observe(Traffic::Unprompted {
+        self.observe(Traffic::ServerInitiated {
             message: &message,
             frame: &frame(""),
         });
     }
 
     fn notify(&mut self, name: &str, params: Value) {
-        self.unprompted(json!({"method": format!("notifications/{name}"), "params": params}));
+        self.server_initiated(json!({"method": format!("notifications/{name}"), "params": params}));
     }
 
     /// Asserts which rules broke since the last call.
     #[track_caller]
     fn broke(&mut self, expected: &[&str]) {
-        let breaches = std::mem::take(&mut self.notes.breaches);
-        let ids: Vec<&str> = breaches.iter().map(|(rule, _)| rule.id).collect();
-        assert_eq!(ids, expected, "{breaches:#?}");
+        let violations = std::mem::take(&mut self.notes.violations);
+        let ids: Vec<&str> = violations.iter().map(|(rule, _)| rule.id).collect();
+        assert_eq!(ids, expected, "{violations:#?}");
     }
 }
 

@@ -187,7 +187,7 @@ fn a_forgotten_request_is_not_taken_for_one_never_sent() {
     wire.notify("cancelled", json!({"requestId": 0}));
     wire.broke(&["cancellation/only-own-live-requests"]);
     for id in 0..10_001 {
-        wire.unprompted(json!({"id": id, "method": "ping"}));
+        wire.server_initiated(json!({"id": id, "method": "ping"}));
     }
     wire.notify("cancelled", json!({"requestId": 0}));
     wire.broke(&[]);

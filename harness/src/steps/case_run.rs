@@ -1,0 +1,292 @@
+//! A case from its first launch to its verdict.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use futures_util::future::join_all;
+use serde_json::Value;
+
+use super::command::Command;
+use super::requires::unmet;
+use super::scope::{Flow, Halt, Place, Scope, SentRequest};
+use super::{Context, Sandbox, Server};
+use crate::case::{Case, Input, MAIN, Placement};
+use crate::error::{Error, Result};
+use crate::protocol::{Level, ServerInfo};
+use crate::session::{Client, Record};
+use crate::verdict::{Skip, Status, Verdict};
+
+/// What came of running a case once.
+pub(crate) struct Attempt {
+    pub verdict: Verdict,
+    /// What the rules found on the servers that have been stopped.
+    pub records: Vec<Record>,
+    /// What those findings spare later cases. It holds only if the records are kept.
+    pub unanswered_requests: Vec<LostRequest>,
+    /// `main`, if later cases can use it.
+    pub shared_server: Option<Rc<Server>>,
+    /// A fresh `main` never gave a result, or died just after its opening, which another copy may have caused.
+    pub failed_at_startup: bool,
+}
+
+/// A method, the params that got no usable reply, and the check that says so.
+type LostRequest = (String, Value, &'static str);
+
+pub(super) struct CaseRun<'a> {
+    pub context: &'a Context<'a>,
+    pub server_info: &'a ServerInfo,
+    pub case: &'a Case,
+    pub client: Client,
+    pub servers: RefCell<BTreeMap<String, Rc<Server>>>,
+    /// Servers whose name a later launch has taken.
+    pub replaced: RefCell<Vec<Rc<Server>>>,
+    /// The commands that were left in the background.
+    pub commands: RefCell<BTreeMap<String, Rc<Command>>>,
+    /// Requests whose outcome may still have to be judged when the case ends.
+    pub unsettled: RefCell<Vec<Rc<SentRequest<'a>>>>,
+    /// The messages that `receive` steps have taken.
+    pub received: RefCell<HashSet<u64>>,
+    pub unanswered_requests: RefCell<Vec<LostRequest>>,
+    pub has_judged: Cell<bool>,
+    /// Why the latest step that judged nothing did not.
+    pub idle_because: RefCell<Option<Skip>>,
+    pub sandbox: Sandbox,
+}
+
+/// Runs `case` on `shared_server`, an opened server that it may share, or else on a fresh one.
+pub(crate) async fn run_case<'a>(
+    context: &'a Context<'a>,
+    server_info: &'a ServerInfo,
+    case: &'a Case,
+    shared_server: Option<Rc<Server>>,
+) -> Result<Attempt> {
+    let sandbox = Sandbox::new(context, case, server_info.revision)?;
+    if let Some(skip) = unmet(&case.requires, server_info, context, &sandbox.variables) {
+        return Ok(Attempt {
+            verdict: Verdict::Skip(skip),
+            records: Vec::new(),
+            unanswered_requests: Vec::new(),
+            shared_server,
+            failed_at_startup: false,
+        });
+    }
+    let script = case
+        .client
+        .as_ref()
+        .map_or(Ok(Value::Null), |client| client.render(&sandbox.variables));
+    let script = script.map_err(|why| {
+        Error::new(
+            format!("{}: {why}", case.location),
+            "give it a value with `--var`",
+        )
+    })?;
+    let run = CaseRun {
+        context,
+        server_info,
+        case,
+        client: Client::scripted(script),
+        servers: RefCell::default(),
+        replaced: RefCell::default(),
+        commands: RefCell::default(),
+        unsettled: RefCell::default(),
+        received: RefCell::default(),
+        unanswered_requests: RefCell::default(),
+        has_judged: Cell::new(false),
+        idle_because: RefCell::default(),
+        sandbox,
+    };
+    let mut scope = Scope {
+        variables: run.sandbox.variables.clone(),
+        ..Scope::default()
+    };
+    scope
+        .variables
+        .set("meta", run.client.meta(server_info.revision));
+    scope
+        .variables
+        .set("capabilities", server_info.capabilities.clone());
+    run.carry_out(shared_server, scope).await
+}
+
+impl<'a> CaseRun<'a> {
+    async fn carry_out(
+        self,
+        shared_server: Option<Rc<Server>>,
+        mut scope: Scope<'a>,
+    ) -> Result<Attempt> {
+        let place = Place {
+            location: &self.case.location,
+            level: self
+                .case
+                .level
+                .at(self.server_info.revision)
+                .unwrap_or(Level::Must),
+            hint: self.case.hint.as_deref(),
+            rules: &self.case.rules,
+            timeout: self.context.settings.timeout,
+            is_assumption: false,
+            item: None,
+        };
+        let mut flow = self.begin(shared_server, &mut scope, &place).await;
+        if flow.is_ok() {
+            flow = self.steps(&self.case.steps, &mut scope, &place).await;
+        }
+        if flow.is_ok() {
+            flow = self.settle_the_rest(&mut scope).await;
+        }
+        // A server that is to be shared has to be left in order, however the steps ended.
+        if flow.is_ok() || self.case.placement != Placement::Own {
+            flow = flow.and(self.drain_and_ping(&mut scope, &place).await);
+        }
+        let failed_at_startup = self
+            .first_main()
+            .map(|main| main.session.condition())
+            .is_some_and(|main| {
+                // Many servers die of invalid input, so that is no sign by itself.
+                let is_telling = self.case.input != Input::Invalid || self.context.serial.get();
+                !main.has_given_result || (main.exited_before_first_result && is_telling)
+            });
+        let shared_server = self.release_shared_server();
+        let records = self.retire_all().await;
+        if flow.is_ok() {
+            flow = self.judge_late_replies(&mut scope);
+        }
+        Ok(Attempt {
+            verdict: self.verdict(flow, scope)?,
+            records,
+            unanswered_requests: self.unanswered_requests.take(),
+            shared_server,
+            failed_at_startup,
+        })
+    }
+
+    async fn begin(
+        &self,
+        shared_server: Option<Rc<Server>>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        match shared_server {
+            Some(server) => {
+                if self.server_info.revision.is_modern() {
+                    server.session.play(self.client.clone());
+                }
+                self.register(MAIN, &server);
+            }
+            None if self.case.starts_main => {
+                self.start(
+                    MAIN,
+                    self.sandbox.launch.clone(),
+                    self.case.opens_main,
+                    scope,
+                    place,
+                )
+                .await?
+            }
+            None => {}
+        }
+        if self.case.input == Input::Invalid {
+            self.servers
+                .borrow()
+                .values()
+                .for_each(|server| server.session.note_invalid_input());
+        }
+        Ok(())
+    }
+
+    /// Drains every server, then makes a round trip, so that a late crash is blamed on this case.
+    async fn drain_and_ping(&self, scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
+        self.cancel_subscriptions();
+        let servers: Vec<Rc<Server>> = self.servers.borrow().values().cloned().collect();
+        for server in servers
+            .iter()
+            .filter(|server| !server.session.condition().is_stopping)
+        {
+            if self.case.placement == Placement::First {
+                server.session.finish_opening();
+            }
+            self.drain(server, scope, place).await?;
+            let condition = server.session.condition();
+            if condition.is_ready {
+                let level = if condition.sent_invalid_input {
+                    Level::Advice
+                } else {
+                    place.level
+                };
+                self.fence(
+                    server,
+                    scope,
+                    &Place {
+                        level,
+                        ..place.clone()
+                    },
+                )
+                .await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn first_main(&self) -> Option<Rc<Server>> {
+        self.servers
+            .borrow()
+            .get(MAIN)
+            .filter(|_| self.replaced.borrow().is_empty())
+            .cloned()
+    }
+
+    fn release_shared_server(&self) -> Option<Rc<Server>> {
+        let mut servers = self.servers.borrow_mut();
+        let main = servers.get(MAIN)?;
+        let condition = main.session.condition();
+        if self.case.placement == Placement::Own
+            || !condition.is_ready
+            || condition.is_gone
+            || !main.is_bare()
+        {
+            return None;
+        }
+        main.session.forget_server_initiated();
+        main.session.enter_case(None, false);
+        servers.remove(MAIN)
+    }
+
+    async fn retire_all(&self) -> Vec<Record> {
+        let servers: Vec<Rc<Server>> = self
+            .replaced
+            .take()
+            .into_iter()
+            .chain(self.servers.take().into_values())
+            .collect();
+        join_all(servers.iter().map(|server| self.context.retire(server))).await
+    }
+
+    fn verdict(&self, flow: Flow, mut scope: Scope<'a>) -> Result<Verdict> {
+        Ok(match flow {
+            Err(Halt::Error(error)) => return Err(error),
+            flow if !scope.findings.is_empty() => {
+                let has_failed = (scope.findings.iter()).any(|one| one.status == Status::Fail);
+                let rest_skipped = match flow {
+                    _ if has_failed => None,
+                    Err(Halt::Skip(skip)) => Some(skip),
+                    Err(Halt::Failed) => Some(Skip::NotExercised(
+                        "a step lacked a value that an earlier one was to capture".to_owned(),
+                    )),
+                    _ => None,
+                };
+                for finding in &mut scope.findings {
+                    finding.rest_skipped.clone_from(&rest_skipped);
+                }
+                Verdict::of(scope.findings)
+            }
+            Err(Halt::Skip(skip)) => Verdict::Skip(skip),
+            Ok(()) if self.has_judged.get() => Verdict::Pass,
+            _ => Verdict::Skip(
+                self.idle_because
+                    .take()
+                    .unwrap_or_else(|| Skip::NotExercised("no step applies".to_owned())),
+            ),
+        })
+    }
+}

@@ -1,0 +1,349 @@
+//! Comparing what happened with what a step expects.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::Server;
+use super::case_run::CaseRun;
+use super::scope::{Flow, Halt, Place, Scope, SentRequest};
+use crate::case::{Expect, Outcome, OutcomeKind};
+use crate::json;
+use crate::pattern::{Comparison, Difference, Pattern, Variables};
+use crate::protocol::Level;
+use crate::session::Message;
+use crate::verdict::{Finding, Frame, Skip};
+
+/// What became of a request.
+pub(super) enum Observed {
+    Reply(Rc<Message>),
+    Silence,
+    Closed,
+}
+
+impl Observed {
+    fn describe(&self) -> String {
+        match self {
+            Self::Reply(reply) => match (reply.error(), reply.result()) {
+                (Some(error), _) => format!("the error {}", json::brief(error)),
+                (_, Some(result)) => format!("the result {}", json::brief(result)),
+                _ => "a reply with neither a result nor an error".to_owned(),
+            },
+            Self::Silence => "no reply".to_owned(),
+            Self::Closed => "the end of the connection".to_owned(),
+        }
+    }
+}
+
+impl<'a> CaseRun<'a> {
+    pub(super) fn judge(
+        &self,
+        asked: &SentRequest<'a>,
+        expect: &Expect,
+        observed: &Observed,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let (mut near_misses, mut fitting) = (Vec::new(), None);
+        for outcome in &expect.outcomes {
+            match compare(outcome, expect, observed, asked.is_call, &scope.variables)? {
+                Some(comparison) if comparison.holds() => {
+                    fitting = Some((outcome, comparison));
+                    break;
+                }
+                Some(comparison) if outcome.finding.is_none() && outcome.skip.is_none() => {
+                    near_misses.push(comparison)
+                }
+                _ => {}
+            }
+        }
+        // Whatever is wrong with an error whose code a rule has failed, that rule has said it.
+        let is_plain_fit = fitting
+            .as_ref()
+            .is_some_and(|(outcome, _)| outcome.finding.is_none());
+        if let (Observed::Reply(reply), true, false) =
+            (observed, self.case.is_built_in(), is_plain_fit)
+            && let Some(rule) = reply.blamed_at("/error/code", Level::Must)
+        {
+            return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+        }
+        let mut comparison = match fitting {
+            Some((
+                Outcome {
+                    skip: Some(reason), ..
+                },
+                _,
+            )) => {
+                self.idle_because
+                    .replace(Some(Skip::NotExercised(reason.clone())));
+                return Ok(());
+            }
+            Some((
+                Outcome {
+                    finding: Some((level, message)),
+                    ..
+                },
+                _,
+            )) => {
+                let message = format!("{message}: {} got {}", asked.subject(), observed.describe());
+                let finding = self.finding(
+                    asked.subject(),
+                    message,
+                    Some(&asked.server),
+                    &Place {
+                        level: *level,
+                        ..place.clone()
+                    },
+                );
+                return scope.report(Finding {
+                    frames: asked.exchange.frames(),
+                    ..finding
+                });
+            }
+            Some((_, comparison)) => comparison,
+            None if near_misses.len() == 1 => near_misses.remove(0),
+            None => Comparison {
+                differences: vec![wrong_outcome(expect, observed, &scope.variables)],
+                captures: Vec::new(),
+            },
+        };
+        if let Some(pattern) = &expect.notifications {
+            let end = asked
+                .exchange
+                .reply()
+                .map_or(u64::MAX, |reply| reply.sequence);
+            let between = asked
+                .server
+                .session
+                .server_initiated_after(asked.exchange.sequence)
+                .into_iter()
+                .filter(|message| message.sequence < end);
+            let between: Value = between.map(|message| message.value.clone()).collect();
+            comparison.absorb(pattern.compare(
+                Some(&between),
+                "/notifications",
+                &scope.variables,
+            )?);
+        }
+        // What a wire rule has blamed is not blamed again. A user's own expectation stands by itself.
+        if let (Observed::Reply(reply), true) = (observed, self.case.is_built_in()) {
+            let blamed =
+                |difference: &Difference| reply.blamed_at(&difference.pointer, place.level);
+            if let Some(rule) = comparison.differences.first().and_then(blamed) {
+                comparison
+                    .differences
+                    .retain(|difference| blamed(difference).is_none());
+                if comparison.holds() {
+                    return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+                }
+            }
+        }
+        self.conclude(
+            asked.subject(),
+            comparison,
+            Some(&asked.server),
+            asked.exchange.frames(),
+            scope,
+            place,
+        )
+    }
+
+    /// Matches a value that is no reply, such as a whole list.
+    pub(super) fn expect_value(
+        &self,
+        subject: &str,
+        value: &Value,
+        expect: &Pattern,
+        server: Option<&Server>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let comparison = expect.compare(Some(value), "", &scope.variables)?;
+        let frames = server
+            .map(|server| server.session.recent_frames())
+            .unwrap_or_default();
+        let last_two = frames[frames.len().saturating_sub(2)..].to_vec();
+        self.conclude(subject, comparison, server, last_two, scope, place)
+    }
+
+    pub(super) fn conclude(
+        &self,
+        subject: &str,
+        comparison: Comparison,
+        server: Option<&Server>,
+        frames: Vec<Frame>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        self.has_judged.set(true);
+        let Some(Difference {
+            pointer,
+            expected,
+            actual,
+            ..
+        }) = comparison.differences.first()
+        else {
+            scope.capture(comparison);
+            return Ok(());
+        };
+        let at = if pointer.is_empty() {
+            String::new()
+        } else {
+            format!(" at {pointer}")
+        };
+        let more = match comparison.differences.len() {
+            1 => String::new(),
+            places => format!(" ({places} places differ)"),
+        };
+        let finding = self.finding(
+            subject,
+            format!("{subject}: expected {expected}{at}, got {actual}{more}"),
+            server,
+            place,
+        );
+        scope.report(Finding {
+            differences: comparison.differences,
+            frames,
+            ..finding
+        })
+    }
+}
+
+/// `None` if the outcome is of another kind than what was observed.
+fn compare(
+    outcome: &Outcome,
+    expect: &Expect,
+    observed: &Observed,
+    is_call: bool,
+    variables: &Variables,
+) -> Result<Option<Comparison>, String> {
+    let mut comparison = Comparison::default();
+    match (&outcome.kind, observed) {
+        (OutcomeKind::Silence, Observed::Silence) | (OutcomeKind::Closed, Observed::Closed) => {}
+        (OutcomeKind::Error(pattern), Observed::Reply(reply)) if reply.error().is_some() => {
+            comparison = pattern.compare(reply.error(), "/error", variables)?;
+        }
+        (
+            OutcomeKind::Result {
+                result: pattern,
+                payload,
+            },
+            Observed::Reply(reply),
+        ) => {
+            let Some(result) = reply.result() else {
+                return Ok(None);
+            };
+            let mut differ = |member: &str, expected: &str, actual: String| {
+                let (pointer, expected) = (format!("/result/{member}"), expected.to_owned());
+                comparison.differences.push(Difference {
+                    pointer,
+                    line: outcome.line,
+                    expected,
+                    actual,
+                });
+            };
+            if is_call
+                && result["isError"] == true
+                && !pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.mentions("isError"))
+            {
+                differ(
+                    "isError",
+                    "a successful call",
+                    format!(
+                        "a tool error, {}",
+                        json::brief(&result["content"][0]["text"])
+                    ),
+                );
+            } else if is_call
+                && result["resultType"] == "input_required"
+                && !expect.inspects_rounds()
+            {
+                differ(
+                    "resultType",
+                    "a finished call",
+                    "a request for input that `client.answers` does not give".to_owned(),
+                );
+            } else {
+                if let Some(pattern) = pattern {
+                    comparison.absorb(pattern.compare(Some(result), "/result", variables)?);
+                }
+                if let Some(pattern) = payload {
+                    let (pointer, payload) = payload_of(result);
+                    comparison.absorb(pattern.compare(payload.as_deref(), &pointer, variables)?);
+                }
+            }
+        }
+        _ => return Ok(None),
+    }
+    Ok(Some(comparison))
+}
+
+/// `structuredContent`, else the first text block that is JSON, and where it stands.
+fn payload_of(result: &Value) -> (String, Option<Cow<'_, Value>>) {
+    let structured = result.get("structuredContent");
+    let in_text = || {
+        result["content"]
+            .as_array()?
+            .iter()
+            .enumerate()
+            .filter(|(_, block)| block["type"] == "text")
+            .find_map(|(index, block)| {
+                let parsed = serde_json::from_str(block["text"].as_str()?).ok()?;
+                Some((
+                    format!("/result/content/{index}/text"),
+                    Some(Cow::Owned(parsed)),
+                ))
+            })
+    };
+    let from_text = if structured.is_none_or(Value::is_null) {
+        in_text()
+    } else {
+        None
+    };
+    from_text.unwrap_or_else(|| {
+        (
+            "/result/structuredContent".to_owned(),
+            structured.map(Cow::Borrowed),
+        )
+    })
+}
+
+fn wrong_outcome(expect: &Expect, observed: &Observed, variables: &Variables) -> Difference {
+    let like = |noun: &str, pattern: Option<&Pattern>| match pattern
+        .map(|pattern| pattern.describe(variables))
+    {
+        Some(description) if description != "an object" => format!("{noun} like {description}"),
+        _ => noun.to_owned(),
+    };
+    // An outcome that is merely tolerated is nothing to aim for.
+    let only_skips = expect
+        .outcomes
+        .iter()
+        .all(|outcome| outcome.skip.is_some() || outcome.finding.is_some());
+    let acceptable = expect
+        .outcomes
+        .iter()
+        .filter(|outcome| outcome.finding.is_none() && (outcome.skip.is_none() || only_skips));
+    let described: Vec<String> = acceptable
+        .map(|outcome| match &outcome.kind {
+            OutcomeKind::Result {
+                result: None,
+                payload: payload @ Some(_),
+            } => like("a payload", payload.as_ref()),
+            OutcomeKind::Result { result, .. } => like("a result", result.as_ref()),
+            OutcomeKind::Error(error) => like("an error", Some(error)),
+            OutcomeKind::Silence => Observed::Silence.describe(),
+            OutcomeKind::Closed => Observed::Closed.describe(),
+        })
+        .collect();
+    let line = expect.outcomes.first().and_then(|outcome| outcome.line);
+    Difference {
+        pointer: String::new(),
+        line,
+        expected: described.join(", or "),
+        actual: observed.describe(),
+    }
+}

@@ -1,0 +1,220 @@
+//! What all the cases of a run share.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::error::{Error, Result};
+use crate::json;
+use crate::protocol::Revision;
+use crate::session::{Client, Record, Session, Setup, Transcripts};
+use crate::settings::Settings;
+use crate::transport::{Launch, Launcher, Marker, http, platform};
+
+/// How long a server gets to exit on EOF once it is known to ignore that.
+const SHORT_EXIT_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(crate) struct Context<'a> {
+    pub settings: &'a Settings,
+    pub launcher: Launcher,
+    pub(super) http: http::Client,
+    /// The quickest time from launch to an opening's reply.
+    pub startup: Cell<Option<Duration>>,
+    /// Set once the server is known not to run twice at once.
+    pub serial: Cell<bool>,
+    pub(super) ignores_eof: Cell<bool>,
+    /// For each revision and method, the params that got no usable reply and the check that says so.
+    unanswered_requests: RefCell<HashMap<(Revision, String), Vec<UnansweredRequest>>>,
+    transcripts: Option<Rc<Transcripts>>,
+    heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
+    // Dropped in this order, so that no process outlives the folder that it writes in.
+    marker: Marker,
+    scratch: OnceCell<TempDir>,
+}
+
+type UnansweredRequest = (u64, &'static str);
+
+/// A live server, and how to start another like it.
+pub(crate) struct Server {
+    pub session: Session,
+    pub(super) launch: Launch,
+    /// Whether it is opened when it starts.
+    pub(super) opens: bool,
+}
+
+impl Server {
+    /// Whether it was launched exactly as the user gave it.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.launch.args.is_empty() && self.launch.env.is_empty()
+    }
+}
+
+/// Unique, and a plain word to a file system, a search index or a name check.
+pub(super) fn nonce() -> String {
+    format!(
+        "n{:012x}",
+        RandomState::new().hash_one(std::process::id()) >> 16
+    )
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(settings: &'a Settings) -> Result<Self> {
+        Ok(Self {
+            settings,
+            launcher: Launcher::prepare(
+                &settings.target,
+                settings.limits.message,
+                settings.timeout,
+            )?,
+            http: http::Client::new(settings.limits.message),
+            startup: Cell::new(None),
+            serial: Cell::new(false),
+            ignores_eof: Cell::new(false),
+            unanswered_requests: RefCell::default(),
+            transcripts: settings
+                .transcripts
+                .as_deref()
+                .map(Transcripts::open)
+                .transpose()?,
+            heavy_lists: Default::default(),
+            marker: Marker::new(&nonce()),
+            scratch: OnceCell::new(),
+        })
+    }
+
+    /// Reports what went wrong on our side while the cases ran.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.launcher.check()?;
+        let failure = self
+            .transcripts
+            .as_ref()
+            .and_then(|folder| folder.failure());
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// A launch that adds nothing to the target.
+    pub(crate) fn bare_launch(&self) -> Launch {
+        Launch {
+            tag: self.marker.tag().to_owned(),
+            ..Launch::default()
+        }
+    }
+
+    pub(crate) fn launch(
+        &self,
+        launch: Launch,
+        revision: Revision,
+        claimed: bool,
+        client: Client,
+    ) -> Result<Server> {
+        let setup = Setup {
+            revision,
+            claimed,
+            limits: self.settings.limits,
+            timeout: self.settings.timeout,
+            heavy_lists: self.heavy_lists.clone(),
+            client,
+            transcript: (self.transcripts.as_ref())
+                .map(|folder| folder.begin(&self.launcher.describe(), revision))
+                .transpose()?,
+        };
+        Ok(Server {
+            session: Session::new(self.launcher.launch(&launch)?, setup),
+            launch,
+            opens: true,
+        })
+    }
+
+    /// Stops a server that has done its work, and takes what the rules found.
+    pub(crate) async fn retire(&self, server: &Server) -> Record {
+        let condition = server.session.condition();
+        let ending = server.session.dismiss(self.exit_timeout()).await;
+        self.ignores_eof.update(|known| known || ending.ignored_eof);
+        if ending.obeyed && server.is_bare() && !condition.is_gone {
+            server.session.judge_remains().await;
+        }
+        server.session.take_record()
+    }
+
+    /// A signal that comes too soon could leave a lock or half a write behind.
+    pub(super) fn exit_timeout(&self) -> Duration {
+        if self.ignores_eof.get() {
+            SHORT_EXIT_TIMEOUT
+        } else {
+            self.settings.timeout
+        }
+    }
+
+    /// A generous start-up for a server that has been seen to start, even with other launches beside it.
+    pub(crate) fn usual_startup(&self) -> Option<Duration> {
+        self.startup.get().map(|startup| startup * 5)
+    }
+
+    pub(super) fn new_folder(&self) -> Result<TempDir> {
+        let failed = |error| {
+            Error::new(
+                format!("cannot make a temporary folder: {error}"),
+                "point TMPDIR at a writable folder",
+            )
+        };
+        let root = match self.scratch.get() {
+            Some(root) => root,
+            None => {
+                let root = TempDir::with_prefix_in("mcp-conform-", platform::temporary_folder())
+                    .map_err(failed)?;
+                self.scratch.get_or_init(|| root)
+            }
+        };
+        TempDir::with_prefix_in("case-", root).map_err(failed)
+    }
+
+    /// Notes a request that leads nowhere, so that other built-in cases do not wait for it again.
+    pub(crate) fn note_unanswered_request(
+        &self,
+        revision: Revision,
+        method: &str,
+        params: &Value,
+        blocker: &'static str,
+    ) {
+        let mut unanswered_requests = self.unanswered_requests.borrow_mut();
+        unanswered_requests
+            .entry((revision, method.to_owned()))
+            .or_default()
+            .push((fingerprint(params), blocker));
+    }
+
+    /// The check that has already blamed this request, or this method with several other params.
+    pub(super) fn unanswered_request(
+        &self,
+        revision: Revision,
+        method: &str,
+        params: &Value,
+    ) -> Option<&'static str> {
+        let unanswered_requests = self.unanswered_requests.borrow();
+        let known = unanswered_requests.get(&(revision, method.to_owned()))?;
+        let is_general = known.iter().any(|(other, _)| *other != known[0].0);
+        known
+            .iter()
+            .find(|(other, _)| is_general || *other == fingerprint(params))
+            .map(|(_, blocker)| *blocker)
+    }
+}
+
+/// Ignores `_meta`, and whether empty params are written out.
+fn fingerprint(params: &Value) -> u64 {
+    let members = params
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "_meta");
+    json::fingerprint(
+        &members
+            .map(|(name, value)| (name.as_str(), value.clone()))
+            .collect(),
+    )
+}

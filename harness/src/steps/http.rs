@@ -1,0 +1,267 @@
+//! The step that makes a plain HTTP request. The wire rules do not see it.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, timeout_at};
+
+use super::Server;
+use super::case_run::CaseRun;
+use super::scope::{Flow, Halt, Place, Scope};
+use crate::case::{HttpStep, Reading};
+use crate::pattern::Variables;
+use crate::rules::Violation;
+use crate::rules::http::SERVES_THE_RUN;
+use crate::text;
+use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, SESSION_HEADER, Url};
+use crate::verdict::{Direction, Finding, Frame, Skip};
+
+/// How long a stream is read that no reply will end.
+const GLANCE: Duration = Duration::from_millis(100);
+
+const MAX_EVENTS: usize = 1000;
+
+/// A response, as far as it has been read.
+struct Response {
+    head: Head,
+    body: Value,
+    events: Vec<Value>,
+    reply: Option<Value>,
+    ended: bool,
+}
+
+impl<'a> CaseRun<'a> {
+    pub(super) async fn http(
+        &self,
+        step: &HttpStep,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let request = self.http_request(step, &scope.variables, place).await?;
+        let (url, subject) = (
+            request.url.clone(),
+            format!("{} {}", request.method, request.url.path),
+        );
+        let has_session = request.headers.get(SESSION_HEADER).is_some();
+        let mut frames = vec![sent_frame(&request)];
+        let fetched = fetch(&self.context.http, request, step.read, place.timeout).await;
+        let problem = match fetched {
+            Ok(response) => {
+                let shown = response.reply.as_ref().unwrap_or(&response.body);
+                let text = format!("{} {shown}", response.head);
+                frames.push(Frame::new(Direction::Received, &text));
+                let status = response.head.status;
+                let is_turned_away = status == 429 || (status == 401 && step.credentials);
+                if let (Some(on), true) = (&step.on, is_turned_away && self.case.is_built_in()) {
+                    let message = format!("{subject} was turned away with {}", response.head);
+                    let violation = Violation {
+                        frames,
+                        ..Violation::new("POST", message)
+                    };
+                    self.server(on)?
+                        .session
+                        .judge(&SERVES_THE_RUN, Some(violation));
+                    return Err(Halt::Skip(Skip::Blocked(SERVES_THE_RUN.id.to_owned())));
+                }
+                match &step.expect {
+                    Some(expect) => {
+                        let view = response.view(&url, has_session);
+                        let comparison = expect.compare(Some(&view), "", &scope.variables)?;
+                        return self.conclude(&subject, comparison, None, frames, scope, place);
+                    }
+                    None if response.head.is_success() => {
+                        self.has_judged.set(true);
+                        return Ok(());
+                    }
+                    None => format!("expected a status of 2xx, got {}", response.head),
+                }
+            }
+            Err(problem) => problem,
+        };
+        let finding = self.finding(&subject, format!("{subject}: {problem}"), None, place);
+        scope.report(Finding { frames, ..finding })
+    }
+
+    async fn http_request(
+        &self,
+        step: &HttpStep,
+        variables: &Variables,
+        place: &Place<'a>,
+    ) -> Flow<Request> {
+        let address = step.url.render_text(variables)?;
+        let body = (step.body.as_ref().map(|body| body.render(variables))).transpose()?;
+        let method = match &step.method {
+            Some(method) => method.render_text(variables)?,
+            None if body.is_some() => "POST".to_owned(),
+            None => "GET".to_owned(),
+        };
+        let (url, mut headers) = match &step.on {
+            Some(on) => {
+                let (server, message) = (self.server(on)?, body.as_ref().unwrap_or(&Value::Null));
+                let url = aim(&server, &address).await?;
+                let session = &server.session;
+                let headers =
+                    session.lend_headers(&method, message, step.credentials, place.timeout);
+                (
+                    url,
+                    (headers.await).map_err(|_| format!("`{on}` has stopped answering"))?,
+                )
+            }
+            None => {
+                let url = Client::parse_url(&address).map_err(|why| format!("bad URL: {why}"))?;
+                (url, Headers::default())
+            }
+        };
+        let body = match body {
+            None => Vec::new(),
+            Some(Value::String(text)) => text.into_bytes(),
+            Some(value) => {
+                headers.set("content-type", "application/json");
+                value.to_string().into_bytes()
+            }
+        };
+        if let Some(own) = &step.headers {
+            for (name, value) in own.render(variables)?.as_object().into_iter().flatten() {
+                match value {
+                    Value::Null => headers.remove(name),
+                    Value::String(text) => headers.set(name, text),
+                    other => headers.set(name, other.to_string()),
+                }
+            }
+        }
+        Ok(Request {
+            lower_case: step.lower_case,
+            ..Request::new(&method, &url, headers, body)
+        })
+    }
+}
+
+/// The URL of a step that carries a server's headers, which never go to another origin.
+async fn aim(server: &Server, address: &str) -> Flow<Url> {
+    let skip = |why: &str| Halt::Skip(Skip::NotApplicable(why.to_owned()));
+    let endpoint = (server.session.endpoint()).ok_or_else(|| skip("it is not for stdio"))?;
+    (endpoint.ready().await).map_err(|failure| failure.to_string())?;
+    (endpoint.resolve(address)).ok_or_else(|| skip("it leads away from the target's origin"))
+}
+
+/// Shows only the headers that can hold no secret.
+fn sent_frame(request: &Request) -> Frame {
+    let shown = request.headers.iter().filter_map(|(name, value)| {
+        let is_plain = name == "origin" || name.starts_with("mcp-") && name != SESSION_HEADER;
+        is_plain.then(|| format!(" [{name}: {value}]"))
+    });
+    let text = format!(
+        "{} {}{} {}",
+        request.method,
+        request.url.path,
+        shown.collect::<String>(),
+        String::from_utf8_lossy(&request.body)
+    );
+    Frame::new(Direction::Sent, text.trim_end())
+}
+
+async fn fetch(
+    client: &Client,
+    request: Request,
+    read: Option<Reading>,
+    time_limit: Duration,
+) -> Result<Response, String> {
+    let (mut deadline, is_post) = (Instant::now() + time_limit, request.method == "POST");
+    let read = read.unwrap_or(if is_post {
+        Reading::ToReply
+    } else {
+        Reading::Briefly
+    });
+    let awaits_reply = is_post && read != Reading::Briefly;
+    let timed_out = || {
+        format!(
+            "timeout: not answered within {}",
+            text::duration(time_limit)
+        )
+    };
+    let (head, mut body) = timeout_at(deadline, client.send(request))
+        .await
+        .map_err(|_| timed_out())?
+        .map_err(|failure| failure.to_string())?;
+    let is_stream = head.is_event_stream();
+    if is_stream && read == Reading::Briefly {
+        deadline = Instant::now() + GLANCE;
+    }
+    let mut response = Response {
+        head,
+        body: "".into(),
+        events: Vec::new(),
+        reply: None,
+        ended: false,
+    };
+    while !response.ended && response.events.len() < MAX_EVENTS {
+        match timeout_at(deadline, body.next()).await {
+            Ok(Ok(Some(piece))) => response.add(piece),
+            Ok(Ok(None)) => response.ended = true,
+            Ok(Err(Failure::Broken(_))) if is_stream => response.ended = true,
+            Ok(Err(failure)) => return Err(failure.to_string()),
+            Err(_) if is_stream && (!awaits_reply || response.reply.is_some()) => break,
+            Err(_) => return Err(timed_out()),
+        }
+        if is_stream && read == Reading::ToReply && response.reply.is_some() {
+            break;
+        }
+    }
+    Ok(response)
+}
+
+impl Response {
+    fn add(&mut self, piece: Piece) {
+        let read = |bytes: &[u8]| {
+            serde_json::from_slice(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into())
+        };
+        let value: Value = match piece {
+            Piece::Whole(bytes) => {
+                self.body = read(&bytes);
+                self.body.clone()
+            }
+            Piece::Event(event) => {
+                let data = read(event.data.as_deref().unwrap_or_default());
+                (self.events).push(json!({"event": event.name, "id": event.id, "data": data}));
+                data
+            }
+        };
+        let is_reply = value.get("result").or(value.get("error")).is_some();
+        if is_reply && value.get("jsonrpc").is_some() && self.reply.is_none() {
+            self.reply = Some(value);
+        }
+    }
+
+    /// What `expect` is matched with.
+    fn view(self, url: &Url, has_session: bool) -> Value {
+        let headers = self.head.headers.iter();
+        let headers: Map<_, _> = headers
+            .map(|(name, value)| (name.to_owned(), value.into()))
+            .collect();
+        json!({
+            "status": self.head.status,
+            "headers": headers,
+            "body": self.body,
+            "events": self.events,
+            "reply": self.reply,
+            "ended": self.ended,
+            "challenge": challenge(self.head.headers.get("www-authenticate").unwrap_or_default()),
+            "url": {"path": url.path, "trimmed": url.path.trim_end_matches('/'), "loopback": url.is_loopback()},
+            "session": has_session,
+        })
+    }
+}
+
+/// The two parameters of `WWW-Authenticate` that MCP gives a meaning.
+fn challenge(header: &str) -> Value {
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))"#).expect("it is valid")
+    });
+    let parameter = |name: &str| {
+        let found = (PARAMETER.captures_iter(header)).find(|c| c[1].eq_ignore_ascii_case(name))?;
+        Some(found.get(2).or(found.get(3))?.as_str())
+    };
+    json!({"resource_metadata": parameter("resource_metadata"), "scope": parameter("scope")})
+}

@@ -1,0 +1,334 @@
+//! The steps that start, open and stop servers.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::Server;
+use super::case_run::CaseRun;
+use super::sandbox::extend;
+use super::scope::{Flow, Halt, Place, Scope, SentRequest};
+use crate::case::{Expect, Input, StartStep, StopStep, Wait};
+use crate::pattern::Template;
+use crate::protocol::{Level, ListKind};
+use crate::rules::http::SERVES_THE_RUN;
+use crate::rules::{Violation, lifetime};
+use crate::session::{Ending, ListFailure};
+use crate::transport::{Exit, Launch, StopBy};
+use crate::verdict::{Finding, Skip};
+use crate::{json, text};
+
+impl<'a> CaseRun<'a> {
+    pub(super) fn server(&self, name: &str) -> Flow<Rc<Server>> {
+        let server = self
+            .servers
+            .borrow()
+            .get(name)
+            .filter(|server| !server.session.condition().is_stopping)
+            .cloned();
+        Ok(server.ok_or_else(|| format!("the server `{name}` is not running at this point"))?)
+    }
+
+    pub(super) fn register(&self, name: &str, server: &Rc<Server>) {
+        server
+            .session
+            .enter_case(Some(&self.case.id), self.case.input != Input::Ordinary);
+        let replaced = self
+            .servers
+            .borrow_mut()
+            .insert(name.to_owned(), server.clone());
+        self.replaced.borrow_mut().extend(replaced);
+    }
+
+    pub(super) async fn start_step(
+        &self,
+        step: &StartStep,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        if self.server(&step.name).is_ok() {
+            return Err(format!(
+                "the server `{}` is running already; stop it first",
+                step.name
+            )
+            .into());
+        }
+        let launch = extend(
+            &self.sandbox.launch,
+            &step.args,
+            &step.env,
+            &scope.variables,
+        )?;
+        self.start(&step.name, launch, step.open, scope, place)
+            .await?;
+        self.has_judged.update(|judged| judged || step.open);
+        Ok(())
+    }
+
+    pub(super) async fn start(
+        &self,
+        name: &str,
+        launch: Launch,
+        opens: bool,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let revision = self.server_info.revision;
+        // Another command line may be another server, which has claimed nothing.
+        let claimed = launch.args.is_empty() && launch.env.is_empty();
+        if !claimed {
+            self.needs_process("starts the server with its own `args` or `env`")?;
+        }
+        let server = Rc::new(Server {
+            opens,
+            ..self
+                .context
+                .launch(launch, revision, claimed, self.client.clone())?
+        });
+        self.register(name, &server);
+        if opens {
+            self.open(name, &server, scope, place).await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Skips a case that `does` what a session at a URL cannot.
+    fn needs_process(&self, does: &str) -> Flow {
+        match self.context.launcher.transport().has_own_process() {
+            true => Ok(()),
+            false => Err(Halt::Skip(Skip::NotApplicable(format!(
+                "it {does}, and all cases share the server at a URL"
+            )))),
+        }
+    }
+
+    /// The opening that every case takes for granted.
+    async fn open(
+        &self,
+        name: &str,
+        server: &Rc<Server>,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let session = &server.session;
+        let exchange = session.request_opening(&Value::Null);
+        let method = &exchange.request.method;
+        let (violation, failed_rule) =
+            match session.reply(&exchange, self.watchdog(server, place)).await {
+                Ok(reply) => {
+                    session.finish_opening();
+                    if session.condition().is_ready {
+                        self.learn_output_schemas(server, place).await;
+                        return Ok(());
+                    }
+                    let answer = reply.error().or(reply.result()).unwrap_or(&reply.value);
+                    let message = format!(
+                        "{method} in {} was answered with {}",
+                        self.server_info.revision,
+                        json::brief(answer)
+                    );
+                    (
+                        Violation {
+                            frames: exchange.frames(),
+                            ..Violation::new("relaunch", message)
+                        },
+                        reply.blamed_at("/result/protocolVersion", Level::Must),
+                    )
+                }
+                Err(lost) => {
+                    let loss = session.abort_and_diagnose(&exchange, lost).await;
+                    let lesser = loss.cause.filter(|(rule, _)| {
+                        rule.id == SERVES_THE_RUN.id && self.defers_to_rules(server)
+                    });
+                    (
+                        loss.violation("relaunch"),
+                        loss.failed_rule().or(lesser.map(|(rule, _)| rule)),
+                    )
+                }
+            };
+        if let Some(rule) = failed_rule {
+            return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+        }
+        if self.defers_to_rules(server) && !place.is_assumption {
+            // At a URL these cases run last, on the one server, which an earlier one may have brought down.
+            if self.case.input == Input::Invalid && !session.transport().has_own_process() {
+                let why = "the server has not opened since it was sent invalid input";
+                return Err(Halt::Skip(Skip::NotExercised(why.to_owned())));
+            }
+            session.judge(
+                &lifetime::OPENS,
+                Some(Violation {
+                    message: format!("on a later launch, {}", violation.message),
+                    ..violation
+                }),
+            );
+            return Err(Halt::Skip(Skip::Blocked(lifetime::OPENS.id.to_owned())));
+        }
+        let finding = self.finding(
+            name,
+            format!("`{name}` did not open: {}", violation.message),
+            Some(server),
+            place,
+        );
+        scope.findings.push(Finding {
+            frames: violation.frames,
+            ..finding
+        });
+        Err(Halt::NoReply)
+    }
+
+    /// Lists the tools as a host would, so that the rules can hold results to this process's schemas.
+    async fn learn_output_schemas(&self, server: &Server, place: &Place<'a>) {
+        let tools = self.server_info.list(ListKind::Tools).unwrap_or_default();
+        if self.case.calls_tools && tools.iter().any(|tool| tool.get("outputSchema").is_some()) {
+            // The case is not about the list. If this ends the server, its first step will say so.
+            if let Err(ListFailure::NoReply(exchange, _)) =
+                server.session.list(ListKind::Tools, place.timeout).await
+            {
+                exchange.release();
+            }
+        }
+    }
+
+    /// Opens a server by hand, or judges the opening that it has had.
+    pub(super) async fn open_step(
+        &self,
+        on: &str,
+        params: Option<&Template>,
+        expect: &'a Expect,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let server = self.server(on)?;
+        let exchange = match (server.session.opening(), params) {
+            (Some(_), Some(_)) => {
+                return Err(format!(
+                    "`{on}` has been opened already; add \"open\": false to where it starts"
+                )
+                .into());
+            }
+            (Some(exchange), None) => exchange,
+            (None, _) => server.session.request_opening(
+                &params.map_or(Ok(Value::Null), |params| params.render(&scope.variables))?,
+            ),
+        };
+        let asked = Rc::new(SentRequest::new(server, exchange, None, place));
+        let flow = self
+            .settle(&asked, Some(expect), Wait::Watchdog, scope, place)
+            .await;
+        asked.server.session.finish_opening();
+        flow
+    }
+
+    pub(super) async fn stop_step(
+        &self,
+        step: &StopStep,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        let server = self.server(&step.name)?;
+        if step.by != StopBy::Eof || step.expect.is_some() {
+            self.needs_process("watches or signals the server's process")?;
+        }
+        if step.drain {
+            self.drain(&server, scope, place).await?;
+        }
+        let in_flight = server.session.pending_requests();
+        // A server owes nothing to requests that are cut off, not even a whole line.
+        if !in_flight.is_empty() {
+            server.session.note_stop_with_requests_pending();
+        }
+        let ending = self
+            .stop(&server, step.by, step.expect.is_some(), place)
+            .await;
+        let Some(expect) = &step.expect else {
+            return Ok(());
+        };
+        let outcome = json!({
+            "exited": ending.obeyed,
+            "status": if let Exit::Status(status) = ending.exit { Some(status) } else { None },
+            "stderr": server.session.stderr(),
+            "unanswered": in_flight.iter().filter(|exchange| exchange.reply().is_none()).count(),
+        });
+        let findings = scope.findings.len();
+        let flow = self.expect_value("stop", &outcome, expect, Some(&server), scope, place);
+        // The diff alone would not say what happened.
+        if let Some(finding) = scope.findings.get_mut(findings) {
+            match finding.differences[0].pointer.as_str() {
+                "/exited" if !ending.obeyed => {
+                    let means = if step.by == StopBy::Eof {
+                        "its stdin was closed"
+                    } else {
+                        "the signal"
+                    };
+                    finding.message = format!(
+                        "timeout: the server was still running {} after {means}",
+                        text::duration(place.timeout)
+                    );
+                    finding.frames.clear();
+                }
+                "/unanswered" => {
+                    finding.message = format!(
+                        "{} of {} requests in flight were never answered; the server {}",
+                        outcome["unanswered"],
+                        in_flight.len(),
+                        ending.exit
+                    );
+                }
+                _ => {}
+            }
+        }
+        flow
+    }
+
+    async fn stop(
+        &self,
+        server: &Server,
+        by: StopBy,
+        is_judged: bool,
+        place: &Place<'a>,
+    ) -> Ending {
+        let is_brief = by == StopBy::Eof && !is_judged;
+        let time_limit = if is_brief {
+            self.context.exit_timeout().min(place.timeout)
+        } else {
+            place.timeout
+        };
+        let ending = server.session.stop(by, time_limit).await;
+        // Not for every launch: whether the brief wait of the others ends in TERM depends on the load.
+        if ending.took_term {
+            server.session.judge(&lifetime::STOPS_ON_TERM, None);
+        }
+        self.context.ignores_eof.update(|known| {
+            known || (ending.ignored_eof && time_limit >= self.context.settings.timeout)
+        });
+        if by == StopBy::Eof && ending.obeyed && server.is_bare() {
+            server.session.judge_remains().await;
+        }
+        ending
+    }
+
+    pub(super) async fn restart(
+        &self,
+        name: &str,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        self.needs_process("restarts the server")?;
+        let server = self
+            .servers
+            .borrow()
+            .get(name)
+            .cloned()
+            .ok_or_else(|| format!("the server `{name}` was never started"))?;
+        if !server.session.condition().is_stopping {
+            self.drain(&server, scope, place).await?;
+            self.stop(&server, StopBy::Eof, false, place).await;
+        }
+        self.start(name, server.launch.clone(), server.opens, scope, place)
+            .await?;
+        self.has_judged.set(true);
+        Ok(())
+    }
+}
