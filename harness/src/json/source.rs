@@ -43,7 +43,7 @@ impl Source {
         }
     }
 
-    /// Reads UTF-8 or UTF-16, with or without a byte order mark.
+    /// Reads UTF-8, or the encoding that a byte order mark names.
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = std::fs::read(path).map_err(|error| {
@@ -59,7 +59,7 @@ impl Source {
                 let end = source.text.len();
                 source.error(
                     end..end,
-                    "the text from here on is neither UTF-8 nor UTF-16",
+                    "the text from here on is neither UTF-8 nor UTF-16 with a byte order mark",
                     "save the file as UTF-8",
                 )
             })
@@ -112,28 +112,11 @@ impl fmt::Display for Location {
 
 /// On failure, gives the text before the first undecodable byte.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    // These files start with ASCII, so a zero byte gives away UTF-16 that has no mark.
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, ..] => return Err(String::new()),
-        [0xff, 0xfe, ..] | [_, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, _, ..] => u16::from_be_bytes,
-        _ => {
-            return std::str::from_utf8(bytes)
-                .map(str::to_owned)
-                .map_err(|error| {
-                    String::from_utf8_lossy(&bytes[..error.valid_up_to()]).into_owned()
-                });
-        }
-    };
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::new();
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| text.clone())?);
-    }
-    if odd_byte.is_empty() {
-        Ok(text)
-    } else {
-        Err(text)
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // A zero byte decodes, but stands in no text file: it comes from a wider encoding.
+    match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {
+        Some(at) => Err(text[..at].to_owned()),
+        None => Ok(text.into_owned()),
     }
 }
 
@@ -142,13 +125,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn utf16_is_read_in_both_orders_with_or_without_a_mark() {
-        for text in ["{\"é😀\"}", "\u{feff}{\"é😀\"}"] {
-            for order in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
-                assert_eq!(decode(&bytes).as_deref(), Ok(text));
-            }
+    fn utf16_is_read_in_both_orders_if_it_has_a_mark() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes = Vec::from_iter("\u{feff}{\"é😀\"}".encode_utf16().flat_map(order));
+            assert_eq!(decode(&bytes).as_deref(), Ok("{\"é😀\"}"));
         }
+        assert_eq!(decode(b"{\0}\0"), Err("{".to_owned()));
     }
 
     #[test]
