@@ -11,6 +11,7 @@ use crate::case::MAIN;
 use crate::case::write::any_result;
 use crate::json::same;
 use crate::protocol::{Era, ListKind, Revision, meta};
+use crate::transport::Exit;
 use crate::{secrets, text};
 
 /// What the harness sends by itself, and progress on requests whose tokens will differ.
@@ -187,8 +188,8 @@ impl<'a> Composer<'a> {
             }
             self.writer.end_step();
         }
-        if crash.is_some() {
-            self.expect_crash();
+        if let Some(exit) = crash {
+            self.expect_survival(*exit);
         }
     }
 
@@ -304,16 +305,24 @@ impl<'a> Composer<'a> {
         expect
     }
 
-    fn expect_crash(&mut self) {
-        // Of several requests in flight, any may be answered first in another run.
-        let expect = match self.names.len() {
-            0 => return self.steps.push(json!({"stop": MAIN})),
-            1 => json!({"closed": true}),
-            _ => json!({"anyOf": [{"closed": true}, {"result": any_result()}, {"error": {}}]}),
+    /// Ends the case with steps that fail for as long as the server ends as it did in the session.
+    fn expect_survival(&mut self, exit: Exit) {
+        // Nobody has seen the right answers yet, so any answer will do.
+        let any_reply = json!({"anyOf": [{"result": any_result()}, {"error": {}}]});
+        let unanswered = std::mem::take(&mut self.names);
+        let awaits = (unanswered.values()).map(|name| json!({"await": name, "expect": any_reply}));
+        self.steps.extend(awaits);
+        self.steps.push(json!({"fence": MAIN}));
+        // With no request in flight, the crash may come after the fence, or only on the way out.
+        let status = match exit {
+            _ if !unanswered.is_empty() => return,
+            Exit::Status(0) | Exit::Unknown => return,
+            Exit::Status(status) => json!({"$$not": status}),
+            Exit::Signal(_) => json!({"$$type": "integer"}),
         };
-        let names = std::mem::take(&mut self.names).into_values();
-        self.steps
-            .extend(names.map(|name| json!({"await": name, "expect": expect})));
+        self.steps.push(
+            json!({"stop": MAIN, "requires": {"transports": ["stdio"]}, "expect": {"status": status}}),
+        );
     }
 
     fn finish(mut self, client: Value) -> (Value, Vec<String>) {
@@ -363,7 +372,9 @@ impl<'a> Composer<'a> {
         };
         let masked = self.writer.speller.masked();
         [
-            crash.map(|exit| format!("the server {exit} by itself")),
+            crash.map(|exit| {
+                format!("the server {exit} by itself, and the case fails until that is fixed")
+            }),
             left_out(self.cut_off, "unanswered request"),
             left_out(*unreadable, "stray line"),
             (*bytes > MAX_BYTES)

@@ -240,14 +240,25 @@ fn an_id_in_a_sentence_flows_into_a_later_request() {
 }
 
 #[test]
-fn a_crash_is_passed_on_and_recorded() {
-    let sandbox = Sandbox::default();
-    let target =
-        sandbox.tampered(json!([{"on": "request", "tool": "palace_status", "do": [{"exit": 7}]}]));
-    let mut client = Client::open(&sandbox, LEGACY, &[], &target);
-    assert_eq!(client.call("palace_status", json!({})), Value::Null);
-    assert_eq!(client.close(), Some(7));
-    assert!(assert_replays(&sandbox, &target).contains(r#""closed": true"#));
+fn a_recorded_crash_fails_until_it_is_fixed() {
+    for revision in [LEGACY, MODERN] {
+        for crash in [
+            json!({"on": "request", "tool": "palace_status", "do": [{"exit": 7}]}),
+            json!({"on": "reply", "tool": "palace_status", "do": ["send", {"exit": 7}]}),
+            json!({"on": "eof", "do": [{"exit": 7}]}),
+        ] {
+            let sandbox = Sandbox::default();
+            let target = sandbox.tampered(json!([crash]));
+            let mut client = Client::open(&sandbox, revision, &["--loosen", "palace"], &target);
+            client.call("palace_status", json!({}));
+            assert_eq!(client.close(), Some(7));
+            let case = recorded(&sandbox);
+            let outcome = replay(&case, &target);
+            assert_eq!(outcome.status, Some(1), "{outcome}\n{case}");
+            assert_eq!(outcome.report().ids("fail"), ["session"], "{case}");
+            assert_replays(&sandbox, &reference());
+        }
+    }
 }
 
 #[test]
