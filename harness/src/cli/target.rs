@@ -2,8 +2,6 @@
 
 use std::ffi::OsString;
 
-use tempfile::TempDir;
-
 use super::args::{LimitArgs, SelectionArgs, TargetArgs};
 use super::host_config::Hosted;
 use crate::case::Suite;
@@ -12,12 +10,12 @@ use crate::json::schema::Budget;
 use crate::session::Limits;
 use crate::settings::{RevisionChoice, Settings};
 use crate::transport::http::Url;
-use crate::transport::{Target, platform};
+use crate::transport::{Folder, Target, platform};
 
 /// Settings, and what has to live as long as they are in use.
 pub(super) struct Prepared {
     pub settings: Settings,
-    _reference_home: Option<TempDir>,
+    _reference_home: Option<Folder>,
 }
 
 impl Prepared {
@@ -94,8 +92,8 @@ impl SelectionArgs {
     }
 }
 
-fn resolve(args: &TargetArgs) -> Result<(Target, Option<TempDir>)> {
-    let command = |command: Vec<OsString>| -> Result<(Target, Option<TempDir>)> {
+fn resolve(args: &TargetArgs) -> Result<(Target, Option<Folder>)> {
+    let command = |command: Vec<OsString>| -> Result<(Target, Option<Folder>)> {
         Ok((
             Target {
                 command,
@@ -154,14 +152,14 @@ fn split(line: &str) -> Result<Vec<OsString>> {
 }
 
 /// This binary as the palace, with a HOME and a palace that last for the run.
-fn reference() -> Result<(Target, Option<TempDir>)> {
+fn reference() -> Result<(Target, Option<Folder>)> {
     let failed = |error| {
         Error::new(
             format!("cannot set up the reference server: {error}"),
             "point TMPDIR at a writable folder",
         )
     };
-    let home = TempDir::with_prefix("mcp-conform-home-").map_err(failed)?;
+    let home = Folder::new("mcp-conform-home-").map_err(failed)?;
     let path = |name: &str| home.path().join(name).to_string_lossy().into_owned();
     let env = [
         ("HOME", path("")),

@@ -7,7 +7,6 @@ mod context;
 mod exchange;
 mod file;
 mod flow;
-mod folder;
 mod http;
 mod no_reply;
 mod process;

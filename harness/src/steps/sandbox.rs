@@ -1,8 +1,9 @@
 //! The surroundings in which a case launches its processes.
 
+use std::path::Path;
+
 use super::Context;
 use super::context::nonce;
-use super::folder::Folder;
 use crate::case::{Case, Environment, TARGET_VARIABLES};
 use crate::error::{Error, Result};
 use crate::pattern::{Template, Variables};
@@ -12,41 +13,33 @@ use crate::transport::{Launch, Marker};
 
 /// A case's own folder and variables. Dropping it kills what was left running there.
 pub(crate) struct Sandbox {
+    // Dropped before the launch, so that no process outlives the folder that it writes in.
+    _marker: Option<Marker>,
     pub launch: Launch,
     pub(super) variables: Variables,
     pub(super) nonce: String,
-    _marker: Option<Marker>,
-    _folder: Option<Folder>,
 }
 
 impl Sandbox {
     pub(crate) fn new(context: &Context<'_>, case: &Case, revision: Revision) -> Result<Self> {
         let (mut launch, mut variables, nonce) =
             (context.bare_launch(), Variables::default(), nonce());
-        let folder = case
-            .uses
-            .contains("tmp")
-            .then(|| context.new_folder())
-            .transpose()?;
-        launch.tmp = folder.as_ref().map(|folder| folder.path().to_owned());
-        variables.set(
-            "tmp",
-            launch
-                .tmp
-                .as_ref()
-                .map(|path| path.to_string_lossy())
-                .into(),
-        );
+        if case.uses.contains("tmp") {
+            let folder = context.new_folder()?;
+            launch.tmp = Some(launch.folder.get_or_init(|| folder.into()).path().into());
+        }
+        context.launcher.provide_for_target(&launch)?;
+        variables.set("tmp", launch.tmp().map(Path::to_string_lossy).into());
         variables.set("nonce", nonce.as_str().into());
         variables.set("revision", revision.as_str().into());
-        let line = context.launcher.local_command().unwrap_or_default();
+        let line = context.launcher.command_line(&launch).unwrap_or_default();
         variables.set(TARGET_VARIABLES[0], line.as_slice().into());
         variables.set(
             TARGET_VARIABLES[1],
             line.get(1..).unwrap_or_default().into(),
         );
         // A daemon of the bare target may be serving other launches, so it stays until the run ends.
-        let marker = (folder.is_some() && !case.uses_bare_target())
+        let marker = (launch.tmp().is_some() && !case.uses_bare_target())
             .then(|| Marker::new(&format!("{}{nonce}", launch.tag)));
         if let Some(marker) = &marker {
             launch.tag = marker.tag().to_owned();
@@ -66,7 +59,6 @@ impl Sandbox {
             variables,
             nonce,
             _marker: marker,
-            _folder: folder.map(Folder),
         })
     }
 }

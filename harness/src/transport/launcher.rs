@@ -1,6 +1,6 @@
 //! Turning the user's target into live servers.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,28 +10,34 @@ use tokio::process::Command;
 use super::container::Containers;
 use super::http::Remote;
 use super::platform::{self, MARKER_VARIABLE};
-use super::{Connection, Job, Launch, Link, Target, process, program};
+use super::watcher::{Leftover, Watched};
+use super::{Connection, Folder, Job, Launch, Link, Target, process, program, scratch};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
 
 /// Tags processes, and kills those that still bear the tag when it is dropped.
 #[derive(Debug)]
-pub(crate) struct Marker(String);
+pub(crate) struct Marker {
+    tag: String,
+    _watched: Watched,
+}
 
 impl Marker {
     /// `unique` must be unlike any other marker's. One that starts with a tag is also swept by that tag's marker.
     pub(crate) fn new(unique: &str) -> Self {
-        Self(format!("{unique}."))
+        let tag = format!("{unique}.");
+        let _watched = Watched::new(Leftover::Marked(&format!("{MARKER_VARIABLE}={tag}")));
+        Self { tag, _watched }
     }
 
     pub(crate) fn tag(&self) -> &str {
-        &self.0
+        &self.tag
     }
 }
 
 impl Drop for Marker {
     fn drop(&mut self) {
-        platform::kill_marked(&format!("{MARKER_VARIABLE}={}", self.0));
+        platform::kill_marked(&format!("{MARKER_VARIABLE}={}", self.tag));
     }
 }
 
@@ -45,6 +51,10 @@ pub(crate) struct Launcher {
     max_line: usize,
     stall: Duration,
     launches: Cell<usize>,
+    /// The launch of the server that was started for a URL, which keeps its folder.
+    listener: OnceCell<Launch>,
+    /// Holds the folder of each launch. Dropped last, so that no process outlives the folder that it writes in.
+    root: OnceCell<Folder>,
 }
 
 impl Launcher {
@@ -89,6 +99,8 @@ impl Launcher {
             max_line,
             stall,
             launches: Cell::new(0),
+            listener: OnceCell::new(),
+            root: OnceCell::new(),
         })
     }
 
@@ -160,23 +172,58 @@ impl Launcher {
             return Ok(Connection { link, events });
         };
         // The server outlives each case, so it takes nothing from one, and bears only the run's tag.
-        let tag = launch.tag.split_inclusive('.').take(1).collect();
-        remote.connect(|| {
-            self.spawn(&Launch {
-                tag,
-                ..Launch::default()
-            })
-        })
+        let listener = self.listener.get_or_init(|| Launch {
+            tag: launch.tag.split_inclusive('.').take(1).collect(),
+            ..Launch::default()
+        });
+        remote.connect(|| self.spawn(listener))
+    }
+
+    /// The folder that `${tmp}` names for this launch and its clones.
+    pub(crate) fn make_tmp<'l>(&self, launch: &'l Launch) -> Result<&'l Path> {
+        let failed = |error| {
+            Error::new(
+                format!("cannot make a temporary folder: {error}"),
+                "point TMPDIR at a writable folder",
+            )
+        };
+        if let Some(tmp) = launch.tmp() {
+            return Ok(tmp);
+        }
+        let root = match self.root.get() {
+            Some(root) => root,
+            None => {
+                let root = Folder::new("mcp-conform-").map_err(failed)?;
+                self.root.get_or_init(|| root)
+            }
+        };
+        let folder = root.subfolder("case-").map_err(failed)?;
+        Ok(launch.folder.get_or_init(|| folder).path())
+    }
+
+    /// Makes the launch's folder if the target refers to it.
+    pub(crate) fn provide_for_target(&self, launch: &Launch) -> Result<()> {
+        if self.target.has_scratch_folder() {
+            self.make_tmp(launch)?;
+        }
+        Ok(())
+    }
+
+    /// The target's arguments, with `${tmp}` expanded.
+    fn arguments(&self, launch: &Launch) -> Vec<OsString> {
+        let words = self.target.command.iter().skip(1);
+        Vec::from_iter(words.map(|word| scratch::expand_word(word, launch.tmp())))
     }
 
     fn spawn(&self, launch: &Launch) -> Result<Connection> {
+        self.provide_for_target(launch)?;
         let tag = format!("{}launch{}.", launch.tag, self.launches.get());
         let spawn = |command, tag: &str| process::spawn(command, tag, self.max_line, self.stall);
         let spawned = match &self.containers {
-            Some(containers) => containers.launch(launch, &tag, spawn),
+            Some(containers) => containers.launch(&self.arguments(launch), launch, &tag, spawn),
             None => {
                 let mut command = self.command(&self.program, launch);
-                command.args(&self.target.command[1..]).args(&launch.args);
+                command.args(self.arguments(launch)).args(&launch.args);
                 spawn(command, &tag)
             }
         };
@@ -196,14 +243,18 @@ impl Launcher {
 
     /// The target's program and arguments, if it is a process on this machine.
     pub(crate) fn local_command(&self) -> Option<Vec<String>> {
+        self.command_line(&Launch::default())
+    }
+
+    /// The target's program and arguments in this launch, if it is a process on this machine.
+    pub(crate) fn command_line(&self, launch: &Launch) -> Option<Vec<String>> {
         // With a URL the command is the one that listens there, which cannot run twice.
         if self.containers.is_some() || self.remote.is_some() {
             return None;
         }
-        let arguments = self.target.command.get(1..)?.iter();
-        let words = [self.program.as_os_str()]
+        let words = [self.program.clone().into()]
             .into_iter()
-            .chain(arguments.map(OsString::as_os_str));
+            .chain(self.arguments(launch));
         Some(
             words
                 .map(|word| word.to_string_lossy().into_owned())
@@ -215,10 +266,9 @@ impl Launcher {
     pub(crate) fn run(&self, words: &[String], launch: &Launch) -> Result<Job> {
         let (name, arguments) = (words.split_first())
             .ok_or_else(|| Error::new("the command is empty", "name a program"))?;
-        let mut env = self.target.env.iter().chain(&launch.env).rev();
-        let search_path = env
-            .find(|(name, _)| name == "PATH")
-            .map(|(_, value)| value.into());
+        let env = scratch::environment(&self.target.env, &launch.env, launch.tmp());
+        let search_path =
+            (env.iter().rfind(|(name, _)| name == "PATH")).map(|(_, value)| value.into());
         let program = program::resolve(
             name.as_ref(),
             search_path.or_else(|| std::env::var_os("PATH")),
@@ -241,7 +291,11 @@ impl Launcher {
         for name in &self.target.withheld {
             command.env_remove(name);
         }
-        command.envs(self.target.env.iter().chain(&launch.env).cloned());
+        command.envs(scratch::environment(
+            &self.target.env,
+            &launch.env,
+            launch.tmp(),
+        ));
         if let Some(cwd) = &self.target.cwd {
             command.current_dir(cwd);
         }

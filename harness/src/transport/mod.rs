@@ -1,6 +1,7 @@
 //! Carrying bytes to and from a server: a process, a container or a URL.
 
 mod container;
+mod folder;
 pub(crate) mod http;
 mod job;
 mod launcher;
@@ -10,7 +11,9 @@ mod process;
 mod program;
 #[cfg(feature = "cli")]
 mod relay;
+mod scratch;
 mod target;
+mod watcher;
 
 use std::fmt;
 use std::time::Duration;
@@ -19,6 +22,7 @@ use tokio::sync::mpsc;
 
 use crate::protocol::TransportKind;
 
+pub(crate) use folder::Folder;
 pub(crate) use job::Job;
 pub(crate) use launcher::{Launcher, Marker};
 #[cfg(feature = "cli")]

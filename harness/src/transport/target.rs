@@ -1,7 +1,13 @@
 //! What is to be launched.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::Folder;
+use super::scratch::mentions_tmp;
 
 /// The server under test.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +25,15 @@ pub(crate) struct Target {
     pub headers: Vec<String>,
 }
 
+impl Target {
+    /// Whether its variables or arguments hold `${tmp}`, so that each launch gets an empty folder for its data.
+    pub(crate) fn has_scratch_folder(&self) -> bool {
+        let latest: HashMap<_, _> = self.env.iter().map(|(name, value)| (name, value)).collect();
+        let options = self.image.iter().flat_map(|image| &image.options);
+        latest.values().any(mentions_tmp) || self.command.iter().chain(options).any(mentions_tmp)
+    }
+}
+
 /// What one launch adds to the target.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Launch {
@@ -27,8 +42,18 @@ pub(crate) struct Launch {
     pub env: Vec<(String, String)>,
     /// The case's `${tmp}`, which the server has to be able to reach.
     pub tmp: Option<PathBuf>,
+    /// The folder that `${tmp}` names, made when it is first needed. Clones share it, so a restart
+    /// and a case's other servers see the same data. It is removed with the last of them.
+    pub folder: Rc<OnceCell<Folder>>,
     /// From a `Marker`.
     pub tag: String,
+}
+
+impl Launch {
+    /// `None` if neither the case nor the target has asked for the folder.
+    pub(crate) fn tmp(&self) -> Option<&Path> {
+        self.folder.get().map(Folder::path)
+    }
 }
 
 /// An image to run. The target's command then holds only the image's arguments.

@@ -6,10 +6,10 @@ use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::cleanup::{eventually, signal};
 use crate::support::{MCP_CONFORM, Outcome, Sandbox, assert_refused};
 
 const IMAGE: &str = "mcp-conform-palace:test";
@@ -185,21 +185,101 @@ fn a_hang_leaves_nothing() {
 #[ignore = "needs Docker and Podman"]
 fn a_signal_leaves_nothing() {
     with_each_engine(|bay| {
-        for (signal, which) in [("-INT", "--filter=status=running"), ("-TERM", "--all")] {
-            let mut command = bay.shell(&["run"], "exec /usr/bin/sleep 120");
-            let mut harness = command.stderr(Stdio::null()).spawn().unwrap();
-            let deadline = Instant::now() + Duration::from_secs(60);
-            while bay.containers(which).is_empty() {
-                assert!(Instant::now() < deadline, "no container appeared");
-            }
-            Outcome::of(
-                Command::new("sh")
-                    .arg("-c")
-                    .arg(format!("kill {signal} {}", harness.id())),
+        let running = "--filter=status=running";
+        for (name, which) in [
+            ("INT", running),
+            ("TERM", "--all"),
+            ("KILL", running),
+            ("KILL", "--all"),
+        ] {
+            let (mut command, tmp) = (
+                bay.shell(&["run"], "exec /usr/bin/sleep 120"),
+                bay.sandbox.fault_state(),
             );
-            assert_eq!(harness.wait().unwrap().code(), Some(130));
-            assert_eq!(bay.containers("--all"), "", "after {signal}");
+            let mut harness = command
+                .env("TMPDIR", &tmp)
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
+            eventually("a container appears", || !bay.containers(which).is_empty());
+            signal(name, harness.id().into());
+            assert_eq!(
+                harness.wait().unwrap().code(),
+                (name != "KILL").then_some(130)
+            );
+            // The watcher removes folders after containers.
+            eventually("the folders go", || tmp.read_dir().unwrap().count() == 0);
+            assert_eq!(bay.containers("--all"), "", "after {name}");
         }
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn a_cases_sandbox_and_tmp_beat_the_users_variables() {
+    with_each_engine(|bay| {
+        let status =
+            json!({"call": "palace_status", "expect": {"payload": {"palace": "${tmp}/palace"}}});
+        let plain = json!({"title": "t", "steps": [status]});
+        let sandboxed =
+            json!({"title": "t", "env": {"PALACE_PATH": "${tmp}/palace"}, "steps": [status]});
+        bay.sandbox.write("variables", "PALACE_PATH=/data/live\n");
+        for (case, own, options) in [
+            (&sandboxed, "--env=A=1", "-ie PALACE_PATH=/data/live"),
+            (&sandboxed, "--env=A=1", "-i --env-file variables"),
+            (
+                &sandboxed,
+                "--env=PALACE_PATH=/data/live",
+                "-i -e PALACE_PATH",
+            ),
+            (
+                &plain,
+                "--env=PALACE_PATH=${tmp}/palace",
+                "-i -e PALACE_PATH",
+            ),
+            (&plain, "--env=A=1", "-i -e PALACE_PATH=${tmp}/palace"),
+        ] {
+            bay.sandbox.write("case.json", case.to_string());
+            let line = format!("{} run --label {} {options} {IMAGE}", bay.engine, bay.label);
+            let outcome = bay
+                .sandbox
+                .run([OWN_CASE, &["--format=json", own, "--cmd", &line]].concat());
+            assert_eq!(
+                outcome.report().of("case")[0].status,
+                "pass",
+                "{options}: {outcome}"
+            );
+        }
+        let scratch = [OWN_CASE, &["--env=PALACE_PATH=${tmp}/palace"]].concat();
+        let outcome = Outcome::of(&mut bay.command(&scratch));
+        assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
+    });
+}
+
+#[test]
+#[ignore = "needs Docker and Podman"]
+fn an_image_is_pulled_once_and_for_the_platform() {
+    with_each_engine(|bay| {
+        // There is no registry, so a pull only leaves a note.
+        let engine = bay.delayed(r#"[ $1 != pull ] || { echo "$@" >>pulls; exit; }"#);
+        let pulls = |option: &str| {
+            let file = bay.sandbox.write("pulls", "");
+            let outcome = Outcome::of(&mut bay.command(&["smoke", &engine, option]));
+            (outcome.status, std::fs::read_to_string(file).unwrap())
+        };
+        assert_eq!(
+            pulls("--docker-arg=--pull=always"),
+            (Some(0), format!("pull {IMAGE}\n"))
+        );
+        assert_eq!(
+            pulls("--docker-arg=--platform=linux/amd64"),
+            (Some(0), String::new())
+        );
+        let other = format!("pull --platform linux/arm64 {IMAGE}\n");
+        assert_eq!(
+            pulls("--docker-arg=--platform=linux/arm64"),
+            (Some(2), other)
+        );
     });
 }
 
@@ -231,6 +311,26 @@ fn an_engines_failure_is_no_finding() {
         );
         assert_refused(&smoke("--docker-arg=--no-such=1"), &["unknown flag"]);
         assert_refused(&smoke("--docker-arg=--entrypoint=/missing"), &["/missing"]);
+        assert_refused(
+            &smoke("--docker-arg=--restart=always"),
+            &["remove `--restart`"],
+        );
+        let script = bay.sandbox.write("script", "#!/no/interpreter\n");
+        std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+        for init in ["--init=false", "--init"] {
+            let volume = format!("--volume={}:/script", script.display());
+            let options =
+                [init, &volume, "--entrypoint=/script"].map(|word| format!("--docker-arg={word}"));
+            assert_refused(
+                &Outcome::of(bay.command(&["smoke"]).args(options)),
+                &["entry point"],
+            );
+        }
+        // As newer clients end when their daemon is down.
+        let down = bay.delayed("echo failed to connect to the API >&2; exit 1");
+        let outcome = Outcome::of(&mut bay.command(&["smoke", &down, "--docker-arg=--pull=never"]));
+        assert_refused(&outcome, &["does not work", "failed to connect"]);
+        assert!(!outcome.stderr.contains("may be left"), "{outcome}");
         let crash = Outcome::of(&mut bay.shell(&["smoke"], "echo Error: bad >&2; exit 1"));
         assert_eq!(crash.report().ids("fail"), ["server/opens"], "{crash}");
         if bay.engine == "docker" {

@@ -1,6 +1,7 @@
 //! Runs the built `mcp-conform` against real processes.
 
 mod baselines;
+mod cleanup;
 mod cli;
 mod containers;
 mod contract;

@@ -1,8 +1,8 @@
 //! The palace suite keeps to its sandboxes, and leaves nothing behind.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server};
+use crate::support::{MCP_CONFORM, Outcome, Sandbox, free_port, palace_server};
 
 fn palace(sandbox: &Sandbox, args: &[&str]) -> Value {
     Outcome::of(sandbox.command(palace_server()).args(args)).json()
@@ -63,14 +63,133 @@ fn a_target_that_is_tied_to_a_palace_gets_no_write() {
     assert!(!sandbox.path("live").exists());
 }
 
+#[test]
+fn no_case_writes_unless_the_status_proves_the_sandbox() {
+    for status in [
+        json!({"drawers": 5000}),
+        json!({"total_drawers": 0}),
+        json!({"drawers": 5000, "palace": "${env/PALACE_PATH}"}),
+        json!({"error": "No palace found"}),
+    ] {
+        let sandbox = Sandbox::default();
+        let text = json!({"type": "text", "text": {"$$text": status}});
+        let target = sandbox.tampered(json!([
+            {"on": "launch", "do": [{"add_args": ["--palace", "live"]}]},
+            {"on": "request", "tool": "palace_status", "do": [{"result": {"content": [text], "structuredContent": status}}]},
+        ]));
+        let outcome = sandbox.run_json(&["--suite=palace", "--revision=2025-11-25"], &target);
+        let report = outcome.report();
+        let mut passed = report.ids("pass");
+        passed.retain(|id| id.starts_with("palace/") && *id != "palace/upgrade/live-reads");
+        passed.sort_unstable();
+        let readers = [
+            "palace/upgrade/tools-advertised",
+            "palace/upgrade/version-floor",
+        ];
+        assert_eq!(passed, readers, "{status}");
+        assert!(
+            report
+                .ids("fail")
+                .contains(&"palace/upgrade/names-its-palace")
+        );
+        assert!(!sandbox.path("live").exists(), "{status}: {outcome}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_store_under_xdg_data_home_is_in_the_sandbox() {
+    let sandbox = Sandbox::default();
+    let only = "palace/upgrade/drawer-round-trip";
+    let server = r#"exec "$0" --palace "$XDG_DATA_HOME/palace""#;
+    let mut command = sandbox.command(MCP_CONFORM);
+    command.args([
+        "run",
+        "--suite=palace",
+        "--filter",
+        only,
+        "--fail-on-skip",
+        only,
+    ]);
+    command.args(["--", "sh", "-c", server, &palace_server()]);
+    let outcome = Outcome::of(command.env("XDG_DATA_HOME", sandbox.path("live")));
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert!(!sandbox.path("live").exists());
+}
+
+/// A case that finds an empty palace, writes one drawer and goes on with `more`.
+fn writing_case(more: Value) -> String {
+    let note = json!({"wing": "w", "room": "r", "content": "${nonce}"});
+    let steps = json!([count("main", 0), {"call": "palace_add_drawer", "arguments": note}, {"steps": more}]);
+    json!({"title": "t", "steps": steps}).to_string()
+}
+
+fn count(server: &str, drawers: usize) -> Value {
+    json!({"call": "palace_status", "on": server, "expect": {"payload": {"total_drawers": drawers}}})
+}
+
+#[test]
+fn tmp_in_the_target_is_one_folder_for_each_case() {
+    let server = palace_server();
+    for target in [
+        ["--env", "PALACE_PATH=${tmp}/palace", "--", &server],
+        ["--", &server, "--palace", "${tmp}/palace"],
+    ] {
+        let sandbox = Sandbox::default();
+        let restarts =
+            json!([{"restart": "main"}, count("main", 1), {"start": "other"}, count("other", 1)]);
+        let looks = json!([
+            {"file": "palace/palace.json", "expect": {"exists": true}},
+            {"run": ["${targetCommand}", "status"], "expect": {"stdout": {"$$json": {"palace": {"$$regex": "${tmp}"}}}}},
+        ]);
+        sandbox.write("cases/restarts.json", writing_case(restarts));
+        sandbox.write("cases/looks.json", writing_case(looks));
+        let mut command = sandbox.command(MCP_CONFORM);
+        command
+            .args(["run", "--suite=none", "--cases=cases", "--format=json"])
+            .args(target);
+        let outcome = Outcome::of(command.env("TMPDIR", sandbox.fault_state()));
+        let report = outcome.report();
+        let mut cases = report.of("restarts").into_iter().chain(report.of("looks"));
+        assert!(
+            cases.clone().count() == 4 && cases.all(|case| case.status == "pass"),
+            "{outcome}"
+        );
+        assert!(!sandbox.path("${tmp}").exists());
+        assert_eq!(sandbox.fault_state().read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn tmp_in_a_server_that_is_started_for_a_url_is_expanded() {
+    let (sandbox, address) = (Sandbox::default(), format!("127.0.0.1:{}", free_port()));
+    let place = json!([{"call": "palace_status", "expect": {"payload": {"palace": {"$$regex": "case-\\w+.palace$"}}}}]);
+    sandbox.write("case.json", writing_case(place));
+    let url = format!("--url=http://{address}/mcp");
+    let options = [
+        "--suite=none",
+        "--cases=case.json",
+        "--revision=2025-11-25",
+        &url,
+    ];
+    let target = [
+        "--env=PALACE_PATH=${tmp}/palace",
+        "--",
+        &palace_server(),
+        "serve",
+        "--listen",
+        &address,
+    ];
+    let outcome = sandbox.run_json(&options, &target);
+    assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
+}
+
 #[cfg(target_os = "linux")]
 mod clean_up {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::os::unix::process::CommandExt;
     use std::path::Path;
     use std::process::Command;
-
-    use serde_json::json;
 
     use super::*;
 

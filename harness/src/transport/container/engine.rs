@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, Result};
 use crate::text;
 use crate::transport::platform::{self, Group};
+use crate::transport::watcher::{Leftover, Watched};
 
 /// Every container that the harness starts has this label, with a value of its own.
 pub(super) const LABEL: &str = env!("CARGO_PKG_NAME");
@@ -42,6 +43,19 @@ impl Engine {
         command
     }
 
+    /// A variable of the client's environment.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        let given = self.env.iter().rfind(|(known, _)| known == name);
+        (given.map(|(_, value)| value.clone())).or_else(|| std::env::var(name).ok())
+    }
+
+    /// Has the containers with this value of the label removed if the harness is killed.
+    pub(super) fn watch(&self, value: &str) -> Watched {
+        let mut client = self.command();
+        client.args(&self.globals);
+        Watched::new(Leftover::Containers(&client, &filter(value)))
+    }
+
     /// An error with the engine's own last words.
     pub(super) fn failure(&self, what: &str, stderr: &str, fix: &str) -> Error {
         let lines: Vec<&str> = stderr
@@ -54,10 +68,10 @@ impl Engine {
         Error::new(format!("{} {what}{said}", self.program.display()), fix)
     }
 
-    /// Runs a command that an interruption may cut short. The inner error is its stderr.
-    pub(super) async fn attempt(&self, words: &[&str]) -> Result<Result<(), String>> {
+    /// Runs a command that an interruption may cut short. Gives its stdout, or as the inner error its stderr.
+    pub(super) async fn attempt(&self, words: &[&str]) -> Result<Result<String, String>> {
         let mut command = self.subcommand(words);
-        command.stdout(Stdio::null()).stderr(Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = async {
             let (child, _group) = Group::spawn(command.into())?;
             child.wait_with_output().await
@@ -66,7 +80,7 @@ impl Engine {
             self.failure(&format!("cannot be run: {error}"), "", "check `--engine`")
         })?;
         Ok(match output.status.success() {
-            true => Ok(()),
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
         })
     }
@@ -98,7 +112,7 @@ impl Engine {
 
     /// Returns once no container has this value of the label. The engine may be removing one itself.
     pub(super) fn sweep(&self, value: &str) {
-        let filter = format!("label={LABEL}={value}");
+        let filter = filter(value);
         let is_clear = wait_for(ENGINE_TIMEOUT, || {
             let Some(ids) = self.ask(&["ps", "--all", "--quiet", "--filter", &filter]) else {
                 return Some(false);
@@ -114,6 +128,10 @@ impl Engine {
             );
         }
     }
+}
+
+fn filter(value: &str) -> String {
+    format!("label={LABEL}={value}")
 }
 
 /// Blocks until `check` gives a value. What it waits for sends no event.

@@ -1,6 +1,7 @@
 //! Reading a `docker run` or `podman run` command line.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::Path;
 
 use crate::error::{Error, Result};
@@ -19,11 +20,34 @@ const SHORT_SWITCHES: &str = "dDiPqrt";
 pub(super) struct Invocation {
     /// The arguments before the subcommand, which choose the daemon or the store.
     pub globals: Vec<OsString>,
-    /// How many arguments there are up to and with `run`.
-    pub head: usize,
-    /// The options of `run`, without their dashes. A switch has the value `true`.
-    options: Vec<(String, String)>,
+    /// The options of `run`.
+    options: Vec<Flag>,
+    /// The index of the first argument after those options, which is the image or a `--` before it.
+    options_end: usize,
     pub image: Option<String>,
+}
+
+/// One option.
+#[derive(Debug)]
+struct Flag {
+    /// Without its dashes.
+    name: String,
+    /// `true` for a switch.
+    value: String,
+    /// The arguments that spell it.
+    words: Range<usize>,
+    /// The switches that share its first argument, such as the `-i` of `-ie`.
+    switches: Option<String>,
+}
+
+/// When the harness pulls the image. A launch never does, as that would count as the server's start-up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pull {
+    IfMissing,
+    /// Once, before the first launch.
+    First,
+    /// The user has forbidden it, there is no image, or the engine will refuse the option.
+    NotByHarness,
 }
 
 pub(super) fn is_engine(program: &Path) -> bool {
@@ -37,30 +61,42 @@ impl Invocation {
         let words: Vec<String> = (arguments.iter())
             .map(|word| word.to_string_lossy().into_owned())
             .collect();
-        let (_, globals) = options(&words);
+        let (_, globals) = options(&words, 0);
         let head = match &words[globals..] {
             [run, ..] if run == "run" => globals + 1,
             [container, run, ..] if container == "container" && run == "run" => globals + 2,
             _ => return None,
         };
-        let (options, taken) = options(&words[head..]);
+        let (options, options_end) = options(&words, head);
+        let image = words[options_end..].iter().find(|word| *word != "--");
         Some(Self {
             globals: arguments[..globals].to_vec(),
-            head,
             options,
-            image: words.get(head + taken).cloned(),
+            options_end,
+            image: image.cloned(),
         })
     }
 
+    /// Cuts the arguments after the options of `run`, and leaves out each `-e` whose variable `is_replaced`.
+    pub(super) fn split<'a>(
+        &self,
+        arguments: &'a [OsString],
+        is_replaced: impl Fn(&str) -> bool,
+    ) -> (Vec<OsString>, &'a [OsString]) {
+        let (start, end) = arguments.split_at(self.options_end);
+        let mut start = start.to_vec();
+        for flag in self.options.iter().rev() {
+            let variable = flag.value.split('=').next().unwrap_or_default();
+            if ["e", "env"].contains(&flag.name.as_str()) && is_replaced(variable) {
+                start.splice(flag.words.clone(), flag.switches.iter().map(OsString::from));
+            }
+        }
+        (start, end)
+    }
+
     fn values(&self, names: &[&str]) -> impl Iterator<Item = &str> {
-        let named = self
-            .options
-            .iter()
-            .filter(|(name, _)| names.contains(&name.as_str()));
-        named
-            .map(|(_, value)| value.as_str())
-            .collect::<Vec<_>>()
-            .into_iter()
+        let named = (self.options.iter()).filter(|flag| names.contains(&flag.name.as_str()));
+        Vec::from_iter(named.map(|flag| flag.value.as_str())).into_iter()
     }
 
     pub(super) fn value(&self, name: &str) -> Option<&str> {
@@ -71,19 +107,21 @@ impl Invocation {
         (self.values(names).last()).is_some_and(|value| !["false", "0"].contains(&value))
     }
 
-    /// Whether `-e NAME` takes this variable from the client's environment.
-    pub(super) fn forwards(&self, variable: &str) -> bool {
-        self.values(&["e", "env"]).any(|value| value == variable)
+    /// Whether Podman's `-e PREFIX*` takes this variable from the client's environment.
+    pub(super) fn imports(&self, variable: &str) -> bool {
+        let mut prefixes = self
+            .values(&["e", "env"])
+            .filter_map(|value| value.strip_suffix('*'));
+        prefixes.any(|prefix| variable.starts_with(prefix))
     }
 
-    /// Whether the image is one that a registry may have to supply.
-    pub(super) fn may_pull(&self) -> bool {
-        self.value("pull") != Some("never") && !self.is_on(&["rootfs"])
-    }
-
-    /// Whether the harness decides when to pull.
-    pub(super) fn leaves_pull_open(&self) -> bool {
-        self.may_pull() && self.value("pull").is_none()
+    pub(super) fn pull(&self) -> Pull {
+        match self.value("pull") {
+            _ if self.is_on(&["rootfs"]) => Pull::NotByHarness,
+            None | Some("missing") => Pull::IfMissing,
+            Some("always" | "newer") => Pull::First,
+            Some(_) => Pull::NotByHarness,
+        }
     }
 
     /// Refuses options with which no server could be spoken to, or be tracked.
@@ -108,6 +146,11 @@ impl Invocation {
                 "the harness sets `--cidfile` and `--rm` itself, to track and remove each container",
                 "remove `--cidfile` and `--rm=false`",
             )
+        } else if self.value("restart").is_some_and(|policy| policy != "no") {
+            (
+                "`--restart` would hide a crash, and conflicts with the `--rm` that the harness adds",
+                "remove `--restart`",
+            )
         } else {
             return Ok(());
         };
@@ -115,22 +158,28 @@ impl Invocation {
     }
 }
 
-/// The options at the start of `words`, and how many words they take up.
-fn options(words: &[String]) -> (Vec<(String, String)>, usize) {
-    let (mut found, mut rest) = (Vec::new(), words.iter().peekable());
-    while let Some(word) = rest.next_if(|word| word.starts_with('-')) {
-        let mut add = |name: &str, value: Option<&str>, is_switch: bool| {
+/// The options from index `next` on, and the index of the first word after them.
+fn options(words: &[String], mut next: usize) -> (Vec<Flag>, usize) {
+    let mut found = Vec::new();
+    while let Some(word) = (words.get(next)).filter(|word| word.starts_with('-') && *word != "--") {
+        let first = next;
+        next += 1;
+        let mut add = |before: &str, name: &str, value: Option<&str>, is_switch: bool| {
             let value = value.or(is_switch.then_some("true"));
-            let value = value.or_else(|| rest.next().map(String::as_str));
-            found.push((name.to_owned(), value.unwrap_or_default().to_owned()));
+            let value =
+                value.or_else(|| words.get(next).inspect(|_| next += 1).map(String::as_str));
+            found.push(Flag {
+                name: name.to_owned(),
+                value: value.unwrap_or_default().to_owned(),
+                words: first..next,
+                switches: (before != "-").then(|| before.to_owned()),
+            });
         };
-        if word == "--" {
-            break;
-        }
         if let Some(long) = word.strip_prefix("--") {
             match long.split_once('=') {
-                Some((name, value)) => add(name, Some(value), false),
+                Some((name, value)) => add("-", name, Some(value), false),
                 None => add(
+                    "-",
                     long,
                     None,
                     LONG_SWITCHES.split(' ').any(|name| name == long),
@@ -139,17 +188,18 @@ fn options(words: &[String]) -> (Vec<(String, String)>, usize) {
             continue;
         }
         for (index, letter) in word.char_indices().skip(1) {
-            let (name, attached) = word[index..].split_at(letter.len_utf8());
+            let (before, rest) = word.split_at(index);
+            let (name, attached) = rest.split_at(letter.len_utf8());
             if SHORT_SWITCHES.contains(letter) && !attached.starts_with('=') {
-                add(name, None, true);
+                add(before, name, None, true);
             } else {
                 let value = attached.strip_prefix('=').unwrap_or(attached);
-                add(name, (!attached.is_empty()).then_some(value), false);
+                add(before, name, (!attached.is_empty()).then_some(value), false);
                 break;
             }
         }
     }
-    (found, words.len() - rest.count())
+    (found, next)
 }
 
 #[cfg(test)]
@@ -163,10 +213,19 @@ mod tests {
     #[test]
     fn finds_the_image_among_options_and_arguments() {
         let run = read("-H unix://x container run --rm -ie KEY -v a:b --name=n img -t").unwrap();
-        assert_eq!((run.globals.len(), run.head), (2, 4));
+        assert_eq!((run.globals.len(), run.options_end), (2, 10));
         assert_eq!(run.image.as_deref(), Some("img"));
-        assert!(run.forwards("KEY") && run.check(true).is_ok());
+        assert!(run.check(true).is_ok());
         assert!(read("exec -i box run").is_none());
+    }
+
+    #[test]
+    fn leaves_out_every_spelling_of_a_replaced_variable() {
+        let line = "run -ie A=1 -eA --env A --env=A=2 -e AB=3 -l A -- img -e A";
+        let words = Vec::from_iter(line.split(' ').map(OsString::from));
+        let (start, end) = read(line).unwrap().split(&words, |name| name == "A");
+        assert_eq!(start, ["run", "-i", "-e", "AB=3", "-l", "A"]);
+        assert_eq!(end, ["--", "img", "-e", "A"]);
     }
 
     #[test]
@@ -175,6 +234,7 @@ mod tests {
             ("-it", "`-t`"),
             ("-i --tty", "`-t`"),
             ("-di", "`-d`"),
+            ("-i --restart always", "`--restart`"),
             ("--rm", "without `-i`"),
             ("-i=false", "without `-i`"),
             ("-e -i", "without `-i`"),

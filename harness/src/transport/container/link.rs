@@ -3,23 +3,26 @@
 use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use tempfile::TempDir;
+use regex::Regex;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Shared;
 use super::engine::{ENGINE_TIMEOUT, wait_for};
-use crate::transport::{Connection, Delivery, Event, Exit, Process, Stderr};
+use crate::transport::watcher::Watched;
+use crate::transport::{Connection, Delivery, Event, Exit, Folder, Process, Stderr};
 
 /// How long a client gets to finish creating a container, which would otherwise appear after the sweep.
 const CREATION_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Where a launch keeps its id and its variables.
 pub(super) struct LaunchFiles {
-    pub folder: TempDir,
+    pub folder: Folder,
     pub label: String,
+    pub _watched: Watched,
 }
 
 impl LaunchFiles {
@@ -105,7 +108,18 @@ impl State {
         let stderr = client.stderr().tail;
         let may_exist = self.has_written.get() || self.id().is_some();
         if !may_exist && exit != Exit::Status(0) && !self.was_killed.get() {
+            // Each release words a daemon that is down in its own way, so the engine is asked.
+            if self.shared.is_down.get() || self.shared.engine.ask(&["version"]).is_none() {
+                self.shared.is_down.set(true);
+                let fix = "start the engine, and check that you may use it";
+                return self.shared.fail("does not work", &stderr, fix);
+            }
             self.shared.was_refused.set(true);
+        }
+        if exit != Exit::Status(0) && !self.has_written.get() && is_failed_exec(&stderr) {
+            let fix =
+                "check that it is built for this machine, and the interpreter on its `#!` line";
+            (self.shared).fail("could not start the entry point", &stderr, fix);
         }
         // Two copies cannot have one name or port. The run finds that out by trying again alone.
         let is_contention = self.alone_at != Some(self.shared.started.get())
@@ -132,10 +146,21 @@ fn is_engine_failure(exit: Exit, stderr: &str, may_exist: bool) -> bool {
             || line.contains("error waiting for container")
             || (is_podmans && line.contains("OCI "));
         let is_of_creation = line.starts_with("docker: ")
-            || line.starts_with("Cannot connect to the Docker daemon")
             || (is_reserved && (is_podmans || line.contains("run --help")));
         (is_reserved && is_of_start) || (!may_exist && is_of_creation)
     })
+}
+
+/// Whether the runtime or an `--init` program could not execute the entry point. The engine has
+/// reported a successful start by then, so the only sign is one line, after any warnings of the client.
+fn is_failed_exec(stderr: &str) -> bool {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let runc = r"^exec \S+: (exec format error|no such file or directory|permission denied)$";
+        let others = r"exec user process caused|exec container process|failed to exec pid1";
+        Regex::new(&format!(r"{runc}|{others}|^\[FATAL tini \(\d+\)\] exec ")).expect("it is valid")
+    });
+    let lines = Vec::from_iter(stderr.lines().filter(|line| !line.starts_with("WARN")));
+    matches!(lines[..], [line] if LINE.is_match(line))
 }
 
 impl Container {
@@ -201,6 +226,7 @@ impl Drop for Container {
         match state.exit.get() {
             // A client that ends well has waited for `--rm`.
             Some(Exit::Status(0)) => return,
+            Some(_) if state.shared.is_down.get() && state.id().is_none() => return,
             Some(_) => {}
             None => {
                 state.shared.running.update(|count| count - 1);
@@ -218,6 +244,20 @@ impl Drop for Container {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_lone_line_of_the_runtime_is_a_failed_exec() {
+        assert!(is_failed_exec(
+            "WARNING: platform\nexec /x: exec format error\n"
+        ));
+        assert!(is_failed_exec(
+            "[FATAL tini (7)] exec /x failed: Permission denied\n"
+        ));
+        assert!(!is_failed_exec(
+            "starting\nexec /helper: exec format error\n"
+        ));
+        assert!(!is_failed_exec("open /data: no such file or directory\n"));
+    }
 
     #[test]
     fn a_servers_own_failure_is_not_the_engines() {

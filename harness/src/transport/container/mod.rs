@@ -14,11 +14,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use engine::{Engine, LABEL};
-use invocation::{ENGINES, Invocation};
+use invocation::{ENGINES, Invocation, Pull};
 use link::LaunchFiles;
 use tokio::process::Command;
 
-use super::{Connection, Image, Launch, Target};
+use super::{Connection, Folder, Image, Launch, Target, scratch};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -64,7 +64,6 @@ impl Image {
 pub(super) struct Containers {
     shared: Rc<Shared>,
     invocation: Invocation,
-    arguments: Vec<OsString>,
     /// The target's variables, where they are for the container and not for the client.
     env: Vec<(String, String)>,
     lent: RefCell<BTreeSet<PathBuf>>,
@@ -79,6 +78,8 @@ struct Shared {
     running: Cell<usize>,
     /// Whether a client has failed with no sign of a container, as it does when the image is missing.
     was_refused: Cell<bool>,
+    /// Whether the engine has been found not to work at all, as when its daemon is down.
+    is_down: Cell<bool>,
 }
 
 impl Shared {
@@ -100,10 +101,9 @@ impl Containers {
         };
         invocation.check(target.url.is_none())?;
         // A host gives its variables to the command that it runs, which forwards those named by `-e`.
-        let (inside, outside) = match is_ours {
-            true => (target.env.clone(), Vec::new()),
-            false => (Vec::new(), target.env.clone()),
-        };
+        // One that names `${tmp}` is for the server in any case: the client has no use for that folder.
+        let (inside, outside) = (target.env.iter().cloned())
+            .partition(|(_, value)| is_ours || scratch::mentions_tmp(value));
         let engine = Engine {
             program: program.to_owned(),
             globals: invocation.globals.clone(),
@@ -117,9 +117,9 @@ impl Containers {
                 started: Cell::new(0),
                 running: Cell::new(0),
                 was_refused: Cell::new(false),
+                is_down: Cell::new(false),
             }),
             invocation,
-            arguments: arguments.to_vec(),
             env: inside,
             lent: RefCell::default(),
             last_label: RefCell::default(),
@@ -135,20 +135,30 @@ impl Containers {
     ) -> Result<bool> {
         let (engine, run) = (&self.shared.engine, &self.invocation);
         // Asking beforehand would add a call to the engine to every run.
-        let is_due = match run.leaves_pull_open() {
-            true => self.shared.was_refused.get(),
-            false => run.may_pull() && self.shared.started.get() == 0,
+        let is_due = match run.pull() {
+            Pull::IfMissing => self.shared.was_refused.get(),
+            Pull::First => self.shared.started.get() == 0,
+            Pull::NotByHarness => false,
         };
         let Some(image) = run.image.as_deref().filter(|_| is_due) else {
             return Ok(false);
         };
-        let words = ["image", "inspect", "--format", "{{.Id}}", image];
+        let words = [
+            "image",
+            "inspect",
+            "--format",
+            "{{.Os}}/{{.Architecture}}",
+            image,
+        ];
         let inspected = tokio::time::timeout(time_limit, engine.attempt(&words)).await;
         let inspected = inspected.map_err(|_| {
             let what = format!("did not answer within {}", text::duration(time_limit));
             engine.failure(&what, "", "check that its daemon works")
         })??;
-        if inspected.is_ok() && !matches!(run.value("pull"), Some("always" | "newer")) {
+        let wanted = (run.value("platform").map(str::to_owned))
+            .or_else(|| engine.variable("DOCKER_DEFAULT_PLATFORM"));
+        let is_present = inspected.is_ok_and(|found| fits(&found, &wanted.unwrap_or_default()));
+        if is_present && run.pull() == Pull::IfMissing {
             return Ok(false);
         }
         announce(&format!("pulling {image}"));
@@ -174,31 +184,38 @@ impl Containers {
         self.shared.failure.borrow().clone().map_or(Ok(()), Err)
     }
 
-    /// `label` is unique to this launch. `spawn` starts the client under the tag that it is given.
+    /// `arguments` are the engine's, with `${tmp}` expanded. `label` is unique to this launch.
+    /// `spawn` starts the client under the tag that it is given.
     pub(super) fn launch(
         &self,
+        arguments: &[OsString],
         launch: &Launch,
         label: &str,
         spawn: impl FnOnce(Command, &str) -> io::Result<Connection>,
     ) -> io::Result<Connection> {
         let files = LaunchFiles {
-            folder: tempfile::TempDir::with_prefix("mcp-conform-container-")?,
+            folder: Folder::new("mcp-conform-container-")?,
             label: label.to_owned(),
+            _watched: self.shared.engine.watch(label),
         };
         self.last_label.replace(label.to_owned());
-        let (head, tail) = self.arguments.split_at(self.invocation.head);
+        let variables = scratch::environment(&self.env, &launch.env, launch.tmp());
+        let variables = BTreeMap::from_iter(variables);
+        // An engine lets every `-e` beat every file of variables, so those that would beat ours are left out.
+        let (start, end) = (self.invocation).split(arguments, |name| variables.contains_key(name));
         let mut command = Command::from(self.shared.engine.command());
+        // Ours follow the user's options, since the last of a kind wins.
         // Without the timeout, Podman's `rm --force` would wait for a server that ignores TERM.
-        command.args(head).args(["--rm", "--stop-timeout=0"]);
-        command.args(self.invocation.leaves_pull_open().then_some("--pull=never"));
+        command.args(start).args(["--rm", "--stop-timeout=0"]);
+        command.args((self.invocation.pull() != Pull::NotByHarness).then_some("--pull=never"));
         command.arg(format!("--label={LABEL}={label}"));
         command.arg("--cidfile").arg(files.id_file());
-        if let Some(folder) = &launch.tmp {
+        if let Some(folder) = launch.tmp() {
             command.arg(mounts::lend(folder)?);
-            self.lent.borrow_mut().insert(folder.clone());
+            self.lent.borrow_mut().insert(folder.to_owned());
         }
-        self.pass_variables(&mut command, launch, files.folder.path())?;
-        command.args(tail).args(&launch.args);
+        self.pass_variables(&mut command, variables, files.folder.path())?;
+        command.args(end).args(&launch.args);
         Ok(link::wrap(
             spawn(command, UNSWEPT)?,
             self.shared.clone(),
@@ -210,17 +227,16 @@ impl Containers {
     fn pass_variables(
         &self,
         command: &mut Command,
-        launch: &Launch,
+        variables: BTreeMap<String, String>,
         folder: &Path,
     ) -> io::Result<()> {
-        let latest: BTreeMap<_, _> = self.env.iter().chain(&launch.env).cloned().collect();
         let mut lines = String::new();
-        for (name, value) in latest {
+        for (name, value) in variables {
             let line = format!("{name}={value}");
             let fits = line.len() < LONGEST_FILED
                 && !line.contains(['\n', '\r', '\0'])
                 && !name.contains(|c: char| c == '#' || c.is_whitespace());
-            if fits && !self.invocation.forwards(&name) {
+            if fits && !self.invocation.imports(&name) {
                 lines.extend([&line, "\n"]);
             } else {
                 command.arg(format!("--env={name}")).env(name, value);
@@ -234,6 +250,15 @@ impl Containers {
         }
         Ok(())
     }
+}
+
+/// Whether an image for `found`, such as `linux/amd64`, will do for `wanted`, which may leave parts out.
+fn fits(found: &str, wanted: &str) -> bool {
+    let wanted = (wanted.to_ascii_lowercase())
+        .replace("x86_64", "amd64")
+        .replace("aarch64", "arm64");
+    let mut parts = wanted.split_terminator('/').take(2);
+    parts.all(|part| found.trim().split('/').any(|known| known == part))
 }
 
 impl Drop for Containers {

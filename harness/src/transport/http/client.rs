@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use http_body_util::{BodyExt, Full};
 use hyper::Uri;
 use hyper::body::Incoming;
@@ -15,6 +16,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 
+use super::sessions::OpenSessions;
 use super::sse::SseParser;
 use super::{Failure, Head, Headers, Piece, Request, Url};
 use crate::transport::lines::ENDLESS_FACTOR;
@@ -22,11 +24,15 @@ use crate::transport::lines::ENDLESS_FACTOR;
 const MAX_HEADERS: usize = 1000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// How long the end of a run waits for the sessions that are still open to be ended.
+const DELETE_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// Each request has a connection of its own: a reused one may be closed just as it is used, which would read as the server's fault.
 pub(crate) struct Client {
     max_message: usize,
     /// Made when first needed, since it reads the system's certificates.
     secure: OnceCell<Result<HttpsConnector<HttpConnector>, String>>,
+    sessions: OpenSessions,
 }
 
 /// What follows a response's head. Dropping it closes the connection.
@@ -45,6 +51,7 @@ impl Client {
         Self {
             max_message,
             secure: OnceCell::new(),
+            sessions: OpenSessions::default(),
         }
     }
 
@@ -79,21 +86,22 @@ impl Client {
         tokio::net::TcpStream::connect(url.address()).await.is_ok()
     }
 
-    pub(crate) async fn send(&self, request: Request) -> Result<(Head, Body), Failure> {
+    pub(crate) async fn send(&self, mut request: Request) -> Result<(Head, Body), Failure> {
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder
             .pool_max_idle_per_host(0)
             .http1_max_headers(MAX_HEADERS)
             .http1_title_case_headers(!request.lower_case);
         let is_secure = request.url.is_secure;
-        let request = convert(request).map_err(|error| Failure::Unsendable(error.to_string()))?;
+        let outgoing =
+            convert(&mut request).map_err(|error| Failure::Unsendable(error.to_string()))?;
         let response = if is_secure {
             let connector = self.secure.get_or_init(secure_connector).clone();
             builder
                 .build(connector.map_err(Failure::Tls)?)
-                .request(request)
+                .request(outgoing)
         } else {
-            builder.build(plain_connector()).request(request)
+            builder.build(plain_connector()).request(outgoing)
         };
         let (parts, incoming) = response.await.map_err(classify)?.into_parts();
         let mut head = Head {
@@ -107,6 +115,7 @@ impl Client {
                 .collect();
             head.headers.set(name.as_str(), values.join(", "));
         }
+        self.sessions.observe(&request, &head);
         let body = Body {
             incoming: Some(incoming),
             limit: self.max_message,
@@ -116,6 +125,36 @@ impl Client {
             ready: VecDeque::new(),
         };
         Ok((head, body))
+    }
+
+    /// Ends the sessions that are still open, as after an interruption.
+    /// It blocks, on a runtime of its own, so that it also works while a run is dropped.
+    pub(crate) fn end_sessions(&self) {
+        let (deletes, max_message) = (self.sessions.take_deletes(), self.max_message);
+        if deletes.is_empty() {
+            return;
+        }
+        let send_all = move || -> std::io::Result<()> {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?;
+            let client = Self::new(max_message);
+            let all = join_all(deletes.into_iter().map(|delete| client.send(delete)));
+            runtime.block_on(async { drop(tokio::time::timeout(DELETE_TIMEOUT, all).await) });
+            // A name lookup that hangs cannot be cancelled, and is not waited for.
+            runtime.shutdown_background();
+            Ok(())
+        };
+        // A server need not let a client end its session, so a failure here is nobody's fault.
+        let _ = std::thread::Builder::new()
+            .spawn(send_all)
+            .map(|thread| thread.join());
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.end_sessions();
     }
 }
 
@@ -171,7 +210,8 @@ impl Body {
     }
 }
 
-fn convert(request: Request) -> Result<hyper::Request<Full<Bytes>>, hyper::http::Error> {
+/// Takes the body out of `request`.
+fn convert(request: &mut Request) -> Result<hyper::Request<Full<Bytes>>, hyper::http::Error> {
     let mut builder = hyper::Request::builder()
         .method(request.method.as_str())
         .uri(format!("{}{}", request.url, request.url.query));
@@ -181,7 +221,7 @@ fn convert(request: Request) -> Result<hyper::Request<Full<Bytes>>, hyper::http:
             HeaderValue::from_bytes(value.as_bytes())?,
         );
     }
-    builder.body(Full::new(request.body.into()))
+    builder.body(Full::new(std::mem::take(&mut request.body).into()))
 }
 
 fn plain_connector() -> HttpConnector {

@@ -8,6 +8,8 @@ mod link;
 mod message;
 mod mirror;
 mod remote;
+#[cfg(feature = "http")]
+mod sessions;
 mod sse;
 
 pub(crate) use client::Client;

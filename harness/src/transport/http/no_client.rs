@@ -21,6 +21,8 @@ impl Client {
         false
     }
 
+    pub(crate) fn end_sessions(&self) {}
+
     pub(crate) async fn send(&self, _request: Request) -> Result<(Head, Body), Failure> {
         Err(Failure::Unsendable(MISSING.to_owned()))
     }

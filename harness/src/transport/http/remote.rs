@@ -15,7 +15,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 /// Long enough to see a connection time out.
 const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(12);
 
-/// Opens sessions. Dropping it stops a server that it started.
+/// Opens sessions. Dropping it ends those that are left, and stops a server that it started.
 pub(crate) struct Remote {
     endpoint: Rc<Endpoint>,
     has_command: bool,
@@ -114,6 +114,7 @@ impl Remote {
 
 impl Drop for Remote {
     fn drop(&mut self) {
+        self.endpoint.client.end_sessions();
         let Some(host) = self.endpoint.release() else {
             return;
         };

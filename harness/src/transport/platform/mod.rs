@@ -15,10 +15,27 @@ pub(crate) use windows::*;
 /// Every process that the harness starts inherits this variable, even one that leaves its group.
 pub(super) const MARKER_VARIABLE: &str = "MCP_CONFORM_LAUNCH";
 
+/// While this exists, the [`Signals`] ask the run to stop instead of ending the process.
+pub(crate) struct Interruptions {
+    signals: Signals,
+    _caught: Caught,
+}
+
+impl Interruptions {
+    pub(crate) fn catch() -> std::io::Result<Self> {
+        Ok(Self {
+            _caught: Caught::new()?,
+            signals: Signals::listen()?,
+        })
+    }
+
+    pub(crate) async fn next(&mut self) {
+        self.signals.next().await;
+    }
+}
+
 /// Starts listening at once, and completes on the first of the [`Signals`].
 pub(crate) fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    let mut signals = Signals::listen()?;
-    Ok(async move {
-        signals.next().await;
-    })
+    let mut interruptions = Interruptions::catch()?;
+    Ok(async move { interruptions.next().await })
 }

@@ -8,6 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{
@@ -19,6 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::MARKER_VARIABLE;
 use super::procfs::{self, Running};
 use crate::transport::Exit;
+use crate::transport::watcher::{Leftover, Watched};
 
 /// A process and what it starts. The whole group is killed on drop.
 pub(crate) struct Group {
@@ -28,6 +31,7 @@ pub(crate) struct Group {
     /// The same for its stdout.
     output: Option<PathBuf>,
     descendants: RefCell<Vec<Running>>,
+    _watched: Watched,
 }
 
 impl Group {
@@ -47,6 +51,7 @@ impl Group {
                 input,
                 output,
                 descendants: RefCell::default(),
+                _watched: Watched::new(Leftover::Group(leader.as_raw_pid())),
             },
         ))
     }
@@ -191,6 +196,38 @@ impl Signals {
             _ = terminate.recv() => Signal::TERM,
             _ = hangup.recv() => Signal::HUP,
         }
+    }
+}
+
+/// Tokio never removes a signal handler, so after a run the signals would be ignored: while the
+/// report waits on a full pipe, or the user's other tests run. They get their default action back
+/// whenever no `Caught` exists.
+pub(super) struct Caught(Arc<AtomicBool>);
+
+/// How many `Caught` exist, and the flag that switches the default action on.
+static CAUGHT: Mutex<(usize, Option<Arc<AtomicBool>>)> = Mutex::new((0, None));
+
+impl Caught {
+    pub(super) fn new() -> io::Result<Self> {
+        let (count, flag) = &mut *CAUGHT.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_first = flag.is_none();
+        let is_fatal = flag.get_or_insert_default();
+        if is_first {
+            for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+                signal_hook::flag::register_conditional_default(signal.as_raw(), is_fatal.clone())?;
+            }
+        }
+        is_fatal.store(false, Ordering::SeqCst);
+        *count += 1;
+        Ok(Self(is_fatal.clone()))
+    }
+}
+
+impl Drop for Caught {
+    fn drop(&mut self) {
+        let (count, _) = &mut *CAUGHT.lock().unwrap_or_else(PoisonError::into_inner);
+        *count -= 1;
+        self.0.store(*count == 0, Ordering::SeqCst);
     }
 }
 

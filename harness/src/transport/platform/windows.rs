@@ -99,6 +99,15 @@ impl Signals {
     }
 }
 
+/// Here Tokio itself lets the default action happen when nothing listens.
+pub(super) struct Caught;
+
+impl Caught {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self)
+    }
+}
+
 /// Puts a command out of reach of the console's Ctrl-C.
 pub(crate) fn shield_from_interrupts(command: &mut std::process::Command) {
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;

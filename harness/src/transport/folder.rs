@@ -1,19 +1,56 @@
 //! Temporary folders that go away whatever was done in them.
 
 use std::fs;
+use std::io;
 use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::transport::platform;
+use super::platform;
+use super::watcher::{Leftover, Watched};
 
 /// Is removed on drop, even if a case or its server has made parts of it unwritable.
-pub(super) struct Folder(pub TempDir);
+#[derive(Debug)]
+pub(crate) struct Folder {
+    folder: TempDir,
+    _watched: Option<Watched>,
+}
+
+impl Folder {
+    /// In the system's temporary folder, closed to other users, and removed even if the harness is killed.
+    pub(crate) fn new(prefix: &str) -> io::Result<Self> {
+        let folder = TempDir::with_prefix_in(prefix, platform::temporary_folder())?;
+        let watched = Watched::new(Leftover::Folder(folder.path()));
+        platform::set_mode(folder.path(), 0o700)?;
+        Ok(Self {
+            folder,
+            _watched: Some(watched),
+        })
+    }
+
+    pub(super) fn subfolder(&self, prefix: &str) -> io::Result<Self> {
+        TempDir::with_prefix_in(prefix, self.path()).map(Self::from)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+impl From<TempDir> for Folder {
+    fn from(folder: TempDir) -> Self {
+        Self {
+            folder,
+            _watched: None,
+        }
+    }
+}
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        if fs::remove_dir_all(self.0.path()).is_err() {
-            unlock(self.0.path());
+        // After this, the `TempDir` tries once more.
+        if fs::remove_dir_all(self.path()).is_err() {
+            unlock(self.path());
         }
     }
 }
