@@ -57,6 +57,22 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing)
     })
 }
 
+/// Makes a new file that only the user can read. On Windows it has the permissions of its folder.
+pub(crate) fn create_private(path: &Path) -> std::io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)
+}
+
+/// The same for a folder.
+pub(crate) fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let builder = &mut std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
+    builder.create(path)
+}
+
 /// Finds out before a run, and without touching it, that `path` could not be replaced afterwards.
 pub(crate) fn require_writable(path: &Path) -> Result<()> {
     let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
@@ -92,7 +108,7 @@ pub(crate) fn behind_links(path: &Path) -> PathBuf {
     (path.canonicalize().ok().or_else(in_folder)).unwrap_or_else(|| path.to_owned())
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     let parent = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());

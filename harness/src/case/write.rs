@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::secrets;
+
 /// The keys of a case and of a step, in the order that people write them. Others follow by name.
 const ORDER: &str = "format title description level requires vars client open steps \
     call request list notify await cancel stop arguments params as expect";
@@ -13,17 +15,30 @@ pub(crate) fn escape(text: &str) -> String {
     text.replace("${", "$${")
 }
 
-/// The template that renders as `value`.
+/// The template that renders as `value`, with a variable of the environment for each secret.
 pub(crate) fn literal(value: &Value) -> Value {
     match value {
-        Value::String(text) => escape(text).into(),
+        Value::String(text) => without_secrets(text).into(),
         Value::Array(items) => items.iter().map(literal).collect(),
         Value::Object(members) => members
             .iter()
-            .map(|(name, member)| (escape(name), literal(member)))
+            .map(|(name, member)| (without_secrets(name), literal(member)))
             .collect(),
         other => other.clone(),
     }
+}
+
+/// A mask would send another value, and the case could then pass for that reason. An unset variable is an error.
+fn without_secrets(text: &str) -> String {
+    let (mut template, mut done) = (String::new(), 0);
+    for span in secrets::spans(text) {
+        let mut variables = secrets::in_environment().into_iter();
+        let holder = variables.find(|(_, value)| *value == text[span.clone()]);
+        let name = holder.map_or_else(|| "SECRET".to_owned(), |(name, _)| name);
+        template += &format!("{}${{env.{name}}}", escape(&text[done..span.start]));
+        done = span.end;
+    }
+    template + &escape(&text[done..])
 }
 
 /// The pattern for the result of a `call` that may have failed.

@@ -1,5 +1,7 @@
 //! `snapshot`.
 
+use std::path::Path;
+
 use super::args::SnapshotArgs;
 use super::output;
 use super::target::Prepared;
@@ -10,8 +12,9 @@ use crate::plan::Selection;
 use crate::report::terminal::Terminal;
 use crate::rules::{lifetime, wire};
 use crate::runner::{Exit, Stopped};
+use crate::settings::RevisionChoice;
+use crate::text;
 use crate::verdict::{CheckResult, Skip, Status};
-use crate::{secrets, text};
 
 pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     let existing = Existing::forced(args.force);
@@ -20,26 +23,31 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     let settings = &mut prepared.settings;
     settings.suites.clear();
     settings.gates.is_snapshot = true;
+    let earlier = earlier_contract(&args.out, &settings.revisions)?;
     let selection = Selection::new(settings)?;
     let (report, mut recorded) =
-        crate::runner::run_and_inspect(settings, &selection, &|_| {}, |server_infos| {
-            Contract::record(server_infos).map(|made| (made.render(), made.describe()))
-        })?;
+        crate::runner::run_and_inspect(settings, &selection, &|_| {}, Contract::record)?;
     if report.results.iter().any(is_obstacle) {
         recorded = Err("the server could not be opened and listed in full".to_owned());
     }
 
     let path = args.out.display();
-    match recorded {
-        Ok((json, eras)) => {
-            files::write_atomically(&args.out, text::inert_json(&json).as_bytes(), existing)?;
-            output::print(&format!("wrote {path}\n  {}\n", eras.join("\n  ")))?;
-            // Masking it would make the contract differ from the server.
-            if secrets::mask(&json) != json {
-                output::complain(format!(
-                    "note: the server put what looks like a secret into {path}: read it before you commit it"
-                ));
-            }
+    let masked = recorded.and_then(|mut contract| {
+        earlier
+            .into_iter()
+            .for_each(|earlier| contract.keep_other_eras(earlier));
+        Ok((contract.mask()?, contract))
+    });
+    match masked {
+        Ok((note, contract)) => {
+            let json = text::inert_json(&contract.render());
+            files::write_atomically(&args.out, json.as_bytes(), existing)?;
+            output::print(&format!(
+                "wrote {path}\n  {}\n",
+                contract.describe().join("\n  ")
+            ))?;
+            note.into_iter()
+                .for_each(|note| output::complain(format!("note: {note}")));
             Ok(Exit::Clean)
         }
         Err(why) => {
@@ -59,6 +67,30 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
             Ok(Exit::ChecksFailed)
         }
     }
+}
+
+/// The contract at `out`, if the run is not going to look at both eras. What it does not look at has to stay.
+fn earlier_contract(out: &Path, revisions: &RevisionChoice) -> Result<Option<Contract>, Error> {
+    let RevisionChoice::Named(named) = revisions else {
+        return Ok(None);
+    };
+    let is_one_era = named.windows(2).all(|pair| pair[0].era() == pair[1].era());
+    let has_contents = out
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > 0);
+    if !is_one_era || !has_contents {
+        return Ok(None);
+    }
+    Contract::read(out).map(Some).map_err(|error| {
+        output::complain(error);
+        Error::new(
+            format!(
+                "{} was not replaced, since its other era could not be kept",
+                out.display()
+            ),
+            "repair or remove the file, or leave out `--revision`",
+        )
+    })
 }
 
 /// A finding which means that an era, or a part of a list, may have gone unseen.

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Input, Intent, OMITTED_ARGUMENTS, REFUSES_INVALID, SETS_IS_ERROR};
-use crate::case::write::{any_result, escape, literal, render};
+use crate::case::write::{any_result, literal, render};
 use crate::error::{Error, Result};
 use crate::files::{Existing, write_atomically};
+use crate::secrets;
 use crate::session::Entry;
 
 /// Writes the case in which the last of `calls` shows `found`. A file that holds anything else is left alone.
@@ -23,7 +24,7 @@ pub(crate) fn save(folder: &Path, tool: &str, calls: &[Input], found: &Entry) ->
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let stem = format!(
         "{}-{check}",
-        String::from_iter(tool.chars().take(80).map(plain))
+        String::from_iter(secrets::mask(tool).chars().take(80).map(plain))
     );
     let mut path = folder.join(format!("{stem}.json"));
     for number in 2.. {
@@ -39,18 +40,18 @@ pub(crate) fn save(folder: &Path, tool: &str, calls: &[Input], found: &Entry) ->
 }
 
 fn case(tool: &str, calls: &[Input], found: &Entry) -> Value {
+    let name = literal(&tool.into());
     let either = |result: Value| json!({"anyOf": [{"result": result}, {"error": {}}]});
     let call = |input: &Input| match &input.arguments {
         Some(arguments) => {
-            json!({"call": escape(tool), "arguments": literal(arguments), "expect": either(any_result())})
+            json!({"call": name, "arguments": literal(arguments), "expect": either(any_result())})
         }
         None => {
-            json!({"request": "tools/call", "params": {"name": escape(tool)}, "expect": either(json!({}))})
+            json!({"request": "tools/call", "params": {"name": name}, "expect": either(json!({}))})
         }
     };
     // The listing tells the wire rules the tool's output schema.
-    let mut steps =
-        vec![json!({"list": "tools", "expect": {"$$contains": [{"name": escape(tool)}]}})];
+    let mut steps = vec![json!({"list": "tools", "expect": {"$$contains": [{"name": name}]}})];
     steps.extend(calls.iter().map(call));
 
     let is_valid = calls
@@ -71,7 +72,7 @@ fn case(tool: &str, calls: &[Input], found: &Entry) -> Value {
     }
     json!({
         "format": 1,
-        "title": format!("{tool}: {}", found.rule.title),
+        "title": format!("{}: {}", secrets::mask(tool), found.rule.title),
         "description": format!("Found by probing, as {id}."),
         "level": found.level.name(),
         "steps": steps,

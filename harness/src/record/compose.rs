@@ -110,21 +110,21 @@ impl<'a> Composer<'a> {
         } = self.transcript;
         let writer = &mut self.writer;
         for answer in from_server.iter().filter_map(Sent::result) {
-            writer.speller.note_secrets("", answer, true);
+            writer.speller.note_secrets(answer, true);
         }
         for (now, moment) in moments.iter().enumerate() {
             match *moment {
                 Moment::Sent(index) => {
                     writer
                         .speller
-                        .note_secrets("", &from_client[index].params, true);
+                        .note_secrets(&from_client[index].params, true);
                     writer.note_sent(now, "", &from_client[index].params);
                 }
                 Moment::Answered(index) => {
                     let reply = from_client[index].reply.as_ref();
                     writer
                         .speller
-                        .note_secrets("", reply.unwrap_or(&Value::Null), false);
+                        .note_secrets(reply.unwrap_or(&Value::Null), false);
                 }
                 Moment::Cancelled(_) => {}
             }

@@ -1,9 +1,7 @@
 //! Writing recorded text so that it holds no secret, and means itself to the case language.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use crate::case::write::escape;
@@ -16,11 +14,6 @@ const MAX_PARTS: usize = 500;
 
 /// The variable that spells a `$` where the language would read it as its own.
 const DOLLAR: &str = "dollar";
-
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = r"\bBearer ([\w.~+/=-]{16,})|\b((?:sk-|gh[pousr]_|github_pat_|xox[abps]-|AKIA)[\w-]{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)|://[^/\s:@]+:([^/\s@]{6,})@|[?&;](?i:\w*(?:api_?key|access_token|password|secret))=([^&;\s]{6,})";
-    Regex::new(shapes).expect("the expression is valid")
-});
 
 /// A part of a string.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,14 +49,8 @@ impl Speller {
             names: ["env", DOLLAR].map(str::to_owned).into(),
             ..Self::default()
         };
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        for (name, value) in BTreeMap::from_iter(variables) {
-            let holds_password = value.contains("://");
-            if (secrets::looks_secret(&name) || holds_password) && secrets::mask(&value) != value {
-                speller.replace(&value, Piece::Variable(format!("env.{name}")));
-            }
+        for (name, value) in secrets::in_environment() {
+            speller.replace(&value, Piece::Variable(format!("env.{name}")));
         }
         speller
     }
@@ -113,35 +100,10 @@ impl Speller {
     }
 
     /// Notes the secrets in a message. What the client supplies becomes a variable; the server's own match anything.
-    pub(super) fn note_secrets(&mut self, key: &str, value: &Value, by_client: bool) {
-        match value {
-            Value::String(text) if is_secret_member(key) => self.note_secret(key, text, by_client),
-            Value::String(text) => match parse_embedded(text) {
-                Some(inner) => self.note_secrets("", &inner, by_client),
-                None => {
-                    for found in CREDENTIAL.captures_iter(text) {
-                        let secret = found.iter().skip(1).flatten().next();
-                        secret
-                            .into_iter()
-                            .for_each(|it| self.note_secret("secret", it.as_str(), by_client));
-                    }
-                }
-            },
-            Value::Array(items) => items
-                .iter()
-                .for_each(|item| self.note_secrets(key, item, by_client)),
-            Value::Object(members) => {
-                for (name, member) in members {
-                    // All of `credentials` is secret, but not the schema of a member called `password`.
-                    let inherits = is_secret_member(key)
-                        && !is_schema(value)
-                        && name != "type"
-                        && !is_secret_member(name);
-                    self.note_secrets(if inherits { key } else { name }, member, by_client);
-                }
-            }
-            _ => {}
-        }
+    pub(super) fn note_secrets(&mut self, message: &Value, by_client: bool) {
+        secrets::in_message(message, &mut |name, secret| {
+            self.note_secret(name, secret, by_client)
+        });
     }
 
     fn note_secret(&mut self, key: &str, value: &str, by_client: bool) {
@@ -171,9 +133,14 @@ impl Speller {
             pieces = split(pieces, |text| between(text, part, &self.stand_ins[part]));
         }
         // What remains are secrets in another spelling, and those of the command line.
-        split(pieces, |text| match secrets::mask(text) {
-            masked if masked == text => vec![Piece::Text(text.to_owned())],
-            masked => between(&masked, secrets::MASK, &ANYTHING),
+        split(pieces, |text| {
+            let (mut pieces, mut done) = (Vec::new(), 0);
+            for span in secrets::spans(text) {
+                pieces.extend([Piece::Text(text[done..span.start].to_owned()), ANYTHING]);
+                done = span.end;
+            }
+            pieces.push(Piece::Text(text[done..].to_owned()));
+            pieces
         })
     }
 
@@ -243,21 +210,4 @@ pub(super) fn between(text: &str, separator: &str, stand_in: &Piece) -> Vec<Piec
         .split(separator)
         .flat_map(|part| [stand_in.clone(), Piece::Text(part.to_owned())]);
     pairs.skip(1).collect()
-}
-
-fn is_schema(value: &Value) -> bool {
-    let types = [
-        "array", "boolean", "integer", "null", "number", "object", "string",
-    ];
-    value["type"].is_array() || types.iter().any(|name| value["type"] == *name)
-}
-
-/// As for a variable, except that in data a key, a page token or a signature is ordinary.
-fn is_secret_member(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let has = |words: &str| words.split(' ').any(|word| name.contains(word));
-    let is_plain_key = has("key") && !has("api access auth private secret sign crypt licen");
-    secrets::looks_secret(&name)
-        && !is_plain_key
-        && !has("progress page next continuation signature")
 }

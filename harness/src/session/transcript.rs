@@ -1,12 +1,15 @@
 //! Writing down all that crosses one connection.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::Instant;
 
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
@@ -30,7 +33,7 @@ pub(crate) struct Transcripts {
 impl Transcripts {
     pub(crate) fn open(folder: &Path) -> Result<Rc<Self>> {
         if !folder.is_dir()
-            && let Err(error) = std::fs::create_dir(folder)
+            && let Err(error) = files::create_private_folder(folder)
         {
             return Err(files::unwritable(folder, error));
         }
@@ -49,7 +52,7 @@ impl Transcripts {
             let path = self
                 .folder
                 .join(format!("launch-{:04}.jsonl", self.number.get()));
-            match File::create_new(&path) {
+            match files::create_private(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 file => break file.map_err(|error| files::unwritable(&path, error))?,
             }
@@ -87,7 +90,8 @@ impl Transcript {
             self.omitted += 1;
             return;
         }
-        let kept = text::clip(frame, MAX_BYTES - self.written);
+        let frame = without_contents(frame);
+        let kept = text::clip(&frame, MAX_BYTES - self.written);
         self.write(&json!({
             "at": self.started.elapsed().as_millis() as u64,
             "case": case,
@@ -115,4 +119,24 @@ impl Transcript {
             self.folder.failure.replace(Some(error));
         }
     }
+}
+
+/// Leaves out the `text` and `blob` of resources that were read. They are the user's live data, which a run
+/// reads unasked. This works on the text, so that a malformed frame loses them too and keeps its faults.
+fn without_contents(frame: &str) -> Cow<'_, str> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [
+            r#""contents"\s*:\s*[\[{]"#,
+            r#"("(?:text|blob)"\s*:\s*")((?:[^"\\]|\\.)+)"#,
+        ]
+        .map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
+    });
+    let [contents, body] = &*PATTERNS;
+    let Some(start) = contents.find(frame).map(|found| found.end()) else {
+        return frame.into();
+    };
+    let size = |found: &Captures<'_>| format!("{}({} bytes left out)", &found[1], found[2].len());
+    [&frame[..start], &body.replace_all(&frame[start..], size)]
+        .concat()
+        .into()
 }

@@ -258,3 +258,38 @@ fn older_mempalace_lacks_17_tools_of_the_contract() {
     );
     assert_eq!(subjects(&outcome, "contract/version"), ["backwards"]);
 }
+
+#[test]
+fn a_snapshot_of_one_revision_keeps_the_other_era() {
+    let sandbox = recorded();
+    let read = || std::fs::read_to_string(sandbox.path("contract.json")).unwrap();
+    let whole = read();
+    for revision in ["2025-11-25", "2026-07-28"] {
+        let words =
+            format!("snapshot --force --out contract.json --reference --revision {revision}");
+        let outcome = with_target(&sandbox, &words, &[]);
+        assert_eq!(
+            (outcome.status, read()),
+            (Some(0), whole.clone()),
+            "{outcome}"
+        );
+    }
+
+    // The modern era's lists were written as "same as legacy", and must not follow a change there.
+    let words = "snapshot --force --out contract.json --revision 2025-11-25";
+    let fewer =
+        json!([{"on": "reply", "method": "tools/list", "do": [{"remove": "/result/tools/0"}]}]);
+    let fewer = tampered(&sandbox, fewer);
+    assert_eq!(with_target(&sandbox, words, &fewer).status, Some(0));
+    let report = with_target(&sandbox, COMPARE, &fewer).report();
+    let statuses = report.of("contract/breaking").into_iter();
+    assert_eq!(
+        Vec::from_iter(statuses.map(|one| (&*one.revision, &*one.status))),
+        [("2026-07-28", "fail"), ("2025-11-25", "pass")]
+    );
+
+    let damaged = format!("<<<<<<< ours\n{whole}");
+    sandbox.write("contract.json", &damaged);
+    let outcome = with_target(&sandbox, words, &fewer);
+    assert_eq!((outcome.status, read()), (Some(2), damaged), "{outcome}");
+}

@@ -18,6 +18,7 @@ mod real_servers;
 mod recording;
 mod reports;
 mod sdk;
+mod secrets;
 mod stateful;
 mod stored;
 pub mod support;

@@ -33,6 +33,13 @@ impl Contract {
         Ok(Self { eras })
     }
 
+    /// Takes over the eras that this contract lacks.
+    pub(crate) fn keep_other_eras(&mut self, earlier: Self) {
+        for (era, offer) in earlier.eras {
+            self.eras.entry(era).or_insert(offer);
+        }
+    }
+
     /// One line for each era.
     pub(crate) fn describe(&self) -> Vec<String> {
         let line = |offer: &Offer| {

@@ -2,6 +2,7 @@
 
 mod change;
 mod file;
+mod masked;
 mod normal;
 mod offer;
 mod schema;
@@ -64,7 +65,7 @@ pub(crate) struct Contract {
     eras: BTreeMap<Era, Offer>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Offer {
     revision: Revision,
     info: Value,
@@ -152,7 +153,8 @@ impl Contract {
                 server_info.tool_names(),
             ) {
                 let names: BTreeSet<&str> = names.into_iter().collect();
-                let known = recorded.lists[&ListKind::Tools].keys();
+                let recorded = recorded.unmasked(server_info);
+                let known = recorded.lists[&ListKind::Tools].keys().cloned();
                 missing.extend(known.filter(|name| !names.contains(name.as_str())));
             }
         }
@@ -169,7 +171,7 @@ impl Contract {
 impl Offer {
     /// No change counts for more than `worst`.
     fn judge(&self, server_info: &ServerInfo, worst: Impact, notes: &mut Notes) {
-        let mut changes = offer::compare(self, server_info, notes.budget);
+        let mut changes = offer::compare(&self.unmasked(server_info), server_info, notes.budget);
         for change in changes.iter_mut().filter(|change| change.impact > worst) {
             change.impact = worst;
             change.what += &format!(", but the contract is for {}", self.revision);

@@ -1,0 +1,101 @@
+//! The secrets that the user gave, and finding them however they are spelled.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::names::is_maskable;
+
+/// Enough for a backslash and a quote in JSON that is nested three deep.
+const MOST_BACKSLASHES: usize = 16;
+
+/// The Base64 of anything shorter could turn up by chance.
+const SHORTEST_ENCODED: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Known {
+    /// Without their backslashes, which each level of escaping doubles.
+    values: BTreeSet<String>,
+    /// What the values become inside Base64, as in a `Basic` header or a blob.
+    encoded: BTreeSet<String>,
+}
+
+impl Known {
+    pub(super) fn add(&mut self, value: &str) {
+        let value = value.trim();
+        let bare = value.replace('\\', "");
+        if !is_maskable(&bare) || !self.values.insert(bare) || value.len() < SHORTEST_ENCODED {
+            return;
+        }
+        // Base64 takes three bytes at a time, so a value can start at three offsets. The characters at
+        // its two ends also depend on its neighbours, and are left out.
+        for offset in 0..3 {
+            let shifted = [&[0; 2][..offset], value.as_bytes()].concat();
+            let own = (offset * 4).div_ceil(3)..shifted.len() * 4 / 3;
+            (self.encoded).insert(STANDARD_NO_PAD.encode(&shifted)[own].to_owned());
+        }
+    }
+
+    /// Where the secrets are that start before `limit`, in no order. They may overlap.
+    pub(super) fn find(&self, text: &str, limit: usize) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for secret in &self.values {
+            let first = secret.as_bytes()[0];
+            for (start, byte) in text.bytes().enumerate().take(limit) {
+                if byte != first && !matches!(byte, b'\\' | b'%' | b'~') {
+                    continue;
+                }
+                let rest = |is_pointer| {
+                    let strip = |text, wanted| strip_spelling(text, wanted, is_pointer);
+                    secret.chars().try_fold(&text[start..], strip)
+                };
+                let rest = rest(true).or_else(|| rest(false));
+                found.extend(rest.map(|rest| start..text.len() - rest.len()));
+            }
+        }
+        for encoded in &self.encoded {
+            let near = &text[..text.floor_char_boundary(limit + encoded.len())];
+            let starts = near.match_indices(encoded.as_str());
+            found.extend(starts.map(|(start, _)| start..start + encoded.len()));
+        }
+        found
+    }
+}
+
+/// What follows `wanted` at the start of `text`, whether it is plain or has the escapes of JSON or of a URL.
+/// Those of a JSON Pointer count if `is_pointer`, since a secret may itself hold `~0`.
+fn strip_spelling(text: &str, wanted: char, is_pointer: bool) -> Option<&str> {
+    let start = text.bytes().take(MOST_BACKSLASHES);
+    let backslashes = start.take_while(|byte| *byte == b'\\').count();
+    let text = &text[backslashes..];
+    let escaped = match wanted {
+        _ if backslashes == 0 => None,
+        '\n' if text.starts_with('n') => Some(&text[1..]),
+        '\r' if text.starts_with('r') => Some(&text[1..]),
+        '\t' if text.starts_with('t') => Some(&text[1..]),
+        _ => (wanted.encode_utf16(&mut [0; 2]).iter()).try_fold(text, |text, unit| {
+            strip_hex(text.trim_start_matches('\\').strip_prefix('u')?, 4, *unit)
+        }),
+    };
+    let percent_encoded = || {
+        (wanted.encode_utf8(&mut [0; 4]).bytes()).try_fold(text, |text, byte| {
+            strip_hex(text.strip_prefix('%')?, 2, byte.into())
+        })
+    };
+    let in_pointer = match wanted {
+        '~' => text.strip_prefix("~0"),
+        '/' => text.strip_prefix("~1"),
+        _ => None,
+    };
+    escaped
+        .or(in_pointer.filter(|_| is_pointer))
+        .or_else(|| text.strip_prefix(wanted))
+        .or_else(percent_encoded)
+}
+
+fn strip_hex(text: &str, digits: usize, wanted: u16) -> Option<&str> {
+    let (number, rest) = text.split_at_checked(digits)?;
+    (u16::from_str_radix(number, 16) == Ok(wanted)).then_some(rest)
+}

@@ -1,0 +1,151 @@
+//! The one detector of secrets, for everything that is printed or stored.
+//!
+//! A secret is either a value that the user gave the harness, or text that has the shape of a credential.
+//! The list of given values is process-wide, since text is shortened in many places and none of them may
+//! cut a secret in two.
+
+mod given;
+mod known;
+mod message;
+mod names;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod token;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+
+use known::Known;
+pub(crate) use message::in_message;
+pub(crate) use names::is_secret_member;
+pub(crate) use token::is_token;
+
+pub(crate) const MASK: &str = "***";
+
+/// How far from a place a secret that covers it may start or end.
+const REACH: usize = 8 * 1024;
+
+static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
+    let mut known = Known::default();
+    for (name, value) in std::env::vars_os() {
+        known.note(&name.to_string_lossy(), &value.to_string_lossy());
+    }
+    RwLock::new(known)
+});
+
+fn known() -> RwLockReadGuard<'static, Known> {
+    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Masks the value of this variable or header from now on, if it looks secret, or else its secret parts.
+/// The harness's own environment is noted already.
+pub(crate) fn note(name: &str, value: &str) {
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    known.note(name, value);
+}
+
+/// Notes what a command line gives as `NAME=VALUE`, `--name=VALUE`, `--name VALUE`, `Name: VALUE`, JSON,
+/// a URL or a bare token.
+pub(crate) fn note_arguments(words: impl IntoIterator<Item = impl AsRef<OsStr>>) {
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    known.note_arguments(words);
+}
+
+/// The variables of the harness's environment that are secret or hold a secret. A case can name these
+/// in place of their values.
+pub(crate) fn in_environment() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, value)| {
+            let mut alone = Known::default();
+            alone.note(name, value);
+            !spans_of(&alone, value).is_empty()
+        })
+        .collect()
+}
+
+/// Where the secrets in `text` are, in order and without overlaps.
+pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
+    spans_of(&known(), text)
+}
+
+/// Replaces each secret with [`MASK`]. Masking the result again changes nothing.
+pub(crate) fn mask(text: &str) -> Cow<'_, str> {
+    replace(text, &spans(text), MASK)
+}
+
+/// `text` with `stand_in` in place of each of its `spans`.
+pub(crate) fn replace<'a>(text: &'a str, spans: &[Range<usize>], stand_in: &str) -> Cow<'a, str> {
+    if spans.is_empty() {
+        return text.into();
+    }
+    let (mut replaced, mut done) = (String::new(), 0);
+    for span in spans {
+        replaced.extend([&text[done..span.start], stand_in]);
+        done = span.end;
+    }
+    (replaced + &text[done..]).into()
+}
+
+/// The last place up to `at` where `text` can be cut without splitting a character or a secret, and
+/// without parting a secret from the name that gives it away.
+pub(crate) fn cut_before(text: &str, at: usize) -> usize {
+    cut_of(&known(), text, at)
+}
+
+/// Stars out the secrets around the offset `at` of a JSON or TOML file that may not parse. Offsets stay as they are.
+pub(crate) fn blank_around(text: &str, at: usize) -> String {
+    let mut blanked = text.to_owned();
+    let mut blank =
+        |span: Range<usize>| blanked.replace_range(span.clone(), &"*".repeat(span.len()));
+    for (_, value) in given::quoted_pairs(text).filter(|(name, _)| names::looks_secret(name)) {
+        blank(value);
+    }
+    let (start, near) = around(text, at);
+    // Its strings are read as a command line, which is what a list of arguments or headers is.
+    let words = near.split(['"', '\'']);
+    let mut found = Known::default();
+    found.note_arguments(words.filter(|word| word.contains(char::is_alphanumeric)));
+    for span in spans_of(&found, near) {
+        blank(start + span.start..start + span.end);
+    }
+    blanked
+}
+
+fn spans_of(known: &Known, text: &str) -> Vec<Range<usize>> {
+    let shaped = shapes::find(text).into_iter().map(|found| found.secret);
+    joined(shaped.chain(known.find(text, text.len())).collect())
+}
+
+fn cut_of(known: &Known, text: &str, at: usize) -> usize {
+    let at = text.floor_char_boundary(at);
+    let (start, near) = around(text, at);
+    let shaped = (shapes::find(near).into_iter())
+        .map(|found| start + found.context..start + found.secret.end);
+    let spans = joined(shaped.chain(known.find(text, at)).collect());
+    let split = spans.into_iter().find(|span| span.contains(&at));
+    split.map_or(at, |span| span.start)
+}
+
+/// The text within [`REACH`] of `at`, and its offset.
+fn around(text: &str, at: usize) -> (usize, &str) {
+    let start = text.floor_char_boundary(at.saturating_sub(REACH));
+    (start, &text[start..text.floor_char_boundary(at + REACH)])
+}
+
+/// Sorts the spans, and joins those that overlap.
+fn joined(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
+}
