@@ -8,17 +8,16 @@ use wildmatch::WildMatch;
 
 use super::output;
 use crate::error::Result;
-use crate::files::Existing;
 use crate::record::{Loosening, Recording};
 use crate::text::inert;
 use crate::transport::Exit;
 
 #[derive(Debug, Args)]
 pub(super) struct RecordArgs {
-    /// The case file to write
+    /// The case file to write. If it exists, the session gets the next free number, as in `session-2.json`
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Replace it if it exists
+    /// Give this session the name itself, and move the earlier file to the next free number
     #[arg(long)]
     force: bool,
     /// Match result members of this name by type alone, where `*` is any text; repeatable
@@ -37,7 +36,7 @@ pub(super) fn record(args: RecordArgs) -> Result<i32> {
     let recorded = Recording {
         command: args.program,
         out: args.out,
-        existing: Existing::forced(args.force),
+        takes_over: args.force,
         loosening: Loosening {
             members: args
                 .loosen

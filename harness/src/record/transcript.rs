@@ -51,7 +51,7 @@ impl Transcript {
             Passing::FromServer(line) => self.line(false, line),
             Passing::InputClosed => self.is_input_closed = true,
             Passing::Signalled => self.was_signalled = true,
-            Passing::OutputClosed => {}
+            Passing::OutputClosed | Passing::Tick => {}
             Passing::Exited(exit) => {
                 let was_asked =
                     self.was_signalled || (self.is_input_closed && exit == Exit::Status(0));

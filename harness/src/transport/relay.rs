@@ -1,4 +1,4 @@
-//! RequestState between this process's stdio and a server's, and copying every byte unchanged.
+//! Standing between this process's stdio and a server's, and copying every byte unchanged.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
 use super::lines::Lines;
 use super::platform::{self, Group, MARKER_VARIABLE, Signals};
@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 const SIGNAL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long its stdout may stay open and idle after it has exited.
 const PIPE_LINGER: Duration = Duration::from_millis(500);
+const TICK: Duration = Duration::from_millis(200);
 
 /// What passes by. A line is reported before it is delivered, so a cause comes before its effect.
 pub(crate) enum Passing {
@@ -29,6 +30,8 @@ pub(crate) enum Passing {
     OutputClosed,
     /// This process got a signal, and has passed it on.
     Signalled,
+    /// Time has passed, whether or not there was traffic.
+    Tick,
     Exited(Exit),
 }
 
@@ -74,6 +77,8 @@ pub(crate) async fn relay(
     std::thread::spawn(|| output.run(from_server, io::stdout()));
 
     let (mut deadline, mut is_open) = (None, true);
+    let mut ticks = interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let exit = loop {
         tokio::select! {
             status = child.wait() => break status.map_or(Exit::Unknown, platform::exit),
@@ -81,6 +86,7 @@ pub(crate) async fn relay(
                 is_open &= !matches!(event, Passing::OutputClosed);
                 observe(event);
             }
+            _ = ticks.tick() => observe(Passing::Tick),
             signal = signals.next() => {
                 group.note_descendants();
                 group.pass_on(signal);

@@ -2,10 +2,13 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{MCP_CONFORM, Outcome, Sandbox, palace_server, real_server, reference_target};
+use crate::support::{
+    MCP_CONFORM, Outcome, Sandbox, assert_refused, palace_server, real_server, reference_target,
+};
 
 const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
@@ -96,6 +99,23 @@ fn reference() -> Vec<String> {
 
 fn recorded(sandbox: &Sandbox) -> String {
     std::fs::read_to_string(sandbox.path("session.json")).unwrap()
+}
+
+/// The text of each session's file.
+fn saved(sandbox: &Sandbox) -> Vec<String> {
+    let files = sandbox.path("").read_dir().unwrap().map(Result::unwrap);
+    (files.filter(|file| file.file_name().to_string_lossy().starts_with("session")))
+        .filter_map(|file| std::fs::read_to_string(file.path()).ok())
+        .collect()
+}
+
+/// Nothing but the file shows that a running session has been saved. The deadline is a watchdog.
+fn wait_for_saved(sandbox: &Sandbox, text: &str) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !saved(sandbox).iter().any(|file| file.contains(text)) {
+        assert!(Instant::now() < deadline, "{text} was never saved");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// Replays in a fresh HOME, with another secret.
@@ -308,30 +328,75 @@ fn bytes_pass_unchanged() {
 }
 
 #[test]
-fn a_bad_file_is_refused_before_the_server_starts() {
+fn a_file_that_cannot_be_written_is_refused_before_the_server_starts() {
     let sandbox = Sandbox::default();
-    sandbox.write("session.json", "mine");
     let target = sandbox.tampered(json!([]));
-    for (out, says) in [
-        ("session.json", "--force"),
-        ("no/such.json", "cannot write"),
-        (".", "regular file"),
-    ] {
-        let outcome = Outcome::of(
-            sandbox
-                .command(MCP_CONFORM)
-                .args(["record", "--out", out])
-                .args(&target),
-        );
-        assert!(
-            outcome.status == Some(2) && outcome.stderr.contains(says),
-            "{outcome}"
-        );
+    for (out, says) in [("no/such.json", "cannot write"), (".", "regular file")] {
+        let mut command = sandbox.command(MCP_CONFORM);
+        command.args(["record", "--out", out]).args(&target);
+        assert_refused(&Outcome::of(&mut command), &[says]);
     }
-    assert_eq!(recorded(&sandbox), "mine");
     assert_eq!(sandbox.fault_state().read_dir().unwrap().count(), 0);
-    Client::open(&sandbox, LEGACY, &["--force"], &target).close();
-    assert_replays(&sandbox, &target);
+}
+
+#[test]
+fn every_session_is_kept() {
+    for options in [&[][..], &["--force"]] {
+        let sandbox = Sandbox::default();
+        sandbox.write("session.json", "my own file");
+        let open = |name: &str| {
+            let mut client = Client::open(&sandbox, LEGACY, options, &reference());
+            client.ask(&format!("opened/{name}"), json!({}));
+            client
+        };
+        assert_eq!(open("a").close(), Some(0));
+        // Each of these has been saved before the next one starts, and goes on afterwards.
+        let together = ["b", "c", "d"].map(|name| {
+            let client = open(name);
+            wait_for_saved(&sandbox, &format!("opened/{name}"));
+            (name, client)
+        });
+        std::thread::scope(|scope| {
+            for (name, mut client) in together {
+                scope.spawn(move || {
+                    client.ask(&format!("closed/{name}"), json!({}));
+                    assert_eq!(client.close(), Some(0));
+                });
+            }
+        });
+        let files = saved(&sandbox);
+        assert_eq!(files.len(), 5, "{files:?}");
+        for text in [
+            "my own file",
+            "opened/a",
+            "closed/b",
+            "closed/c",
+            "closed/d",
+        ] {
+            assert_eq!(
+                files.iter().filter(|file| file.contains(text)).count(),
+                1,
+                "{text}"
+            );
+        }
+        let first = if options.is_empty() {
+            "my own file"
+        } else {
+            "closed/d"
+        };
+        assert!(recorded(&sandbox).contains(first));
+    }
+}
+
+#[test]
+fn a_session_is_kept_when_the_host_kills_the_recorder() {
+    let sandbox = Sandbox::default();
+    let mut client = Client::open(&sandbox, LEGACY, &[], &reference());
+    client.ask("no/such-method", json!({}));
+    wait_for_saved(&sandbox, "no/such-method");
+    client.recorder.kill().unwrap();
+    client.close();
+    assert_replays(&sandbox, &reference());
 }
 
 #[test]
