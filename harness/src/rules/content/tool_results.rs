@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::place::Place;
 use super::schema_advice::WITHIN_BOUNDS;
-use crate::json::elements;
 use crate::json::schema::{self, Validity};
-use crate::json::{brief, same};
+use crate::json::{self, Unparsed, brief, elements, same};
 use crate::protocol::Level;
 use crate::rules::{Notes, Rule};
 
@@ -95,7 +94,7 @@ impl OutputSchemas {
 /// Returns false if the value is known not to fit.
 fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &mut Notes) -> bool {
     // A schema that is too deep to read back, or does not compile, is blamed where it is listed.
-    let Ok(schema) = serde_json::from_str(schema) else {
+    let Ok(schema) = json::parse(schema, json::USUAL_DEPTH) else {
         return true;
     };
     match schema::validate(&schema, value, notes.budget) {
@@ -128,9 +127,10 @@ fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &m
 
 /// Whether `text` is the JSON of `value`, or is too deep to tell.
 fn may_spell(text: &str, value: &Value) -> bool {
-    match serde_json::from_str(text) {
+    match json::parse(text, json::USUAL_DEPTH) {
         Ok(copy) => same(&copy, value),
-        Err(error) => error.to_string().starts_with("recursion limit"),
+        Err(Unparsed::TooDeep) => true,
+        Err(Unparsed::Invalid) => false,
     }
 }
 
