@@ -18,7 +18,7 @@ provide lint-conda conda_packages shellcheck=0.11.0 actionlint=1.7.12
 provide lint-python python_packages .ci/lint/requirements.txt
 node_project lint-node .ci/lint
 # The fixtures are type-checked against the SDKs they run on.
-fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 typescript-sdk-1 typescript-sdk-2 server-everything
+fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp typescript-sdk-1 typescript-sdk-2 server-everything
 fixtures/clients/install.sh
 # After the installs, since the linters' Python has no pip.
 PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH
@@ -32,7 +32,9 @@ on_files '*.py' -- ruff check --no-cache --extend-select ANN,B,I,UP --target-ver
 on_files '*.py' -- ruff format --no-cache --check
 sdk_1_server=fixtures/servers/python/server_v1.py
 mypy --strict --cache-dir target/mypy-1 --python-executable "$TOOLS/python-mcp-1.30.0/bin/python" "$sdk_1_server"
-on_files '*.py' ":!$sdk_1_server" -- \
+fastmcp_server=fixtures/servers/python/server_fastmcp.py
+mypy --strict --cache-dir target/mypy-fastmcp --python-executable "$TOOLS/fastmcp/bin/python" "$fastmcp_server"
+on_files '*.py' ":!$sdk_1_server" ":!$fastmcp_server" -- \
   mypy --strict --cache-dir target/mypy-2 --python-executable "$TOOLS/python-mcp-2.4.1/bin/python"
 
 echo "eslint, tsc"

@@ -5,8 +5,7 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use crate::real_servers::assert_expected_findings;
-use crate::support::{Outcome, Sandbox, free_port, palace_server, proxied_target, real_server};
+use crate::support::{Outcome, Sandbox, free_port, palace_server, proxied_target};
 
 const NO_OPTIONS: [&str; 0] = [];
 
@@ -330,26 +329,4 @@ fn more_requests_than_sockets_are_all_answered() {
     let steps = json!([{"repeat": 300, "together": true, "steps": [{"request": "ping"}]}]);
     let outcome = run_case(steps, &["--timeout", "60s"], json!([]));
     assert_eq!(outcome.status, Some(0), "{outcome}");
-}
-
-fn assert_real_server(name: &str, launcher: &str, flags: &[&str]) {
-    let port = free_port();
-    let (url, program, port) = (url(port), real_server(launcher), port.to_string());
-    let target = [&["--url", &url, "--", &program], flags, &[&port]].concat();
-    assert_expected_findings(
-        name,
-        &Sandbox::default().run_json(&["--revision", "all"], &target),
-    );
-}
-
-#[test]
-#[ignore = "needs fixtures/servers/install.sh"]
-fn server_everything() {
-    assert_real_server("server-everything-http", "server-everything-http", &[]);
-}
-
-#[test]
-#[ignore = "needs fixtures/servers/install.sh"]
-fn python_2_4() {
-    assert_real_server("python-mcp-2.4.1-http", "python-mcp-2.4.1", &["--http"]);
 }

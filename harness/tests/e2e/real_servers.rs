@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::support::{Outcome, Sandbox, assert_committed, real_server};
+use crate::support::{Outcome, Sandbox, assert_committed, free_port, real_server};
 
 /// Compares the findings of a run with `fixtures/servers/expected/NAME.txt`, leaving out the racy ones.
-pub fn assert_expected_findings(name: &str, outcome: &Outcome) {
+fn assert_expected_findings(name: &str, outcome: &Outcome) {
     let report = outcome.json();
     let is_steady_finding =
         |result: &&Value| result["findings"].is_array() && result["racy"] != true;
@@ -33,34 +33,54 @@ pub fn assert_expected_findings(name: &str, outcome: &Outcome) {
     );
 }
 
-fn run(name: &str, options: &[&str]) -> Outcome {
-    Sandbox::default().run_json(options, &["--", &real_server(name)])
+/// `command` is a launcher and its arguments. If one of them is `PORT`, the server is tested over HTTP.
+fn run(command: &str, options: &[&str]) -> Outcome {
+    let port = free_port().to_string();
+    let mut words = command.split(' ');
+    let mut target = vec!["--".to_owned(), real_server(words.next().unwrap())];
+    target.extend(words.map(|word| word.replace("PORT", &port)));
+    if command.contains("PORT") {
+        target.insert(0, format!("--url=http://127.0.0.1:{port}/mcp"));
+    }
+    Sandbox::default().run_json(options, &target)
 }
 
 macro_rules! real_servers {
-    ($($test:ident: $name:literal exits $status:literal by default;)*) => {$(
+    ($($test:ident: $name:literal is $command:literal, exits $status:literal by default;)*) => {$(
         #[test]
         #[ignore = "needs fixtures/servers/install.sh"]
         fn $test() {
-            let by_default = run($name, &[]);
+            let by_default = run($command, &[]);
             assert_eq!(by_default.status, Some($status), "{by_default}");
-            assert!(by_default.json()["launches"].as_u64().unwrap() <= 8 || $status != 0, "{by_default}");
-            assert_expected_findings($name, &run($name, &["--revision", "all"]));
+            // Over HTTP a launch is only a session.
+            let is_bounded = $status == 0 && !$command.contains("PORT");
+            assert!(!is_bounded || by_default.json()["launches"].as_u64().unwrap() <= 8, "{by_default}");
+            assert_expected_findings($name, &run($command, &["--revision", "all"]));
         }
     )*};
 }
 
 real_servers! {
-    python_1_9: "python-mcp-1.9.4" exits 1 by default;
-    python_1_30: "python-mcp-1.30.0" exits 0 by default;
-    python_2_0: "python-mcp-2.0.0" exits 0 by default;
-    python_2_4: "python-mcp-2.4.1" exits 0 by default;
-    typescript_1: "typescript-sdk-1" exits 1 by default;
-    typescript_2: "typescript-sdk-2" exits 1 by default;
-    typescript_2_connect: "typescript-sdk-2-connect" exits 0 by default;
-    rmcp: "rmcp" exits 0 by default;
-    server_time: "mcp-server-time" exits 0 by default;
-    server_everything: "server-everything" exits 0 by default;
+    python_1_9: "python-mcp-1.9.4" is "python-mcp-1.9.4", exits 1 by default;
+    python_1_30: "python-mcp-1.30.0" is "python-mcp-1.30.0", exits 0 by default;
+    python_1_30_http: "python-mcp-1.30.0-http" is "python-mcp-1.30.0 --http PORT", exits 0 by default;
+    python_2_0: "python-mcp-2.0.0" is "python-mcp-2.0.0", exits 0 by default;
+    python_2_4: "python-mcp-2.4.1" is "python-mcp-2.4.1", exits 0 by default;
+    python_2_4_http: "python-mcp-2.4.1-http" is "python-mcp-2.4.1 --http PORT", exits 0 by default;
+    fastmcp: "fastmcp" is "fastmcp", exits 0 by default;
+    fastmcp_http: "fastmcp-http" is "fastmcp --http PORT", exits 0 by default;
+    typescript_1: "typescript-sdk-1" is "typescript-sdk-1", exits 0 by default;
+    typescript_1_http: "typescript-sdk-1-http" is "typescript-sdk-1-http PORT", exits 0 by default;
+    typescript_1_http_defaults: "typescript-sdk-1-http-defaults" is "typescript-sdk-1-http PORT --defaults", exits 1 by default;
+    typescript_2: "typescript-sdk-2" is "typescript-sdk-2", exits 0 by default;
+    typescript_2_connect: "typescript-sdk-2-connect" is "typescript-sdk-2-connect", exits 0 by default;
+    typescript_2_http: "typescript-sdk-2-http" is "typescript-sdk-2-http PORT", exits 0 by default;
+    rmcp: "rmcp" is "rmcp", exits 0 by default;
+    rmcp_http: "rmcp-http" is "rmcp PORT", exits 0 by default;
+    rmcp_http_defaults: "rmcp-http-defaults" is "rmcp PORT --defaults", exits 1 by default;
+    server_time: "mcp-server-time" is "mcp-server-time", exits 0 by default;
+    server_everything: "server-everything" is "server-everything", exits 0 by default;
+    server_everything_http: "server-everything-http" is "server-everything-http PORT", exits 1 by default;
 }
 
 #[test]
