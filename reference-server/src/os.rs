@@ -29,7 +29,18 @@ pub fn replace_private(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_added_extension("new");
     let _ = fs::remove_file(&draft);
     open_private(&draft)?.write_all(text.as_bytes())?;
-    fs::rename(draft, path)
+    put_in_place(&draft, path)
+}
+
+/// Renames a finished file so that it also survives a power cut.
+pub fn put_in_place(draft: &Path, path: &Path) -> io::Result<()> {
+    open_private(draft)?.sync_all()?;
+    fs::rename(draft, path)?;
+    // Some systems cannot sync a folder, and the file is in place all the same.
+    if let Some(folder) = path.parent() {
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
+    Ok(())
 }
 
 /// The error for a file or folder of the palace that cannot be written.

@@ -244,6 +244,30 @@ mod clean_up {
     }
 
     #[test]
+    #[ignore = "needs root, to act as a second user"]
+    fn a_hub_without_a_token_refuses_another_user() {
+        let sandbox = Sandbox::default();
+        let hub = sandbox.hub(&[]);
+        let address = hub
+            .url
+            .trim_start_matches("http://")
+            .trim_end_matches("/mcp");
+        let script = format!(
+            r"exec 3<>/dev/tcp/{}; printf 'GET /mine HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3; cat <&3",
+            address.replace(':', "/")
+        );
+        for (user, status) in [(0, " 426 "), (NOBODY, " 403 ")] {
+            let outcome = Outcome::of(
+                Command::new("bash")
+                    .args(["-c", &script])
+                    .uid(user)
+                    .current_dir("/"),
+            );
+            assert!(outcome.stdout.contains(status), "{outcome}");
+        }
+    }
+
+    #[test]
     fn a_sandbox_with_unwritable_folders_is_removed() {
         let folder = tempfile::tempdir().unwrap();
         let (program, tmp) = (folder.path().join("mcp-conform"), folder.path().join("tmp"));

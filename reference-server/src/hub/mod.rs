@@ -7,6 +7,7 @@ pub mod commands;
 mod election;
 mod identity;
 mod lines;
+mod peer;
 pub mod proxy;
 mod record;
 mod routes;

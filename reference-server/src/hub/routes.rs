@@ -69,17 +69,26 @@ impl Routes {
         self.endpoint.close();
     }
 
-    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Reply {
-        self.route(request)
+    pub async fn handle(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        is_another_user: bool,
+    ) -> Reply {
+        self.route(request, is_another_user)
             .await
             .unwrap_or_else(Refusal::into_reply)
     }
 
-    async fn route(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Refusal> {
+    async fn route(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        is_another_user: bool,
+    ) -> Result<Reply, Refusal> {
         let path = request.uri().path().trim_end_matches('/');
         self.guard.check_source(request.headers())?;
         if !(path == "/healthz" && self.guard.local) {
-            self.guard.check_token(request.headers())?;
+            self.guard
+                .check_access(request.headers(), is_another_user)?;
         }
         match path {
             "/healthz" => Ok(reply::json(

@@ -21,6 +21,7 @@ use super::{
     DRAIN_LIMIT,
     election::{Election, Outcome},
     identity::verdict,
+    peer,
     record::{Lock, Record},
     routes::Routes,
 };
@@ -171,9 +172,11 @@ async fn accept(listener: &TcpListener, routes: &Arc<Routes>, parting: &watch::S
 /// Holds `parting` until the connection has closed, which is how the hub knows that it has.
 async fn converse(socket: TcpStream, routes: Arc<Routes>, mut parting: watch::Receiver<bool>) {
     let _ = socket.set_nodelay(true);
+    let ends = socket.peer_addr().ok().zip(socket.local_addr().ok());
+    let is_another_user = ends.is_none_or(|(peer, local)| peer::is_another_user(peer, local));
     let service = service_fn(move |request| {
         let routes = routes.clone();
-        async move { Ok::<_, Infallible>(routes.handle(request).await) }
+        async move { Ok::<_, Infallible>(routes.handle(request, is_another_user).await) }
     });
     let mut connection = std::pin::pin!(
         http1::Builder::new()

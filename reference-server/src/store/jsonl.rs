@@ -125,7 +125,8 @@ impl Jsonl {
             .file
             .set_len(self.replayed)
             .and_then(|()| self.file.seek(SeekFrom::Start(self.replayed)))
-            .and_then(|_| self.file.write_all(line.as_bytes()));
+            .and_then(|_| self.file.write_all(line.as_bytes()))
+            .and_then(|()| self.file.sync_data());
         written
             .map(|()| true)
             .map_err(|cause| StoreError::unwritable(&self.path, cause))

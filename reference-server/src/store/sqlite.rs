@@ -24,8 +24,9 @@ const SCHEMA: &str = "
     COMMIT;
     PRAGMA journal_mode = WAL;";
 
-/// NORMAL survives the death of the process without a sync for each write. A container may have no /tmp.
-const SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; SELECT 1 FROM drawers, facts LIMIT 0;";
+/// FULL syncs each write before it is acknowledged. A container may have no /tmp.
+const SETTINGS: &str =
+    "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; SELECT 1 FROM drawers, facts LIMIT 0;";
 
 const DRAWER: &str = "id, wing, room, content, source_file, added_by, filed_at, topic";
 
@@ -36,7 +37,7 @@ pub(super) fn create(file: &Path) -> Result<(), StoreError> {
     Connection::open(&draft)
         .and_then(|connection| connection.execute_batch(SCHEMA))
         .map_err(|cause| StoreError::unwritable(file, cause))?;
-    fs::rename(&draft, file).map_err(|cause| StoreError::unwritable(file, cause))
+    crate::os::put_in_place(&draft, file).map_err(|cause| StoreError::unwritable(file, cause))
 }
 
 pub(super) struct Sqlite {

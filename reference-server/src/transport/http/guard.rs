@@ -41,9 +41,16 @@ impl Guard {
         Ok(())
     }
 
-    pub fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    /// Without a token only the hub's own user is served, since its tools read whatever that user can.
+    pub fn check_access(&self, headers: &HeaderMap, is_another_user: bool) -> Result<(), Refusal> {
         let Some(token) = &self.token else {
-            return Ok(());
+            return match is_another_user {
+                true => Err(Refusal::new(
+                    StatusCode::FORBIDDEN,
+                    "Without --token, the hub serves only the user who started it",
+                )),
+                false => Ok(()),
+            };
         };
         match text(headers, "authorization").and_then(|value| value.split_once(' ')) {
             // Comparing digests tells nothing of the token by its timing.
