@@ -302,7 +302,7 @@ pub(super) struct SnapshotArgs {
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct HostConfigArgs {
-    /// Launch what a host would, from its configuration: Claude, VS Code, Cursor, Codex or Gemini
+    /// Launch what a host would, from its configuration: Claude, VS Code, Cursor, Codex, Gemini, Zed, opencode or a bundle
     #[arg(long, value_name = "FILE")]
     pub host_config: Option<PathBuf>,
     /// The server in that file [default: the only one that is enabled]
@@ -311,7 +311,7 @@ pub(super) struct HostConfigArgs {
     /// Whose file it is [default: told from its name and shape]
     #[arg(long, value_enum, value_name = "HOST")]
     pub host_format: Option<HostFormat>,
-    /// The answer to a prompt such as `${input:K}` in that file; repeatable
+    /// The answer to a prompt such as `${input:K}` or `${user_config.K}` in that file; repeatable
     #[arg(long, value_name = "K=V", value_parser = assignment)]
     pub host_input: Vec<(String, String)>,
 }

@@ -16,6 +16,7 @@ use crate::transport::{Folder, Target, platform};
 pub(super) struct Prepared {
     pub settings: Settings,
     _reference_home: Option<Folder>,
+    _hosted: Option<Hosted>,
 }
 
 impl Prepared {
@@ -73,6 +74,7 @@ impl Prepared {
         Ok(Self {
             settings,
             _reference_home: reference_home,
+            _hosted: hosted,
         })
     }
 }

@@ -79,4 +79,7 @@ pub(super) enum HostFormat {
     Cursor,
     Codex,
     Gemini,
+    Zed,
+    Opencode,
+    Mcpb,
 }

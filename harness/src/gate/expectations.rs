@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::pattern::VersionRequirement;
 use crate::protocol::{Level, ServerInfo, declares};
 use crate::rules::{Notes, Rule, Violation};
@@ -59,7 +61,12 @@ impl Expectations {
             .collect()
     }
 
-    pub(super) fn judge(&self, server_info: &ServerInfo, launched: &str, notes: &mut Notes) {
+    pub(super) fn judge_identity(
+        &self,
+        server_info: &ServerInfo,
+        launched: &str,
+        notes: &mut Notes,
+    ) {
         let mismatch = |field: &str, expected: String| {
             let actual = server_info
                 .implementation
@@ -82,34 +89,45 @@ impl Expectations {
                 mismatch("version", requirement.to_string())
             });
         }
-        if let Ok(names) = server_info.tool_names() {
-            self.judge_tools(
-                &names.into_iter().collect(),
-                declares(&server_info.capabilities, "tools"),
-                launched,
-                notes,
-            );
-        }
     }
 
-    fn judge_tools(
+    /// `shown` holds the tools that the host's configuration does not hide.
+    pub(super) fn judge_tools(
         &self,
-        names: &BTreeSet<&str>,
-        is_declared: bool,
+        server_info: &ServerInfo,
+        shown: &[&Value],
         launched: &str,
         notes: &mut Notes,
     ) {
-        let offer = match is_declared {
-            true => format!("the server lists {}", text::count(names.len(), "tool")),
-            false => "the server does not declare the `tools` capability".to_owned(),
+        let listed = BTreeSet::from_iter(server_info.tool_names().unwrap_or_default());
+        let names: BTreeSet<&str> = shown
+            .iter()
+            .filter_map(|tool| tool["name"].as_str())
+            .collect();
+        let tools = text::count(listed.len(), "tool");
+        let offer = match listed.len() - names.len() {
+            _ if !declares(&server_info.capabilities, "tools") => {
+                "the server does not declare the `tools` capability".to_owned()
+            }
+            0 => format!("the server lists {tools}"),
+            hidden => format!(
+                "the server lists {tools}, of which the host's configuration hides {hidden}"
+            ),
         };
         for tool in &self.tools {
             notes.check(&TOOLS, names.contains(tool.as_str()), || {
+                if listed.contains(tool.as_str()) {
+                    let message = format!(
+                        "the server lists the tool `{tool}`, but the host's configuration hides it"
+                    );
+                    return Violation::new(tool, message)
+                        .hint("change the entry's list of enabled or disabled tools");
+                }
                 let others = match text::nearest(tool, names.iter().copied(), 3) {
                     _ if names.is_empty() => String::new(),
                     near if near.is_empty() => format!(
                         ", none like it: {}",
-                        text::some_of(&Vec::from_iter(names), 5)
+                        text::some_of(&Vec::from_iter(&names), 5)
                     ),
                     near => format!(", the nearest being {}", text::some_of(&near, 3)),
                 };

@@ -4,17 +4,20 @@
 mod contract;
 mod expectations;
 mod host;
+mod tokens;
 
 use std::sync::Arc;
 
 pub(crate) use contract::{Contract, LISTS};
 pub(crate) use expectations::Expectations;
 pub use host::Host;
+pub(crate) use host::ToolFilter;
 
 use crate::json::schema::Budget;
 use crate::probe::{self, Probes};
 use crate::protocol::{Era, ListKind, ServerInfo};
 use crate::rules::{Notes, Rule};
+use tokens::{MAX_TOOL_TOKENS, ToolTokens};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Gates {
@@ -23,6 +26,9 @@ pub(crate) struct Gates {
     /// Whether the run is there to record a contract.
     pub is_snapshot: bool,
     pub hosts: host::Hosts,
+    /// Expectations, host limits and the count of tokens see only the tools that this leaves.
+    pub tool_filter: ToolFilter,
+    pub max_tool_tokens: Option<usize>,
     pub probes: Probes,
 }
 
@@ -30,6 +36,7 @@ pub(crate) struct Gates {
 pub(crate) fn rules() -> Vec<&'static Rule> {
     [
         expectations::RULES,
+        &[&MAX_TOOL_TOKENS],
         contract::RULES,
         &host::RULES.each_ref(),
         probe::RULES,
@@ -45,6 +52,7 @@ impl Gates {
     /// The rules that the user has asked for.
     pub(crate) fn requested(&self) -> Vec<&'static Rule> {
         let mut rules = self.expectations.requested();
+        rules.extend(self.max_tool_tokens.map(|_| &MAX_TOOL_TOKENS));
         rules.extend(self.contract.iter().flat_map(|_| contract::COMPARISONS));
         rules.extend(self.is_snapshot.then_some(&LISTS));
         rules.extend(self.hosts.requested());
@@ -62,11 +70,19 @@ impl Gates {
 
     /// A requested rule that this leaves unjudged is blocked by a list that could not be read.
     pub(crate) fn judge(&self, server_info: &ServerInfo, launched: &str, notes: &mut Notes) {
-        self.expectations.judge(server_info, launched, notes);
+        self.expectations
+            .judge_identity(server_info, launched, notes);
+        if let Some(tools) = self.tool_filter.shown(server_info) {
+            self.expectations
+                .judge_tools(server_info, &tools, launched, notes);
+            self.hosts.judge(server_info, &tools, notes);
+            if let Some(most) = self.max_tool_tokens {
+                ToolTokens::of(&tools).judge(most, notes);
+            }
+        }
         if let Some(contract) = &self.contract {
             contract.judge(server_info, notes);
         }
-        self.hosts.judge(server_info, notes);
         self.probes.judge(server_info, notes);
     }
 
@@ -82,17 +98,27 @@ impl Gates {
         }
     }
 
+    /// Lines for the end of the report. A smoke test tells the size of the tool list only if that is gated.
     pub(crate) fn remarks(
         &self,
         server_infos: &[ServerInfo],
         budget: Budget,
-    ) -> impl Iterator<Item = String> {
-        let missing = self
-            .contract
-            .as_ref()
-            .and_then(|one| one.remark(server_infos));
-        missing
-            .into_iter()
-            .chain(self.hosts.remark(server_infos, budget))
+        is_smoke: bool,
+    ) -> Vec<String> {
+        let mut remarks = Vec::from_iter(
+            self.contract
+                .as_ref()
+                .and_then(|one| one.remark(server_infos)),
+        );
+        let Some(server_info) = server_infos.first() else {
+            remarks.extend(self.hosts.launch_remark.clone());
+            return remarks;
+        };
+        let tools = self.tool_filter.shown(server_info).unwrap_or_default();
+        if !tools.is_empty() && (!is_smoke || self.max_tool_tokens.is_some()) {
+            remarks.push(ToolTokens::of(&tools).summary());
+        }
+        remarks.extend(self.hosts.remark(server_info, &tools, budget));
+        remarks
     }
 }

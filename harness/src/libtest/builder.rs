@@ -209,6 +209,11 @@ impl Harness {
         self.with(|settings| settings.gates.expectations.min_tools = Some(count))
     }
 
+    /// How many tokens the tools may come to in a model's context, by estimate.
+    pub fn max_tool_tokens(self, count: usize) -> Self {
+        self.with(|settings| settings.gates.max_tool_tokens = Some(count))
+    }
+
     /// Compares the server with a file that `mcp-conform snapshot` wrote. Breaking changes fail `expectations`.
     pub fn contract(mut self, file: impl Into<PathBuf>) -> Self {
         match Contract::read(&file.into()) {

@@ -86,9 +86,11 @@ pub(crate) fn run_and_inspect<T: Send>(
             outcome = Run::new(&afresh, selection, observer).test().await;
         }
         let (mut report, server_infos) = outcome?;
-        let remarks = settings
-            .gates
-            .remarks(&server_infos, settings.limits.schemas);
+        let remarks = settings.gates.remarks(
+            &server_infos,
+            settings.limits.schemas,
+            settings.mode == crate::settings::Mode::Smoke,
+        );
         report.remarks.extend(remarks);
         report.elapsed = started.elapsed();
         Ok((report, inspect(&server_infos)))

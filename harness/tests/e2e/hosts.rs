@@ -1,8 +1,8 @@
-//! `--host`.
+//! `--host` and `--max-tool-tokens`.
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Sandbox};
+use crate::support::{Outcome, Sandbox, palace_server};
 
 fn smoke(options: &[&str], tools: &Value) -> Outcome {
     let sandbox = Sandbox::default();
@@ -33,26 +33,32 @@ fn each_limit_fires_just_beyond_its_bound() {
     let plain = || tool(json!({}));
     #[rustfmt::skip]
     let limits = [
-        ("claude", "name", "fail", named(64), named(65)),
+        ("claude", "name", "fail", named(128), named(129)),
+        ("claude", "long-name", "advice", named(64), named(65)),
+        ("claude", "prefixed-name", "advice", named(100), named(120)),
+        ("claude", "prefixed-name", "fail", named(100), named(121)),
         ("claude", "parameter-names", "fail", taking(json!({})), tool(json!({"inputSchema/properties/a[]": {}}))),
-        ("claude", "root-combinator", "fail", taking(json!({"anyOf": [{}]})), tool(json!({"inputSchema/anyOf": [{}]}))),
+        ("claude", "root-combinator", "advice", taking(json!({"anyOf": [{}]})), tool(json!({"inputSchema/anyOf": [{}]}))),
         ("claude", "valid-schema", "fail", taking(json!({"items": {}})), taking(json!({"items": [{}]}))),
-        ("claude", "boolean-property", "fail", taking(json!({"items": true})), taking(json!(true))),
-        ("claude", "output-dialect", "fail", tool(json!({"inputSchema": draft_7})), tool(json!({"outputSchema": draft_7}))),
+        ("claude", "valid-schema", "advice", plain(), tool(json!({"inputSchema/$schema": draft_7["$schema"], "inputSchema/properties/a/items": [{}]}))),
+        ("claude", "boolean-property", "advice", taking(json!({"items": true})), taking(json!(true))),
+        ("claude", "output-dialect", "advice", tool(json!({"inputSchema": draft_7})), tool(json!({"outputSchema": draft_7}))),
         ("claude", "description", "advice", described(2048), described(2049)),
         ("openai", "name", "fail", named(64), tool(json!({"name": "a.b"}))),
-        ("openai", "lookaround", "fail", taking(json!({"pattern": "\\(?=a"})), taking(json!({"pattern": "\\p{L}(?=a)"}))),
+        ("openai", "properties", "advice", plain(), tool(json!({"inputSchema": {"type": "object"}}))),
+        ("openai", "lookaround", "advice", taking(json!({"pattern": "\\(?=a"})), taking(json!({"pattern": "\\p{L}(?=a)"}))),
         ("openai", "strict", "advice", tool(json!({"inputSchema/additionalProperties": false})), plain()),
-        ("gemini", "name", "fail", named(64), named(65)),
-        ("gemini", "shortened-name", "advice", named(63), named(64)),
+        ("gemini", "name-start", "advice", plain(), tool(json!({"name": "2fa"}))),
+        ("gemini", "name", "advice", named(64), named(65)),
+        ("gemini", "shortened-name", "advice", named(63 - "mcp_palace-server_".len()), named(46)),
         ("gemini", "count", "fail", many(512), many(513)),
         ("gemini", "type-list", "advice", plain(), taking(json!({"type": ["string", "null"]}))),
         ("gemini", "keywords", "advice", tool(json!({"inputSchema/properties/const": {}})), taking(json!({"const": 1}))),
         ("vscode", "count", "fail", many(128), many(129)),
-        ("vscode", "name", "fail", named(64), named(65)),
-        ("vscode", "prefixed-name", "advice", named(30), named(59)),
+        ("vscode", "array-items", "fail", tool(json!({"inputSchema/$defs/a/type": "array"})), taking(json!({"anyOf": [{"type": "array"}]}))),
+        ("vscode", "prefixed-name", "advice", named(46), named(47)),
         ("cursor", "prefixed-name", "advice", named(30), named(59)),
-        ("cursor", "count", "fail", many(80), many(81)),
+        ("cursor", "count", "advice", many(80), many(81)),
         ("cursor", "older-count", "advice", many(40), many(41)),
     ];
     for (host, limit, status, within, beyond) in limits {
@@ -102,4 +108,26 @@ fn a_second_page_is_out_of_reach_for_codex() {
         outcome.stdout.contains("lists its tools on 2 pages"),
         "{outcome}"
     );
+}
+
+#[test]
+fn the_size_of_the_tool_list_is_told_and_gated() {
+    let entry = |name: &str, words: usize| {
+        tool(json!({"name": name, "description": "word ".repeat(words)}))[0].clone()
+    };
+    let tools = json!([
+        entry("a", 1),
+        entry("b", 300),
+        entry("c", 100),
+        entry("d", 200)
+    ]);
+    let over = smoke(&["--max-tool-tokens", "600"], &tools);
+    assert_eq!(over.status, Some(1), "{over}");
+    let size = "the tool list is about 681 tokens; heaviest: `b` 320, `d` 220, `c` 120";
+    assert_eq!(over.json()["remarks"], json!([size]));
+    assert_eq!(smoke(&["--max-tool-tokens", "680"], &tools).status, Some(1));
+    assert_eq!(smoke(&["--max-tool-tokens", "681"], &tools).status, Some(0));
+
+    let run = Sandbox::default().run(["run", "--quick", "--", &palace_server()]);
+    assert!(run.stdout.contains("tokens; heaviest: `palace_"), "{run}");
 }

@@ -4,240 +4,437 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::env_file;
-use super::format::{Format, OWN_KEYS};
-use super::variables::Variables;
+use super::hosts::{HOSTS, Habit, Host, Inherits, Key, Layout, Unit};
+use super::variables::{Place, Variables, not_set};
 use crate::error::Result;
+use crate::gate::ToolFilter;
 use crate::json::{Member, Node};
-use crate::text;
 
-/// All that Codex passes on unasked.
-#[rustfmt::skip]
-const CODEX_ENVIRONMENT: &[&str] = if cfg!(windows) {
-    &[
-        "APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMDATA",
-        "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP",
-        "USERDOMAIN", "USERNAME", "USERPROFILE",
-    ]
+/// Node's name for this system, which a bundle's `platform_overrides` goes by.
+const PLATFORM: &str = if cfg!(windows) {
+    "win32"
+} else if cfg!(target_os = "macos") {
+    "darwin"
 } else {
-    &[
-        "HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
-        "__CF_USER_TEXT_ENCODING",
-    ]
+    std::env::consts::OS
 };
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 #[derive(Debug, Default)]
 pub(super) struct Entry {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// Variables of this shell that the server does not inherit.
     pub withheld: Vec<OsString>,
     pub cwd: Option<PathBuf>,
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
     pub timeout: Option<Duration>,
     pub startup_timeout: Option<Duration>,
+    pub tool_filter: ToolFilter,
     /// What the host does that the file's author may not expect.
     pub notes: Vec<String>,
 }
 
 impl Entry {
-    /// Unless `is_host_known`, the server starts in the current folder where the entry names none.
+    /// Unless `is_host_known`, only what the entry itself says is read: nothing is withheld
+    /// or added, and the server starts in the current folder if the entry names none.
     pub(super) fn read(
         node: &Node,
         variables: &Variables<'_>,
         is_host_known: bool,
     ) -> Result<Self> {
         node.members()?;
-        let format = variables.format;
         let mut reader = Reader {
             node,
+            host: variables.host,
             variables,
             entry: Self::default(),
         };
-        match (node.get("command"), format.url(node)) {
-            (Some(_), Some((url, _))) => {
-                return Err(url.error("the entry has both a command and a URL", "keep one"));
-            }
-            (Some(command), None) => reader.local(command, is_host_known)?,
-            (None, Some((url, false))) => reader.remote(url)?,
-            (None, Some((url, true))) => {
-                return Err(url.error(
-                    format!("{} reaches this server by HTTP+SSE, which is not tested", format.title()),
-                    "point the entry at a Streamable HTTP endpoint: `httpUrl` in Gemini CLI, else `\"type\": \"http\"`",
-                ));
-            }
-            (None, None) => {
-                let cause = format!(
-                    "the entry has no `command`, and no URL that {} reads",
-                    format.title()
-                );
-                return Err(node.error(cause, "add `command`, or use `--url`"));
-            }
+        match transport(variables.host, node)? {
+            Transport::Local => reader.local(is_host_known)?,
+            Transport::Remote(url) => reader.remote(url)?,
         }
-        let mut entry = reader.entry;
-        match format {
-            Format::Codex => {
-                entry.startup_timeout = duration(node, "startup_timeout_sec", "s")?.or(duration(
-                    node,
-                    "startup_timeout_ms",
-                    "ms",
-                )?);
-                entry.timeout = duration(node, "tool_timeout_sec", "s")?;
-            }
-            Format::Gemini if is_host_known => entry.timeout = duration(node, "timeout", "ms")?,
-            _ => {}
+        reader.entry.tool_filter = ToolFilter {
+            only: reader.get(Key::OnlyTools).map(tool_names).transpose()?,
+            hidden: reader
+                .get(Key::HiddenTools)
+                .map_or(Ok(Vec::new()), tool_names)?,
+        };
+        if is_host_known {
+            reader.timeouts()?;
+            reader.note_ignored_keys();
+        } else {
+            reader.entry.notes.clear();
         }
-        for (key, _) in OWN_KEYS.iter().filter(|(key, _)| !format.heeds(key)) {
-            let note =
-                |node: &Node| format!("{}: {} ignores `{key}`", node.location(), format.title());
-            entry.notes.extend(node.get(key).map(note));
-        }
-        entry.notes.retain(|_| is_host_known);
-        Ok(entry)
+        Ok(reader.entry)
     }
 
     pub(super) fn launches_like(&self, other: &Self) -> bool {
         (&self.command, &self.env, &self.withheld, &self.cwd)
             == (&other.command, &other.env, &other.withheld, &other.cwd)
             && (&self.url, &self.headers) == (&other.url, &other.headers)
+            && self.tool_filter == other.tool_filter
     }
+}
+
+pub(super) enum Transport<'a> {
+    Local,
+    Remote(&'a Node),
+}
+
+/// How the host would reach the entry's server. It is an error if it could not, or not in a way that is tested.
+pub(super) fn transport<'a>(host: &Host, entry: &'a Node) -> Result<Transport<'a>> {
+    let get = |meaning| values(host, entry, meaning).next();
+    let title = host.title;
+    let has_command = get(Key::Program).or(get(Key::CommandLine)).is_some();
+    let kind = entry.get("type").and_then(|node| node.as_str().ok());
+    match (get(Key::HttpUrl), get(Key::Url), kind) {
+        (Some(url), ..) => Ok(Transport::Remote(url)),
+        (_, None, _) | (_, _, Some("stdio" | "local")) if has_command => Ok(Transport::Local),
+        (_, None, _) => Err(entry.error(
+            format!("the entry has no `command`, and no URL that {title} reads"),
+            "add `command`, or use `--url`",
+        )),
+        (_, Some(url), Some(kind @ ("sse" | "ws"))) => {
+            let name = if kind == "sse" {
+                "HTTP+SSE"
+            } else {
+                "WebSocket"
+            };
+            Err(url.error(
+                format!("{title} reaches this server by {name}, which is not tested"),
+                "point the entry at a Streamable HTTP endpoint, with `\"type\": \"http\"`",
+            ))
+        }
+        (_, Some(url), None) if has_command => {
+            Err(url.error("the entry has both a command and a URL", "keep one"))
+        }
+        (_, Some(url), None) if host.has(Habit::UrlNeedsType) => Err(url.error(
+            format!("{title} refuses an entry that has a URL but no `type`"),
+            "add `\"type\": \"http\"`",
+        )),
+        (_, Some(url), _) => Ok(Transport::Remote(url)),
+    }
+}
+
+/// The entry's values under the keys that have this meaning for the host.
+fn values<'a>(host: &Host, entry: &'a Node, meaning: Key) -> impl Iterator<Item = &'a Node> {
+    let for_platform = (entry.get("platform_overrides"))
+        .filter(|_| host.layout == Layout::Single)
+        .and_then(|overrides| overrides.get(PLATFORM));
+    let nested = entry
+        .get("command")
+        .filter(|_| host.has(Habit::NestedCommand));
+    let get = move |key| {
+        (for_platform.and_then(|node| node.get(key)))
+            .or_else(|| nested?.get(if key == "command" { "path" } else { key }))
+            .or_else(|| entry.get(key))
+            .filter(|node| node.scalar() != Some(&Value::Null))
+    };
+    host.keys()
+        .filter(move |(_, one)| *one == meaning)
+        .filter_map(move |(key, _)| get(key))
 }
 
 struct Reader<'a> {
     node: &'a Node,
+    host: &'static Host,
     variables: &'a Variables<'a>,
     entry: Entry,
 }
 
 impl<'a> Reader<'a> {
-    fn get(&self, key: &str) -> Option<&'a Node> {
-        let node = self
-            .node
-            .get(key)
-            .filter(|_| self.variables.format.heeds(key));
-        node.filter(|node| node.scalar() != Some(&Value::Null))
+    fn get(&self, meaning: Key) -> Option<&'a Node> {
+        values(self.host, self.node, meaning).last()
     }
 
-    fn items(&self, key: &str) -> Result<&'a [Node]> {
-        self.get(key).map_or(Ok(&[]), Node::as_array)
+    fn items(&self, meaning: Key) -> Result<&'a [Node]> {
+        self.get(meaning).map_or(Ok(&[]), Node::as_array)
     }
 
-    fn members(&self, key: &str) -> Result<&'a [Member]> {
-        self.get(key).map_or(Ok(&[]), Node::members)
+    fn members(&self, meaning: Key) -> Result<&'a [Member]> {
+        self.get(meaning).map_or(Ok(&[]), Node::members)
     }
 
-    fn text(&mut self, node: &Node) -> Result<String> {
-        self.variables.expand(node, &mut self.entry.notes)
+    fn note(&mut self, node: &Node, what: &str) {
+        self.entry
+            .notes
+            .push(format!("{}: {what}", node.location()));
     }
 
-    fn path(&mut self, key: &str) -> Result<Option<(&'a Node, PathBuf)>> {
-        let Some(node) = self.get(key) else {
+    fn text(&mut self, node: &Node, place: Place) -> Result<String> {
+        self.variables.expand(node, place, &mut self.entry.notes)
+    }
+
+    fn with_home(&self, word: String) -> Result<String> {
+        match self.host.has(Habit::ExpandsTilde) {
+            true => self.variables.without_tilde(word),
+            false => Ok(word),
+        }
+    }
+
+    fn path(&mut self, meaning: Key) -> Result<Option<(&'a Node, PathBuf)>> {
+        let Some(node) = self.get(meaning) else {
             return Ok(None);
         };
-        Ok(Some((
-            node,
-            self.variables.workspace.join(self.text(node)?),
-        )))
+        let mut path = self.text(node, Place::Command)?;
+        if meaning == Key::Cwd {
+            path = self.with_home(path)?;
+        }
+        Ok(Some((node, self.variables.project.join(path))))
     }
 
-    fn local(&mut self, command: &Node, is_host_known: bool) -> Result<()> {
-        let format = self.variables.format;
-        let cwd = match self.path("cwd")? {
+    fn local(&mut self, is_host_known: bool) -> Result<()> {
+        let cwd = match self.path(Key::Cwd)? {
             Some((_, folder)) if folder.is_dir() => folder,
             Some((node, folder)) => {
                 let cause = format!("the folder {} does not exist", folder.display());
                 return Err(node.error(cause, "create it, or correct `cwd`"));
             }
-            None if format == Format::ClaudeDesktop && is_host_known && cfg!(unix) => "/".into(),
-            None => self.variables.workspace.clone(),
+            None if self.host.has(Habit::StartsInRoot) && is_host_known && cfg!(unix) => "/".into(),
+            None => self.variables.project.clone(),
         };
-        let program = self.text(command)?;
-        // Made absolute, so that a file which only this folder has cannot stand in for it.
-        self.entry
+        let program = self.get(Key::Program);
+        for node in program
+            .into_iter()
+            .chain(self.items(Key::CommandLine)?)
+            .chain(self.items(Key::Args)?)
+        {
+            for word in self.variables.arguments(node, &mut self.entry.notes)? {
+                let word = self.with_home(word)?;
+                self.entry.command.push(word);
+            }
+        }
+        match self
+            .entry
             .command
-            .push(match Path::new(&program).components().count() {
-                0 => return Err(command.error("the command is empty", "name the server's program")),
-                1 => program,
-                _ => cwd.join(program).display().to_string(),
-            });
+            .first_mut()
+            .filter(|word| !word.is_empty())
+        {
+            None => {
+                let node = program.unwrap_or(self.node);
+                return Err(node.error("the command is empty", "name the server's program"));
+            }
+            // Made absolute, so that a file which only this folder has cannot stand in for it.
+            Some(word) if Path::new(word).components().count() > 1 => {
+                *word = cwd.join(&word).display().to_string();
+            }
+            Some(_) => {}
+        }
         self.entry.cwd = Some(cwd);
-        for argument in self.items("args")? {
-            let argument = self.text(argument)?;
-            self.entry.command.push(argument);
+        if is_host_known {
+            self.inherit()?;
         }
         self.environment()
     }
 
-    fn environment(&mut self) -> Result<()> {
-        let format = self.variables.format;
-        if format == Format::Codex {
-            let mut passed = CODEX_ENVIRONMENT.to_vec();
-            for name in self.items("env_vars")? {
-                let name = name.get("name").unwrap_or(name);
-                self.variables.require(name, name.as_str()?)?;
-                passed.push(name.as_str()?);
+    /// What the host keeps from the server of its own environment, and what it adds.
+    fn inherit(&mut self) -> Result<()> {
+        let mut passed = Vec::new();
+        for item in self.items(Key::Forward)? {
+            let node = item.get("name").unwrap_or(item);
+            let name = node.as_str()?;
+            if self.variables.lookup(name).is_none() {
+                self.note(
+                    node,
+                    &format!("{name} is not set, so the server goes without it"),
+                );
             }
-            let is_passed = |name: &OsString| {
-                (passed.iter())
-                    .any(|one| name == one || cfg!(windows) && name.eq_ignore_ascii_case(one))
-            };
-            let names = std::env::vars_os().map(|(name, _)| name);
-            self.entry
-                .withheld
-                .extend(names.filter(|name| !is_passed(name)));
+            passed.push(name);
         }
-        if let Some((node, path)) = self.path("envFile")? {
+        let patterns = match self.host.inherits {
+            Inherits::All => Some(Vec::new()),
+            Inherits::Only(names) => {
+                passed.extend(names);
+                None
+            }
+            Inherits::AllBut {
+                names,
+                values,
+                allowed,
+            } => {
+                for name in self
+                    .variables
+                    .file
+                    .at(allowed)
+                    .map_or(Ok(&[][..]), Node::as_array)?
+                {
+                    passed.push(name.as_str()?);
+                }
+                Some(Vec::from(
+                    [names, values].map(|one| Regex::new(one).expect("it is a valid regex")),
+                ))
+            }
+        };
+        for (name, value) in std::env::vars_os() {
+            let is_passed = (passed.iter())
+                .any(|one| name == *one || cfg!(windows) && name.eq_ignore_ascii_case(one));
+            let is_held_back = patterns.as_ref().is_none_or(|patterns| {
+                (patterns.iter().zip([&name, &value]))
+                    .any(|(pattern, text)| pattern.is_match(&text.to_string_lossy()))
+            });
+            if is_held_back && !is_passed {
+                self.entry.withheld.push(name);
+            }
+        }
+        for (name, builtin) in self.host.sets {
+            self.set(name, self.variables.builtin(name, *builtin)?);
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, name: &str, value: String) {
+        self.entry.env.retain(|(earlier, _)| earlier != name);
+        self.entry.env.push((name.to_owned(), value));
+    }
+
+    fn environment(&mut self) -> Result<()> {
+        if let Some((node, path)) = self.path(Key::EnvFile)? {
             if !path.is_file() {
                 let cause = format!("{} does not exist", path.display());
                 return Err(node.error(cause, "create it, or correct `envFile`"));
             }
-            self.entry.env = env_file::read(&path)?;
+            for (name, value) in env_file::read(&path, &mut self.entry.notes)? {
+                self.set(&name, value);
+            }
         }
-        for member in self.members("env")? {
+        let is_loose = self.host.has(Habit::LooseEnv);
+        for member in self.members(Key::Env)? {
             let name = member.name();
-            self.entry.env.retain(|(earlier, _)| earlier != name);
-            let value = match (member.value.scalar(), format) {
-                (Some(Value::Null), Format::VsCode) => {
+            let mut value = match member.value.scalar() {
+                Some(Value::Null) if is_loose => {
+                    self.entry.env.retain(|(earlier, _)| earlier != name);
                     self.entry.withheld.push(name.into());
                     continue;
                 }
-                (Some(Value::Number(number)), Format::VsCode) => number.to_string(),
-                _ => self.text(&member.value)?,
+                Some(value @ (Value::Number(_) | Value::Bool(_))) if is_loose => value.to_string(),
+                _ => self.text(&member.value, Place::Env)?,
             };
-            self.entry.env.push((name.to_owned(), value));
+            if self.host.has(Habit::AppendsPath) && name.eq_ignore_ascii_case("PATH") {
+                let from_file = self.entry.env.iter().find(|(earlier, _)| earlier == name);
+                let earlier = from_file
+                    .map(|(_, path)| path.clone())
+                    .or_else(|| self.variables.lookup(name));
+                if let Some(earlier) = earlier.filter(|path| !path.is_empty()) {
+                    value = [earlier, value].join(if cfg!(windows) { ";" } else { ":" });
+                }
+            }
+            self.set(name, value);
         }
         Ok(())
     }
 
     fn remote(&mut self, url: &Node) -> Result<()> {
-        self.entry.url = Some(self.text(url)?);
-        for member in self
-            .members("headers")?
-            .iter()
-            .chain(self.members("http_headers")?)
-        {
-            let value = self.text(&member.value)?;
+        self.entry.url = Some(self.text(url, Place::Url)?);
+        for member in self.members(Key::Headers)? {
+            let value = self.text(&member.value, Place::Header)?;
             self.entry.headers.push((member.name().to_owned(), value));
         }
-        for Member { key, value } in self.members("env_http_headers")? {
-            let value = self.variables.require(value, value.as_str()?)?;
-            self.entry.headers.push((key.as_str()?.to_owned(), value));
+        for member in self.members(Key::HeadersFromEnv)? {
+            let (header, name) = (member.name(), member.value.as_str()?);
+            match self
+                .variables
+                .lookup(name)
+                .filter(|value| !value.trim().is_empty())
+            {
+                Some(value) => self.replace_header(header, value),
+                None => self.note(
+                    &member.value,
+                    &format!("{name} is not set, so it gives no header"),
+                ),
+            }
         }
-        if let Some(name) = self.get("bearer_token_env_var") {
-            let token = self.variables.require(name, name.as_str()?)?;
-            (self.entry.headers).push(("Authorization".to_owned(), format!("Bearer {token}")));
+        if let Some(node) = self.get(Key::BearerFromEnv) {
+            let name = node.as_str()?;
+            let token = self
+                .variables
+                .lookup(name)
+                .ok_or_else(|| not_set(node, name))?;
+            self.replace_header("Authorization", format!("Bearer {token}"));
+        }
+        if let Some(node) = self.get(Key::HeadersCommand) {
+            self.note(
+                node,
+                "this command is not run here: give its headers with `--header`",
+            );
         }
         Ok(())
     }
+
+    fn replace_header(&mut self, name: &str, value: String) {
+        self.entry
+            .headers
+            .retain(|(earlier, _)| !earlier.eq_ignore_ascii_case(name));
+        self.entry.headers.push((name.to_owned(), value));
+    }
+
+    fn timeouts(&mut self) -> Result<()> {
+        for (key, meaning) in self.host.keys() {
+            let Some(node) = self
+                .node
+                .get(key)
+                .filter(|node| node.scalar() != Some(&Value::Null))
+            else {
+                continue;
+            };
+            match meaning {
+                Key::Timeout(unit) => self.entry.timeout = Some(duration(node, unit)?),
+                Key::StartupTimeout(unit) => {
+                    self.entry.startup_timeout = Some(duration(node, unit)?)
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the keys that change the launch or the tools in some other host, but not in this one.
+    fn note_ignored_keys(&mut self) {
+        let matters = |name: &str| {
+            (HOSTS.iter().flat_map(Host::keys))
+                .any(|(key, meaning)| key == name && !matches!(meaning, Key::Timeout(_)))
+        };
+        for member in self.node.members().unwrap_or_default() {
+            let name = member.name();
+            if matters(name) && self.host.keys().all(|(key, _)| key != name) {
+                self.note(
+                    &member.value,
+                    &format!("{} ignores `{name}`", self.host.title),
+                );
+            }
+        }
+    }
 }
 
-fn duration(entry: &Node, key: &str, unit: &str) -> Result<Option<Duration>> {
-    let read = |node: &Node| {
-        (node.scalar().and_then(Value::as_f64))
-            .and_then(|number| text::parse_duration(&format!("{number}{unit}")).ok())
-            .ok_or_else(|| node.expected(&format!("a number ({unit}) that makes 1ms to 24h")))
+fn duration(node: &Node, unit: Unit) -> Result<Duration> {
+    let (per_second, name) = match unit {
+        Unit::Seconds => (1.0, "seconds"),
+        Unit::Milliseconds => (1000.0, "milliseconds"),
     };
-    entry.get(key).map(read).transpose()
+    (node
+        .scalar()
+        .and_then(Value::as_f64)
+        .map(|number| number / per_second))
+    .filter(|seconds| *seconds >= 0.001)
+    .map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT.as_secs_f64())))
+    .ok_or_else(|| node.expected(&format!("a number of {name} above zero")))
+}
+
+/// Gemini CLI takes `name(anything)` for the name.
+fn tool_names(node: &Node) -> Result<Vec<String>> {
+    let name = |item: &Node| {
+        Ok(item
+            .as_str()?
+            .split('(')
+            .next()
+            .unwrap_or_default()
+            .to_owned())
+    };
+    node.as_array()?.iter().map(name).collect()
 }

@@ -2,23 +2,26 @@
 
 mod entry;
 mod env_file;
-mod format;
+mod file;
+mod hosts;
 mod toml;
 mod variables;
 
-use std::path::Path;
+use std::cell::OnceCell;
+use std::ffi::OsString;
 
 use clap::ValueEnum;
 
 use super::args::TargetArgs;
 use super::output;
 use crate::error::{Error, Result};
-use crate::json::{Member, Node, Source};
 use crate::secrets;
 use crate::settings::Settings;
 use crate::text;
+use crate::transport::Folder;
 use entry::Entry;
-use format::Format;
+use file::{File, Server};
+use hosts::Host;
 use variables::Variables;
 
 /// Options that mean nothing without the `--host-config` that they came with.
@@ -28,6 +31,9 @@ pub(super) const DETAILS: [&str; 3] = ["server", "host-format", "host-input"];
 pub(super) struct Hosted {
     name: String,
     entry: Entry,
+    launch_remark: Option<String>,
+    /// A plugin's folder for data, which is removed with this.
+    _data: Option<Folder>,
 }
 
 impl Hosted {
@@ -54,30 +60,37 @@ impl Hosted {
                 "keep either `--host-config` or the other",
             ));
         }
-        let source = Source::read(path)?;
-        let is_toml = args.host_format.map_or_else(
-            || format::is_toml(path, source.text()),
-            |format| format == Format::Codex,
-        );
-        let file = if is_toml {
-            toml::parse(source)?
-        } else {
-            Node::parse(source)?
+        let file = File::read(path, args.host_format)?;
+        let hosts = Host::of(&file, args.host_format);
+        let here = std::env::current_dir().unwrap_or_default();
+        let opened = here.join(target.cwd.clone().unwrap_or_default());
+        let server = file.choose(hosts[0], args.server.as_deref(), &opened)?;
+        let data = OnceCell::new();
+        let read = |host: &'static Host, is_host_known| {
+            let variables = Variables {
+                host,
+                file: &file,
+                project: file.project(host, &server, &here)?,
+                env: &target.env,
+                inputs: &args.host_input,
+                data: &data,
+            };
+            Entry::read(server.entry, &variables, is_host_known)
         };
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        let formats = match args.host_format {
-            Some(format) => vec![format],
-            None if is_toml => vec![Format::Codex],
-            None => Format::guess(&path, &file),
-        };
-        note_passwords(&file, &args.host_input);
-        let server = choose(&file, formats[0], args.server.as_deref())?;
-        let entry = read_entry(server, &path, formats, target)?;
+        let (entry, host) = read_alike(&server, hosts, read)?;
+        // A note may quote what the entry keeps secret.
+        for (name, value) in entry.env.iter().chain(&entry.headers) {
+            secrets::note(name, value);
+        }
         for note in &entry.notes {
             output::complain(format!("note: {}", text::inert(&secrets::mask(note))));
         }
-        let name = server.name().to_owned();
-        Ok(Some(Self { name, entry }))
+        Ok(Some(Self {
+            name: server.name().to_owned(),
+            launch_remark: host.and_then(|host| launch_remark(host, &entry, target)),
+            entry,
+            _data: data.into_inner(),
+        }))
     }
 
     /// The options that say the same, under the user's own.
@@ -94,17 +107,27 @@ impl Hosted {
         let headers = (entry.headers.iter())
             .filter(|(name, _)| !is_replaced(name))
             .map(|(name, value)| format!("{name}: {value}"));
+        // In a host's file, `${tmp}` is not the harness's variable.
+        let literal = |text: &String| text.replace("${tmp}", "$${tmp}");
+        let env = entry
+            .env
+            .iter()
+            .map(|(name, value)| (name.clone(), literal(value)));
         TargetArgs {
             url: entry.url.clone(),
             header: headers.chain(given.header.iter().cloned()).collect(),
-            program: entry.command.iter().map(Into::into).collect(),
-            env: [&entry.env[..], &given.env].concat(),
+            program: entry
+                .command
+                .iter()
+                .map(|word| literal(word).into())
+                .collect(),
+            env: env.chain(given.env.iter().cloned()).collect(),
             cwd: given.cwd.clone().or_else(|| entry.cwd.clone()),
             ..given.clone()
         }
     }
 
-    /// The defaults, with the host's own watchdogs.
+    /// The defaults, with what the host's file changes in them.
     pub(super) fn defaults(&self) -> Settings {
         let mut settings = Settings::default();
         settings.timeout = self.entry.timeout.unwrap_or(settings.timeout);
@@ -114,91 +137,86 @@ impl Hosted {
             .unwrap_or(settings.startup_timeout);
         settings.gates.hosts.server_name = Some(self.name.clone());
         settings
+            .gates
+            .hosts
+            .launch_remark
+            .clone_from(&self.launch_remark);
+        settings
+            .gates
+            .tool_filter
+            .clone_from(&self.entry.tool_filter);
+        settings
     }
 
     /// The variables that the host keeps from the server.
-    pub(super) fn withheld(&self) -> Vec<std::ffi::OsString> {
+    pub(super) fn withheld(&self) -> Vec<OsString> {
         self.entry.withheld.clone()
     }
 }
 
-/// Keeps out of reports the answers that VS Code would hide, whatever their ids look like.
-fn note_passwords(file: &Node, answers: &[(String, String)]) {
-    let inputs = file.get("mcp").unwrap_or(file).get("inputs");
-    for input in inputs
-        .map_or(&[][..], Node::one_or_many)
-        .iter()
-        .map(Node::to_value)
-    {
-        for (_, answer) in answers.iter().filter(|(id, _)| input["id"] == **id) {
-            if input["password"] == true {
-                secrets::note("password", answer);
-            }
-        }
-    }
-}
-
-/// The server that is named, or else the only one that the host would start.
-fn choose<'a>(file: &'a Node, format: Format, name: Option<&str>) -> Result<&'a Member> {
-    let listing = format.servers(file)?;
-    let servers = listing.members()?;
-    let mut enabled = Vec::new();
-    for server in servers {
-        match (Format::disabler(file, server)?, name == Some(server.name())) {
-            (Some(node), true) => {
-                let cause = format!("the server `{}` is disabled", server.name());
-                return Err(node.error(cause, "the host would not launch it: enable it first"));
-            }
-            (None, true) => return Ok(server),
-            (None, false) => enabled.push(server),
-            (Some(_), false) => {}
-        }
-    }
-    let names: Vec<&str> = enabled.iter().map(|server| server.name()).collect();
-    let choices = format!("pass `--server` with one of {}", text::some_of(&names, 100));
-    match (&enabled[..], name) {
-        ([], _) => Err(listing.error("no server is enabled here", "add or enable one")),
-        ([only], None) => Ok(only),
-        (_, None) => Err(listing.error(format!("there are {} servers", names.len()), choices)),
-        (_, Some(name)) => Err(listing.error(format!("there is no server `{name}`"), choices)),
-    }
-}
-
 /// Reads the entry as each of the possible hosts would, and accepts it only if they agree.
-fn read_entry(
-    server: &Member,
-    path: &Path,
-    mut formats: Vec<Format>,
-    target: &TargetArgs,
-) -> Result<Entry> {
-    if formats.iter().any(|format| format.suits(&server.value)) {
-        formats.retain(|format| format.suits(&server.value));
+/// Also gives the host, if only one could reach the server.
+fn read_alike(
+    server: &Server<'_>,
+    mut hosts: Vec<&'static Host>,
+    read: impl Fn(&'static Host, bool) -> Result<Entry>,
+) -> Result<(Entry, Option<&'static Host>)> {
+    let can_reach = |host: &&Host| entry::transport(host, server.entry).is_ok();
+    if hosts.iter().any(can_reach) {
+        hosts.retain(can_reach);
     }
-    let mut readings: Vec<Result<Entry>> = (formats.iter())
-        .map(|format| {
-            let variables = Variables {
-                format: *format,
-                workspace: format.workspace(path),
-                env: &target.env,
-                inputs: &target.hosted.host_input,
-            };
-            // Where a host starts servers is not held against a file that does not show its host.
-            Entry::read(&server.value, &variables, formats.len() == 1)
-        })
-        .collect();
-    let first = readings.remove(0);
-    let agrees = |other: &Result<Entry>| match (&first, other) {
-        (Ok(first), Ok(other)) => first.launches_like(other),
-        (first, other) => first.is_err() && other.is_err(),
+    if let [host] = hosts[..] {
+        return Ok((read(host, true)?, Some(host)));
+    }
+    let mut readings: Vec<Result<Entry>> = hosts.iter().map(|host| read(host, false)).collect();
+    // The last is of a host that reads URLs too, so its error is the more telling.
+    let last = readings.remove(hosts.len() - 1);
+    let agrees = |other: &Result<Entry>| match (&last, other) {
+        (Ok(last), Ok(other)) => last.launches_like(other),
+        (last, other) => last.is_err() && other.is_err(),
     };
-    if readings.iter().all(agrees) {
-        return first;
-    }
-    let names: Vec<String> = (formats.iter())
-        .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()))
+    let names: Vec<String> = (hosts.iter())
+        .filter_map(|host| Some(host.format.to_possible_value()?.get_name().to_owned()))
         .collect();
-    Err(server.key.error(
-        "the file's name does not show its host, and hosts differ on this entry's variables or keys",
-        format!("pass `--host-format` with one of {}", text::some_of(&names, names.len())),
-    ))
+    let fix = format!(
+        "pass `--host-format` with one of {}",
+        text::some_of(&names, names.len())
+    );
+    if !readings.iter().all(agrees) {
+        let cause = "the file's name does not show its host, and hosts differ on this entry's variables or keys";
+        return Err(server.name.error(cause, fix));
+    }
+    let mut entry = last?;
+    if entry.url.is_none() {
+        entry.notes.push(format!(
+            "the file's name does not show its host, so the server gets this shell's environment and folder; for a host's, {fix}"
+        ));
+    }
+    Ok((entry, None))
+}
+
+/// How this launch differs from one in the user's shell.
+fn launch_remark(host: &Host, entry: &Entry, given: &TargetArgs) -> Option<String> {
+    let is_set = |name: &&OsString| {
+        entry
+            .env
+            .iter()
+            .chain(&given.env)
+            .any(|(own, _)| **name == **own)
+    };
+    let mut withheld: Vec<_> = (entry.withheld.iter())
+        .filter(|name| !is_set(name))
+        .map(|name| name.to_string_lossy())
+        .collect();
+    // A key is what a server most often misses.
+    let keys = secrets::in_environment();
+    withheld.sort_by_cached_key(|name| (!keys.contains_key(&**name), name.clone()));
+    let folder = given.cwd.as_ref().or(entry.cwd.as_ref())?.display();
+    let mut remark = format!("as in {}, the server was started in {folder}", host.title);
+    if !withheld.is_empty() {
+        let names = text::some_of(&withheld, 3);
+        remark +=
+            &format!(", without this shell's {names}; set what it needs in the entry's `env`");
+    }
+    Some(remark)
 }

@@ -14,8 +14,12 @@ pub(super) enum Check {
     Name(&'static str, usize),
     NameStartsWithLetter,
     NameLength(usize),
-    /// The server's name and the tool's, with as many more characters as the first number.
-    PrefixedName(usize, usize),
+    /// The tool's name with a prefix: up to `of_server` characters of the server's name, and `added` more.
+    PrefixedName {
+        added: usize,
+        of_server: usize,
+        most: usize,
+    },
     /// As `Name`, for the top-level properties of the input.
     ParameterNames(&'static str, usize),
     DescriptionLength(usize),
@@ -30,6 +34,13 @@ pub(super) enum Check {
     ArraysHaveItems,
     Strict,
 }
+
+/// The keywords under which VS Code looks for arrays. The empty one is the root's.
+#[rustfmt::skip]
+const SEARCHED_BY_VS_CODE: [&str; 14] = [
+    "", "properties", "items", "dependencies", "patternProperties", "additionalProperties",
+    "anyOf", "allOf", "oneOf", "not", "if", "then", "else", "contains",
+];
 
 pub(super) struct Tool<'a> {
     pub name: &'a str,
@@ -69,8 +80,12 @@ impl Check {
             Self::NameLength(most) => {
                 (length > most).then(|| format!("has a name of {length} characters"))
             }
-            Self::PrefixedName(more, most) => {
-                let total = more + tool.server_name.chars().count().max(1) + length;
+            Self::PrefixedName {
+                added,
+                of_server,
+                most,
+            } => {
+                let total = added + tool.server_name.chars().count().clamp(1, of_server) + length;
                 (total > most).then(|| {
                     let server = brief(&tool.server_name.into());
                     format!("comes to {total} characters on a server called {server}")
@@ -119,20 +134,33 @@ impl Check {
             }
             Self::RootHasProperties => (input.get("properties").is_none())
                 .then(|| "has an input schema without `properties`".to_owned()),
-            Self::ArraysHaveItems => tool.find(|schema| {
-                (has_type(schema, "array") && schema.get("items").is_none())
-                    .then(|| "an array without `items`".to_owned())
-            }),
+            Self::ArraysHaveItems => {
+                let outline = tool.input.as_ref()?;
+                let node = outline.subschemas().iter().find(|node| {
+                    node.value["type"] == "array"
+                        && matches!(node.value["items"], Value::Null | Value::Bool(false))
+                        && std::iter::successors(Some(*node), |node| outline.parent(node))
+                            .all(|node| SEARCHED_BY_VS_CODE.contains(&node.keyword))
+                })?;
+                let pointer = outline.pointer(node);
+                Some(format!("has an array without `items` at `#{pointer}`"))
+            }
             Self::Strict => tool.find(laxity),
         }
     }
 
-    /// Whether the fault holds whatever the user calls the server.
+    /// Whether a tool that exceeds the limit is sure to meet its consequence.
     pub(super) fn is_certain(self, tool: &Tool<'_>) -> bool {
         match self {
-            Self::PrefixedName(more, most) => {
-                tool.is_server_name_known || more + tool.name.chars().count() >= most
+            // Otherwise the user may give the server a name that is short enough.
+            Self::PrefixedName { added, most, .. } => {
+                tool.is_server_name_known || added + tool.name.chars().count() >= most
             }
+            // Claude Code keeps a tool whose schema declares another dialect.
+            Self::ValidInDefaultDialect => declared_dialect(&tool.definition["inputSchema"])
+                .is_none_or(|declared| {
+                    declared.is_some_and(|one| one.name == Dialect::all()[0].name)
+                }),
             _ => true,
         }
     }

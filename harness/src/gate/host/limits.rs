@@ -4,7 +4,7 @@ use super::Host::{self, Claude, Cursor, Gemini, OpenAi, VsCode};
 use super::check::Check;
 
 pub(super) struct Limit {
-    pub hosts: &'static [Host],
+    pub host: Host,
     /// Unique for a host. It is part of a finding's subject.
     pub id: &'static str,
     pub check: Check,
@@ -19,18 +19,23 @@ pub(super) struct Limit {
 pub(super) enum Consequence {
     /// The host refuses a tool, or the request that holds it.
     Rejects,
-    /// Something is lost, or only some clients or releases refuse it.
+    /// The host rewrites or cuts something, or only some clients, modes or releases refuse it.
     Degrades,
-    /// It holds only in a mode that a client has to ask for.
-    OnRequest,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Basis {
-    /// On the vendor's own page.
+    /// In the vendor's own documentation or source.
     Documented,
     /// In an issue, a pull request or a third party's page.
     Reported,
+}
+
+impl Limit {
+    /// A limit that is only reported may be out of date, so it is never more than advice.
+    pub(super) fn can_fail(&self) -> bool {
+        self.consequence == Consequence::Rejects && self.basis == Basis::Documented
+    }
 }
 
 impl Basis {
@@ -42,51 +47,86 @@ impl Basis {
     }
 }
 
+const CLAUDE_CODE: &str = "https://code.claude.com/docs/en/mcp";
 const GEMINI_FUNCTIONS: &str = "https://cloud.google.com/vertex-ai/generative-ai/docs/reference/java/latest/com.google.cloud.vertexai.api.FunctionDeclarationOrBuilder";
 
-pub(super) static LIMITS: [Limit; 25] = [
+pub(super) static LIMITS: &[Limit] = &[
     Limit {
-        hosts: &[Claude],
+        host: Claude,
         id: "name",
-        check: Check::Name("_-", 64),
+        check: Check::Name("_-", 128),
         consequence: Consequence::Rejects,
-        says: "Claude Desktop takes only letters, digits, `_` and `-`, up to 64",
+        says: "the Anthropic API takes only letters, digits, `_` and `-`, up to 128",
         fix: "rename the tool",
+        basis: Basis::Documented,
+        source: "https://platform.claude.com/docs/agents-and-tools/tool-use/define-tools",
+    },
+    Limit {
+        host: Claude,
+        id: "prefixed-name",
+        check: Check::PrefixedName {
+            added: "mcp____".len(),
+            of_server: usize::MAX,
+            most: 128,
+        },
+        consequence: Consequence::Rejects,
+        says: "Claude Code leaves out a tool whose `mcp__SERVER__TOOL` is over 128",
+        fix: "shorten the tool's name or the server's",
+        basis: Basis::Documented,
+        source: CLAUDE_CODE,
+    },
+    Limit {
+        host: Claude,
+        id: "long-name",
+        check: Check::NameLength(64),
+        consequence: Consequence::Rejects,
+        says: "Claude Desktop takes at most 64",
+        fix: "shorten the name",
         basis: Basis::Reported,
         source: "https://github.com/l22-io/orchard-mcp/issues/14",
     },
     Limit {
-        hosts: &[Claude],
+        host: Claude,
         id: "parameter-names",
         check: Check::ParameterNames("_.-", 64),
         consequence: Consequence::Rejects,
-        says: "the Anthropic API takes only letters, digits, `_`, `.` and `-`, up to 64",
+        says: "Claude Code takes only letters, digits, `_`, `.` and `-`, up to 64, or leaves the tool out",
         fix: "rename the parameter",
-        basis: Basis::Reported,
-        source: "https://github.com/decocms/studio/pull/6874",
+        basis: Basis::Documented,
+        source: CLAUDE_CODE,
     },
     Limit {
-        hosts: &[Claude, OpenAi],
+        host: Claude,
+        id: "root-combinator",
+        check: Check::NoRootKeyword(&["oneOf", "anyOf", "allOf"]),
+        consequence: Consequence::Degrades,
+        says: "the Anthropic API refuses that, so Claude Code merges the branches into one object",
+        fix: "move the choice under a property, or check it in the tool",
+        basis: Basis::Documented,
+        source: CLAUDE_CODE,
+    },
+    Limit {
+        host: OpenAi,
         id: "root-combinator",
         check: Check::NoRootKeyword(&["oneOf", "anyOf", "allOf"]),
         consequence: Consequence::Rejects,
-        says: "the Anthropic and OpenAI APIs then refuse the whole request",
+        says: "the OpenAI API then refuses the whole request",
         fix: "move the choice under a property, or check it in the tool",
         basis: Basis::Reported,
         source: "https://github.com/makenotion/notion-mcp-server/issues/340",
     },
     Limit {
-        hosts: &[Claude],
+        host: Claude,
         id: "valid-schema",
         check: Check::ValidInDefaultDialect,
         consequence: Consequence::Rejects,
         says: "the Anthropic API takes only valid JSON Schema 2020-12",
         fix: "write the schema in 2020-12",
-        basis: Basis::Reported,
-        source: "https://github.com/tadata-org/fastapi_mcp/issues/218",
+        basis: Basis::Documented,
+        source: CLAUDE_CODE,
     },
     Limit {
-        hosts: &[Claude],
+        host: Claude,
         id: "boolean-property",
         check: Check::NoBooleanProperty,
         consequence: Consequence::Rejects,
@@ -96,7 +136,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/anthropics/claude-code/issues/92900",
     },
     Limit {
-        hosts: &[Claude],
+        host: Claude,
         id: "output-dialect",
         check: Check::NoOutputDialect("draft-07"),
         consequence: Consequence::Rejects,
@@ -106,7 +146,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/anthropics/claude-code/issues/86142",
     },
     Limit {
-        hosts: &[Claude],
+        host: Claude,
         id: "description",
         check: Check::DescriptionLength(2048),
         consequence: Consequence::Degrades,
@@ -116,17 +156,17 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/anthropics/claude-code/issues/81268",
     },
     Limit {
-        hosts: &[OpenAi],
+        host: OpenAi,
         id: "name",
         check: Check::Name("_-", 64),
         consequence: Consequence::Rejects,
         says: "the OpenAI API takes only letters, digits, `_` and `-`, up to 64",
         fix: "rename the tool",
-        basis: Basis::Reported,
-        source: "https://github.com/openai/codex/issues/8174",
+        basis: Basis::Documented,
+        source: "https://github.com/openai/openai-python/blob/main/src/openai/types/shared_params/function_definition.py",
     },
     Limit {
-        hosts: &[OpenAi],
+        host: OpenAi,
         id: "properties",
         check: Check::RootHasProperties,
         consequence: Consequence::Rejects,
@@ -136,7 +176,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/github/copilot-cli/issues/1825",
     },
     Limit {
-        hosts: &[OpenAi],
+        host: OpenAi,
         id: "lookaround",
         check: Check::NoLookaround,
         consequence: Consequence::Rejects,
@@ -146,7 +186,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/cline/cline/pull/14019",
     },
     Limit {
-        hosts: &[OpenAi],
+        host: OpenAi,
         id: "one-page",
         check: Check::OnePage,
         consequence: Consequence::Degrades,
@@ -156,57 +196,61 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/openai/codex/issues/28858",
     },
     Limit {
-        hosts: &[OpenAi],
+        host: OpenAi,
         id: "strict",
         check: Check::Strict,
-        consequence: Consequence::OnRequest,
+        consequence: Consequence::Degrades,
         says: "a client that turns on strict mode is refused",
         fix: "require every property, close every object and drop `format: uri`",
         basis: Basis::Reported,
         source: "https://github.com/posit-dev/chatlas/pull/255",
     },
     Limit {
-        hosts: &[Gemini],
+        host: Gemini,
         id: "name-start",
         check: Check::NameStartsWithLetter,
-        consequence: Consequence::Rejects,
-        says: "the Gemini API needs a letter or `_` first",
+        consequence: Consequence::Degrades,
+        says: "the Gemini API needs a letter or `_` first, which Gemini CLI adds",
         fix: "rename the tool",
         basis: Basis::Documented,
         source: GEMINI_FUNCTIONS,
     },
     Limit {
-        hosts: &[Gemini],
+        host: Gemini,
         id: "name",
         check: Check::Name("_.:-", 64),
-        consequence: Consequence::Rejects,
-        says: "the Gemini API takes only letters, digits, `_`, `.`, `:` and `-`, up to 64",
+        consequence: Consequence::Degrades,
+        says: "the Gemini API takes only letters, digits, `_`, `.`, `:` and `-`, up to 64, so Gemini CLI renames the tool",
         fix: "rename the tool",
         basis: Basis::Documented,
         source: GEMINI_FUNCTIONS,
     },
     Limit {
-        hosts: &[Gemini],
+        host: Gemini,
         id: "shortened-name",
-        check: Check::NameLength(63),
+        check: Check::PrefixedName {
+            added: "mcp__".len(),
+            of_server: usize::MAX,
+            most: 63,
+        },
         consequence: Consequence::Degrades,
-        says: "Gemini CLI shortens one of over 63",
-        fix: "shorten the name",
+        says: "Gemini CLI cuts out the middle of a `mcp_SERVER_TOOL` that is over 63",
+        fix: "shorten the tool's name or the server's",
         basis: Basis::Documented,
-        source: "https://github.com/google-gemini/gemini-cli/blob/main/docs/tools/mcp-server.md",
+        source: "https://github.com/google-gemini/gemini-cli/blob/main/packages/core/src/tools/mcp-tool.ts",
     },
     Limit {
-        hosts: &[Gemini],
+        host: Gemini,
         id: "count",
         check: Check::MostTools(512),
         consequence: Consequence::Rejects,
         says: "the Gemini API takes at most 512",
         fix: "offer fewer tools",
-        basis: Basis::Reported,
-        source: "https://github.com/google-gemini/gemini-cli/issues/19083",
+        basis: Basis::Documented,
+        source: "https://github.com/googleapis/js-genai/blob/main/src/types.ts",
     },
     Limit {
-        hosts: &[Gemini],
+        host: Gemini,
         id: "type-list",
         check: Check::NoTypeList,
         consequence: Consequence::Degrades,
@@ -216,7 +260,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/anomalyco/opencode/issues/48073",
     },
     Limit {
-        hosts: &[Gemini],
+        host: Gemini,
         id: "keywords",
         check: Check::NoKeyword(&[
             "const",
@@ -232,49 +276,47 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/google-gemini/gemini-cli/issues/13326",
     },
     Limit {
-        hosts: &[VsCode],
+        host: VsCode,
         id: "array-items",
         check: Check::ArraysHaveItems,
         consequence: Consequence::Rejects,
-        says: "VS Code then refuses the tool",
+        says: "VS Code then refuses the whole request",
         fix: "add `items`, even as `{}`",
-        basis: Basis::Reported,
-        source: "https://github.com/ruvnet/ruflo/issues/1404",
+        basis: Basis::Documented,
+        source: "https://github.com/microsoft/vscode-copilot-chat/blob/main/src/extension/tools/common/toolSchemaNormalizer.ts",
     },
     Limit {
-        hosts: &[VsCode],
+        host: VsCode,
         id: "count",
         check: Check::MostTools(128),
         consequence: Consequence::Rejects,
         says: "VS Code sends at most 128 in a request",
         fix: "offer fewer tools",
-        basis: Basis::Reported,
-        source: "https://github.com/microsoft/vscode-copilot-release/issues/11653",
+        basis: Basis::Documented,
+        source: "https://code.visualstudio.com/docs/agents/run/tools",
     },
     Limit {
-        hosts: &[VsCode],
-        id: "name",
-        check: Check::NameLength(64),
-        consequence: Consequence::Rejects,
-        says: "VS Code takes at most 64, its prefix included",
-        fix: "shorten the name",
-        basis: Basis::Reported,
-        source: "https://github.com/microsoft/vscode/issues/243602",
-    },
-    Limit {
-        hosts: &[VsCode],
+        host: VsCode,
         id: "prefixed-name",
-        check: Check::PrefixedName("mcp__".len(), 64),
+        check: Check::PrefixedName {
+            added: "mcp__".len(),
+            of_server: 13,
+            most: 64,
+        },
         consequence: Consequence::Degrades,
-        says: "VS Code takes at most 64 with its prefix, taken here as `mcp_SERVER_`",
+        says: "VS Code cuts `mcp_SERVER_TOOL` off at 64",
         fix: "shorten the tool's name or the server's",
-        basis: Basis::Reported,
-        source: "https://github.com/microsoft/vscode/issues/243602",
+        basis: Basis::Documented,
+        source: "https://github.com/microsoft/vscode/blob/main/src/vs/workbench/contrib/mcp/common/mcpServer.ts",
     },
     Limit {
-        hosts: &[Cursor],
+        host: Cursor,
         id: "prefixed-name",
-        check: Check::PrefixedName(0, 60),
+        check: Check::PrefixedName {
+            added: 0,
+            of_server: usize::MAX,
+            most: 60,
+        },
         consequence: Consequence::Rejects,
         says: "Cursor takes at most 60 for the two names together",
         fix: "shorten the tool's name or the server's",
@@ -282,7 +324,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/awslabs/mcp/issues/1283",
     },
     Limit {
-        hosts: &[Cursor],
+        host: Cursor,
         id: "count",
         check: Check::MostTools(80),
         consequence: Consequence::Rejects,
@@ -292,7 +334,7 @@ pub(super) static LIMITS: [Limit; 25] = [
         source: "https://github.com/Snowflake-Labs/mcp/issues/77",
     },
     Limit {
-        hosts: &[Cursor],
+        host: Cursor,
         id: "older-count",
         check: Check::MostTools(40),
         consequence: Consequence::Degrades,

@@ -2,14 +2,16 @@
 
 mod check;
 mod limits;
+mod tool_filter;
 
 use serde_json::Value;
 
 use crate::json::schema::{Budget, Outline};
-use crate::protocol::{Level, ListKind, ServerInfo};
+use crate::protocol::{Level, ServerInfo};
 use crate::rules::{Notes, Rule, Violation};
 use check::Tool;
-use limits::{Consequence, LIMITS, Limit};
+use limits::{LIMITS, Limit};
+pub(crate) use tool_filter::ToolFilter;
 
 /// A host, or a family of model APIs, with limits of its own on tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,16 +31,37 @@ pub enum Host {
 
 /// In the order of [`Host::ALL`].
 pub(super) static RULES: [Rule; 5] = [
-    rule("host/claude", "The tools are within Claude's limits"),
-    rule("host/openai", "The tools are within OpenAI's limits"),
-    rule("host/gemini", "The tools are within Gemini's limits"),
-    rule("host/vscode", "The tools are within VS Code's limits"),
-    rule("host/cursor", "The tools are within Cursor's limits"),
+    rule(
+        Level::Must,
+        "host/claude",
+        "The tools are within Claude's limits",
+    ),
+    rule(
+        Level::Must,
+        "host/openai",
+        "The tools are within OpenAI's limits",
+    ),
+    rule(
+        Level::Must,
+        "host/gemini",
+        "The tools are within Gemini's limits",
+    ),
+    rule(
+        Level::Must,
+        "host/vscode",
+        "The tools are within VS Code's limits",
+    ),
+    // Cursor documents none of its limits.
+    rule(
+        Level::Advice,
+        "host/cursor",
+        "The tools are within Cursor's limits",
+    ),
 ];
 
-const fn rule(id: &'static str, title: &'static str) -> Rule {
+const fn rule(level: Level, id: &'static str, title: &'static str) -> Rule {
     let hint = "each finding names its limit, the fix and the source";
-    Rule::own(Level::Must, id, title, hint)
+    Rule::own(level, id, title, hint)
 }
 
 impl Host {
@@ -64,6 +87,16 @@ pub(crate) struct Hosts {
     pub named: Vec<Host>,
     /// What the user's configuration calls the server, which some hosts put before each tool's name.
     pub server_name: Option<String>,
+    /// How the host's launch differs from a shell's, for the report on a server that does not open.
+    pub launch_remark: Option<String>,
+}
+
+/// A limit that is exceeded.
+struct Excess {
+    /// `the server`, or a tool.
+    owner: String,
+    fault: String,
+    fails: bool,
 }
 
 impl Hosts {
@@ -71,48 +104,54 @@ impl Hosts {
         self.named.iter().map(|host| host.rule()).collect()
     }
 
-    pub(super) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {
-        if self.named.is_empty() || server_info.list(ListKind::Tools).is_err() {
-            return;
-        }
+    pub(super) fn judge(&self, server_info: &ServerInfo, tools: &[&Value], notes: &mut Notes) {
         self.named.iter().for_each(|host| notes.held(host.rule()));
-        let mut limits = Vec::from_iter(&LIMITS);
-        limits.retain(|limit| limit.hosts.iter().any(|host| self.named.contains(host)));
-        self.exceed(
+        let limits = LIMITS
+            .iter()
+            .filter(|limit| self.named.contains(&limit.host));
+        self.find_excesses(
             server_info,
+            tools,
             notes.budget,
-            limits,
-            |limit, owner, fault, is_certain| {
-                let level = match limit.consequence {
-                    Consequence::Rejects if is_certain => Level::Must,
-                    _ => Level::Advice,
-                };
-                let basis = limit.basis.name();
-                let message = format!("{owner} {fault}: {} ({basis})", limit.says);
-                let violation =
-                    Violation::new(format!("{}: {}", limit.id, owner.replace('`', "")), message)
-                        .at_most(level)
-                        .hint(format!("{}. Source: {}", limit.fix, limit.source));
-                for host in limit.hosts.iter().filter(|host| self.named.contains(host)) {
-                    notes.broke(host.rule(), violation.clone());
-                }
-                true
+            limits.collect(),
+            |limit, excess| {
+                let Excess {
+                    owner,
+                    fault,
+                    fails,
+                } = excess;
+                let subject = format!("{}: {}", limit.id, owner.replace('`', ""));
+                let message = format!("{owner} {fault}: {} ({})", limit.says, limit.basis.name());
+                let violation = Violation::new(subject, message)
+                    .at_most(if fails { Level::Must } else { Level::Advice })
+                    .hint(format!("{}. Source: {}", limit.fix, limit.source));
+                notes.broke(limit.host.rule(), violation);
             },
         );
     }
 
-    /// Points at `--host` if none is named and naming one would find something.
-    pub(super) fn remark(&self, server_infos: &[ServerInfo], budget: Budget) -> Option<String> {
-        let server_info = server_infos.first().filter(|_| self.named.is_empty())?;
-        let mut limits = Vec::from_iter(&LIMITS);
-        limits.retain(|limit| limit.consequence != Consequence::OnRequest);
-        let mut affected = Vec::new();
-        self.exceed(server_info, budget, limits, |limit, _, _, _| {
-            affected.extend(limit.hosts);
-            false
-        });
+    /// Points at `--host` if none is named and naming one would fail the run.
+    pub(super) fn remark(
+        &self,
+        server_info: &ServerInfo,
+        tools: &[&Value],
+        budget: Budget,
+    ) -> Option<String> {
+        let limits = LIMITS
+            .iter()
+            .filter(|limit| self.named.is_empty() && limit.can_fail());
+        let mut rejecting = [false; Host::ALL.len()];
+        self.find_excesses(
+            server_info,
+            tools,
+            budget,
+            limits.collect(),
+            |limit, excess| {
+                rejecting[limit.host as usize] |= excess.fails;
+            },
+        );
         let names: Vec<&str> = (Host::ALL.into_iter())
-            .filter(|host| affected.contains(host))
+            .filter(|host| rejecting[*host as usize])
             .map(Host::name)
             .collect();
         (!names.is_empty()).then(|| {
@@ -121,19 +160,28 @@ impl Hosts {
         })
     }
 
-    /// Tells `found` of each limit that is exceeded, by what, how and whether for certain.
-    /// It returns whether to go on looking at that limit.
-    fn exceed(
+    fn find_excesses(
         &self,
         server_info: &ServerInfo,
+        tools: &[&Value],
         budget: Budget,
-        mut limits: Vec<&'static Limit>,
-        mut found: impl FnMut(&'static Limit, &str, &str, bool) -> bool,
+        limits: Vec<&'static Limit>,
+        mut found: impl FnMut(&'static Limit, Excess),
     ) {
-        let tools = server_info.list(ListKind::Tools).unwrap_or_default();
+        if limits.is_empty() {
+            return;
+        }
         for limit in &limits {
             if let Some(fault) = limit.check.on_list(tools.len(), server_info.tool_pages) {
-                found(limit, "the server", &fault, true);
+                let (owner, fails) = ("the server".to_owned(), limit.can_fail());
+                found(
+                    limit,
+                    Excess {
+                        owner,
+                        fault,
+                        fails,
+                    },
+                );
             }
         }
         let own_name = server_info.implementation["name"]
@@ -150,12 +198,20 @@ impl Hosts {
                 server_name: self.server_name.as_deref().unwrap_or(own_name),
                 is_server_name_known: self.server_name.is_some(),
             };
-            limits.retain(|limit| {
-                limit.check.on_tool(&tool).is_none_or(|fault| {
-                    let is_certain = limit.check.is_certain(&tool);
-                    found(limit, &format!("tool `{name}`"), &fault, is_certain)
-                })
-            });
+            for limit in &limits {
+                if let Some(fault) = limit.check.on_tool(&tool) {
+                    let owner = format!("tool `{name}`");
+                    let fails = limit.can_fail() && limit.check.is_certain(&tool);
+                    found(
+                        limit,
+                        Excess {
+                            owner,
+                            fault,
+                            fails,
+                        },
+                    );
+                }
+            }
         }
     }
 }
