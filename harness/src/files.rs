@@ -89,6 +89,30 @@ pub(crate) fn require_writable(path: &Path) -> Result<()> {
     tried.map_err(|error| unwritable(path, error))
 }
 
+/// Removes what an earlier run wrote at `path`, so that a run which ends early leaves no old result there.
+/// A file that `is_same_kind` rejects is refused: a slip of the hand must not replace a case or the server's source.
+pub(crate) fn clear_output(
+    path: &Path,
+    kind: &str,
+    is_same_kind: impl Fn(&Path) -> bool,
+) -> Result<()> {
+    let has_contents = (path.metadata()).is_ok_and(|found| found.is_file() && found.len() > 0);
+    if has_contents && !is_same_kind(path) {
+        return Err(Error::new(
+            format!("{} exists, and is no {kind}", path.display()),
+            format!("give the {kind} a file of its own"),
+        ));
+    }
+    require_writable(path)?;
+    // What a link leads to is emptied instead, since it may be where stdout is redirected.
+    let cleared = match has_contents {
+        true if path.is_symlink() => std::fs::write(path, ""),
+        true => std::fs::remove_file(path),
+        false => Ok(()),
+    };
+    cleared.map_err(|error| unwritable(path, error))
+}
+
 pub(crate) fn unwritable(path: &Path, error: std::io::Error) -> Error {
     Error::new(
         format!("cannot write {}: {error}", path.display()),

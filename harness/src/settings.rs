@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::case::{Overrides, Suite};
 use crate::gate::Gates;
 use crate::protocol::Revision;
+use crate::secrets;
 use crate::session::Limits;
 use crate::transport::Target;
 
@@ -26,8 +27,6 @@ pub(crate) struct Settings {
     pub jobs: usize,
     pub mode: Mode,
     pub limits: Limits,
-    pub baseline: Option<PathBuf>,
-    pub updates_baseline: bool,
     /// The folder for transcripts.
     pub transcripts: Option<PathBuf>,
 }
@@ -61,6 +60,30 @@ impl Mode {
     }
 }
 
+impl Settings {
+    /// Tells the masking of what the user gave. What cases add is noted as they run.
+    pub(crate) fn note_secrets(&self) {
+        secrets::note_arguments(&self.target.command);
+        secrets::note_arguments(self.target.image.iter().flat_map(|image| &image.options));
+        for (name, value) in &self.target.env {
+            secrets::note(name, value);
+        }
+        for (name, value) in (self.target.headers.iter()).filter_map(|line| line.split_once(':')) {
+            secrets::note(name, value.trim());
+        }
+        // Its password, and each parameter of its query.
+        if let Some(url) = &self.target.url {
+            secrets::note_arguments(url.split(['?', '&']));
+        }
+        for (name, value) in &self.vars {
+            match value.as_str() {
+                Some(text) => secrets::note(name, text),
+                None => secrets::note_arguments([value.to_string()]),
+            }
+        }
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         // A launch spends part of its life waiting, so even two cores keep four busy.
@@ -80,8 +103,6 @@ impl Default for Settings {
             jobs: cores.clamp(4, 8),
             mode: Mode::Packed,
             limits: Limits::default(),
-            baseline: None,
-            updates_baseline: false,
             transcripts: None,
         }
     }

@@ -14,6 +14,11 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}… ({} bytes)", head(text, limit), text.len()).into()
 }
 
+/// The start of a body, for a message.
+pub(crate) fn excerpt(body: &[u8]) -> String {
+    clip(String::from_utf8_lossy(body).trim(), 200).into_owned()
+}
+
 /// At most `limit` bytes of `text`. A secret is left whole or left out, since half of one cannot be masked.
 pub(crate) fn head(text: &str, limit: usize) -> &str {
     &text[..secrets::cut_before(text, limit)]

@@ -25,6 +25,8 @@ pub(crate) struct Case {
     pub placement: Placement,
     pub input: Input,
     pub racy: bool,
+    /// Whether a run may be green although this case never ran.
+    pub optional: bool,
     /// Defaults and overrides, in the order in which they are set.
     pub vars: Vec<(String, Template)>,
     pub env: Environment,
@@ -42,6 +44,8 @@ pub(crate) struct Case {
     pub calls_tools: bool,
     /// Whether a step starts a server.
     pub launches: bool,
+    /// Whether it, or one of its steps, requires that two copies of the server can run at once.
+    pub needs_two_copies: bool,
     /// The variables that it reads.
     pub uses: BTreeSet<String>,
     /// The environment variables that it reads.

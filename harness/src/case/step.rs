@@ -15,6 +15,8 @@ pub(crate) const MAIN: &str = "main";
 #[derive(Debug)]
 pub(crate) struct Step {
     pub location: Location,
+    /// Its place among all the steps of the file, from 1.
+    pub number: usize,
     pub action: Action,
     pub level: Levels,
     pub hint: Option<String>,

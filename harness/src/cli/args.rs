@@ -7,9 +7,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use serde_json::Value;
 
-use super::values::{
-    FailOn, Format, HostFormat, assignment, count, revision_names, size, variable,
-};
+use super::values::{Format, HostFormat, assignment, count, revision_names, size, variable};
 use crate::json::schema::Budget;
 use crate::pattern::VersionRequirement;
 use crate::session::Limits;
@@ -33,6 +31,9 @@ pub(super) enum Command {
     /// Launch a server once: open it, list its tools, check the expectations and shut it down
     #[command(after_help = EXIT_STATUS)]
     Smoke(Box<SmokeArgs>),
+    /// Show a run that `--save-run` saved, with no server, and exit as that run would
+    #[command(after_help = EXIT_STATUS)]
+    Report(super::report::SavedRunArgs),
     /// Record a server's identity, capabilities, tools, prompts and resource templates as a contract
     Snapshot(Box<SnapshotArgs>),
     /// List cases and rules
@@ -71,13 +72,13 @@ pub(super) struct RunArgs {
     /// Fail if a check with this id is skipped; repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Selection")]
     pub fail_on_skip: Vec<String>,
-    /// How many launches may run at once [default: the number of cores, from 4 to 8]
+    /// How many launches of built-in cases may run at once [default: the number of cores, from 4 to 8]
     #[arg(long, value_name = "N", value_parser = count(1024), help_heading = "Launches")]
     pub jobs: Option<usize>,
     /// Give every case a fresh process
     #[arg(long, help_heading = "Launches")]
     pub isolate: bool,
-    /// Launch once, in one revision, and skip what does not fit
+    /// Launch once, in one revision, and skip the built-in cases that do not fit
     #[arg(long, conflicts_with = "isolate", help_heading = "Launches")]
     pub quick: bool,
 
@@ -94,9 +95,13 @@ pub(super) struct SmokeArgs {
     #[command(flatten)]
     pub gates: super::gates::GateArgs,
     #[command(flatten)]
-    pub report: ReportArgs,
-    #[command(flatten)]
-    pub ci: super::ci::CiArgs,
+    pub report: super::report::ReportArgs,
+    /// Save what happened, with secrets masked, for `mcp-conform report`
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
+    pub save_run: Option<PathBuf>,
+    /// Write the traffic and the stderr of each launch to a file in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Reports")]
+    pub transcripts: Option<PathBuf>,
     #[command(flatten)]
     pub limits: LimitArgs,
     #[command(flatten)]
@@ -181,20 +186,6 @@ pub(super) struct ExpectArgs {
     /// How many tools it has to list at least
     #[arg(long, value_name = "N")]
     pub min_tools: Option<usize>,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Reports")]
-pub(super) struct ReportArgs {
-    /// The lowest status that makes the run red
-    #[arg(long, value_enum, value_name = "STATUS", default_value_t = FailOn::Fail)]
-    pub fail_on: FailOn,
-    /// With json, stdout holds the report alone
-    #[arg(long, value_enum, default_value_t = Format::Pretty)]
-    pub format: Format,
-    /// Also list passes and skips, and shorten less
-    #[arg(long, short)]
-    pub verbose: bool,
 }
 
 #[derive(Debug, Args)]

@@ -11,9 +11,9 @@ use crate::error::{Error, Result};
 use crate::plan::{Catalog, Globs};
 use crate::protocol::{Era, Level, Requirement, Revisions, TransportKind};
 use crate::rules::Rule;
+use crate::run_log::CheckKind;
 use crate::settings::Settings;
 use crate::text::{self, inert};
-use crate::verdict::CheckKind;
 
 /// A case or a rule, in the terms that they share.
 struct Entry<'a> {

@@ -96,6 +96,19 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             continue;
         };
         let words = words(node, arg, long, folder)?;
+        // Updating in every run would excuse each new failure, so it has to be asked for each time.
+        if long == "update-baseline" {
+            if !words.is_empty()
+                && !is_given(long)
+                && subcommand(name).any(|one| one.get_id() == arg.get_id())
+            {
+                super::output::complain(format!(
+                    "note: `{long}` in {} has no effect; give `--{long}` when you mean it",
+                    path.display()
+                ));
+            }
+            continue;
+        }
         let is_replaced = (CHOICES.contains(&long) && is_given(long))
             // The file's credentials are for the file's URL.
             || ((TARGET_OPTIONS.contains(&long) || long == "header") && has_own_target)

@@ -2,15 +2,16 @@
 
 mod args;
 mod catalog;
-mod ci;
 mod config;
 mod container;
 mod gates;
+mod github;
 mod host_config;
 mod init;
 mod output;
 mod probe;
 mod record;
+mod report;
 mod rerun;
 mod run;
 mod snapshot;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 
-use crate::runner::{Exit, Stopped};
+use crate::verdict::{Exit, Stopped};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -69,6 +70,7 @@ fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
     {
         Command::Run(args) => return run::run(&args, &words[1..]),
         Command::Smoke(args) => return run::smoke(&args, &words[1..]),
+        Command::Report(args) => return Ok(report::report(&args)?),
         Command::Snapshot(args) => return snapshot::snapshot(&args),
         Command::List(args) => catalog::list(&args)?,
         Command::Explain(args) => catalog::explain(&args)?,

@@ -1,15 +1,12 @@
 //! The command that reruns one finding.
 
-use std::ffi::OsString;
-
-use crate::secrets;
-use crate::settings::Mode;
-use crate::verdict::{CheckKind, CheckResult, Finding};
+use crate::run_log::CheckKind;
+use crate::verdict::{CheckResult, Finding};
 
 const SELECTING_OPTIONS: &[&str] = &["--filter", "--fail-on-skip"];
 
 /// Options that would hide the evidence, or overwrite the first run's files.
-const DROPPED_OPTIONS: &[&str] = &["--format", "--junit", "--save-failures"];
+const DROPPED_OPTIONS: &[&str] = &["--format", "--junit", "--save-failures", "--save-run"];
 const DROPPED_FLAGS: &[&str] = &["--update-baseline"];
 
 /// The user's own command line, taken apart.
@@ -24,16 +21,16 @@ pub(super) struct RerunCommand {
 }
 
 impl RerunCommand {
-    /// `words` starts with the subcommand.
-    pub(super) fn new(words: &[OsString], mode: Mode) -> Self {
+    /// `words` starts with the subcommand. Its secrets are masked already, as quoting would respell them.
+    pub(super) fn new(words: &[String], is_smoke: bool) -> Self {
         let mut command = Self {
             options: Vec::new(),
             selection: Vec::new(),
             revisions: Vec::new(),
             program: Vec::new(),
-            can_select: mode != Mode::Smoke,
+            can_select: !is_smoke,
         };
-        let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
+        let mut words = words.iter().cloned();
         while let Some(word) = words.next() {
             let name = word.split('=').next().unwrap_or_default().to_owned();
             if word == "--" {
@@ -57,7 +54,7 @@ impl RerunCommand {
         let case = if result.check.kind == CheckKind::Case {
             Some(&result.check.id)
         } else {
-            finding.during.as_ref()
+            finding.violation.during.as_ref()
         };
         let mut words = vec![env!("CARGO_PKG_NAME")];
         words.extend(self.options.iter().map(String::as_str));
@@ -74,7 +71,6 @@ impl RerunCommand {
             None => words.extend(self.revisions.iter().map(String::as_str)),
         }
         words.extend(self.program.iter().map(String::as_str));
-        // Masked before it is quoted, since quoting respells a secret.
-        shell_words::join(words.into_iter().map(secrets::mask))
+        shell_words::join(words)
     }
 }

@@ -3,17 +3,16 @@
 use std::ffi::OsString;
 
 use super::args::{RunArgs, SmokeArgs};
-use super::output::{self, ProgressLine};
-use super::rerun::RerunCommand;
+use super::output::ProgressLine;
+use super::report::Reporter;
 use super::target::Prepared;
-use super::values::{FailOn, Format};
 use crate::error::Error;
 use crate::gate::Expectations;
 use crate::plan::Selection;
-use crate::report::{self, terminal::Terminal};
-use crate::runner::{Exit, Stopped};
+use crate::run_log::file::SavedRun;
 use crate::settings::{Mode, RevisionChoice, Settings};
-use crate::verdict::{CheckKind, CheckResult, Finding, Report, Status};
+use crate::verdict::{Exit, Stopped};
+use crate::{files, runner, secrets};
 
 pub(super) fn run(args: &RunArgs, words: &[OsString]) -> Result<Exit, Stopped> {
     let mut prepared = prepare(&args.common)?;
@@ -38,6 +37,10 @@ pub(super) fn smoke(args: &SmokeArgs, words: &[OsString]) -> Result<Exit, Stoppe
 }
 
 fn prepare(args: &SmokeArgs) -> Result<Prepared, Error> {
+    args.report.claim_outputs(args.save_run.as_deref())?;
+    if let Some(path) = &args.save_run {
+        files::clear_output(path, "saved run", SavedRun::is_in)?;
+    }
     let mut prepared = Prepared::new(&args.target, &args.limits, &args.revision)?;
     prepared.settings.gates.expectations = Expectations {
         name: args.expect.expect_name.clone(),
@@ -45,7 +48,7 @@ fn prepare(args: &SmokeArgs) -> Result<Prepared, Error> {
         tools: args.expect.expect_tool.clone(),
         min_tools: args.expect.min_tools,
     };
-    args.ci.apply(&mut prepared.settings)?;
+    prepared.settings.transcripts.clone_from(&args.transcripts);
     args.gates.apply(&mut prepared.settings.gates)?;
     Ok(prepared)
 }
@@ -65,58 +68,15 @@ fn run_and_report(
         .into());
     }
     let selection = Selection::new(settings)?;
-    let report = {
+    let reporter = Reporter::new(&args.report)?;
+    let log = {
         let progress = ProgressLine::new();
-        crate::runner::run(settings, &selection, &|now| progress.show(now))?
+        runner::run(settings, &selection, &|now| progress.show(now))?
     };
-    let command = RerunCommand::new(words, settings.mode);
-    let rerun = |result: &CheckResult, finding: &Finding| command.of(result, finding);
-    let printed = output::print(&match args.report.format {
-        Format::Json => report::json::render(&report, &rerun),
-        Format::Pretty => Terminal {
-            colour: output::wants_colour(),
-            verbose: args.report.verbose,
-            rerun: &rerun,
-        }
-        .report(&report),
-    });
-
-    let threshold = match args.report.fail_on {
-        FailOn::Fail => Status::Fail,
-        FailOn::Warn => Status::Warn,
-        FailOn::Advice => Status::Advice,
-    };
-    (args.ci)
-        .publish(&report, threshold, args.report.format, &rerun)
-        .and(printed)?;
-    if report.reaches(threshold) {
-        return Ok(Exit::ChecksFailed);
-    }
-    require_something_judged(&report, settings, &selection)?;
-    Ok(Exit::Clean)
-}
-
-/// A run that skipped all that it was asked for has shown nothing.
-fn require_something_judged(
-    report: &Report,
-    settings: &Settings,
-    selection: &Selection,
-) -> Result<(), Error> {
-    let is_asked_for = |result: &&CheckResult| match result.check.kind {
-        CheckKind::Case => settings.mode != Mode::Smoke,
-        CheckKind::Rule => selection.is_traffic_only && selection.filter.matches(&result.check.id),
-    };
-    let skips: Option<Vec<_>> = report
-        .results
-        .iter()
-        .filter(is_asked_for)
-        .map(|result| Some((&result.check.id, result.skip()?)))
-        .collect();
-    match skips.as_deref() {
-        Some([(id, skip), ..]) => Err(Error::new(
-            format!("every selected check was skipped, such as {id} ({skip})"),
-            "`--verbose` gives each reason",
-        )),
-        _ => Ok(()),
-    }
+    let mask = |word: &OsString| secrets::mask(&word.to_string_lossy()).into_owned();
+    let run = SavedRun::new(words.iter().map(mask).collect(), log);
+    // The report is shown even if the file cannot be written, since the run cannot be had again.
+    let saved = (args.save_run.as_deref()).map_or(Ok(()), |path| run.write(path));
+    let exit = reporter.publish(&run);
+    Ok(saved.and(exit)?)
 }

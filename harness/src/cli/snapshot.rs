@@ -11,10 +11,9 @@ use crate::gate::Contract;
 use crate::plan::Selection;
 use crate::report::terminal::Terminal;
 use crate::rules::{lifetime, wire};
-use crate::runner::{Exit, Stopped};
 use crate::settings::RevisionChoice;
 use crate::text;
-use crate::verdict::{CheckResult, Skip, Status};
+use crate::verdict::{self, CheckResult, Exit, Policy, Status, Stopped};
 
 pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     let existing = Existing::forced(args.force);
@@ -25,8 +24,9 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     settings.gates.is_snapshot = true;
     let earlier = earlier_contract(&args.out, &settings.revisions)?;
     let selection = Selection::new(settings)?;
-    let (report, mut recorded) =
+    let (log, mut recorded) =
         crate::runner::run_and_inspect(settings, &selection, &|_| {}, Contract::record)?;
+    let report = verdict::decide(&log, &Policy::default()).report;
     if report.results.iter().any(is_obstacle) {
         recorded = Err("the server could not be opened and listed in full".to_owned());
     }
@@ -52,7 +52,8 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
         }
         Err(why) => {
             let shown = (report.results.iter()).filter(|result| {
-                result.status() == Status::Fail || is_obstacle(result) && result.skip().is_none()
+                result.status() == Status::Fail
+                    || is_obstacle(result) && result.status() != Status::Skip
             });
             let terminal = Terminal {
                 colour: output::wants_colour(),
@@ -100,6 +101,6 @@ fn is_obstacle(result: &CheckResult) -> bool {
         &lifetime::SPEAKS_REVISION,
         &wire::STABLE_CURSORS,
     ];
-    (!result.findings().is_empty() && rules.iter().any(|rule| rule.id == result.check.id))
-        || matches!(result.skip(), Some(Skip::Blocked(_)))
+    (!result.findings.is_empty() && rules.iter().any(|rule| rule.id == result.check.id))
+        || result.blocker().is_some()
 }

@@ -48,6 +48,14 @@ pub(crate) fn is_gate(id: &str) -> bool {
     rules().iter().any(|rule| rule.id == id)
 }
 
+/// An option may ask for several rules, of which some rightly see nothing to judge. If this one never ran,
+/// the option has checked nothing.
+pub(crate) fn stands_for_its_option(rule: &Rule) -> bool {
+    let is_among = |rules: &[&Rule]| rules.iter().any(|other| other.id == rule.id);
+    is_among(&[&contract::BREAKING, &probe::SURVIVES])
+        || !(is_among(contract::RULES) || is_among(probe::RULES))
+}
+
 impl Gates {
     /// The rules that the user has asked for.
     pub(crate) fn requested(&self) -> Vec<&'static Rule> {
@@ -69,7 +77,13 @@ impl Gates {
     }
 
     /// A requested rule that this leaves unjudged is blocked by a list that could not be read.
-    pub(crate) fn judge(&self, server_info: &ServerInfo, launched: &str, notes: &mut Notes) {
+    pub(crate) fn judge(
+        &self,
+        server_info: &ServerInfo,
+        all: &[ServerInfo],
+        launched: &str,
+        notes: &mut Notes,
+    ) {
         self.expectations
             .judge_identity(server_info, launched, notes);
         if let Some(tools) = self.tool_filter.shown(server_info) {
@@ -83,7 +97,7 @@ impl Gates {
         if let Some(contract) = &self.contract {
             contract.judge(server_info, notes);
         }
-        self.probes.judge(server_info, notes);
+        self.probes.judge(server_info, all, notes);
     }
 
     /// Judges all the revisions together. `searched` holds the eras whose newest revision was looked for.

@@ -75,6 +75,15 @@ impl Node {
         }
     }
 
+    /// Where it stands in [`Self::file_text`].
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+
+    pub(crate) fn file_text(&self) -> &str {
+        self.source.text()
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self> {
         Self::parse(Source::read(path)?)
     }

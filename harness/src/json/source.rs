@@ -18,7 +18,7 @@ pub(crate) struct Source {
 }
 
 /// A place in a file, counted from 1.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Location {
     pub file: Arc<str>,
     pub line: usize,

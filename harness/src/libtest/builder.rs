@@ -12,10 +12,10 @@ use crate::error::Error;
 use crate::gate::{Contract, Host};
 use crate::json::schema::Budget;
 use crate::protocol::Revision;
-use crate::runner::Stopped;
 use crate::session::Limits;
 use crate::settings::{Mode, RevisionChoice, Settings};
 use crate::transport::Image;
+use crate::verdict::Stopped;
 
 /// Runs the core suite and your own cases as the trials of a test target that has `harness = false`.
 ///
@@ -34,6 +34,7 @@ use crate::transport::Image;
 #[must_use = "nothing is tested until `run` is called"]
 pub struct Harness {
     settings: Settings,
+    baseline: Option<PathBuf>,
     /// The first bad option, which `run` reports.
     error: Option<Error>,
 }
@@ -45,6 +46,7 @@ impl Harness {
         settings.target.command = words.into_iter().map(Into::into).collect();
         Self {
             settings,
+            baseline: None,
             error: None,
         }
     }
@@ -56,7 +58,6 @@ impl Harness {
     }
 
     /// Starts the command once and tests it at this Streamable HTTP endpoint, instead of on stdio.
-    /// Under `cargo nextest`, add `jobs(1)` so that the processes take turns with the port.
     #[cfg(feature = "http")]
     pub fn listening_at(self, url: impl Into<String>) -> Self {
         self.with(|settings| settings.target.url = Some(url.into()))
@@ -150,8 +151,9 @@ impl Harness {
     }
 
     /// Excuses the findings that this file lists. `mcp-conform run --update-baseline` writes it.
-    pub fn baseline(self, path: impl Into<PathBuf>) -> Self {
-        self.with(|settings| settings.baseline = Some(path.into()))
+    pub fn baseline(mut self, path: impl Into<PathBuf>) -> Self {
+        self.baseline = Some(path.into());
+        self
     }
 
     /// Writes the traffic and the stderr of each launch to a file in this folder.
@@ -248,7 +250,7 @@ impl Harness {
         self.with(|settings| settings.startup_timeout = timeout.min(LONGEST_WAIT))
     }
 
-    /// How many launches may run at once. `jobs(1)` also holds across the processes of `cargo nextest`.
+    /// How many launches of built-in cases may run at once. Your own cases always run one at a time.
     pub fn jobs(self, jobs: usize) -> Self {
         self.with(|settings| settings.jobs = jobs.max(1))
     }
@@ -282,7 +284,7 @@ impl Harness {
     #[must_use = "return it from `main`, or failures are lost"]
     pub fn run(self) -> ExitCode {
         let outcome = self.error.map_or_else(
-            || trials::run(&self.settings),
+            || trials::run(&self.settings, self.baseline.as_deref()),
             |error| Err(Stopped::Error(error)),
         );
         outcome.unwrap_or_else(|stopped| {

@@ -3,17 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::error::Error;
-use crate::gate;
 use crate::plan::Selection;
 use crate::report::terminal::Terminal;
-use crate::runner::Stopped;
+use crate::run_log::{CheckKind, RunLog, Skip};
 use crate::settings::Settings;
-use crate::verdict::{CheckKind, CheckResult, Finding, Report, Skip, Status};
+use crate::verdict::baseline::file::BaselineFile;
+use crate::verdict::{self, CheckResult, Finding, Policy, Report, Status, Stopped};
 
 const WIRE_RULES: &str = "wire-rules";
 const EXPECTATIONS: &str = "expectations";
@@ -22,7 +23,7 @@ fn trial_name(id: &str) -> String {
     id.replace('/', "::")
 }
 
-pub(super) fn run(settings: &Settings) -> Result<ExitCode, Stopped> {
+pub(super) fn run(settings: &Settings, baseline: Option<&Path>) -> Result<ExitCode, Stopped> {
     let arguments = Arguments::from_args();
     let mut selection = Selection::new(settings)?;
     let mut names = vec![WIRE_RULES.to_owned()];
@@ -57,7 +58,14 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode, Stopped> {
         if !selected.contains(&EXPECTATIONS) {
             settings.gates.probes.tools.clear();
         }
-        outcomes = judge_trials(&run_in_turn(settings, &selection)?, &selected);
+        let baseline = baseline.map(|path| BaselineFile::open(path, false));
+        let policy = Policy {
+            baseline: baseline.transpose()?.map(|(_, baseline)| baseline),
+            allows_empty_run: true,
+            ..Policy::default()
+        };
+        let decision = verdict::decide(&run_in_turn(settings, &selection)?, &policy);
+        outcomes = as_trials(&decision.report, &selected);
     }
     let trials = names.iter().map(|name| {
         let outcome = outcomes
@@ -80,53 +88,32 @@ fn narrow(selection: &mut Selection, selected: &[&str]) {
     }
 }
 
-/// nextest runs each trial in a process of its own, so the processes take turns through a file lock.
-fn run_in_turn(settings: &Settings, selection: &Selection) -> Result<Report, Stopped> {
-    let run = |alone: bool| {
-        let lock = std::env::current_exe()
-            .and_then(|test| File::create(test.with_extension("lock")))
-            .and_then(|file| {
-                if alone {
-                    file.lock()
-                } else {
-                    file.lock_shared()
-                }
-                .map(|()| file)
-            });
-        let _held = match lock {
-            Err(error) if alone => {
-                return Err(Error::new(
-                    format!("cannot take turns with other test processes: {error}"),
-                    "make the test binary's folder writable",
-                )
-                .into());
-            }
-            lock => lock,
-        };
-        crate::runner::run(settings, selection, &|_| {})
-    };
-    let report = run(settings.jobs == 1)?;
-    // Another trial's copy of the server may have been in the way.
-    if report.has_failed_launch
-        && report.reaches(Status::Fail)
-        && settings.jobs > 1
-        && std::env::var_os("NEXTEST").is_some()
-    {
-        run(true)
-    } else {
-        Ok(report)
+/// nextest runs each trial in a process of its own. Their servers could disturb each other where no
+/// run would see it, so the processes take turns through a lock file.
+fn run_in_turn(settings: &Settings, selection: &Selection) -> Result<RunLog, Stopped> {
+    let lock = std::env::current_exe()
+        .and_then(|test| File::create(test.with_extension("lock")))
+        .and_then(|file| file.lock().map(|()| file));
+    if let (Err(error), Some(_)) = (&lock, std::env::var_os("NEXTEST")) {
+        return Err(Error::new(
+            format!("cannot take turns with other test processes: {error}"),
+            "make the test binary's folder writable",
+        )
+        .into());
     }
+    crate::runner::run(settings, selection, &|_| {})
 }
 
-fn judge_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Completion, Failed>> {
+/// The engine has decided every result. This only shares them out among the trials.
+fn as_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Completion, Failed>> {
     // A broken rule fails exactly one trial: its own, or else the first that was selected.
     let trial_of = |result: &CheckResult| {
         let own = match result.check.kind {
             CheckKind::Case => return trial_name(&result.check.id),
-            CheckKind::Rule if gate::is_gate(&result.check.id) => EXPECTATIONS,
+            CheckKind::Rule if result.check.is_expectation => EXPECTATIONS,
             CheckKind::Rule => WIRE_RULES,
         };
-        if result.status() == Status::Fail && !selected.contains(&own) {
+        if report.is_red(result) && !selected.contains(&own) {
             selected[0]
         } else {
             own
@@ -135,6 +122,7 @@ fn judge_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Co
     };
     let rerun = |result: &CheckResult, finding: &Finding| {
         let trial = finding
+            .violation
             .during
             .as_deref()
             .map_or_else(|| trial_of(result), trial_name);
@@ -148,7 +136,7 @@ fn judge_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Co
     let lesser = report
         .results
         .iter()
-        .filter(|result| matches!(result.status(), Status::Warn | Status::Advice));
+        .filter(|result| result.status() > Status::Known && !report.is_red(result));
     let _ = std::io::stderr().write_all(terminal.findings(lesser).as_bytes());
 
     let mut by_trial: HashMap<String, Vec<&CheckResult>> = HashMap::new();
@@ -157,12 +145,20 @@ fn judge_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Co
         .iter()
         .for_each(|result| by_trial.entry(trial_of(result)).or_default().push(result));
     let outcome = |results: Vec<&CheckResult>| {
-        let skips: Option<Vec<&Skip>> = results.iter().map(|result| result.skip()).collect();
+        let skips: Option<Vec<&Skip>> = results
+            .iter()
+            .map(|result| {
+                result
+                    .skip
+                    .as_ref()
+                    .filter(|_| result.status() == Status::Skip)
+            })
+            .collect();
         let failures = terminal.findings(
             results
                 .iter()
                 .copied()
-                .filter(|result| result.status() == Status::Fail),
+                .filter(|result| report.is_red(result)),
         );
         match skips.and_then(|skips| {
             skips

@@ -9,7 +9,7 @@ impl Pattern {
         let value = |template: &Template| {
             template
                 .render(variables)
-                .map_or_else(|why| why, |value| json::brief(&value))
+                .map_or_else(|why| why.to_string(), |value| json::brief(&value))
         };
         let all = |parts: &[Self], joint: &str| {
             parts

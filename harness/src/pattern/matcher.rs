@@ -5,21 +5,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::assignment::assign;
+use super::difference::text_diff;
 use super::syntax::{Elements, Kind};
-use super::{Pattern, Variables, VersionRequirement};
+use super::{Difference, Pattern, RenderError, Variables, VersionRequirement};
 use crate::json::{self, child_pointer};
 use crate::secrets;
 use crate::text;
-
-/// One place where a value is not as expected.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Difference {
-    pub pointer: String,
-    /// The line of the case file that holds the expectation.
-    pub line: Option<usize>,
-    pub expected: String,
-    pub actual: String,
-}
 
 /// What came of a match. It held if there are no differences.
 #[derive(Debug, Default)]
@@ -47,7 +38,7 @@ impl Pattern {
         actual: Option<&Value>,
         pointer: &str,
         variables: &Variables,
-    ) -> Result<Comparison, String> {
+    ) -> Result<Comparison, RenderError> {
         let mut matcher = Matcher {
             pattern: self,
             pointer,
@@ -68,7 +59,7 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    fn run(&mut self, actual: Option<&Value>) -> Result<(), String> {
+    fn run(&mut self, actual: Option<&Value>) -> Result<(), RenderError> {
         let (pointer, variables) = (self.pointer, self.variables);
         match (&self.pattern.kind, actual) {
             (Kind::Absent | Kind::Optional(_), None) => {}
@@ -180,7 +171,7 @@ impl Matcher<'_> {
         pattern: &Pattern,
         actual: Option<&Value>,
         pointer: &str,
-    ) -> Result<(), String> {
+    ) -> Result<(), RenderError> {
         self.outcome
             .absorb(pattern.compare(actual, pointer, self.variables)?);
         Ok(())
@@ -188,12 +179,7 @@ impl Matcher<'_> {
 
     fn differ(&mut self, pointer: &str, expected: String, actual: String) {
         let line = Some(self.pattern.line);
-        self.outcome.differences.push(Difference {
-            pointer: pointer.to_owned(),
-            line,
-            expected,
-            actual,
-        });
+        (self.outcome.differences).push(Difference::new(pointer, line, expected, actual));
     }
 
     fn require(&mut self, holds: bool, actual: Option<&Value>) {
@@ -206,7 +192,7 @@ impl Matcher<'_> {
         }
     }
 
-    fn any_of(&mut self, branches: &[Pattern], actual: Option<&Value>) -> Result<(), String> {
+    fn any_of(&mut self, branches: &[Pattern], actual: Option<&Value>) -> Result<(), RenderError> {
         for branch in branches {
             let comparison = branch.compare(actual, self.pointer, self.variables)?;
             if comparison.holds() {
@@ -242,17 +228,21 @@ impl Matcher<'_> {
                     );
                 }
             }
-            (Some(Value::String(expected)), Some(Value::String(actual)))
-                if expected.len().max(actual.len()) > 160 =>
-            {
-                let (expected, actual) = from_first_change(expected, actual);
-                self.differ(pointer, expected, actual);
+            (Some(Value::String(old)), Some(Value::String(new))) => {
+                let (expected, actual) = match old.len().max(new.len()) {
+                    ..=160 => (show(expected), show(actual)),
+                    _ => from_first_change(old, new),
+                };
+                self.outcome.differences.push(Difference {
+                    text_diff: text_diff(old, new),
+                    ..Difference::new(pointer, Some(self.pattern.line), expected, actual)
+                });
             }
             _ => self.differ(pointer, show(expected), show(actual)),
         }
     }
 
-    fn length(&mut self, inner: &Pattern, length: usize, value: &Value) -> Result<(), String> {
+    fn length(&mut self, inner: &Pattern, length: usize, value: &Value) -> Result<(), RenderError> {
         let comparison = inner.compare(Some(&length.into()), self.pointer, self.variables)?;
         if comparison.holds() {
             self.outcome.absorb(comparison);
@@ -264,7 +254,7 @@ impl Matcher<'_> {
     }
 
     /// A capture under `$$each` keeps an array, with one value for each element.
-    fn each(&mut self, inner: &Pattern, items: &[Value]) -> Result<(), String> {
+    fn each(&mut self, inner: &Pattern, items: &[Value]) -> Result<(), RenderError> {
         let mut gathered: HashMap<String, Vec<Value>> = inner
             .captures()
             .into_iter()
@@ -294,7 +284,7 @@ impl Matcher<'_> {
         wanted: &Elements,
         exhaustive: bool,
         items: &[Value],
-    ) -> Result<(), String> {
+    ) -> Result<(), RenderError> {
         let mut taken = vec![false; items.len()];
         let mut missing = Vec::new();
         match wanted {
@@ -351,7 +341,7 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    fn fitting(&self, pattern: &Pattern, items: &[Value]) -> Result<Vec<usize>, String> {
+    fn fitting(&self, pattern: &Pattern, items: &[Value]) -> Result<Vec<usize>, RenderError> {
         let mut fits = Vec::new();
         for (index, item) in items.iter().enumerate() {
             if pattern.compare(Some(item), "", self.variables)?.holds() {

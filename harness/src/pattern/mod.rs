@@ -2,6 +2,7 @@
 
 mod assignment;
 mod describe;
+mod difference;
 mod matcher;
 mod syntax;
 mod template;
@@ -9,9 +10,10 @@ mod template;
 mod tests;
 mod version;
 
-pub(crate) use matcher::{Comparison, Difference};
+pub(crate) use difference::Difference;
+pub(crate) use matcher::Comparison;
 #[cfg(test)]
 pub(crate) use syntax::OPERATORS;
 pub(crate) use syntax::Pattern;
-pub(crate) use template::{Declared, Template, Variables};
+pub(crate) use template::{Declared, RenderError, Template, Variables};
 pub(crate) use version::{Version, VersionRequirement};

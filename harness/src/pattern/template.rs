@@ -92,6 +92,29 @@ impl Declared {
     }
 }
 
+/// Why a template or a pattern cannot be used with the variables as they are.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum RenderError {
+    /// This variable, or this part of one, has no value.
+    NoValue(String),
+    Other(String),
+}
+
+impl From<String> for RenderError {
+    fn from(why: String) -> Self {
+        Self::Other(why)
+    }
+}
+
+impl std::fmt::Display for RenderError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NoValue(name) => write!(formatter, "`${{{name}}}` {NO_VALUE}"),
+            Self::Other(why) => formatter.write_str(why),
+        }
+    }
+}
+
 impl Variables {
     pub(crate) fn set(&mut self, name: &str, value: Value) {
         self.0.insert(name.to_owned(), Rc::new(value));
@@ -105,13 +128,8 @@ impl Variables {
         self.0.extend(branch.0.into_iter().filter(is_new));
     }
 
-    /// Whether this is what a template or a pattern says of a variable without a value.
-    pub(crate) fn is_missing(complaint: &str) -> bool {
-        complaint.ends_with(NO_VALUE)
-    }
-
-    fn look_up(&self, path: &[String]) -> Result<Value, String> {
-        let missing = || format!("`${{{}}}` {NO_VALUE}", path.join("."));
+    fn look_up(&self, path: &[String]) -> Result<Value, RenderError> {
+        let missing = || RenderError::NoValue(path.join("."));
         if let [scope, name] = path
             && scope == ENVIRONMENT
         {
@@ -204,7 +222,7 @@ impl Template {
         }
     }
 
-    pub(crate) fn render(&self, variables: &Variables) -> Result<Value, String> {
+    pub(crate) fn render(&self, variables: &Variables) -> Result<Value, RenderError> {
         match self {
             Self::Literal(value) => Ok(value.clone()),
             Self::Variable(path) => variables.look_up(path),
@@ -218,7 +236,7 @@ impl Template {
     }
 
     /// Renders as a string; any other value is written as JSON.
-    pub(crate) fn render_text(&self, variables: &Variables) -> Result<String, String> {
+    pub(crate) fn render_text(&self, variables: &Variables) -> Result<String, RenderError> {
         self.render_quoting(variables, str::to_owned)
     }
 
@@ -227,7 +245,7 @@ impl Template {
         &self,
         variables: &Variables,
         quote: fn(&str) -> String,
-    ) -> Result<String, String> {
+    ) -> Result<String, RenderError> {
         match self {
             Self::Text(pieces) => pieces
                 .iter()
@@ -242,7 +260,7 @@ impl Template {
     pub(crate) fn render_words(
         words: &[Self],
         variables: &Variables,
-    ) -> Result<Vec<String>, String> {
+    ) -> Result<Vec<String>, RenderError> {
         let mut rendered = Vec::new();
         for word in words {
             match word.render(variables)? {

@@ -163,7 +163,8 @@ fn a_variable_without_a_value_is_an_error_even_under_not() {
     assert_eq!(
         pattern
             .compare(Some(&json!(1)), "", &variables)
-            .unwrap_err(),
+            .unwrap_err()
+            .to_string(),
         "`${x.gone}` has no value here"
     );
 }

@@ -1,6 +1,7 @@
 //! Deciding which cases run, and in which launches.
 
 mod batches;
+mod checks;
 mod selection;
 
 pub(crate) use batches::pack;

@@ -120,6 +120,34 @@ impl Catalog {
         }
     }
 
+    /// A `--skip` or a `--var` that names nothing would leave the run other than the user believes it to be.
+    /// One that is for a built-in suite which is not selected is no typo, as a configuration may serve several.
+    fn refuse_typos(&self, settings: &Settings, skip: &Globs) -> Result<()> {
+        let check = |cases: &[&Case]| {
+            let mut ids = self.ids();
+            ids.extend(cases.iter().map(|case| case.id.as_str()));
+            skip.require_matches("--skip", &ids)?;
+            let read = || cases.iter().flat_map(|case| &case.uses).map(String::as_str);
+            match (settings.vars.keys()).find(|name| !read().any(|known| known == *name)) {
+                Some(name) => Err(Error::new(
+                    format!("`--var {name}`: no case reads this variable"),
+                    match text::nearest(name, read(), 1).first() {
+                        Some(near) => format!("did you mean `{near}`?"),
+                        None => "check its spelling and `--cases`, or leave it out".to_owned(),
+                    },
+                )),
+                None => Ok(()),
+            }
+        };
+        check(&Vec::from_iter(&self.cases)).or_else(|_| {
+            let suites =
+                Error::gather(Suite::ALL.map(|suite| suite.load(&settings.vars, |_| true)))?;
+            check(&Vec::from_iter(
+                self.cases.iter().chain(suites.iter().flatten()),
+            ))
+        })
+    }
+
     pub(crate) fn ids(&self) -> Vec<&str> {
         self.cases
             .iter()
@@ -150,6 +178,7 @@ impl Selection {
             [&settings.filter, &settings.skip, &settings.fail_on_skip]
                 .map(|globs| Globs::new(globs));
         filter.require_matches("--filter", &catalog.ids())?;
+        catalog.refuse_typos(settings, &skip)?;
         let unskipped: Vec<&str> = catalog
             .ids()
             .into_iter()
@@ -207,6 +236,16 @@ impl Selection {
         self.is_traffic_only = true;
         self.cases
             .retain(|case| case.origin == Origin::BuiltIn(Suite::Core));
+    }
+
+    /// Names the variables that only unselected cases read, if the user has not narrowed the run on purpose.
+    pub(crate) fn remark(&self, settings: &Settings) -> Option<String> {
+        let is_read = |name: &String| self.cases.iter().any(|case| case.uses.contains(name));
+        let unread = Vec::from_iter(settings.vars.keys().filter(|name| !is_read(name)));
+        (!unread.is_empty() && self.filter.is_empty() && !self.is_narrowed).then(|| {
+            let names = text::some_of(&unread, 5);
+            format!("no selected case reads this `--var`: {names}")
+        })
     }
 
     /// Refuses a case that reads an environment variable which is not set.

@@ -19,6 +19,7 @@ pub(crate) use save::save;
 
 use crate::protocol::{Level, ServerInfo};
 use crate::rules::{Notes, Rule, Violation};
+use crate::run_log::Skip;
 use crate::text;
 
 pub(crate) const RULES: &[&Rule] = &[
@@ -95,11 +96,20 @@ impl Probes {
     }
 
     /// Judges what needs no call: that the tools are there.
-    pub(crate) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {
+    pub(crate) fn judge(&self, server_info: &ServerInfo, all: &[ServerInfo], notes: &mut Notes) {
         let Ok(names) = server_info.tool_names() else {
             return;
         };
+        let is_listed =
+            |one: &ServerInfo, tool: &str| one.tool_names().is_ok_and(|n| n.contains(&tool));
         for tool in &self.tools {
+            // A tool is missing only if no revision lists it.
+            if !is_listed(server_info, tool) && all.iter().any(|other| is_listed(other, tool)) {
+                continue;
+            }
+            if !is_listed(server_info, tool) {
+                notes.could_not_check(&SURVIVES, Skip::blocked_by(LISTED.id));
+            }
             notes.check(&LISTED, names.contains(&tool.as_str()), || {
                 let others = match text::nearest(tool, names.iter().copied(), 3) {
                     _ if names.is_empty() => "the server lists none".to_owned(),

@@ -8,11 +8,16 @@ use super::{Input, Intent, OMITTED_ARGUMENTS, REFUSES_INVALID, SETS_IS_ERROR};
 use crate::case::write::{any_result, literal, render};
 use crate::error::{Error, Result};
 use crate::files::{Existing, write_atomically};
+use crate::run_log::RuleViolation;
 use crate::secrets;
-use crate::session::Entry;
 
 /// Writes the case in which the last of `calls` shows `found`. A file that holds anything else is left alone.
-pub(crate) fn save(folder: &Path, tool: &str, calls: &[Input], found: &Entry) -> Result<PathBuf> {
+pub(crate) fn save(
+    folder: &Path,
+    tool: &str,
+    calls: &[Input],
+    found: &RuleViolation,
+) -> Result<PathBuf> {
     let text = render(&case(tool, calls, found));
     std::fs::create_dir_all(folder).map_err(|error| {
         Error::new(
@@ -20,7 +25,7 @@ pub(crate) fn save(folder: &Path, tool: &str, calls: &[Input], found: &Entry) ->
             "give `--save-failures` a folder that can be written",
         )
     })?;
-    let check = found.rule.id.rsplit('/').next().unwrap_or_default();
+    let check = found.rule.rsplit('/').next().unwrap_or_default();
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let stem = format!(
         "{}-{check}",
@@ -39,7 +44,7 @@ pub(crate) fn save(folder: &Path, tool: &str, calls: &[Input], found: &Entry) ->
     write_atomically(&path, text.as_bytes(), Existing::Refuse).map(|()| path)
 }
 
-fn case(tool: &str, calls: &[Input], found: &Entry) -> Value {
+fn case(tool: &str, calls: &[Input], found: &RuleViolation) -> Value {
     let name = literal(&tool.into());
     let either = |result: Value| json!({"anyOf": [{"result": result}, {"error": {}}]});
     let call = |input: &Input| match &input.arguments {
@@ -57,7 +62,12 @@ fn case(tool: &str, calls: &[Input], found: &Entry) -> Value {
     let is_valid = calls
         .last()
         .is_some_and(|input| input.intent == Intent::Valid);
-    let id = found.rule.id;
+    let id = found.rule.as_str();
+    let rules = [crate::rules::all(), super::RULES.to_vec()].concat();
+    let title = rules
+        .iter()
+        .find(|rule| rule.id == id)
+        .map_or(id, |rule| rule.title);
     let expect = if id == OMITTED_ARGUMENTS.id {
         Some(json!({"result": {"isError": {"$$not": true}}}))
     } else if id == SETS_IS_ERROR.id && is_valid {
@@ -72,9 +82,9 @@ fn case(tool: &str, calls: &[Input], found: &Entry) -> Value {
     }
     json!({
         "format": 1,
-        "title": format!("{}: {}", secrets::mask(tool), found.rule.title),
+        "title": format!("{}: {title}", secrets::mask(tool)),
         "description": format!("Found by probing, as {id}."),
-        "level": found.level.name(),
+        "level": found.violation.level.name(),
         "steps": steps,
     })
 }

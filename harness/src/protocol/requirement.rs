@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::{Revision, Revisions};
 
 /// How binding a check is. More binding compares greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Level {
     Advice,
     Should,
@@ -131,6 +135,22 @@ impl Requirement {
                 .find(|known| known.name() == transport),
             observable: fields.next()?,
             sections: fields.next()?,
+        })
+    }
+}
+
+/// It is stored as its id.
+impl Serialize for Requirement {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.id)
+    }
+}
+
+impl<'de> Deserialize<'de> for &'static Requirement {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = String::deserialize(deserializer)?;
+        Requirement::find(&id).ok_or_else(|| {
+            D::Error::custom(format!("only a later release knows the requirement `{id}`"))
         })
     }
 }

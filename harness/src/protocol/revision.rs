@@ -63,6 +63,20 @@ impl Revision {
     }
 }
 
+#[doc(hidden)]
+impl serde::Serialize for Revision {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+#[doc(hidden)]
+impl<'de> serde::Deserialize<'de> for Revision {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        (String::deserialize(deserializer)?.parse()).map_err(serde::de::Error::custom)
+    }
+}
+
 impl Era {
     pub(crate) fn name(self) -> &'static str {
         match self {

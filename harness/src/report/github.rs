@@ -22,18 +22,18 @@ fn groups(report: &Report) -> impl Iterator<Item = (&CheckResult, String)> {
 }
 
 /// What makes the run red is an error. A case file inside `workspace` gets its annotation in place.
-pub(crate) fn annotations(report: &Report, threshold: Status, workspace: &Path) -> String {
+pub(crate) fn annotations(report: &Report, workspace: &Path) -> String {
     let data = |text: &str| inert(text).replace('%', "%25");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut out = String::new();
     for (result, revisions) in groups(report) {
         let level = match result.status() {
-            status if status >= threshold => "error",
+            status if status >= report.fail_on => "error",
             Status::Warn => "warning",
             _ => "notice",
         };
-        let finding = &result.findings()[0];
-        let place = finding.location.as_ref().and_then(|at| {
+        let finding = &result.findings[0];
+        let place = finding.violation.location.as_ref().and_then(|at| {
             let file = Path::new(&*at.file).canonicalize().ok()?;
             let file = file.strip_prefix(workspace.canonicalize().ok()?).ok()?;
             let file = property(
@@ -44,6 +44,7 @@ pub(crate) fn annotations(report: &Report, threshold: Status, workspace: &Path) 
             Some(format!("file={file},line={},col={},", at.line, at.column))
         });
         let hint = finding
+            .violation
             .hint
             .as_ref()
             .map(|hint| format!("%0Ahint: {}", data(hint)));

@@ -55,7 +55,7 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
 }
 
 fn result(result: &CheckResult, rerun: Rerun<'_>) -> Value {
-    let findings = result.findings();
+    let findings = &result.findings;
     let mut entry = json!({
         "id": result.check.id,
         "kind": result.check.kind.name(),
@@ -77,24 +77,29 @@ fn result(result: &CheckResult, rerun: Rerun<'_>) -> Value {
 }
 
 fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
-    let differences = finding.differences.iter().take(MAX_DIFFERENCES).map(|place| {
-        json!({"pointer": place.pointer, "line": place.line, "expected": place.expected, "actual": place.actual})
+    let differences = finding.violation.differences.iter().take(MAX_DIFFERENCES).map(|place| {
+        let mut entry = json!({"pointer": place.pointer, "line": place.line, "expected": place.expected, "actual": place.actual});
+        if !place.text_diff.is_empty() {
+            entry["textDiff"] = place.text_diff.clone().into();
+        }
+        entry
     });
     let frames = finding
+        .violation
         .frames
         .iter()
         .map(|frame| json!({"from": frame.direction.writer(), "text": *frame.text}));
     json!({
         "status": finding.status.name(),
-        "subject": finding.subject,
-        "message": finding.message,
-        "hint": finding.hint,
+        "subject": finding.violation.subject,
+        "message": finding.violation.message,
+        "hint": finding.violation.hint,
         "links": result.requirements(Some(finding)).iter().map(|row| row.link(result.revision)).collect::<Vec<_>>(),
-        "location": finding.location.as_ref().map(|at| json!({"file": *at.file, "line": at.line, "column": at.column})),
-        "during": finding.during,
+        "location": finding.violation.location.as_ref().map(|at| json!({"file": *at.file, "line": at.line, "column": at.column})),
+        "during": finding.violation.during,
         "differences": differences.collect::<Vec<_>>(),
         "frames": frames.collect::<Vec<_>>(),
-        "stderr": finding.stderr,
+        "stderr": finding.violation.stderr,
         "rerun": rerun(result, finding),
     })
 }

@@ -8,8 +8,8 @@ use crate::protocol::Revision;
 use crate::text::inert;
 use crate::verdict::{CheckResult, Report, Status};
 
-/// A test case fails just when its result makes the run red, which is from `threshold` up.
-pub(crate) fn render(report: &Report, threshold: Status, plain: &Terminal<'_>) -> Result<String> {
+/// A test case fails just when its result makes the run red.
+pub(crate) fn render(report: &Report, plain: &Terminal<'_>) -> Result<String> {
     let mut junit = quick_junit::Report::new(env!("CARGO_PKG_NAME"));
     let server = &report.server;
     for revision in Revision::ALL {
@@ -26,7 +26,7 @@ pub(crate) fn render(report: &Report, threshold: Status, plain: &Terminal<'_>) -
             .results
             .iter()
             .filter(|result| result.revision == revision);
-        suite.add_test_cases(results.map(|result| test_case(result, threshold, plain)));
+        suite.add_test_cases(results.map(|result| test_case(result, report.fail_on, plain)));
         if !suite.test_cases.is_empty() {
             junit.add_test_suite(suite);
         }

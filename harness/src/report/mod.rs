@@ -9,27 +9,20 @@ pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod terminal;
 
-use crate::verdict::{CheckResult, Verdict};
+use crate::verdict::CheckResult;
 
 /// A result in one line.
 pub(crate) fn message(result: &CheckResult) -> String {
-    match &result.verdict {
-        Verdict::Pass => result.check.title.clone(),
-        Verdict::Skip(skip) => skip.to_string(),
-        Verdict::Found(findings) => {
-            const SHOWN: usize = 5;
-            let mut parts: Vec<String> = findings
-                .iter()
-                .take(SHOWN)
-                .map(|finding| finding.message.clone())
-                .collect();
-            parts.extend(
-                (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN)),
-            );
-            parts.extend(result.check.racy.then(|| RACY.to_owned()));
-            parts.join("; ")
-        }
+    const SHOWN: usize = 5;
+    let findings = &result.findings;
+    if findings.is_empty() {
+        return (result.skip.as_ref()).map_or(result.check.title.clone(), ToString::to_string);
     }
+    let shown = findings.iter().take(SHOWN);
+    let mut parts = Vec::from_iter(shown.map(|finding| finding.violation.message.clone()));
+    parts.extend((findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN)));
+    parts.extend(result.check.racy.then(|| RACY.to_owned()));
+    parts.join("; ")
 }
 
 const RACY: &str = "this depends on timing, so it may vary between runs";

@@ -1,12 +1,13 @@
 //! The report for people.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
+use crate::run_log::Direction;
 use crate::text::{self, inert};
-use crate::verdict::{CheckResult, Direction, Finding, Report, Skip, Status};
+use crate::verdict::{CheckResult, Finding, Report, Status};
 
 /// Gives the command that reruns a finding alone.
 pub(crate) type Rerun<'a> = &'a dyn Fn(&CheckResult, &Finding) -> String;
@@ -60,7 +61,7 @@ impl Terminal<'_> {
             for result in report
                 .results
                 .iter()
-                .filter(|result| result.findings().is_empty())
+                .filter(|result| result.findings.is_empty())
             {
                 let line = format!(
                     "{} ({}): {}",
@@ -84,11 +85,55 @@ impl Terminal<'_> {
 
     /// Each check once, with the revisions in which it has the same status.
     pub(crate) fn findings<'r>(&self, results: impl Iterator<Item = &'r CheckResult>) -> String {
-        let results: Vec<&CheckResult> = results.collect();
-        let groups = results.chunk_by(|a, b| a.check.id == b.check.id && a.status() == b.status());
-        groups
-            .map(|group| format!("\n{}", self.group(group)))
-            .collect()
+        let is_only_blocked = |result: &&CheckResult| {
+            result.blocker().is_some() && result.findings.iter().all(|one| one.is_about_the_run)
+        };
+        let (mut blocked, mut results): (Vec<_>, Vec<_>) = results.partition(is_only_blocked);
+        // A server that does not start would otherwise bury its one finding under all that it blocks.
+        if blocked
+            .iter()
+            .all(|one| one.check.id == blocked[0].check.id)
+        {
+            results.append(&mut blocked);
+            results.sort_by_key(|result| std::cmp::Reverse(result.status()));
+        }
+        let (failures, lesser) =
+            results.split_at(results.partition_point(|one| one.status() == Status::Fail));
+        let groups = |results: &[&CheckResult]| -> String {
+            let groups =
+                results.chunk_by(|a, b| a.check.id == b.check.id && a.status() == b.status());
+            groups
+                .map(|group| format!("\n{}", self.group(group)))
+                .collect()
+        };
+        groups(failures) + &self.blocked(&blocked) + &groups(lesser)
+    }
+
+    /// The checks that failed only because they could not run, under what blocked them.
+    fn blocked(&self, results: &[&CheckResult]) -> String {
+        let mut by_blocker: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for result in results {
+            let ids = by_blocker.entry(result.blocker().unwrap_or_default());
+            ids.or_default().push(&result.check.id);
+        }
+        let mut out = String::new();
+        for (blocker, mut ids) in by_blocker {
+            ids.dedup();
+            let title = format!(
+                "{} did not run: blocked by {blocker}",
+                text::count(ids.len(), "check")
+            );
+            let title = self.paint(BOLD, &inert(&title));
+            let _ = writeln!(out, "\n{} {title}", self.badge(Status::Fail));
+            let shown = if self.verbose { ids.len() } else { 10 };
+            self.row(
+                &mut out,
+                "checks",
+                Style::new(),
+                &text::some_of(&ids, shown),
+            );
+        }
+        out
     }
 
     fn header(&self, report: &Report) -> String {
@@ -123,7 +168,7 @@ impl Terminal<'_> {
         let blocked = report
             .results
             .iter()
-            .filter(|result| matches!(result.skip(), Some(Skip::Blocked(_))))
+            .filter(|result| result.status() == Status::Skip && result.blocker().is_some())
             .count();
         let counts = Status::ALL
             .into_iter()
@@ -169,8 +214,16 @@ impl Terminal<'_> {
         let mut subjects = HashSet::new();
         let mut findings = group
             .iter()
-            .flat_map(|result| result.findings())
-            .filter(|finding| subjects.insert(&finding.subject));
+            .flat_map(|result| &result.findings)
+            .filter(|finding| {
+                subjects.insert((
+                    &finding.violation.subject,
+                    finding
+                        .violation
+                        .step
+                        .filter(|_| first.check.is_users_case()),
+                ))
+            });
         let Some(finding) = findings.next() else {
             return out;
         };
@@ -178,7 +231,7 @@ impl Terminal<'_> {
             &mut out,
             "found",
             Style::new(),
-            &text::clip(&finding.message, detail.message_bytes),
+            &text::clip(&finding.violation.message, detail.message_bytes),
         );
         let further: Vec<&Finding> = findings
             .filter(|other| other.status != Status::Known || self.verbose)
@@ -189,11 +242,14 @@ impl Terminal<'_> {
                 &mut out,
                 "also",
                 Style::new(),
-                &text::clip(&other.message, detail.frame_bytes),
+                &text::clip(&other.violation.message, detail.frame_bytes),
             );
         }
         if !named.is_empty() {
-            let subjects: Vec<&str> = named.iter().map(|other| other.subject.as_str()).collect();
+            let subjects: Vec<&str> = named
+                .iter()
+                .map(|other| other.violation.subject.as_str())
+                .collect();
             self.row(
                 &mut out,
                 "also",
@@ -216,13 +272,14 @@ impl Terminal<'_> {
             self.row(out, "", DIM, &format!("{id}{}", row.link(result.revision)));
         }
         if let Some(location) = finding
+            .violation
             .location
             .as_ref()
             .filter(|_| result.status() == Status::Fail || self.verbose)
         {
             self.row(out, "step", Style::new(), &location.to_string());
         }
-        for (index, frame) in finding.frames.iter().enumerate() {
+        for (index, frame) in finding.violation.frames.iter().enumerate() {
             let arrow = if frame.direction == Direction::Sent {
                 "→"
             } else {
@@ -236,11 +293,15 @@ impl Terminal<'_> {
             );
         }
         // The message of a lesser finding already spells out a single difference.
-        if result.status() == Status::Fail || finding.differences.len() > 1 || self.verbose {
+        if result.status() == Status::Fail
+            || finding.violation.differences.len() > 1
+            || self.verbose
+        {
             self.diff(out, finding, detail);
         }
         // Stderr seldom explains a lesser finding about a reply, but it does explain a death.
         let is_about_a_reply = finding
+            .violation
             .frames
             .last()
             .is_some_and(|frame| frame.direction == Direction::Received);
@@ -249,7 +310,8 @@ impl Terminal<'_> {
         } else {
             detail.stderr_lines
         };
-        let stderr = &finding.stderr[finding.stderr.len().saturating_sub(lines)..];
+        let stderr =
+            &finding.violation.stderr[finding.violation.stderr.len().saturating_sub(lines)..];
         for (index, line) in stderr.iter().enumerate() {
             self.row(
                 out,
@@ -258,7 +320,7 @@ impl Terminal<'_> {
                 &text::clip(line, detail.frame_bytes),
             );
         }
-        if let Some(hint) = &finding.hint {
+        if let Some(hint) = &finding.violation.hint {
             self.row(out, "hint", AnsiColor::Cyan.on_default(), hint);
         }
         if result.check.racy {
@@ -269,6 +331,7 @@ impl Terminal<'_> {
 
     fn diff(&self, out: &mut String, finding: &Finding, detail: &Detail) {
         for (index, place) in finding
+            .violation
             .differences
             .iter()
             .take(detail.differences)
@@ -289,27 +352,32 @@ impl Terminal<'_> {
                 BOLD,
                 &format!("{}{line}", text::clip(pointer, 300)),
             );
-            self.row(
-                out,
-                "",
-                AnsiColor::Red.on_default(),
-                &format!("- {}", place.expected),
-            );
-            self.row(
-                out,
-                "",
-                AnsiColor::Green.on_default(),
-                &format!("+ {}", place.actual),
-            );
+            let whole = [
+                format!("- {}", place.expected),
+                format!("+ {}", place.actual),
+            ];
+            let lines = if place.text_diff.is_empty() {
+                &whole[..]
+            } else {
+                &place.text_diff
+            };
+            for line in lines {
+                let style = match line.chars().next() {
+                    Some('-') => AnsiColor::Red.on_default(),
+                    Some('+') => AnsiColor::Green.on_default(),
+                    _ => DIM,
+                };
+                self.row(out, "", style, line);
+            }
         }
-        if finding.differences.len() > detail.differences {
+        if finding.violation.differences.len() > detail.differences {
             self.row(
                 out,
                 "",
                 DIM,
                 &format!(
                     "and {} more places",
-                    finding.differences.len() - detail.differences
+                    finding.violation.differences.len() - detail.differences
                 ),
             );
         }

@@ -1,7 +1,10 @@
 //! The rules on how a server starts, keeps going and stops.
 
-use super::Rule;
+use super::{Notes, ProcessEvent, Rule, Violation};
 use crate::protocol::{Era, Level, TransportKind};
+use crate::text;
+
+const STDERR_FLOOD: u64 = 1 << 20;
 
 pub(crate) const RULES: &[&Rule] = &[
     &OPENS,
@@ -49,7 +52,7 @@ pub(crate) static SURVIVES_DISCOVER: Rule = Rule::own(
     Level::Advice,
     "server/answers-discover",
     "A server of the handshake era refuses server/discover with an error",
-    "newer clients send it before `initialize`: answer -32601 and keep running. If it is only slow, test it with `--revision 2026-07-28`",
+    "newer clients send it before `initialize`: answer -32601 and keep running. If it is only slow, raise `--timeout`",
 )
 .in_revisions(Era::Legacy.revisions());
 
@@ -112,3 +115,35 @@ pub(crate) static STDERR_VOLUME: Rule = Rule::own(
 )
 .on_transport(TransportKind::Stdio)
 .racy();
+
+pub(super) fn observe(event: ProcessEvent<'_>, notes: &mut Notes) {
+    match event {
+        ProcessEvent::StdinSharers(names) => {
+            notes.check(&KEEPS_STDIN, names.is_empty(), || {
+                let names = text::some_of(names, 5);
+                let message = format!("started with the server's own stdin: {names}");
+                Violation::new("stdin", message)
+            });
+        }
+        ProcessEvent::EndedOnTerm => notes.held(&STOPS_ON_TERM),
+        ProcessEvent::OutlivedTerm(waited) => {
+            let waited = text::duration(waited);
+            let message = format!("it was still running {waited} after TERM, and had to be killed");
+            notes.broke(&STOPS_ON_TERM, Violation::new("TERM", message));
+        }
+        ProcessEvent::Exited {
+            stderr_bytes,
+            survivors,
+        } => {
+            notes.check(&STDERR_VOLUME, stderr_bytes <= STDERR_FLOOD, || {
+                let message = format!("one session wrote {} MiB to stderr", stderr_bytes >> 20);
+                Violation::new("stderr", message)
+            });
+            notes.check(&NO_ORPHANS, survivors.is_empty(), || {
+                let names = text::some_of(survivors, 5);
+                let message = format!("still running after the server exited: {names}");
+                Violation::new("children", message)
+            });
+        }
+    }
+}

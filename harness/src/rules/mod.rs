@@ -1,17 +1,26 @@
-//! The checks that watch all traffic, each under its id.
+//! The checks that watch all traffic, each under its id. They see [`Event`]s, and do no I/O.
 
 mod content;
+mod event;
+mod framing;
 pub(crate) mod http;
+mod ids;
 pub(crate) mod lifetime;
 mod notes;
+mod paging;
+mod recorder;
 mod rule;
 mod traffic;
 pub(crate) mod wire;
 
-pub(crate) use content::{Monitor, has_lookaround, opening_shape};
-pub(crate) use notes::{Notes, Violation};
+pub(crate) use content::{has_lookaround, opening_shape};
+pub(crate) use event::{Event, Flaw, Framing, IdMatch, Pairing, Phase, ProcessEvent};
+pub(crate) use notes::Notes;
+pub(crate) use recorder::{Recorder, Reported};
 pub(crate) use rule::Rule;
 pub(crate) use traffic::{InvalidInput, Listing, ListingEnd, Request, Traffic};
+
+pub(crate) use crate::run_log::Violation;
 
 /// Every rule, root causes before their effects.
 pub(crate) fn all() -> Vec<&'static Rule> {

@@ -2,80 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::Rule;
+use super::{Rule, Violation};
 use crate::json::schema::Budget;
-use crate::pattern::Difference;
-use crate::protocol::{Level, Revision, TransportKind};
-use crate::text;
-use crate::verdict::Frame;
-
-/// One way in which a rule was broken.
-#[derive(Clone, Debug)]
-pub(crate) struct Violation {
-    /// The tool, method or field at fault. A baseline matches on it, so it must be the same in every run.
-    pub subject: String,
-    pub message: String,
-    /// The place at fault in the server's message, such as `/result/tools/0/name`.
-    pub pointer: Option<String>,
-    pub frames: Vec<Frame>,
-    pub differences: Vec<Difference>,
-    /// Lowers the rule's level for this violation.
-    pub at_most: Level,
-    /// Replaces the rule's hint.
-    pub hint: Option<String>,
-}
-
-impl Violation {
-    pub(crate) fn new(subject: impl AsRef<str>, message: impl AsRef<str>) -> Self {
-        Self {
-            subject: text::clip(subject.as_ref(), 300).into_owned(),
-            message: text::clip(message.as_ref(), 1000).into_owned(),
-            pointer: None,
-            frames: Vec::new(),
-            differences: Vec::new(),
-            at_most: Level::Must,
-            hint: None,
-        }
-    }
-
-    pub(crate) fn at(self, pointer: impl Into<String>) -> Self {
-        Self {
-            pointer: Some(pointer.into()),
-            ..self
-        }
-    }
-
-    /// Adds a frame as evidence. Without any, the frames being observed are shown.
-    pub(crate) fn showing(mut self, frame: &Frame) -> Self {
-        self.frames.push(frame.clone());
-        self
-    }
-
-    /// Adds a line to the diff.
-    pub(crate) fn differing(mut self, pointer: &str, expected: String, actual: String) -> Self {
-        self.differences.push(Difference {
-            pointer: pointer.to_owned(),
-            line: None,
-            expected,
-            actual,
-        });
-        self
-    }
-
-    pub(crate) fn at_most(self, level: Level) -> Self {
-        Self {
-            at_most: self.at_most.min(level),
-            ..self
-        }
-    }
-
-    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
-        Self {
-            hint: Some(hint.into()),
-            ..self
-        }
-    }
-}
+use crate::protocol::{Revision, TransportKind};
+use crate::run_log::{NotChecked, Observations, Skip};
 
 /// Collects judgements. One on a rule that does not apply to the revision or the
 /// transport is dropped, so code may report to each of two twin rules.
@@ -89,6 +19,9 @@ pub(crate) struct Notes {
     /// The rules that saw something to judge.
     pub judged: HashSet<&'static str>,
     pub violations: Vec<(&'static Rule, Violation)>,
+    not_checked: Vec<NotChecked>,
+    /// The first rule whose violation leaves no further reply that can be read or trusted.
+    pub fatal: Option<&'static Rule>,
 }
 
 impl Notes {
@@ -99,6 +32,8 @@ impl Notes {
             budget,
             judged: HashSet::new(),
             violations: Vec::new(),
+            not_checked: Vec::new(),
+            fatal: None,
         }
     }
 
@@ -117,6 +52,33 @@ impl Notes {
         if self.applies(rule) {
             self.judged.insert(rule.id);
             self.violations.push((rule, violation));
+        }
+    }
+
+    pub(crate) fn broke_fatally(&mut self, rule: &'static Rule, violation: Violation) {
+        self.broke(rule, violation);
+        self.make_fatal(rule);
+    }
+
+    /// Says that a violation which has been noted already ends the conversation.
+    pub(crate) fn make_fatal(&mut self, rule: &'static Rule) {
+        self.fatal.get_or_insert(rule);
+    }
+
+    /// Says why a rule that the user asked for had nothing to judge.
+    pub(crate) fn could_not_check(&mut self, rule: &'static Rule, reason: Skip) {
+        let rule = rule.id.to_owned();
+        self.not_checked.push(NotChecked { rule, reason });
+    }
+
+    /// For notes that were made outside any connection.
+    pub(crate) fn into_observations(self) -> Observations {
+        let violations = self.violations.into_iter();
+        Observations {
+            checked: self.judged.into_iter().map(str::to_owned).collect(),
+            not_checked: self.not_checked,
+            violations: Vec::from_iter(violations.map(|(rule, one)| rule.violated(one))),
+            ..Observations::default()
         }
     }
 

@@ -1,6 +1,8 @@
 //! What a rule is: an id, what it asks for, and how binding it is.
 
+use super::Violation;
 use crate::protocol::{Level, Requirement, Revision, Revisions, TransportKind};
+use crate::run_log::RuleViolation;
 
 /// A check written in Rust, because it watches all traffic or the run as a whole.
 #[derive(Debug)]
@@ -16,6 +18,8 @@ pub(crate) struct Rule {
     cites: Option<&'static str>,
     /// Whether its verdict can differ between runs on one server.
     pub racy: bool,
+    /// It compares a notification with an earlier reply, so it cannot judge one that may have overtaken that reply.
+    pub needs_order: bool,
 }
 
 /// How binding a rule is, and where.
@@ -40,6 +44,7 @@ impl Rule {
             own: None,
             cites: None,
             racy: false,
+            needs_order: false,
         }
     }
 
@@ -85,6 +90,24 @@ impl Rule {
 
     pub(crate) const fn racy(self) -> Self {
         Self { racy: true, ..self }
+    }
+
+    pub(crate) const fn needing_order(mut self) -> Self {
+        self.needs_order = true;
+        self
+    }
+
+    /// Gives one of its violations the rule's level and hint, where it has no lower level or no hint of its own.
+    pub(crate) fn complete(&self, mut violation: Violation) -> Violation {
+        violation.hint.get_or_insert_with(|| self.hint.to_owned());
+        violation.at_most(self.scope().level)
+    }
+
+    pub(crate) fn violated(&self, violation: Violation) -> RuleViolation {
+        RuleViolation {
+            rule: self.id.to_owned(),
+            violation: self.complete(violation),
+        }
     }
 
     pub(crate) fn scope(&self) -> Scope {

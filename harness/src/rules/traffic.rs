@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::protocol::ListKind;
-use crate::verdict::Frame;
+use crate::run_log::Frame;
 
 /// A request that the harness sent.
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! The rules on framing and on ids. The session judges them as it pairs replies with requests.
+//! The rules on framing and on ids. `framing`, `ids` and `paging` judge them.
 
 use super::Rule;
 use crate::protocol::{Level, Revision, Revisions};

@@ -1,159 +1,143 @@
-//! Running the cases of one revision.
+//! Running cases in one revision, in batches that each share a process.
 
 use std::rc::Rc;
 
 use futures_util::future::{try_join, try_join_all};
 
-use super::Run;
-use super::contention::may_be_contention;
+use super::Runner;
+use super::discover::Discovered;
 use super::slots::Slot;
 use crate::case::Case;
 use crate::error::Result;
 use crate::plan::pack;
-use crate::protocol::{Revision, ServerInfo};
+use crate::protocol::Revision;
 use crate::rules::lifetime;
-use crate::steps::{Server, rules_out, run_case};
-use crate::text;
-use crate::verdict::{Skip, Verdict};
+use crate::run_log::{CaseOutcome, Entry, Skip};
+use crate::steps::{Sandbox, Server, rules_out, run_case};
 
-/// An opened server, and the slot that it is running in.
+/// An opened server that cases may share, and the slot that it is running in.
 pub(super) struct SharedServer<'a> {
+    /// `None` once it has ended.
     pub server: Option<Rc<Server>>,
+    /// The folder that it was launched with, which has to outlive it.
+    pub sandbox: Option<Sandbox>,
     pub slot: Slot<'a>,
 }
 
-impl<'a> Run<'a> {
+#[derive(Clone, Copy)]
+pub(super) enum Concurrency {
+    /// As many launches at once as `--jobs` allows.
+    Parallel,
+    OneAtATime,
+}
+
+impl<'a> Runner<'a> {
     /// No batch waits for another while it has a server running, so a server that waits for a lock gets it in the end.
     pub(super) async fn run_cases(
         &'a self,
-        server_info: &ServerInfo,
+        discovered: &Discovered,
         cases: Vec<&'a Case>,
-        shared_server: Option<SharedServer<'a>>,
+        shared: Option<SharedServer<'a>>,
+        concurrency: Concurrency,
     ) -> Result<()> {
-        let revision = server_info.revision;
+        let revision = discovered.server_info.revision;
         let mut applicable = Vec::new();
         for case in cases {
-            match rules_out(&case.requires, server_info, self.context) {
-                Some(skip) => self
-                    .ledger
-                    .borrow_mut()
-                    .case(case, revision, Verdict::Skip(skip)),
+            let skip = rules_out(&case.requires, &discovered.server_info, self.context);
+            match skip.or_else(|| self.needs_modern_only(case, revision)) {
+                Some(skip) => self.skip_case(case, revision, skip),
                 None => applicable.push(case),
             }
         }
-        let has_shared_server = shared_server
-            .as_ref()
-            .is_some_and(|shared_server| shared_server.server.is_some());
-        let batches = pack(applicable, self.context.settings.mode, has_shared_server);
-        self.remark_on_left_out(&batches.left_out);
+        let has_server = shared.as_ref().is_some_and(|one| one.server.is_some());
+        let batches = pack(applicable, self.context.settings.mode, has_server);
         for case in batches.left_out {
-            self.ledger.borrow_mut().case(
-                case,
-                revision,
-                Verdict::Skip(Skip::NotApplicable("it needs another launch".to_owned())),
-            );
+            let why = "it needs another launch, and `--quick` allows only one".to_owned();
+            self.skip_case(case, revision, Skip::NotApplicable(why));
         }
-        let fresh = batches
-            .fresh
-            .iter()
-            .map(|cases| self.run_batch(server_info, cases, None));
-        try_join(
-            self.run_batch(server_info, &batches.shared, shared_server),
-            try_join_all(fresh),
-        )
-        .await
-        .map(drop)
+        let first = self.run_batch(discovered, &batches.shared, shared);
+        let fresh = (batches.fresh.iter()).map(|cases| self.run_batch(discovered, cases, None));
+        match concurrency {
+            Concurrency::Parallel => drop(try_join(first, try_join_all(fresh)).await?),
+            Concurrency::OneAtATime => {
+                for batch in [first].into_iter().chain(fresh) {
+                    batch.await?;
+                }
+            }
+        }
+        Ok(())
     }
 
-    fn remark_on_left_out(&self, cases: &[&Case]) {
-        let own = cases.iter().filter(|case| !case.is_built_in());
-        let mut ids = Vec::from_iter(own.map(|case| case.id.as_str()));
-        if !ids.is_empty() {
-            ids.sort_unstable();
-            self.ledger.borrow_mut().remark(format!(
-                "`--quick` left out {} of yours, for want of another launch: {}",
-                text::count(ids.len(), "case"),
-                text::some_of(&ids, 5)
-            ));
+    fn needs_modern_only(&self, case: &Case, revision: Revision) -> Option<Skip> {
+        let why = || "it is for servers that refuse `initialize`".to_owned();
+        match (revision.is_modern(), self.is_modern_only.get()) {
+            _ if !case.requires.modern_only => None,
+            (true, true) => None,
+            (true, false) => Some(Skip::NotApplicable(why())),
+            (false, _) => Some(Skip::OtherRevision(why())),
         }
     }
 
     async fn run_batch(
         &'a self,
-        server_info: &ServerInfo,
+        discovered: &Discovered,
         cases: &[&'a Case],
-        shared_server: Option<SharedServer<'a>>,
+        shared: Option<SharedServer<'a>>,
     ) -> Result<()> {
+        let server_info = &discovered.server_info;
         let revision = server_info.revision;
-        let SharedServer {
-            mut server,
-            mut slot,
-        } = match shared_server {
-            Some(shared_server) => shared_server,
+        let (_slot, _sandbox, mut server) = match shared {
+            Some(shared) => (shared.slot, shared.sandbox, shared.server),
             None if cases.is_empty() => return Ok(()),
-            None => SharedServer {
-                server: None,
-                slot: self.slots.take().await,
-            },
+            None => (self.slots.take().await, None, None),
         };
         for case in cases {
-            if let Some(skip) = self
-                .cannot_launch(case, revision)
-                .filter(|_| server.is_none())
-            {
-                self.ledger
-                    .borrow_mut()
-                    .case(case, revision, Verdict::Skip(skip));
+            if let (None, Some(skip)) = (&server, self.cannot_launch(case, discovered)) {
+                self.skip_case(case, revision, skip);
                 continue;
             }
             self.announce(&case.id);
             // Boxed, since thousands of batches may be waiting for a slot.
-            let mut attempt = Box::pin(run_case(self.context, server_info, case, server)).await?;
-            if slot.ran_concurrently() && may_be_contention(&attempt, case) {
-                let evidence = self.set_aside(attempt, case, revision).await;
-                drop(slot);
-                slot = self.slots.take_alone().await;
-                attempt = Box::pin(run_case(self.context, server_info, case, None)).await?;
-                let is_blocked = matches!(attempt.verdict, Verdict::Skip(Skip::Blocked(_)));
-                if !attempt.failed_at_startup && !is_blocked && !may_be_contention(&attempt, case) {
-                    self.go_serial(revision, evidence);
+            let ended = Box::pin(run_case(self.context, server_info, case, server)).await?;
+            server = ended.shared_server;
+            (self.has_failed_launch).update(|known| known || ended.failed_at_startup);
+            for observations in ended.observations {
+                if (observations.violations.iter()).any(|one| one.rule == lifetime::OPENS.id) {
+                    let rule = lifetime::OPENS.id;
+                    self.context.note_unanswered_opening(revision, rule);
                 }
-                slot.make_room();
+                self.observed(revision, observations);
             }
-            server = attempt.shared_server;
-            for (method, params, blocker) in &attempt.unanswered_requests {
-                (self.context).note_unanswered_request(revision, method, params, blocker);
-            }
-            let ledger = &mut self.ledger.borrow_mut();
-            ledger.has_failed_launch |= attempt.failed_at_startup;
-            attempt
-                .records
-                .into_iter()
-                .for_each(|record| ledger.record(revision, record));
-            ledger.case(case, revision, attempt.verdict);
+            self.log_case(case, revision, ended.outcome);
         }
         if let Some(server) = server {
-            let record = self.context.retire(&server).await;
-            self.ledger.borrow_mut().record(revision, record);
+            self.observed(revision, self.context.retire(&server).await);
         }
         Ok(())
     }
 
-    fn cannot_launch(&self, case: &Case, revision: Revision) -> Option<Skip> {
-        let ledger = self.ledger.borrow();
+    /// Why another launch is not to be had, or would only show a fault that is known already.
+    fn cannot_launch(&self, case: &Case, discovered: &Discovered) -> Option<Skip> {
         if self.context.settings.mode.is_one_launch() {
-            return Some(ledger.first_failure(revision).map_or_else(
-                || Skip::NotExercised("the one launch had ended".to_owned()),
-                Skip::Blocked,
-            ));
+            return Some(Skip::LaunchEnded {});
         }
-        if let Some(blocker) = ledger
-            .mute_for(revision)
-            .filter(|_| case.uses_bare_target())
-        {
-            return Some(Skip::Blocked(blocker.to_owned()));
-        }
-        (case.is_built_in() && ledger.has_failed(&lifetime::OPENS, revision))
-            .then(|| Skip::Blocked(lifetime::OPENS.id.to_owned()))
+        let unresponsive = (discovered.unresponsive_because).filter(|_| case.uses_bare_target());
+        let revision = discovered.server_info.revision;
+        let cannot_open =
+            (self.context.unanswered_opening(revision)).filter(|_| case.is_built_in());
+        unresponsive.or(cannot_open).map(Skip::blocked_by)
+    }
+
+    fn skip_case(&self, case: &Case, revision: Revision, skip: Skip) {
+        self.log_case(case, revision, CaseOutcome::skipped(skip));
+    }
+
+    fn log_case(&self, case: &Case, revision: Revision, outcome: CaseOutcome) {
+        self.progress.update(|(done, total)| (done + 1, total));
+        self.append(Entry::Case {
+            id: case.id.clone(),
+            revision,
+            outcome,
+        });
     }
 }

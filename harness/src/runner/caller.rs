@@ -5,24 +5,24 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::Run;
+use super::Runner;
 use crate::error::Result;
 use crate::probe::{self, Answer, Input, Intent};
-use crate::protocol::{Level, ListKind, ServerInfo};
+use crate::protocol::{ListKind, ServerInfo};
 use crate::rules::{Violation, lifetime};
-use crate::session::{Client, Draft, Entry, Exchange, ListFailure, WaitError};
+use crate::run_log::{Frame, RuleViolation};
+use crate::session::{Client, Draft, Exchange, ListFailure, WaitError};
 use crate::steps::Server;
-use crate::verdict::Frame;
 
 pub(super) struct Caller<'a> {
-    run: &'a Run<'a>,
+    run: &'a Runner<'a>,
     pub server_info: &'a ServerInfo,
     pub tool: &'a str,
     server: Option<Rc<Server>>,
     /// The calls that the latest process has had.
     pub history: Vec<Input>,
     /// What the server breaks before any call, which is not the tool's doing.
-    already_broken: HashSet<&'static str>,
+    already_broken: HashSet<String>,
     has_failed_to_open: bool,
 }
 
@@ -31,14 +31,15 @@ pub(super) struct Trial {
     pub answer: Answer,
     pub frames: Vec<Frame>,
     /// What any rule found from the call to the fence after it.
-    pub entries: Vec<Entry>,
+    pub violations: Vec<RuleViolation>,
     pub is_lost: bool,
     pub timed_out: bool,
+    pub has_reply: bool,
 }
 
 impl<'a> Caller<'a> {
     pub(super) fn new(
-        run: &'a Run<'a>,
+        run: &'a Runner<'a>,
         server_info: &'a ServerInfo,
         tool: &'a str,
         server: Option<Rc<Server>>,
@@ -61,27 +62,21 @@ impl<'a> Caller<'a> {
     }
 
     fn adopt(&mut self, server: Rc<Server>) {
-        let record = server.session.take_record();
+        let observations = server.session.take_observations();
         self.already_broken
-            .extend(record.entries.iter().map(|entry| entry.rule.id));
-        self.run
-            .ledger
-            .borrow_mut()
-            .record(self.server_info.revision, record);
+            .extend(observations.violations.iter().map(|one| one.rule.clone()));
+        self.run.observed(self.server_info.revision, observations);
         self.history.clear();
         self.server = Some(server).filter(|server| !server.session.condition().is_gone);
     }
 
-    /// The one server of a run of one launch is left to the cases.
+    /// With `--quick` or `smoke` the server keeps running, since the cases need it next.
     pub(super) async fn retire(&mut self) {
         if let Some(server) = self.server.take()
             && !self.run.context.settings.mode.is_one_launch()
         {
-            let record = self.run.context.retire(&server).await;
-            self.run
-                .ledger
-                .borrow_mut()
-                .record(self.server_info.revision, record);
+            let observations = self.run.context.retire(&server).await;
+            self.run.observed(self.server_info.revision, observations);
         }
     }
 
@@ -97,7 +92,7 @@ impl<'a> Caller<'a> {
         self.has_failed_to_open = failure.is_some();
         if let Some(violation) = failure {
             let message = format!("when launched to be probed, {}", violation.message);
-            server.session.judge(
+            server.session.record(
                 &lifetime::OPENS,
                 Some(Violation {
                     message,
@@ -160,9 +155,9 @@ impl<'a> Caller<'a> {
         let call = session.request(Draft::new("tools/call", Some(params)));
         let mut awaited = call.clone();
         let mut lost = session.reply(&call, timeout).await.err();
-        let reply = call.reply();
+        let (reply, has_reply) = (call.reply(), lost.is_none());
         if lost.is_none() {
-            // So that a crash just after the reply is laid at this call's door.
+            // So that a crash just after the reply counts against this call.
             awaited = session.request(Draft::new(self.server_info.fence, None));
             lost = session.reply(&awaited, timeout).await.err();
         }
@@ -172,30 +167,29 @@ impl<'a> Caller<'a> {
         match lost {
             None => verdicts.push((&probe::SURVIVES, None)),
             Some(lost) => {
-                let violation = self.explain(&server, input, &awaited, lost).await;
+                let violation = self.diagnose(&server, input, &awaited, lost).await;
                 verdicts.extend(violation.map(|violation| (&probe::SURVIVES, Some(violation))));
             }
         }
-        let mut record = session.take_record();
-        let is_ours = |entry: &mut Entry| !self.already_broken.contains(entry.rule.id);
-        let mut entries: Vec<Entry> = record.entries.extract_if(.., is_ours).collect();
-        for entry in &mut entries {
-            entry.violation.message +=
+        let mut observations = session.take_observations();
+        let is_new = |one: &mut RuleViolation| !self.already_broken.contains(&one.rule);
+        let mut violations: Vec<RuleViolation> =
+            observations.violations.extract_if(.., is_new).collect();
+        for one in &mut violations {
+            one.violation.message +=
                 &format!(" (probing `{}` with {})", self.tool, input.describe());
         }
         for (rule, violation) in verdicts {
-            record.judged.insert(rule.id);
-            entries.extend(violation.map(|mut violation| {
+            observations.checked.insert(rule.id.to_owned());
+            violations.extend(violation.map(|mut violation| {
                 if violation.frames.is_empty() {
                     violation.frames = call.frames();
                 }
-                Entry::new(rule, violation, session.stderr_lines())
+                violation.stderr = session.stderr_lines();
+                rule.violated(violation)
             }));
         }
-        self.run
-            .ledger
-            .borrow_mut()
-            .record(self.server_info.revision, record);
+        self.run.observed(self.server_info.revision, observations);
         if lost.is_some() {
             self.retire().await;
         }
@@ -203,14 +197,15 @@ impl<'a> Caller<'a> {
         Ok(Some(Trial {
             answer: reply.map_or(Answer::Unclear, |reply| Answer::of(&reply)),
             frames: call.frames(),
-            entries,
+            violations,
             is_lost: lost.is_some(),
             timed_out: matches!(lost, Some(WaitError::Timeout(_))),
+            has_reply,
         }))
     }
 
     /// `None` if a wire rule answers for the loss.
-    async fn explain(
+    async fn diagnose(
         &self,
         server: &Server,
         input: &Input,
@@ -233,12 +228,6 @@ impl<'a> Caller<'a> {
             input.describe(),
             loss.message
         );
-        let is_slow =
-            matches!(lost, WaitError::Timeout(_)) && awaited.request.method == "tools/call";
-        if is_slow && input.arguments.as_ref().is_some_and(probe::may_be_slow) {
-            let hint = "the arguments may have asked for that much work; if so, give the schema a lower `maximum` or `maxItems`";
-            violation = violation.at_most(Level::Advice).hint(hint);
-        }
         Some(violation)
     }
 }

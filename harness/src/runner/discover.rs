@@ -4,42 +4,106 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Run;
-use super::negotiate::Opened;
+use super::Runner;
+use super::batch::SharedServer;
+use super::negotiate::{Launched, Opened, RevisionAttempt};
+use crate::error::{Error, Result};
 use crate::gate;
-use crate::protocol::{ListKind, ServerInfo, declares, meta};
-use crate::rules::{ListingEnd, Rule, Violation, lifetime, wire};
-use crate::session::{Draft, Exchange, ListFailure, NoReply, WaitError};
+use crate::protocol::{ListKind, Revision, ServerInfo, declares, meta};
+use crate::rules::{ListingEnd, Rule, Violation, http, lifetime, wire};
+use crate::run_log::{Discovery, Entry, FailedOpening, Observations, OpenFailure};
+use crate::session::{Draft, Exchange, ListFailure, NoReply};
 use crate::settings::Mode;
 use crate::steps::Server;
 
-pub(super) struct Survey {
+pub(super) struct Discovered {
     pub server_info: ServerInfo,
-    pub failures: Vec<Failure>,
+    /// The rule that has reported why the server answers nothing after its opening.
+    pub unresponsive_because: Option<&'static str>,
 }
 
-/// A request that led nowhere, and the rule that has been blamed for it.
+/// A request that got no usable reply, and the rule that has reported it.
 #[derive(Clone, Copy)]
-pub(super) struct Failure {
-    pub method: &'static str,
-    pub rule: &'static Rule,
-    /// An error or an exit, rather than a wait or a limit, which would be costly to meet again.
-    is_prompt: bool,
+struct Failure {
+    method: &'static str,
+    rule: &'static Rule,
 }
 
-impl Survey {
-    pub(super) fn may_be_contention(&self) -> bool {
-        let rules = [&lifetime::ANSWERS, &lifetime::LISTS_TOOLS, &gate::LISTS];
-        (self.failures.first()).is_some_and(|first| {
-            first.is_prompt && rules.iter().any(|rule| rule.id == first.rule.id)
-        })
+impl<'a> Runner<'a> {
+    /// Logs what an opening led to. The shared server is left without its process if that did not last.
+    pub(super) async fn discover_or_log(
+        &self,
+        opened: Result<Opened<'a>, FailedOpening>,
+    ) -> Result<Result<(Discovered, SharedServer<'a>), OpenFailure>> {
+        let opened = match opened {
+            Ok(opened) => opened,
+            Err(failed) => {
+                let cause = failed.cause.clone();
+                self.append(Entry::NotOpened(failed));
+                return Ok(Err(cause));
+            }
+        };
+        let mut shared = SharedServer {
+            server: None,
+            sandbox: opened.sandbox,
+            slot: opened.slot,
+        };
+        let (revision, server, cases) = (opened.revision, opened.server, &self.selection.cases);
+        (self.progress).update(|(done, total)| (done, total + cases.len()));
+        let (server_info, failures) = Box::pin(self.discover(&server, revision)).await;
+        for Failure { method, rule } in &failures {
+            (self.context).note_unanswered_request(revision, method, &Value::Null, rule.id);
+        }
+        self.append(Entry::Discovered(summary(&server_info)));
+        let mut discovered = Discovered {
+            server_info,
+            unresponsive_because: None,
+        };
+        if !server.session.condition().is_gone {
+            self.observed(revision, server.session.take_observations());
+            shared.server = Some(server);
+            return Ok(Ok((discovered, shared)));
+        }
+        let observations = self.context.retire(&server).await;
+        if discovered.server_info.lists.values().any(Result::is_err) {
+            require_admission(&observations)?;
+        }
+        self.observed(revision, observations);
+        let can_launch = !self.context.settings.mode.is_one_launch();
+        if let Some(first) = failures.first().filter(|_| can_launch) {
+            (self.replace_server(&mut discovered, &mut shared, first.rule)).await?;
+        }
+        Ok(Ok((discovered, shared)))
     }
-}
 
-impl<'a> Run<'a> {
-    pub(super) async fn survey(&self, opened: &Opened<'a>) -> Survey {
-        let (revision, server) = (opened.revision, &opened.shared_server.server);
-        let opening = (server.as_ref()).and_then(|server| server.session.opening()?.reply());
+    /// A server that answers nothing after its opening has one fault, which no case needs to find again.
+    async fn replace_server(
+        &self,
+        discovered: &mut Discovered,
+        shared: &mut SharedServer<'a>,
+        rule: &'static Rule,
+    ) -> Result<()> {
+        let (settings, server_info) = (self.context.settings, &discovered.server_info);
+        let Launched { sandbox, server } = self.launch(server_info.revision)?;
+        let attempt = RevisionAttempt::new(server_info.revision, settings.startup_timeout);
+        // If it does not open, the first case that launches it reports that.
+        if self.negotiate(&server, attempt).await.is_err() {
+            self.context.retire(&server).await;
+            return Ok(());
+        }
+        let exchange = server.session.request(Draft::new(server_info.fence, None));
+        match server.session.reply(&exchange, settings.timeout).await {
+            Ok(_) => (shared.server, shared.sandbox) = (Some(server), sandbox),
+            Err(error) => {
+                server.session.abort_and_diagnose(&exchange, error).await;
+                discovered.unresponsive_because = Some(rule.id);
+            }
+        }
+        Ok(())
+    }
+
+    async fn discover(&self, server: &Server, revision: Revision) -> (ServerInfo, Vec<Failure>) {
+        let opening = server.session.opening().and_then(|opening| opening.reply());
         let result = opening
             .as_ref()
             .and_then(|reply| reply.result())
@@ -59,45 +123,40 @@ impl<'a> Run<'a> {
         };
 
         let mut failures = Vec::new();
-        if let Some(server) = server {
-            for kind in self
-                .context
-                .settings
-                .gates
-                .lists()
-                .into_iter()
-                .filter(|kind| declares(&result["capabilities"], kind.capability()))
-            {
-                let blocker = server_info
-                    .lists
-                    .values()
-                    .find_map(|list| list.as_ref().err().copied())
-                    .filter(|_| server.session.condition().is_gone);
-                let list = match blocker {
-                    Some(blocker) => Err(blocker),
-                    None => self.read_list(server, kind).await.map_err(|failure| {
-                        failures.push(failure);
-                        failure.rule.id
-                    }),
-                };
-                if let (ListKind::Tools, Ok(listing)) = (kind, &list) {
-                    server_info.tool_pages = listing.1;
-                }
-                server_info.lists.insert(kind, list.map(|(items, _)| items));
+        for kind in self
+            .context
+            .settings
+            .gates
+            .lists()
+            .into_iter()
+            .filter(|kind| declares(&result["capabilities"], kind.capability()))
+        {
+            let blocker = server_info
+                .lists
+                .values()
+                .find_map(|list| list.as_ref().err().copied())
+                .filter(|_| server.session.condition().is_gone);
+            let list = match blocker {
+                Some(blocker) => Err(blocker),
+                None => self.read_list(server, kind).await.map_err(|failure| {
+                    failures.push(failure);
+                    failure.rule.id
+                }),
+            };
+            if let (ListKind::Tools, Ok(listing)) = (kind, &list) {
+                server_info.tool_pages = listing.1;
             }
-            let needs_fence = !revision.is_modern()
-                && self.context.settings.mode != Mode::Smoke
-                && !server.session.condition().is_gone;
-            if needs_fence && let Err(failure) = self.ping(server).await {
-                failures.push(failure);
-                server_info.fence = ListKind::Tools.method();
-            }
-            server.session.forget_server_initiated();
+            server_info.lists.insert(kind, list.map(|(items, _)| items));
         }
-        Survey {
-            server_info,
-            failures,
+        let needs_fence = !revision.is_modern()
+            && self.context.settings.mode != Mode::Smoke
+            && !server.session.condition().is_gone;
+        if needs_fence && let Err(failure) = self.ping(server).await {
+            failures.push(failure);
+            server_info.fence = ListKind::Tools.method();
         }
+        server.session.forget_server_initiated();
+        (server_info, failures)
     }
 
     /// The items, and how many pages they came on.
@@ -112,10 +171,6 @@ impl<'a> Run<'a> {
         };
         let (session, method) = (&server.session, kind.method());
         let listed = session.list(kind, self.context.settings.timeout).await;
-        let is_prompt = matches!(
-            listed,
-            Err(ListFailure::Refused(_) | ListFailure::NoReply(_, WaitError::Gone))
-        );
         let (rule, violation) = match listed {
             Ok(listing) => match listing.end {
                 ListingEnd::Limit(message) => {
@@ -129,7 +184,7 @@ impl<'a> Run<'a> {
                     )
                 }
                 ListingEnd::LastPage | ListingEnd::Loop => {
-                    session.judge(lists, None);
+                    session.record(lists, None);
                     return Ok((listing.items, listing.pages.len()));
                 }
             },
@@ -147,23 +202,19 @@ impl<'a> Run<'a> {
                     }),
                 ),
             },
-            Err(ListFailure::NoReply(exchange, lost)) => blame_loss(
+            Err(ListFailure::NoReply(exchange, lost)) => rule_for(
                 &session.abort_and_diagnose(&exchange, lost).await,
                 method,
                 lists,
             ),
         };
         if violation.is_some() {
-            session.judge(rule, violation);
+            session.record(rule, violation);
         }
-        Err(Failure {
-            method,
-            rule,
-            is_prompt,
-        })
+        Err(Failure { method, rule })
     }
 
-    /// Later cases lean on `ping` as their fence, so it is tried while only it can be to blame.
+    /// Later cases lean on `ping` as their fence, so it is tried first by itself, where nothing else can cause its failure.
     async fn ping(&self, server: &Server) -> Result<(), Failure> {
         let exchange = server.session.request(Draft::new("ping", None));
         let Err(lost) = server
@@ -173,19 +224,44 @@ impl<'a> Run<'a> {
         else {
             return Ok(());
         };
-        let (rule, violation) = blame_loss(
+        let (rule, violation) = rule_for(
             &server.session.abort_and_diagnose(&exchange, lost).await,
             "ping",
             &lifetime::ANSWERS,
         );
         if violation.is_some() {
-            server.session.judge(rule, violation);
+            server.session.record(rule, violation);
         }
         Err(Failure {
             method: "ping",
             rule,
-            is_prompt: matches!(lost, WaitError::Gone),
         })
+    }
+}
+
+fn summary(server_info: &ServerInfo) -> Discovery {
+    let given = |field: &str| Some(server_info.implementation[field].as_str()?.to_owned());
+    let names = server_info.tool_names().unwrap_or_default();
+    let mut lists = server_info.lists.values();
+    Discovery {
+        revision: server_info.revision,
+        name: given("name"),
+        version: given("version"),
+        tool_count: server_info.list(ListKind::Tools).ok().map(<[_]>::len),
+        tool_names: names.into_iter().map(str::to_owned).collect(),
+        blocked_by: lists.find_map(|list| Some((*list.as_ref().err()?).to_owned())),
+    }
+}
+
+/// A server may let anyone open it, and still want credentials for its lists. Without those there is no run.
+fn require_admission(observations: &Observations) -> Result<()> {
+    let mut violations = observations.violations.iter();
+    match violations.find(|one| one.rule == http::SERVES_THE_RUN.id) {
+        Some(refusal) => Err(Error::new(
+            &refusal.violation.message,
+            "pass credentials with `--header`, or lift the rate limit for the test",
+        )),
+        None => Ok(()),
     }
 }
 
@@ -195,15 +271,18 @@ fn lacks_method(exchange: &Exchange) -> bool {
     exchange.request.params["cursor"].is_null() && matches!(code, Some(-32602..=-32600))
 }
 
-/// The rule that answers for a lost reply, with the violation if that rule has yet to be told.
-fn blame_loss(
-    loss: &NoReply,
+/// The rule that reports a missing reply, with the violation unless it has been recorded already.
+fn rule_for(
+    no_reply: &NoReply,
     method: &str,
     if_unreadable: &'static Rule,
 ) -> (&'static Rule, Option<Violation>) {
-    match (loss.failed_rule(), loss.cause) {
+    match (no_reply.failed_rule(), no_reply.cause) {
         (Some(rule), _) => (rule, None),
-        (None, Some((cause, _))) => (if_unreadable, Some(loss.violation(method).hint(cause.hint))),
-        (None, None) => (&lifetime::ANSWERS, Some(loss.violation(method))),
+        (None, Some((cause, _))) => (
+            if_unreadable,
+            Some(no_reply.violation(method).hint(cause.hint)),
+        ),
+        (None, None) => (&lifetime::ANSWERS, Some(no_reply.violation(method))),
     }
 }

@@ -1,41 +1,33 @@
-//! A whole run: finding out what the server speaks, spreading the cases over
-//! launches, and gathering the verdicts. Both fronts come through [`run`].
+//! Carrying out a run: finding out what the server speaks, and spreading the cases over launches.
+//! It only records what happens. `verdict::decide` says what that means.
 
-mod baseline;
 mod batch;
 mod caller;
-mod contention;
 mod discover;
-mod exit;
-mod ledger;
-mod masking;
+mod engine;
 mod negotiate;
 mod probing;
-mod profile;
-mod revisions;
+mod schedule;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod two_copies;
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashSet;
 use std::time::Instant;
 
-use baseline::Baseline;
-pub(crate) use exit::{Exit, Stopped};
-use ledger::Ledger;
+use engine::on_engine_thread;
 use slots::Slots;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::Selection;
 use crate::protocol::{Revision, ServerInfo};
 use crate::rules::Notes;
+use crate::run_log::{Entry, Observations, RunLog, Totals};
 use crate::settings::Settings;
 use crate::steps::Context;
-use crate::transport::platform;
-use crate::verdict::Report;
-
-/// Deep JSON is walked recursively. Only the pages that are touched cost memory.
-const STACK_SIZE: usize = 256 << 20;
+use crate::verdict::Stopped;
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
@@ -48,21 +40,31 @@ pub(crate) struct Progress<'a> {
 
 pub(crate) type Observer<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
 
-struct Run<'a> {
+struct Runner<'a> {
     context: &'a Context<'a>,
     selection: &'a Selection,
     slots: Slots<'a>,
-    ledger: RefCell<Ledger>,
+    log: RefCell<RunLog>,
+    /// The rules that this attempt has logged as checked. Each launch checks most of them again.
+    checked: RefCell<HashSet<(Revision, String)>>,
+    /// A launch has ended or gone silent before it served anything, as one does that finds a lock taken.
+    has_failed_launch: Cell<bool>,
+    /// The outcome of the experiment, once it has been made.
+    can_run_twice: OnceCell<bool>,
+    /// Whether the server refuses `initialize`, once every revision has been tried.
+    is_modern_only: Cell<bool>,
     observer: Observer<'a>,
+    /// Cases that are done, and cases in all.
+    progress: Cell<(usize, usize)>,
 }
 
-/// Everything that the run starts is gone when this returns, however it ends.
+/// The log has its secrets masked. Everything that the run starts is gone when this returns, however it ends.
 pub(crate) fn run(
     settings: &Settings,
     selection: &Selection,
     observer: Observer<'_>,
-) -> Result<Report, Stopped> {
-    run_and_inspect(settings, selection, observer, |_| ()).map(|(report, ())| report)
+) -> Result<RunLog, Stopped> {
+    run_and_inspect(settings, selection, observer, |_| ()).map(|(log, ())| log)
 }
 
 /// As [`run`], with `inspect` called on the engine's thread, whose stack suits a server's deep JSON.
@@ -71,107 +73,71 @@ pub(crate) fn run_and_inspect<T: Send>(
     selection: &Selection,
     observer: Observer<'_>,
     inspect: impl FnOnce(&[ServerInfo]) -> T + Send,
-) -> Result<(Report, T), Stopped> {
-    masking::note_secrets(settings);
+) -> Result<(RunLog, T), Stopped> {
+    settings.note_secrets();
     selection.check_environment()?;
-    let baseline = Baseline::open(settings, selection)?;
-    let (mut report, inspected) = on_engine_thread(|| async {
+    on_engine_thread(|| async {
         let started = Instant::now();
         let context = Context::new(settings)?;
-        let run = Run::new(&context, selection, observer);
-        run.fetch_image().await?;
-        let mut outcome = run.test().await;
-        if run.fetch_image().await? {
-            let afresh = Context::new(settings)?;
-            outcome = Run::new(&afresh, selection, observer).test().await;
-        }
-        let (mut report, server_infos) = outcome?;
-        let remarks = settings.gates.remarks(
-            &server_infos,
-            settings.limits.schemas,
-            settings.mode == crate::settings::Mode::Smoke,
-        );
-        report.remarks.extend(remarks);
-        report.elapsed = started.elapsed();
-        Ok((report, inspect(&server_infos)))
-    })?;
-    if let Some(baseline) = baseline {
-        baseline.apply(&mut report)?;
-    }
-    masking::mask(&mut report);
-    Ok((report, inspected))
-}
-
-/// Drives `work` until it ends or a signal comes. Dropping it is what cleans up.
-pub(crate) fn on_engine_thread<T: Send, F: Future<Output = Result<T>>>(
-    work: impl FnOnce() -> F + Send,
-) -> Result<T, Stopped> {
-    let no_resources = |error| {
-        Error::new(
-            format!("cannot start the engine: {error}"),
-            "check the limits on threads and open files",
-        )
-    };
-    let drive = || {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(no_resources)?;
-        tokio::task::LocalSet::new().block_on(&runtime, async {
-            let interruption = platform::interruption().map_err(no_resources)?;
-            tokio::select! {
-                biased;
-                () = interruption => Err(Stopped::Interrupted),
-                outcome = work() => Ok(outcome?),
-            }
-        })
-    };
-    std::thread::scope(|scope| {
-        let engine = std::thread::Builder::new()
-            .stack_size(STACK_SIZE)
-            .spawn_scoped(scope, drive)
-            .map_err(no_resources)?;
-        engine
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let runner = Runner::new(&context, selection, observer);
+        let server_infos = runner.test().await?;
+        context.check()?;
+        runner.append(Entry::Finished(Totals {
+            launches: context.launcher.launches(),
+            elapsed: started.elapsed(),
+            startup: context.startup.get(),
+            ran_concurrently: runner.slots.has_been_shared(),
+        }));
+        let log = runner.log.borrow().masked();
+        Ok((log, inspect(&server_infos)))
     })
 }
 
-impl<'a> Run<'a> {
+impl<'a> Runner<'a> {
     fn new(context: &'a Context<'a>, selection: &'a Selection, observer: Observer<'a>) -> Self {
+        let (settings, launcher) = (context.settings, &context.launcher);
+        let plan = selection.plan(settings, launcher.describe(), launcher.transport());
         Self {
             context,
             selection,
-            slots: Slots::new(context.settings.jobs, &context.serial),
-            ledger: RefCell::default(),
+            slots: Slots::new(settings.jobs, &context.serial),
+            log: RefCell::new(RunLog::new(plan)),
+            checked: RefCell::default(),
+            has_failed_launch: Cell::new(false),
+            can_run_twice: OnceCell::new(),
+            is_modern_only: Cell::new(false),
             observer,
+            progress: Cell::default(),
         }
     }
 
-    async fn fetch_image(&self) -> Result<bool> {
-        let time_limit = self.context.settings.startup_timeout;
-        let announce = |doing: &str| self.announce(doing);
-        self.context
-            .launcher
-            .fetch_image(time_limit, announce)
-            .await
+    fn append(&self, entry: Entry) {
+        self.log.borrow_mut().append(entry);
     }
 
-    async fn test(&self) -> Result<(Report, Vec<ServerInfo>)> {
-        let server_infos = self.test_revisions().await?;
-        self.context.check()?;
-        let report = self.ledger.take().into_report(self.context, self.selection);
-        Ok((report, server_infos))
+    fn observed(&self, revision: Revision, mut observations: Observations) {
+        let checked = &mut self.checked.borrow_mut();
+        (observations.checked).retain(|rule| checked.insert((revision, rule.clone())));
+        self.append(Entry::Observed {
+            revision,
+            observations,
+        });
     }
 
-    /// Blank notes, for the gates.
-    fn notes(&self, revision: Revision) -> Notes {
+    /// Logs what `judge` notes outside any connection.
+    fn judged(&self, revision: Revision, judge: impl FnOnce(&mut Notes)) {
         let budget = self.context.settings.limits.schemas;
-        Notes::new(revision, self.context.launcher.transport(), budget)
+        let mut notes = Notes::new(revision, self.context.launcher.transport(), budget);
+        judge(&mut notes);
+        self.observed(revision, notes.into_observations());
+    }
+
+    fn remark(&self, line: String) {
+        self.append(Entry::Remark(line));
     }
 
     fn announce(&self, doing: &str) {
-        let (done, total) = self.ledger.borrow().progress();
+        let (done, total) = self.progress.get();
         (self.observer)(Progress { done, total, doing });
     }
 }

@@ -4,133 +4,91 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use super::Run;
-use super::batch::SharedServer;
+use super::Runner;
 use super::slots::Slot;
 use crate::error::Result;
 use crate::protocol::{Era, Revision, meta};
-use crate::rules::{Rule, Violation};
-use crate::session::{Client, Exchange, Message, NoReply, Record, WaitError};
+use crate::run_log::{FailedOpening, OpenFailure, Violation};
+use crate::session::{Client, Exchange, Message, WaitError};
 use crate::steps::{Sandbox, Server};
 use crate::{json, text};
 
-/// Beyond its usual start-up, how long a server that works in one era gets to react to the other.
-const OTHER_ERA_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a server that has refused discovery gets to answer a second one.
+const SECOND_DISCOVERY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Errors that say "not this method" or "not this version", rather than "not now".
-const PLAIN_REFUSALS: [i64; 4] = [-32600, -32601, -32602, -32022];
+const UNSUPPORTED: [i64; 4] = [-32600, -32601, -32602, -32022];
 
 /// A revision to try.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Offer {
+pub(super) struct RevisionAttempt {
     pub revision: Revision,
     /// Whether an older revision of its era will do.
     pub or_older: bool,
-    /// Whether silence is an answer, once the server is known to start.
+    /// Whether silence only means that the server does not speak it.
     pub may_be_ignored: bool,
+    /// How long the server gets to start and answer.
+    pub time_limit: Duration,
+}
+
+impl RevisionAttempt {
+    pub(super) fn new(revision: Revision, time_limit: Duration) -> Self {
+        Self {
+            revision,
+            or_older: false,
+            may_be_ignored: false,
+            time_limit,
+        }
+    }
+}
+
+/// A process, and the folder that has to outlive it.
+pub(super) struct Launched {
+    pub server: Rc<Server>,
+    pub sandbox: Option<Sandbox>,
 }
 
 pub(super) struct Opened<'a> {
     pub revision: Revision,
-    pub shared_server: SharedServer<'a>,
-    /// Lives as long as a server that was launched in it.
+    pub server: Rc<Server>,
     pub sandbox: Option<Sandbox>,
+    pub slot: Slot<'a>,
 }
 
-type Launched = (Rc<Server>, Option<Sandbox>);
+/// Why an opening failed, as a cause and in words.
+type Failure = (OpenFailure, Box<Violation>);
 
-impl<'a> Opened<'a> {
-    pub(super) fn new(revision: Revision, launched: Option<Launched>, slot: Slot<'a>) -> Self {
-        let (server, sandbox) = launched.unzip();
-        Self {
-            revision,
-            shared_server: SharedServer { server, slot },
-            sandbox: sandbox.flatten(),
-        }
-    }
-}
-
-/// An offer that led to no conversation.
-pub(super) struct Declined {
-    pub how: Decline,
-    pub violation: Box<Violation>,
-    pub stderr: Vec<String>,
-    pub record: Record,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Decline {
-    /// An error. `plainly` rules out a passing cause, such as a lock.
-    Refused {
-        plainly: bool,
-    },
-    /// It named another revision that we know.
-    Countered(Revision),
-    /// A result that opens nothing.
-    Unusable,
-    Died,
-    Silent,
-    /// A rule has failed in a way that made the reply unreadable.
-    Blocked(&'static Rule),
-}
-
-impl<'a> Run<'a> {
-    /// Tries again alone if another copy may have been in the way.
-    pub(super) async fn first_contact(
+impl<'a> Runner<'a> {
+    pub(super) async fn open(
         &'a self,
-        offer: Offer,
-    ) -> Result<Result<Opened<'a>, Declined>> {
+        attempt: RevisionAttempt,
+    ) -> Result<Result<Opened<'a>, FailedOpening>> {
         let slot = self.slots.take().await;
-        let declined = match self.launch_and_open(offer).await? {
-            Ok((revision, launched)) => return Ok(Ok(Opened::new(revision, Some(launched), slot))),
-            Err(declined) => declined,
-        };
-        let may_be_contention = match declined.how {
-            Decline::Died | Decline::Refused { plainly: false } => true,
-            Decline::Silent => !offer.may_be_ignored && self.context.startup.get().is_some(),
-            _ => false,
-        };
-        if !may_be_contention || !slot.ran_concurrently() {
-            return Ok(Err(declined));
-        }
-        drop(slot);
-        let slot = self.slots.take_alone().await;
-        let second = self.launch_and_open(offer).await?;
-        if matches!(
-            second,
-            Ok(_)
-                | Err(Declined {
-                    how: Decline::Refused { plainly: true } | Decline::Countered(_),
-                    ..
-                })
-        ) {
-            self.go_serial(
-                offer.revision,
-                (declined.violation.message, declined.stderr),
-            );
-        }
-        Ok(second.map(|(revision, launched)| Opened::new(revision, Some(launched), slot)))
+        self.announce(&format!("opening {}", attempt.revision));
+        // In this order the server is dropped first, while its descendants can still be traced to it.
+        let Launched { sandbox, server } = self.launch(attempt.revision)?;
+        Ok(match self.negotiate(&server, attempt).await {
+            Ok(revision) => Ok(Opened {
+                revision,
+                server,
+                sandbox,
+                slot,
+            }),
+            Err((cause, violation)) => Err(FailedOpening {
+                revision: attempt.revision,
+                cause,
+                observations: self.context.retire(&server).await,
+                violation: Violation {
+                    stderr: server.session.stderr_lines(),
+                    ..*violation
+                },
+            }),
+        })
     }
 
-    /// Opens a revision that the server has spoken before, in a slot that the caller holds.
-    pub(super) async fn launch_again(&self, revision: Revision) -> Result<Option<Launched>> {
-        let offer = Offer {
-            revision,
-            or_older: false,
-            may_be_ignored: false,
-        };
-        Ok((self.launch_and_open(offer).await?)
-            .ok()
-            .map(|(_, launched)| launched))
-    }
-
-    async fn launch_and_open(
-        &self,
-        offer: Offer,
-    ) -> Result<Result<(Revision, Launched), Declined>> {
-        self.announce(&format!("opening {}", offer.revision));
+    pub(super) fn launch(&self, revision: Revision) -> Result<Launched> {
         // When every case sets the server up itself, the bare target may not start, or may touch live data.
         let cases = &self.selection.cases;
         let model = cases
@@ -139,54 +97,37 @@ impl<'a> Run<'a> {
             .or_else(|| cases.iter().find(|case| !case.env.is_empty()))
             .filter(|_| cases.iter().all(|case| !case.uses_bare_target()));
         let sandbox = model
-            .map(|case| Sandbox::new(self.context, case, offer.revision))
+            .map(|case| Sandbox::new(self.context, case, revision))
             .transpose()?;
         let launch = sandbox.as_ref().map_or_else(
             || self.context.bare_launch(),
             |sandbox| sandbox.launch.clone(),
         );
-        let server = self
-            .context
-            .launch(launch, offer.revision, false, Client::default())?;
-
-        Ok(match self.negotiate(&server, offer).await {
-            Ok(revision) => Ok((revision, (Rc::new(server), sandbox))),
-            Err((how, violation)) => {
-                let record = self.context.retire(&server).await;
-                Err(Declined {
-                    how,
-                    violation,
-                    stderr: server.session.stderr_lines(),
-                    record,
-                })
-            }
-        })
+        let server = (self.context).launch(launch, revision, false, Client::default())?;
+        let server = Rc::new(server);
+        Ok(Launched { server, sandbox })
     }
 
     /// After a refusal, offers what else may be spoken on the same process. The first refusal is the one reported.
-    async fn negotiate(
+    pub(super) async fn negotiate(
         &self,
         server: &Server,
-        offer: Offer,
-    ) -> Result<Revision, (Decline, Box<Violation>)> {
+        attempt: RevisionAttempt,
+    ) -> Result<Revision, Failure> {
         let started = Instant::now();
         let exchange = server.session.request_opening(&Value::Null);
-        let waited = tokio::select! {
-            reply = server.session.reply(&exchange, self.context.settings.startup_timeout) => reply,
-            () = self.ignored_for_long(), if offer.may_be_ignored => Err(WaitError::Timeout(started.elapsed())),
+        let time_limit = match attempt.may_be_ignored {
+            true => (self.context).first_reply_timeout(self.context.settings.timeout),
+            false => attempt.time_limit,
         };
-        let reply = match waited {
+        let waited = (server.session).reply(&exchange, time_limit.min(attempt.time_limit));
+        let reply = match waited.await {
             Ok(reply) => reply,
-            Err(lost) => {
-                return Err(decline_by_loss(
-                    lost,
-                    &server.session.abort_and_diagnose(&exchange, lost).await,
-                ));
-            }
+            Err(error) => return Err(no_reply(server, attempt, &exchange, error).await),
         };
         let startup = started.elapsed();
-        let mut outcome = accept(server, offer, &exchange, &reply);
-        for revision in self.fallbacks(offer, &reply) {
+        let mut outcome = accept(server, attempt, &exchange, &reply);
+        for revision in self.fallbacks(attempt, &reply) {
             server.session.switch_to(revision);
             let exchange = server.session.request_opening(&Value::Null);
             let Ok(reply) = server
@@ -196,17 +137,26 @@ impl<'a> Run<'a> {
             else {
                 break;
             };
-            if let Ok(revision) = accept(server, Offer { revision, ..offer }, &exchange, &reply) {
+            if let Ok(revision) = accept(
+                server,
+                RevisionAttempt {
+                    revision,
+                    ..attempt
+                },
+                &exchange,
+                &reply,
+            ) {
                 outcome = Ok(revision);
                 break;
             }
         }
-        if let Err((how @ Decline::Refused { .. }, violation)) = &mut outcome
-            && offer.may_be_ignored
-            && offer.revision.is_modern()
-            && self.claims_anyway(server, offer.revision, &reply).await
+        if let Err((how @ (OpenFailure::Unsupported | OpenFailure::Refused), violation)) =
+            &mut outcome
+            && attempt.may_be_ignored
+            && attempt.revision.is_modern()
+            && self.claims_anyway(server, attempt.revision, &reply).await
         {
-            *how = Decline::Unusable;
+            *how = OpenFailure::Unusable;
             violation.message += ", although the server names that revision as supported";
         }
         if outcome.is_ok() {
@@ -226,7 +176,7 @@ impl<'a> Run<'a> {
         }
         let unknown = json!({"_meta": {meta::PROTOCOL_VERSION: "1900-01-01"}});
         let exchange = server.session.request_opening(&unknown);
-        let time_limit = self.context.settings.timeout.min(OTHER_ERA_TIMEOUT);
+        let time_limit = self.context.settings.timeout.min(SECOND_DISCOVERY_TIMEOUT);
         let reply = server.session.reply(&exchange, time_limit).await;
         exchange.release();
         reply.is_ok_and(|reply| {
@@ -237,10 +187,10 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn fallbacks(&self, offer: Offer, reply: &Message) -> Vec<Revision> {
+    fn fallbacks(&self, attempt: RevisionAttempt, reply: &Message) -> Vec<Revision> {
         let Some(error) = reply
             .error()
-            .filter(|_| offer.or_older && !offer.revision.is_modern())
+            .filter(|_| attempt.or_older && !attempt.revision.is_modern())
         else {
             return Vec::new();
         };
@@ -253,7 +203,7 @@ impl<'a> Run<'a> {
             .revisions()
             .iter()
             .rev()
-            .filter(|revision| *revision < offer.revision && error["code"] != -32601);
+            .filter(|revision| *revision < attempt.revision && error["code"] != -32601);
         older
             .filter(is_listed)
             .chain(
@@ -265,43 +215,54 @@ impl<'a> Run<'a> {
             )
             .collect()
     }
-
-    /// Completes once the server has started elsewhere, and this launch has had the machine to itself for long enough.
-    async fn ignored_for_long(&self) {
-        let mut alone_since = Instant::now();
-        loop {
-            sleep(Duration::from_millis(50)).await;
-            match self.context.startup.get() {
-                Some(startup) if self.slots.taken() == 1 => {
-                    if alone_since.elapsed() > startup * 2 + OTHER_ERA_TIMEOUT {
-                        return;
-                    }
-                }
-                _ => alone_since = Instant::now(),
-            }
-        }
-    }
 }
 
-fn decline_by_loss(lost: WaitError, loss: &NoReply) -> (Decline, Box<Violation>) {
-    let how = match (loss.failed_rule(), lost) {
-        (Some(rule), _) => Decline::Blocked(rule),
-        (None, WaitError::Timeout(_)) => Decline::Silent,
-        (None, WaitError::Gone) => Decline::Died,
-        (None, WaitError::Broken(_) | WaitError::Rejected) => Decline::Unusable,
+async fn no_reply(
+    server: &Server,
+    attempt: RevisionAttempt,
+    exchange: &Exchange,
+    error: WaitError,
+) -> Failure {
+    // Silence would drop a whole revision from the run, so a slow server must not pass for one that ignores
+    // the request. Once its input is closed, the first still answers and the second exits.
+    if let (WaitError::Timeout(waited), true) = (error, attempt.may_be_ignored) {
+        let rest = attempt.time_limit.saturating_sub(waited);
+        server.session.reply_after_eof(exchange, rest).await;
+        if exchange
+            .reply()
+            .is_some_and(|reply| reply.result().is_some())
+        {
+            let (method, waited) = (&exchange.request.method, text::duration(waited));
+            let message = format!("timeout: {method} was answered, but not within {waited}");
+            let violation = Violation {
+                frames: exchange.frames(),
+                ..Violation::new("opening", message)
+            };
+            let hint = "flush stdout after every message. If it is only slow, raise `--timeout`";
+            return (OpenFailure::Unusable, Box::new(violation.hint(hint)));
+        }
+    }
+    let no_reply = server.session.abort_and_diagnose(exchange, error).await;
+    let cause = match (no_reply.failed_rule(), error) {
+        (Some(rule), _) => OpenFailure::Unreadable {
+            rule: rule.id.to_owned(),
+        },
+        (None, WaitError::Timeout(_)) => OpenFailure::Silent,
+        (None, WaitError::Gone) => OpenFailure::Exited,
+        (None, WaitError::Unreadable(_) | WaitError::Rejected) => OpenFailure::Unusable,
     };
-    (how, Box::new(loss.violation("opening")))
+    (cause, Box::new(no_reply.violation("opening")))
 }
 
 /// The revision that a reply opens. A malformed result opens the offered one, so that the rules can say what is wrong with it.
 fn accept(
     server: &Server,
-    offer: Offer,
+    attempt: RevisionAttempt,
     exchange: &Exchange,
     reply: &Message,
-) -> Result<Revision, (Decline, Box<Violation>)> {
-    let (offered, method) = (offer.revision, &exchange.request.method);
-    let decline = |how, what: String| {
+) -> Result<Revision, Failure> {
+    let (offered, method) = (attempt.revision, &exchange.request.method);
+    let fail = |how, what: String| {
         Err((
             how,
             Box::new(Violation {
@@ -311,16 +272,18 @@ fn accept(
         ))
     };
     if let Some(error) = reply.error() {
-        let plainly = error["code"]
+        let is_unsupported = error["code"]
             .as_i64()
-            .is_some_and(|code| PLAIN_REFUSALS.contains(&code));
+            .is_some_and(|code| UNSUPPORTED.contains(&code));
         let wants_input =
             offered.is_modern() && [-32020, -32021].iter().any(|code| error["code"] == *code);
-        return decline(
+        return fail(
             if wants_input {
-                Decline::Unusable
+                OpenFailure::Unusable
+            } else if is_unsupported {
+                OpenFailure::Unsupported
             } else {
-                Decline::Refused { plainly }
+                OpenFailure::Refused
             },
             format!("was refused with {}", json::brief(error)),
         );
@@ -338,13 +301,13 @@ fn accept(
             .filter_map(Value::as_str)
             .collect();
         return match is_discovery {
-            false => decline(
-                Decline::Refused { plainly: true },
+            false => fail(
+                OpenFailure::Unsupported,
                 format!("got a result that is no discovery: {}", json::brief(result)),
             ),
             true if names.is_empty() || names.contains(&offered.as_str()) => Ok(offered),
-            true => decline(
-                Decline::Refused { plainly: true },
+            true => fail(
+                OpenFailure::Unsupported,
                 format!("lists only {}", text::some_of(&names, 5)),
             ),
         };
@@ -354,16 +317,18 @@ fn accept(
         .map(|name| (name, name.parse::<Revision>()))
     {
         None => offered,
-        Some((_, Ok(named))) if named == offered || (offer.or_older && !named.is_modern()) => named,
+        Some((_, Ok(named))) if named == offered || (attempt.or_older && !named.is_modern()) => {
+            named
+        }
         Some((name, Ok(named))) if !named.is_modern() => {
-            return decline(
-                Decline::Countered(named),
+            return fail(
+                OpenFailure::Countered { revision: named },
                 format!("was countered with {name}"),
             );
         }
         Some((name, _)) => {
-            return decline(
-                Decline::Unusable,
+            return fail(
+                OpenFailure::Unusable,
                 format!(
                     "was answered with the version {}, which no handshake has",
                     json::brief(&name.into())

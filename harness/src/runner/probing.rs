@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::Run;
+use super::Runner;
 use super::caller::{Caller, Trial};
 use crate::error::Result;
 use crate::json::schema::Budget;
 use crate::probe::{self, Answer, Input, Intent};
-use crate::protocol::{ListKind, ServerInfo};
+use crate::protocol::{Level, ListKind, ServerInfo};
 use crate::rules::Violation;
-use crate::session::Entry;
+use crate::run_log::{Observations, RuleViolation, Skip};
 use crate::steps::Server;
 use crate::text;
 
@@ -25,11 +25,13 @@ const TIMEOUT_COST: usize = 8;
 
 /// A finding, and the calls on one process that led to it.
 struct Failure {
-    entry: Entry,
+    entry: RuleViolation,
     calls: Vec<Input>,
+    /// It is a timeout of a call that asks for much, from a tool that answers smaller ones.
+    is_only_slow: bool,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Runner<'a> {
     /// Probes on processes of its own, while no other runs. A run of one launch hands in its server instead.
     pub(super) async fn probe_tools(
         &'a self,
@@ -51,15 +53,13 @@ impl<'a> Run<'a> {
         }
         let _slot = match settings.mode.is_one_launch() {
             true => None,
-            false => Some(self.slots.take_alone().await),
+            false => Some(self.slots.take().await),
         };
         for (tool, schema) in tools {
             self.announce(&format!("probing {tool}"));
             match probe::inputs(schema, settings.gates.probes.seed, settings.limits.schemas) {
                 Ok(inputs) => {
-                    self.ledger
-                        .borrow_mut()
-                        .held(server_info.revision, &probe::GENERATED);
+                    self.judged(server_info.revision, |notes| notes.held(&probe::GENERATED));
                     let mut caller = Caller::new(self, server_info, tool, only_server.clone());
                     let failures = self.try_inputs(&mut caller, inputs).await?;
                     self.report(&mut caller, schema, failures).await?;
@@ -68,13 +68,13 @@ impl<'a> Run<'a> {
                 Err(why) => {
                     let violation =
                         Violation::new(tool, format!("`{tool}` was not called, as {why}"));
-                    let ledger = &mut self.ledger.borrow_mut();
-                    ledger.violation(
-                        server_info.revision,
-                        &probe::GENERATED,
-                        violation,
-                        Vec::new(),
-                    );
+                    self.judged(server_info.revision, |notes| {
+                        notes.could_not_check(
+                            &probe::SURVIVES,
+                            Skip::NotExercised(violation.message.clone()),
+                        );
+                        notes.broke(&probe::GENERATED, violation)
+                    });
                 }
             }
         }
@@ -108,10 +108,10 @@ impl<'a> Run<'a> {
                     "probing `{tool}` stopped early, after {done} of {} calls",
                     inputs.len()
                 );
-                self.ledger.borrow_mut().remark(note);
-                return Ok(failures);
+                self.remark(note);
+                return Ok(excuse_slow_calls(failures, has_succeeded));
             };
-            let was_slow = trial.timed_out && asks_much;
+            let was_slow = trial.timed_out && !trial.has_reply && asks_much;
             is_slow |= was_slow;
             losses += if trial.timed_out && !was_slow {
                 MAX_LOSSES
@@ -119,14 +119,15 @@ impl<'a> Run<'a> {
                 usize::from(trial.is_lost)
             };
             has_succeeded |= trial.answer == Answer::Success && input.intent == Intent::Valid;
-            let calls = match was_slow || trial.entries.is_empty() {
+            let calls = match was_slow || trial.violations.is_empty() {
                 true => vec![input.clone()],
                 false => caller.history.clone(),
             };
-            for entry in trial.entries.drain(..) {
+            for entry in trial.violations.drain(..) {
                 failures.push(Failure {
                     entry,
                     calls: calls.clone(),
+                    is_only_slow: was_slow,
                 });
             }
             if let (Intent::Omitted, Some(empty)) = (&input.intent, empty) {
@@ -136,9 +137,9 @@ impl<'a> Run<'a> {
         if !has_succeeded {
             let note =
                 format!("no generated call of `{tool}` succeeded, so its results went unchecked");
-            self.ledger.borrow_mut().remark(note);
+            self.remark(note);
         }
-        Ok(failures)
+        Ok(excuse_slow_calls(failures, has_succeeded))
     }
 
     /// `{}` is sent second, so that a tool which works only once is not blamed.
@@ -151,9 +152,7 @@ impl<'a> Run<'a> {
     ) -> Result<Option<Failure>> {
         if omitted.answer == Answer::Success {
             let revision = caller.server_info.revision;
-            self.ledger
-                .borrow_mut()
-                .held(revision, &probe::OMITTED_ARGUMENTS);
+            self.judged(revision, |notes| notes.held(&probe::OMITTED_ARGUMENTS));
         }
         if omitted.answer != Answer::Refusal {
             return Ok(None);
@@ -172,8 +171,9 @@ impl<'a> Run<'a> {
                 ..Violation::new(tool, message)
             };
             Failure {
-                entry: Entry::new(&probe::OMITTED_ARGUMENTS, violation, Vec::new()),
+                entry: probe::OMITTED_ARGUMENTS.violated(violation),
                 calls: vec![input.clone()],
+                is_only_slow: false,
             }
         }))
     }
@@ -185,40 +185,56 @@ impl<'a> Run<'a> {
         schema: &Value,
         mut failures: Vec<Failure>,
     ) -> Result<()> {
-        failures.sort_by_key(|failure| Reverse(failure.entry.level));
+        failures.sort_by_key(|failure| Reverse(failure.entry.violation.level));
         let (mut subjects, mut rules) = (HashSet::new(), HashSet::new());
         failures.retain(|Failure { entry, .. }| {
-            subjects.insert((entry.rule.id, entry.violation.subject.clone()))
+            subjects.insert((entry.rule.clone(), entry.violation.subject.clone()))
         });
         for mut failure in failures {
-            let id = failure.entry.rule.id;
-            if rules.insert(id) || id == probe::SURVIVES.id {
-                if id != probe::OMITTED_ARGUMENTS.id {
+            let id = failure.entry.rule.clone();
+            if rules.insert(id.clone()) || id == probe::SURVIVES.id {
+                if id != probe::OMITTED_ARGUMENTS.id && !failure.is_only_slow {
                     let budget = self.context.settings.limits.schemas;
                     failure = reduce(caller, schema, failure, budget).await?;
                 }
                 self.annotate(caller.tool, &mut failure);
             }
-            self.ledger
-                .borrow_mut()
-                .enter(caller.server_info.revision, failure.entry);
+            let observations = Observations {
+                violations: vec![failure.entry],
+                ..Observations::default()
+            };
+            self.observed(caller.server_info.revision, observations);
         }
         Ok(())
     }
 
-    fn annotate(&self, tool: &str, Failure { entry, calls }: &mut Failure) {
+    fn annotate(&self, tool: &str, Failure { entry, calls, .. }: &mut Failure) {
         if calls.len() > 1 {
             let earlier = text::count(calls.len() - 1, "earlier call");
             entry.violation.message += &format!("; this came after {earlier}");
         }
         if let Some(folder) = &self.context.settings.gates.probes.save_in {
             let note = match probe::save(folder, tool, calls, entry) {
-                Ok(path) => format!("saved a case for {} as {}", entry.rule.id, path.display()),
+                Ok(path) => format!("saved a case for {} as {}", entry.rule, path.display()),
                 Err(error) => error.to_string().replace("\n  ", "; "),
             };
-            self.ledger.borrow_mut().remark(note);
+            self.remark(note);
         }
     }
+}
+
+/// A large number may be a duration or a count, and then a timeout is what was asked for. That holds only
+/// for a tool which has been seen to work: one that hangs on every valid call is broken.
+fn excuse_slow_calls(mut failures: Vec<Failure>, has_succeeded: bool) -> Vec<Failure> {
+    for failure in &mut failures {
+        failure.is_only_slow &= has_succeeded && failure.entry.rule == probe::SURVIVES.id;
+        if failure.is_only_slow {
+            let hint = "the arguments may have asked for that much work; if so, give the schema a lower `maximum` or `maxItems`";
+            let violation = &mut failure.entry.violation;
+            (violation.level, violation.hint) = (Level::Advice, Some(hint.to_owned()));
+        }
+    }
+    failures
 }
 
 /// The smallest call that fails like this on a fresh process, or else the failure as it was found.
@@ -256,6 +272,7 @@ async fn reduce(
         (input, Some(entry)) => Failure {
             entry,
             calls: vec![input],
+            is_only_slow: false,
         },
         (_, None) => found,
     })
@@ -265,13 +282,14 @@ async fn reduce(
 async fn reproduce(
     caller: &mut Caller<'_>,
     input: &Input,
-    like: &Entry,
+    like: &RuleViolation,
     spent: &mut usize,
-) -> Result<Option<Entry>> {
+) -> Result<Option<RuleViolation>> {
     caller.retire().await;
     let trial = caller.call(input).await?;
     let timed_out = trial.as_ref().is_some_and(|trial| trial.timed_out);
     *spent += if timed_out { TIMEOUT_COST } else { 1 };
-    let mut entries = trial.into_iter().flat_map(|trial| trial.entries);
-    Ok(entries.find(|entry| entry.rule.id == like.rule.id && entry.level == like.level))
+    let mut entries = trial.into_iter().flat_map(|trial| trial.violations);
+    Ok(entries
+        .find(|entry| entry.rule == like.rule && entry.violation.level == like.violation.level))
 }

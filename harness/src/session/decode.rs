@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Limits;
 use super::scan::{Scan, soften};
+use crate::rules::Flaw;
 
 /// How many places in one bad line are tried as the start of a message.
 const RECOVERY_ATTEMPTS: usize = 8;
@@ -17,18 +18,6 @@ pub(super) struct Decoded {
     pub flaws: Vec<Flaw>,
     /// An estimate of the memory that the values take.
     pub weight: usize,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Flaw {
-    NotUtf8,
-    LoneSurrogate,
-    /// Text that is no message.
-    Junk(String),
-    SeveralOnALine,
-    SpreadOverLines,
-    TooDeep,
-    TooDense,
 }
 
 pub(super) struct Decoder {
@@ -82,7 +71,7 @@ impl Decoder {
             .values
             .iter()
             .any(|value| value.get("jsonrpc").is_some())
-            || decoded.flaws.contains(&Flaw::TooDeep);
+            || (decoded.flaws.iter()).any(|flaw| matches!(flaw, Flaw::TooDeep { .. }));
         match &mut self.unfinished {
             Some(_) if stands_alone => self.finish().into_iter().chain([decoded]).collect(),
             Some((held, scan)) => {
@@ -129,8 +118,10 @@ impl Decoder {
         if scan.deepest > self.limits.depth || scan.weight > self.limits.memory() {
             decoded.flaws.push(match scan.deepest > self.limits.depth {
                 _ if !text.trim_start().starts_with(['{', '[']) => Flaw::Junk(text.clone()),
-                true => Flaw::TooDeep,
-                false => Flaw::TooDense,
+                true => Flaw::TooDeep {
+                    limit: self.limits.depth,
+                },
+                false => Flaw::TooDense { bytes: scan.weight },
             });
         } else {
             match serde_json::from_str(&text) {
@@ -282,7 +273,11 @@ mod tests {
             ),
             (holding("\"a\nb\""), 1, Flaw::SpreadOverLines),
             (holding(r#""\ud83d""#), 1, Flaw::LoneSurrogate),
-            (holding(&"[".repeat(100_000)), 0, Flaw::TooDeep),
+            (
+                holding(&"[".repeat(100_000)),
+                0,
+                Flaw::TooDeep { limit: 512 },
+            ),
         ] {
             assert_eq!(decode(text.as_bytes()), (messages, vec![flaw]), "{text}");
         }

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::Value;
 
 use crate::protocol::Level;
-use crate::rules::{Request, Rule};
-use crate::verdict::Frame;
+use crate::rules::{Reported, Request, Rule};
+use crate::run_log::Frame;
 
 /// A position in the order of all events, across sessions.
 pub(super) fn next_sequence() -> u64 {
@@ -32,17 +32,10 @@ pub(crate) struct Message {
     pub value: Value,
     pub frame: Frame,
     pub sequence: u64,
-    /// The places in it that a rule has already blamed.
-    pub blamed: Vec<Blame>,
+    /// The places in it that a rule has already reported.
+    pub reported: Vec<Reported>,
     /// An estimate of its size in memory.
     pub(super) weight: usize,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Blame {
-    pub rule: &'static Rule,
-    pub level: Level,
-    pub pointer: String,
 }
 
 impl Exchange {
@@ -78,7 +71,7 @@ impl Exchange {
 }
 
 impl Message {
-    /// A null `error` beside a result is blamed by a rule, and is otherwise taken as it was meant.
+    /// A null `error` beside a result breaks a rule, and is otherwise taken as it was meant.
     pub(crate) fn error(&self) -> Option<&Value> {
         self.value.get("error").filter(|error| !error.is_null())
     }
@@ -87,14 +80,17 @@ impl Message {
         self.value.get("result").filter(|_| self.error().is_none())
     }
 
-    /// The rule that has blamed `pointer`, or a place around it, at `level` or above.
-    pub(crate) fn blamed_at(&self, pointer: &str, level: Level) -> Option<&'static Rule> {
-        let covers = |blame: &&Blame| {
-            blame.level >= level
+    /// The rule that has reported `pointer`, or a place around it, at `level` or above.
+    pub(crate) fn reported_at(&self, pointer: &str, level: Level) -> Option<&'static Rule> {
+        let covers = |reported: &&Reported| {
+            reported.level >= level
                 && pointer
-                    .strip_prefix(&blame.pointer)
+                    .strip_prefix(&reported.pointer)
                     .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        self.blamed.iter().find(covers).map(|blame| blame.rule)
+        self.reported
+            .iter()
+            .find(covers)
+            .map(|reported| reported.rule)
     }
 }

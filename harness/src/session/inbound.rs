@@ -1,19 +1,19 @@
-//! Receiving: judging the framing, and passing each message on.
+//! Receiving: decoding the server's output, and passing each message on.
 
 use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::decode::{Decoded, Flaw};
+use super::decode::Decoded;
 use super::exchange::{Message, next_sequence};
 use super::state::State;
-use crate::rules::{Rule, Traffic, Violation, wire};
+use crate::rules::{self, Flaw, Framing, Phase, Traffic};
+use crate::run_log::{Direction, Frame};
 use crate::text;
-use crate::transport::{Delivery, Event};
-use crate::verdict::{Direction, Frame};
+use crate::transport::{Delivery, Event, Link};
 
-/// More unasked messages than this on one connection is a flood. The latest are kept.
-const FLOOD: usize = 10_000;
+/// How many of the server's latest notifications and requests are kept for cases to look at.
+const MAX_SERVER_INITIATED: usize = 10_000;
 
 impl State {
     pub(super) fn receive(&mut self, event: Event) {
@@ -24,7 +24,7 @@ impl State {
             }
             | Event::Overlong {
                 terminated: false, ..
-            } if self.signalled || self.broken.is_some() => {}
+            } if self.signalled || self.is_unreadable() => {}
             // Nor is a flood that ends in mid-line. A whole message still shows that only its newline was missing.
             Event::Line {
                 bytes,
@@ -66,60 +66,30 @@ impl State {
             Direction::Received,
             &format!("{}…", text::head(&String::from_utf8_lossy(start), 200)),
         );
-        let (rule, violation) = if terminated {
-            let message = format!(
-                "a message of {length} bytes is over the limit of {} (`--max-message`)",
-                self.limits.message
-            );
-            (&wire::MESSAGE_LIMITS, Violation::new("size", message))
-        } else {
-            let violation = Violation::new(
-                "endless line",
-                format!("a line has not ended after {} MiB", length >> 20),
-            );
-            (
-                &wire::ONE_MESSAGE_PER_LINE,
-                violation
-                    .hint("look for a loop that writes to stdout without ever ending the line"),
-            )
+        let event = Framing::Overlong {
+            length,
+            limit: self.limits.message,
+            is_terminated: terminated,
         };
-        self.break_off(rule, violation.showing(&frame));
+        self.observe_framing(event, &frame);
     }
 
-    /// Records a violation after which no reply can be trusted to arrive.
-    pub(super) fn break_off(&mut self, rule: &'static Rule, violation: Violation) {
-        self.violation(rule, violation);
-        self.broken.get_or_insert(rule);
+    fn observe_framing(&mut self, event: Framing<'_>, frame: &Frame) {
+        self.observe(rules::Event::Framing(event), std::slice::from_ref(frame));
     }
 
-    pub(super) fn accept(&mut self, decoded: Decoded, terminated: bool) {
+    pub(super) fn accept(&mut self, decoded: Decoded, is_terminated: bool) {
         let frame = self.transcribe(Direction::Received, &decoded.text);
         if !decoded.values.is_empty() {
-            let framing = [
-                &wire::STDOUT_ONLY_MESSAGES,
-                &wire::ONE_MESSAGE_PER_LINE,
-                &wire::UTF8,
-                &wire::UTF8_IMPLIED,
-            ];
-            framing
-                .into_iter()
-                .chain([
-                    &wire::WHOLE_CHARACTERS,
-                    &wire::MESSAGE_LIMITS,
-                    &wire::NO_FLOOD,
-                ])
-                .for_each(|rule| self.notes.held(rule));
-            if !terminated {
-                self.violation(
-                    &wire::ONE_MESSAGE_PER_LINE,
-                    Violation::new("no newline", "a message is not followed by a newline")
-                        .showing(&frame),
-                );
-            }
+            self.observe_framing(Framing::Readable { is_terminated }, &frame);
             self.observe(Traffic::Line(&decoded.text), std::slice::from_ref(&frame));
         }
         for flaw in &decoded.flaws {
-            self.blame_flaw(flaw, &decoded, &frame);
+            self.observe_flaw(flaw, &frame);
+            // Over HTTP the end of its response shows that a request has had no reply.
+            if let (Flaw::Junk(junk), [], Link::Stdio(_)) = (flaw, &*decoded.values, &self.link) {
+                self.note_garbled(junk);
+            }
         }
         for value in decoded.values {
             match value {
@@ -136,92 +106,31 @@ impl State {
         }
     }
 
-    fn blame_flaw(&mut self, flaw: &Flaw, decoded: &Decoded, frame: &Frame) {
-        let about = |subject: &str, message: &str| Violation::new(subject, message).showing(frame);
-        match flaw {
-            Flaw::Junk(_) if self.endpoint().is_some() => {}
-            Flaw::Junk(junk) => {
-                let phase = self.phase();
-                let message = match junk.trim() {
-                    "" => format!("stdout has an empty line, {phase}"),
-                    junk => format!(
-                        "stdout has text that is no MCP message, {phase}: {}",
-                        text::clip(junk, 200)
-                    ),
-                };
-                // So that a baseline entry for a banner does not excuse a print in a handler.
-                let subject = if self.has_replied {
-                    "stdout"
-                } else {
-                    "stdout at start-up"
-                };
-                self.violation(&wire::STDOUT_ONLY_MESSAGES, about(subject, &message));
-                if decoded.values.is_empty() {
-                    self.note_garbled(junk);
-                }
-            }
-            Flaw::NotUtf8 => {
-                for rule in [&wire::UTF8, &wire::UTF8_IMPLIED] {
-                    self.violation(
-                        rule,
-                        about(
-                            "encoding",
-                            "a message has bytes that are not UTF-8, shown here as �",
-                        ),
-                    );
-                }
-            }
-            Flaw::LoneSurrogate => self.violation(
-                &wire::WHOLE_CHARACTERS,
-                about(
-                    "encoding",
-                    "a string has an escape from \\ud800 to \\udfff without its other half",
-                ),
-            ),
-            Flaw::SeveralOnALine => self.violation(
-                &wire::ONE_MESSAGE_PER_LINE,
-                about("joined", "several messages share one line"),
-            ),
-            Flaw::SpreadOverLines => self.violation(
-                &wire::ONE_MESSAGE_PER_LINE,
-                about("spread", "a message is spread over several lines"),
-            ),
-            Flaw::TooDeep => {
-                let message = format!(
-                    "a message is nested more than {} deep (`--max-depth`)",
-                    self.limits.depth
-                );
-                self.break_off(&wire::MESSAGE_LIMITS, about("depth", &message));
-            }
-            Flaw::TooDense => {
-                let message = format!(
-                    "a message would take {} MiB once parsed, which is over the limit (`--max-message`)",
-                    decoded.weight >> 20
-                );
-                self.break_off(&wire::MESSAGE_LIMITS, about("size", &message));
-            }
-        }
-    }
-
-    /// When something happened, in the user's terms.
-    fn phase(&self) -> String {
-        match self.pending_requests().next() {
-            _ if self.closing => "during shutdown".to_owned(),
-            _ if !self.has_replied => "at start-up".to_owned(),
-            Some(exchange) => format!("before the reply to {}", exchange.request.method),
-            None => "between requests".to_owned(),
-        }
+    fn observe_flaw(&mut self, flaw: &Flaw, frame: &Frame) {
+        let waiting = self.pending_requests().next().cloned();
+        let phase = match &waiting {
+            _ if self.closing => Phase::Shutdown,
+            _ if !self.has_replied => Phase::StartUp,
+            Some(exchange) => Phase::Before(&exchange.request.method),
+            None => Phase::BetweenRequests,
+        };
+        let event = Framing::Flawed {
+            flaw,
+            phase,
+            has_replied: self.has_replied,
+        };
+        self.observe_framing(event, frame);
     }
 
     fn route(&mut self, value: Value, frame: &Frame, weight: usize) {
-        if !self.judge_placement(&value) {
+        if !self.place_message(&value, frame) {
             return;
         }
         let mut message = Message {
             value,
             frame: frame.clone(),
             sequence: next_sequence(),
-            blamed: Vec::new(),
+            reported: Vec::new(),
             weight,
         };
         let is_reply = ["result", "error"]
@@ -230,7 +139,7 @@ impl State {
         if is_reply || message.value.get("method").is_none() {
             return self.pair(message);
         }
-        message.blamed = self.observe(
+        message.reported = self.observe(
             Traffic::ServerInitiated {
                 message: &message.value,
                 frame,
@@ -262,16 +171,11 @@ impl State {
 
     fn keep_server_initiated(&mut self, message: Message) {
         self.server_initiated_count += 1;
-        if self.server_initiated_count == FLOOD {
-            let violation = Violation::new(
-                "flood",
-                format!("it sent {FLOOD} messages or more that nobody asked for"),
-            );
-            self.violation(&wire::NO_FLOOD, violation.showing(&message.frame));
-        }
+        let count = self.server_initiated_count;
+        self.observe_framing(Framing::ServerInitiated { count }, &message.frame);
         self.server_initiated_weight += message.weight;
         self.server_initiated.push_back(Rc::new(message));
-        while self.server_initiated.len() > FLOOD
+        while self.server_initiated.len() > MAX_SERVER_INITIATED
             || (self.server_initiated_weight > self.limits.message
                 && self.server_initiated.len() > 1)
         {

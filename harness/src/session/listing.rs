@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{Draft, Exchange, Session, WaitError};
 use crate::protocol::{Level, ListKind};
-use crate::rules::{Listing, ListingEnd, Rule, Traffic, Violation, wire};
+use crate::rules::{Event, Listing, ListingEnd, Rule, Traffic};
 use crate::{json, text};
 
 /// A list of up to this many pages gets [`SLOW_PAGES`] watchdogs in all, and a longer one gets one.
@@ -36,15 +36,15 @@ impl ListFailure {
                 None,
             ),
             None => {
-                let blamed = reply.and_then(|reply| {
+                let reported = reply.and_then(|reply| {
                     let mut members = [kind.member(), "resultType"].into_iter();
                     members.find_map(|member| {
-                        reply.blamed_at(&format!("/result/{member}"), Level::Must)
+                        reply.reported_at(&format!("/result/{member}"), Level::Must)
                     })
                 });
                 (
                     format!("the result of {method} has no `{}` array", kind.member()),
-                    blamed,
+                    reported,
                 )
             }
         }
@@ -83,13 +83,10 @@ impl Session {
                 if !listing.pages.is_empty()
                     && reply.error().is_some_and(|error| error["code"] == -32602)
                 {
-                    let message =
-                        format!("{} refuses a cursor that it has just given", kind.method());
-                    let violation = Violation {
-                        frames: exchange.frames(),
-                        ..Violation::new(kind.method(), message)
+                    let event = Event::CursorRefused {
+                        method: kind.method(),
                     };
-                    self.judge(&wire::STABLE_CURSORS, Some(violation));
+                    self.state.borrow_mut().observe(event, &exchange.frames());
                 }
                 return Err(ListFailure::Refused(exchange));
             }
@@ -135,35 +132,7 @@ impl Session {
                 started += queued.elapsed();
             }
         };
-        self.judge_listing(&listing);
+        (self.state.borrow_mut()).observe(Traffic::Listing(&listing), &listing.frames);
         Ok(listing)
-    }
-
-    fn judge_listing(&self, listing: &Listing) {
-        let state = &mut *self.state.borrow_mut();
-        let method = listing.kind.method();
-        match &listing.end {
-            ListingEnd::Loop => {
-                let message = format!(
-                    "{method} leads back to an earlier page after {}",
-                    text::count(listing.pages.len(), "page")
-                );
-                state
-                    .notes
-                    .broke(&wire::STABLE_CURSORS, Violation::new(method, message));
-            }
-            ListingEnd::Limit(message) => {
-                state
-                    .notes
-                    .broke(&wire::LIST_LIMITS, Violation::new(method, message));
-            }
-            ListingEnd::LastPage => {
-                state.notes.held(&wire::LIST_LIMITS);
-                if listing.pages.len() > 1 {
-                    state.notes.held(&wire::STABLE_CURSORS);
-                }
-            }
-        }
-        state.observe(Traffic::Listing(listing), &listing.frames);
     }
 }

@@ -9,10 +9,9 @@ mod http;
 mod inbound;
 mod limits;
 mod listing;
-mod loss;
+mod no_reply;
 mod outbound;
 mod pairing;
-mod record;
 mod scan;
 mod shutdown;
 mod state;
@@ -31,18 +30,16 @@ pub(crate) use client::Client;
 pub(crate) use exchange::{Exchange, Message};
 pub(crate) use limits::Limits;
 pub(crate) use listing::ListFailure;
-pub(crate) use loss::NoReply;
+pub(crate) use no_reply::NoReply;
 pub(crate) use outbound::Draft;
-pub(crate) use record::{Entry, Record};
 pub(crate) use shutdown::Ending;
 use state::State;
-pub(crate) use state::last_lines;
 pub(crate) use transcript::{Transcript, Transcripts};
 
 use crate::protocol::{Revision, TransportKind};
 use crate::rules::{Rule, Violation};
+use crate::run_log::{Frame, Observations};
 use crate::transport::{Connection, Delivery, Link};
-use crate::verdict::Frame;
 
 /// After a deadline, output that is already waiting still gets these turns to be read.
 const LAST_TURNS: usize = 3;
@@ -67,8 +64,8 @@ pub(crate) enum WaitError {
     Gone,
     /// The server said that it could not read the request.
     Rejected,
-    /// A violation of this rule made the reply unreadable.
-    Broken(&'static Rule),
+    /// The server has broken this rule so that no reply can be read or trusted.
+    Unreadable(&'static Rule),
 }
 
 /// Dropping it kills the server.
@@ -149,11 +146,11 @@ impl Session {
     /// Carries on in another revision, such as one that the server has named.
     pub(crate) fn switch_to(&self, revision: Revision) {
         let state = &mut *self.state.borrow_mut();
-        if revision.era() == state.planned.era() {
-            state.planned = revision
-        } else {
-            state.switch_to(revision)
+        // Within an era, the revision in force changes only when the server agrees to it.
+        if revision.era() != state.planned.era() {
+            state.recorder.switch_to(revision);
         }
+        state.planned = revision;
     }
 
     pub(crate) async fn reply(
@@ -174,16 +171,17 @@ impl Session {
             let lost = {
                 let state = &mut *self.state.borrow_mut();
                 state.resolve_unmatched(is_last);
-                state
-                    .broken
-                    .map(WaitError::Broken)
-                    .or(state.rejected.then_some(WaitError::Rejected))
-                    .or(state.is_gone().then_some(WaitError::Gone))
+                (state
+                    .recorder
+                    .fatal()
+                    .map(|(rule, _)| WaitError::Unreadable(rule)))
+                .or(state.rejected.then_some(WaitError::Rejected))
+                .or(state.is_gone().then_some(WaitError::Gone))
             };
             check().map(Ok).or(lost.map(Err))
         };
         let found = self.poll(timeout, || look(false)).await;
-        // A short wait is a grace period, and says nothing about a doubt that is still young.
+        // Unmatched replies stay held after a wait under 500 ms, since the right reply may still come.
         found
             .or_else(|| look(timeout >= Duration::from_millis(500)))
             .unwrap_or(Err(WaitError::Timeout(timeout)))
@@ -215,8 +213,8 @@ impl Session {
                 !self.intake.is_finished() || self.state.borrow().exit.is_some(),
                 "the session's intake stopped early"
             );
-            let doubt = self.state.borrow().unmatched.deadline();
-            let mut wake = doubt.map_or(deadline, |doubt| doubt.min(deadline));
+            let held_until = self.state.borrow().unmatched.deadline();
+            let mut wake = held_until.map_or(deadline, |held| held.min(deadline));
             if Instant::now() >= deadline {
                 last_turns += 1;
                 wake = Instant::now() + LAST_TURN;
@@ -226,19 +224,17 @@ impl Session {
         None
     }
 
-    /// Notes that a rule held, or else its violation.
-    pub(crate) fn judge(&self, rule: &'static Rule, violation: Option<Violation>) {
-        let state = &mut *self.state.borrow_mut();
-        match violation {
-            Some(violation) => state.violation(rule, violation),
-            None => state.notes.held(rule),
-        }
+    /// Passes on what the runner or a case has judged on this connection: that `rule` held, or its violation.
+    pub(crate) fn record(&self, rule: &'static Rule, violation: Option<Violation>) {
+        let stderr = self.stderr_lines();
+        let recorder = &mut self.state.borrow_mut().recorder;
+        recorder.record(rule, violation, &|| stderr.clone());
     }
 
     /// Names the case that later violations belong to. `sends_edge_case_input` says that it sends what a server may be unable to read.
     pub(crate) fn enter_case(&self, id: Option<&str>, sends_edge_case_input: bool) {
         let state = &mut *self.state.borrow_mut();
-        (state.during, state.sends_edge_case_input) =
+        (state.recorder.during, state.sends_edge_case_input) =
             (id.map(str::to_owned), sends_edge_case_input);
     }
 
@@ -247,23 +243,24 @@ impl Session {
         self.state.borrow_mut().client = client;
     }
 
-    /// From here on the rules give advice at most.
+    /// Marks all later violations as having followed invalid input.
     pub(crate) fn note_invalid_input(&self) {
-        self.state.borrow_mut().sent_invalid_input = true;
+        self.state.borrow_mut().recorder.sent_invalid_input = true;
     }
 
-    /// From here on the rules find nothing: what becomes of requests in flight at shutdown is a race, and unspecified.
+    /// Marks all later violations as having followed a stop that did not wait for the replies.
     pub(crate) fn note_stop_with_requests_pending(&self) {
-        self.state.borrow_mut().stopped_with_requests_pending = true;
+        self.state
+            .borrow_mut()
+            .recorder
+            .stopped_with_requests_pending = true;
     }
 
     /// Takes what the rules have found so far.
-    pub(crate) fn take_record(&self) -> Record {
+    pub(crate) fn take_observations(&self) -> Observations {
         let state = &mut *self.state.borrow_mut();
         state.resolve_unmatched(state.closing);
-        let mut record = std::mem::take(&mut state.record);
-        record.judged.extend(state.notes.judged.drain());
-        record
+        state.recorder.take()
     }
 
     /// The next scripted result for a request that the server nested in a reply.
@@ -291,7 +288,7 @@ impl Session {
         state.server_initiated_weight = 0;
     }
 
-    /// The requests that are still owed a reply, oldest first.
+    /// The requests that the server has yet to answer, oldest first.
     pub(crate) fn pending_requests(&self) -> Vec<Rc<Exchange>> {
         self.state.borrow().pending_requests().cloned().collect()
     }
@@ -310,7 +307,7 @@ impl Session {
 
     /// The last few lines of stderr, for a finding.
     pub(crate) fn stderr_lines(&self) -> Vec<String> {
-        state::last_lines(&self.stderr())
+        crate::stderr::excerpt(&self.stderr())
     }
 
     pub(crate) fn condition(&self) -> Condition {
@@ -320,7 +317,7 @@ impl Session {
             false => {
                 state.opening.is_some()
                     && state.sent_initialized
-                    && state.notes.revision == state.planned
+                    && state.recorder.revision() == state.planned
                     && !state.speaks_unknown
             }
         };
@@ -330,8 +327,8 @@ impl Session {
             exited_before_first_result: state.has_died && !state.has_served,
             is_ready: is_open && state.unfinished_input.is_empty() && !state.closing,
             is_stopping: state.closing,
-            is_gone: state.is_gone() || state.broken.is_some() || state.rejected,
-            sent_invalid_input: state.sent_invalid_input,
+            is_gone: state.is_gone() || state.is_unreadable() || state.rejected,
+            sent_invalid_input: state.recorder.sent_invalid_input,
         }
     }
 }

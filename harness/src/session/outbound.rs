@@ -9,8 +9,8 @@ use super::exchange::Exchange;
 use super::state::State;
 use crate::protocol::{Revision, meta};
 use crate::rules::{InvalidInput, Request, Traffic};
+use crate::run_log::{Direction, Frame};
 use crate::transport::{Delivery, Link};
-use crate::verdict::{Direction, Frame};
 
 /// A request to be sent.
 #[derive(Clone, Debug, Default)]
@@ -126,7 +126,8 @@ impl State {
             }
             Ok(Value::Array(batch)) if batch.is_empty() => InvalidInput::EmptyBatch,
             Ok(Value::Array(batch))
-                if self.notes.revision == Revision::V2025_03_26 && batch.iter().all(is_valid) =>
+                if self.recorder.revision() == Revision::V2025_03_26
+                    && batch.iter().all(is_valid) =>
             {
                 self.observe(Traffic::SentBatch(&batch), &[]);
                 return batch
@@ -137,7 +138,7 @@ impl State {
             Ok(_) => InvalidInput::NotAMessage,
             Err(_) => InvalidInput::Unparsable,
         };
-        self.sent_invalid_input = true;
+        self.recorder.sent_invalid_input = true;
         self.observe(Traffic::SentInvalid(invalid, &frame), &[]);
         let request = Request {
             id: Value::Null,
@@ -168,9 +169,6 @@ impl State {
             && request.params["_meta"]
                 .get(meta::PROTOCOL_VERSION)
                 .is_none();
-        if let ("tools/call", Some(tool)) = (&*request.method, request.params["name"].as_str()) {
-            self.record.called.insert(tool.to_owned());
-        }
         self.observe(Traffic::SentRequest(&request), &[]);
         self.unanswered
             .push_back(Exchange::new(request, is_pending));

@@ -1,4 +1,4 @@
-//! Finding the request that a response answers, and naming the fault when none fits.
+//! Finding the request that a response answers, and what it is when none fits.
 //!
 //! A response that fits no request is either an extra one or a reply with the
 //! wrong id. It is held until the open requests have been answered, which shows
@@ -16,7 +16,8 @@ use super::exchange::{Exchange, Message, next_sequence};
 use super::state::State;
 use crate::json;
 use crate::protocol::Revision;
-use crate::rules::{Rule, Traffic, Violation, lifetime, wire};
+use crate::rules::{Event, Framing, IdMatch, Pairing, Reported, Traffic};
+use crate::run_log::Frame;
 
 const HOLD_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -31,13 +32,13 @@ pub(super) struct UnmatchedReplies {
     replies: VecDeque<(Instant, Message)>,
     /// When text appeared that looks like a reply but cannot be read, and its sequence number.
     garbled: Option<(Instant, u64)>,
+    /// That text is only a message whose remaining lines have yet to come.
+    is_unfinished: bool,
     loses_ids: bool,
-    /// The rule that was blamed when an id first came back with another type.
-    coerces_ids: Option<&'static Rule>,
 }
 
 impl UnmatchedReplies {
-    /// When the oldest doubt is to be settled.
+    /// When the oldest is to be resolved.
     pub(super) fn deadline(&self) -> Option<Instant> {
         self.replies
             .front()
@@ -56,21 +57,12 @@ impl State {
                 .iter()
                 .position(|exchange| id.is_some_and(|id| fits(&exchange.request.id, id)))
         };
-        if let Some(position) = position(json::same) {
-            [id_rule(&response), &wire::ONE_RESPONSE]
-                .into_iter()
-                .for_each(|rule| self.notes.held(rule));
-            if self.last_notification.is_some() {
-                self.notes.held(&wire::NO_REPLY_TO_NOTIFICATION);
-            }
+        let same = position(json::same).map(|position| (position, IdMatch::Same));
+        let converted = || position(is_converted).map(|position| (position, IdMatch::Converted));
+        if let Some((position, id)) = same.or_else(converted) {
+            self.observe_answer(position, &response, id);
             self.deliver(position, response);
-        } else if let Some(position) = position(is_coerced) {
-            let violation = self.wrong_id(position, &response);
-            // A server that converts every id has one fault, whether a result or an error shows it.
-            let rule = *self.unmatched.coerces_ids.get_or_insert(id_rule(&response));
-            self.violation(rule, violation);
-            self.deliver(position, response);
-        } else if let Some(position) = self.asker() {
+        } else if let Some(position) = self.request_of_stream() {
             self.take_misnumbered(position, response);
         } else if let Some(invalid) = self.invalid.clone() {
             let frames = [invalid.request.frame.clone(), response.frame.clone()];
@@ -100,6 +92,7 @@ impl State {
     }
 
     pub(super) fn note_garbled(&mut self, text: &str) {
+        self.unmatched.is_unfinished = false;
         if text.contains("jsonrpc") && (text.contains("result") || text.contains("error")) {
             self.unmatched
                 .garbled
@@ -109,22 +102,26 @@ impl State {
 
     /// A reply that was cut short is held by the decoder, waiting for lines that never come.
     pub(super) fn note_unfinished(&mut self) {
-        if let Some(start) = self
-            .decoder
-            .unfinished()
-            .map(|text| crate::text::head(text, 200).to_owned())
-        {
-            self.note_garbled(&start);
+        let start = (self.decoder.unfinished()).map(|text| crate::text::head(text, 200).to_owned());
+        match start {
+            Some(start) if self.unmatched.garbled.is_none() => {
+                self.note_garbled(&start);
+                self.unmatched.is_unfinished = true;
+            }
+            None if std::mem::take(&mut self.unmatched.is_unfinished) => {
+                self.unmatched.garbled = None
+            }
+            _ => {}
         }
     }
 
-    /// Settles the doubts that events have answered or whose time is up, or all of them if `now`.
+    /// Resolves what later replies have explained or has been held long enough, or all of it if `now`.
     pub(super) fn resolve_unmatched(&mut self, now: bool) {
         let is_due = |deadline: Instant| now || deadline <= Instant::now();
         while let Some((deadline, reply)) = self.unmatched.replies.pop_front() {
             match self.pending_before(reply.sequence) {
-                None => self.blame_extra(&reply),
-                Some(position) if is_due(deadline) => self.adopt(position, reply),
+                None => self.observe_extra(&reply),
+                Some(position) if is_due(deadline) => self.take_despite_id(position, reply),
                 Some(_) => {
                     self.unmatched.replies.push_front((deadline, reply));
                     break;
@@ -134,7 +131,7 @@ impl State {
         if let Some((deadline, sequence)) = self.unmatched.garbled {
             let is_waiting = self.pending_before(sequence).is_some();
             if is_waiting && is_due(deadline) {
-                self.broken.get_or_insert(&wire::STDOUT_ONLY_MESSAGES);
+                self.observe(Event::Framing(Framing::ReplyWasGarbled), &[]);
             }
             self.unmatched
                 .garbled
@@ -148,71 +145,45 @@ impl State {
             .position(|exchange| exchange.is_pending() && exchange.sequence < sequence)
     }
 
-    fn wrong_id(&self, position: usize, response: &Message) -> Violation {
-        let request = &self.unanswered[position].request;
-        let answered = response.value.get("id").map_or_else(
-            || "no id".to_owned(),
-            |id| format!("id {}", json::brief(id)),
-        );
-        let message = format!(
-            "{} was sent with id {} and answered with {answered}",
-            request.method, request.id
-        );
-        Violation::new("id", message)
-            .showing(&request.frame)
-            .showing(&response.frame)
+    fn observe_answer(&mut self, position: usize, response: &Message, id: IdMatch) {
+        let exchange = self.unanswered[position].clone();
+        let event = Pairing::Answered {
+            request: &exchange.request,
+            response: &response.value,
+            id,
+            is_after_notification: self.last_notification.is_some(),
+        };
+        let frames = [exchange.request.frame.clone(), response.frame.clone()];
+        self.observe(Event::Pairing(event), &frames);
     }
 
-    pub(super) fn adopt(&mut self, position: usize, reply: Message) {
-        let violation = self.wrong_id(position, &reply);
+    /// Takes `reply` for the answer to the open request at `position`, although their ids differ.
+    pub(super) fn take_despite_id(&mut self, position: usize, reply: Message) {
         let says_unreadable = reply
             .error()
             .is_some_and(|error| [-32700, -32600].iter().any(|code| error["code"] == *code));
         if self.sends_edge_case_input && says_unreadable && reply.value["id"].is_null() {
-            // It has no id to repeat for what it could not read, so the fault is in its reading.
+            // A server that could not read a request has no id to repeat, so the null is not the fault.
             self.rejected = true;
             self.unmatched.replies.clear();
-        } else if reply.error().is_some() {
+            return;
+        }
+        self.observe_answer(position, &reply, IdMatch::Different);
+        // A result may belong to another request, and a case would then be held to the wrong one.
+        if reply.error().is_some() {
             self.unmatched.loses_ids = true;
-            self.violation(&wire::ERROR_ID, violation);
             self.deliver(position, reply);
-        } else {
-            // Results could now be taken for each other's, and every later verdict would be a guess.
-            self.break_off(&wire::RESPONSE_ID, violation);
         }
     }
 
-    fn blame_extra(&mut self, reply: &Message) {
-        let id = &reply.value["id"];
-        let could_be_made_up = id.is_null() || *id == 0 || *id == "" || reply.error().is_some();
-        let (rule, violation) = match &self.last_notification {
-            _ if self.answered.contains(&json::fingerprint(id)) && *id != 0 && *id != "" => (
-                &wire::ONE_RESPONSE,
-                Violation::new(
-                    "second response",
-                    format!("request {} was answered twice", json::brief(id)),
-                ),
-            ),
-            Some((method, frame)) if could_be_made_up => (
-                &wire::NO_REPLY_TO_NOTIFICATION,
-                Violation::new(
-                    "notification",
-                    format!("the notification {method} was answered"),
-                )
-                .showing(frame),
-            ),
-            _ => (
-                &wire::ONE_RESPONSE,
-                Violation::new(
-                    "unasked response",
-                    format!(
-                        "a response has the id {}, which no open request has",
-                        json::brief(id)
-                    ),
-                ),
-            ),
+    fn observe_extra(&mut self, reply: &Message) {
+        let notification = self.last_notification.clone();
+        let event = Pairing::Extra {
+            response: &reply.value,
+            is_repeat: (self.answered).contains(&json::fingerprint(&reply.value["id"])),
+            notification: (notification.as_ref()).map(|(method, frame)| (method.as_str(), frame)),
         };
-        self.violation(rule, violation.showing(&reply.frame));
+        self.observe(Event::Pairing(event), std::slice::from_ref(&reply.frame));
     }
 
     fn deliver(&mut self, position: usize, mut response: Message) {
@@ -227,49 +198,51 @@ impl State {
                 .process()
                 .and_then(|process| process.input_sharers());
         }
-        self.notes.held(&lifetime::ANSWERS);
+        let frames = [exchange.request.frame.clone(), response.frame.clone()];
         if let Some(result) = response.result() {
             self.has_served |=
                 self.opening.is_some() && (self.sent_initialized || self.planned.is_modern());
             self.has_given_result = true;
-            self.note_opening(&exchange, result);
+            response.reported = self.note_opening(&exchange, result, &frames);
         }
         let traffic = Traffic::Response {
             message: &response.value,
             request: Some(&exchange.request),
             frame: &response.frame,
         };
-        response.blamed = self.observe(
-            traffic,
-            &[exchange.request.frame.clone(), response.frame.clone()],
-        );
+        let reported = self.observe(traffic, &frames);
+        response.reported.extend(reported);
         exchange.release();
         let _ = exchange.reply.set(Rc::new(response));
     }
 
-    fn note_opening(&mut self, exchange: &Rc<Exchange>, result: &Value) {
-        let request = &exchange.request;
+    fn note_opening(
+        &mut self,
+        exchange: &Rc<Exchange>,
+        result: &Value,
+        frames: &[Frame],
+    ) -> Vec<Reported> {
+        let (request, mut reported) = (&exchange.request, Vec::new());
         if self.opening.is_some() || request.method != opening_method(self.planned) {
-            return;
+            return reported;
         }
         self.opening = Some(exchange.clone());
         let Some(answered) = result["protocolVersion"]
             .as_str()
             .filter(|_| !self.planned.is_modern())
         else {
-            return;
+            return reported;
         };
         let offered = self.planned.as_str();
         if self.claimed && request.params["protocolVersion"] == offered {
-            self.notes.check(&wire::ECHO_VERSION, answered == offered, || {
-                Violation::new("protocolVersion", format!("it named {offered} as its own, but when offered that it answers {answered}"))
-                    .at("/result/protocolVersion")
-            });
+            let event = Pairing::OwnRevisionOffered { offered, answered };
+            reported = self.observe(Event::Pairing(event), frames);
         }
         match answered.parse::<Revision>() {
-            Ok(negotiated) if !negotiated.is_modern() => self.notes.revision = negotiated,
+            Ok(negotiated) if !negotiated.is_modern() => self.recorder.switch_to(negotiated),
             _ => self.speaks_unknown = true,
         }
+        reported
     }
 }
 
@@ -281,16 +254,8 @@ pub(super) fn opening_method(revision: Revision) -> &'static str {
     }
 }
 
-fn id_rule(response: &Message) -> &'static Rule {
-    if response.error().is_some() {
-        &wire::ERROR_ID
-    } else {
-        &wire::RESPONSE_ID
-    }
-}
-
 /// Whether one id is the other turned into a string or a number.
-fn is_coerced(sent: &Value, answered: &Value) -> bool {
+fn is_converted(sent: &Value, answered: &Value) -> bool {
     match (sent, answered) {
         (Value::String(text), Value::Number(number))
         | (Value::Number(number), Value::String(text)) => *text == number.to_string(),

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Session;
 use super::state::State;
-use crate::rules::{Traffic, Violation, lifetime};
-use crate::text;
+use super::{Exchange, Session};
+use crate::rules::{Event, ProcessEvent, Traffic};
 use crate::transport::{Exit, Link, StopBy};
 
 /// How long a signal, or the end of stdout, may take to become an exit.
@@ -22,8 +21,6 @@ const STUCK_TIMEOUT: Duration = Duration::from_millis(100);
 /// How long children may take to follow their parent.
 const ORPHAN_TIMEOUT: Duration = Duration::from_millis(500);
 
-const STDERR_FLOOD: u64 = 1 << 20;
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ending {
     pub exit: Exit,
@@ -31,13 +28,22 @@ pub(crate) struct Ending {
     pub obeyed: bool,
     /// Whether it outlasted the whole wait after EOF.
     pub ignored_eof: bool,
-    /// Whether it was TERM that ended it.
-    pub took_term: bool,
+}
+
+/// Why a server is stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    /// A step of a case asks for it.
+    Step,
+    /// It has done its work.
+    Done,
+    /// It has failed already, so how it goes is no further fault.
+    Failure,
 }
 
 impl State {
     /// Looked at as the server is stopped, which is also what follows a request that hangs.
-    fn judge_input_sharers(&mut self) {
+    fn observe_input_sharers(&mut self) {
         let now = self
             .link
             .process()
@@ -47,21 +53,14 @@ impl State {
         };
         let is_new = |(pid, _): &(i32, String)| first.iter().all(|(known, _)| known != pid);
         let names = Vec::from_iter(now.into_iter().filter(is_new).map(|(_, name)| name));
-        self.notes
-            .check(&lifetime::KEEPS_STDIN, names.is_empty(), || {
-                let names = text::some_of(&names, 5);
-                Violation::new(
-                    "stdin",
-                    format!("started with the server's own stdin: {names}"),
-                )
-            });
+        self.observe(Event::Process(ProcessEvent::StdinSharers(&names)), &[]);
     }
 }
 
 impl Session {
     /// Reads the server's output to its end. `time_limit` is how long the first means gets.
     pub(crate) async fn stop(&self, by: StopBy, time_limit: Duration) -> Ending {
-        self.escalate(by, time_limit, true).await
+        self.escalate(by, time_limit, Occasion::Step).await
     }
 
     /// Stops by EOF, but does not sit out `time_limit` with a server that is waiting for an answer which cannot come.
@@ -74,27 +73,29 @@ impl Session {
             })
             .await
             .is_some();
-        let ending = self
-            .stop(
-                StopBy::Eof,
-                if is_settled {
-                    STUCK_TIMEOUT
-                } else {
-                    Duration::ZERO
-                },
-            )
-            .await;
+        let rest = match is_settled {
+            true => STUCK_TIMEOUT,
+            false => Duration::ZERO,
+        };
+        let ending = self.escalate(StopBy::Eof, rest, Occasion::Done).await;
         Ending {
             ignored_eof: ending.ignored_eof && !is_settled,
             ..ending
         }
     }
 
+    /// Closes the server's input, and waits for it to either answer or end.
+    pub(crate) async fn reply_after_eof(&self, exchange: &Exchange, time_limit: Duration) {
+        self.begin_closing();
+        self.apply(StopBy::Eof);
+        let _ = self.reply(exchange, time_limit).await;
+    }
+
     /// Gives the exit, if there has been one already.
     fn begin_closing(&self) -> Option<Exit> {
         let state = &mut *self.state.borrow_mut();
         if !std::mem::replace(&mut state.closing, true) && state.exit.is_none() {
-            state.judge_input_sharers();
+            state.observe_input_sharers();
             state.observe(Traffic::Closing, &[]);
         }
         state.exit
@@ -103,16 +104,17 @@ impl Session {
     /// Stops a server that has failed already, without blaming it for how it goes.
     pub(super) async fn abandon(&self) {
         self.state.borrow_mut().abandoned = true;
-        self.escalate(StopBy::Eof, FLUSH_TIMEOUT, false).await;
+        self.escalate(StopBy::Eof, FLUSH_TIMEOUT, Occasion::Failure)
+            .await;
     }
 
-    async fn escalate(&self, by: StopBy, time_limit: Duration, is_judged: bool) -> Ending {
+    async fn escalate(&self, by: StopBy, time_limit: Duration, occasion: Occasion) -> Ending {
+        let is_judged = occasion != Occasion::Failure;
         if let Some(exit) = self.begin_closing() {
             return Ending {
                 exit,
                 obeyed: true,
                 ignored_eof: false,
-                took_term: false,
             };
         }
         let means = [StopBy::Eof, StopBy::Term, StopBy::Kill];
@@ -124,21 +126,21 @@ impl Session {
                 SIGNAL_TIMEOUT
             };
             let exit = self.exit_within(time_limit).await;
-            if means == StopBy::Term && is_judged && exit.is_none() {
-                let waited = text::duration(time_limit);
-                let message =
-                    format!("it was still running {waited} after TERM, and had to be killed");
-                self.judge(
-                    &lifetime::STOPS_ON_TERM,
-                    Some(Violation::new("TERM", message)),
-                );
+            match exit {
+                None if means == StopBy::Term && is_judged => {
+                    self.observe(ProcessEvent::OutlivedTerm(time_limit))
+                }
+                // Only where a case stops it: whether the short wait of other stops ends in TERM depends on the load.
+                Some(_) if means == StopBy::Term && occasion == Occasion::Step => {
+                    self.observe(ProcessEvent::EndedOnTerm)
+                }
+                _ => {}
             }
             if let Some(exit) = exit {
                 return Ending {
                     exit,
                     obeyed: means == by,
                     ignored_eof: by == StopBy::Eof && means != by,
-                    took_term: means == StopBy::Term,
                 };
             }
         }
@@ -146,7 +148,6 @@ impl Session {
             exit: Exit::Unknown,
             obeyed: false,
             ignored_eof: by == StopBy::Eof,
-            took_term: false,
         }
     }
 
@@ -175,17 +176,12 @@ impl Session {
         }
     }
 
-    /// Judges what a server that has exited left behind.
-    pub(crate) async fn judge_remains(&self) {
-        let written = self.state.borrow().link.stderr().bytes;
-        let flood = (written > STDERR_FLOOD).then(|| {
-            Violation::new(
-                "stderr",
-                format!("one session wrote {} MiB to stderr", written >> 20),
-            )
-        });
-        self.judge(&lifetime::STDERR_VOLUME, flood);
+    fn observe(&self, event: ProcessEvent<'_>) {
+        self.state.borrow_mut().observe(Event::Process(event), &[]);
+    }
 
+    /// Shows the rules what a server that has exited left behind.
+    pub(crate) async fn observe_remains(&self) {
         // A process that is not our child gives no event when it ends.
         let deadline = Instant::now() + ORPHAN_TIMEOUT;
         let survivors = loop {
@@ -196,15 +192,10 @@ impl Session {
             }
             sleep(Duration::from_millis(20)).await;
         };
-        let message = || {
-            format!(
-                "still running after the server exited: {}",
-                text::some_of(&survivors, 5)
-            )
-        };
-        self.judge(
-            &lifetime::NO_ORPHANS,
-            (!survivors.is_empty()).then(|| Violation::new("children", message())),
-        );
+        let stderr_bytes = self.state.borrow().link.stderr().bytes;
+        self.observe(ProcessEvent::Exited {
+            stderr_bytes,
+            survivors: &survivors,
+        });
     }
 }

@@ -5,18 +5,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::decode::Decoder;
-use super::exchange::{Blame, Exchange, Message};
+use super::exchange::{Exchange, Message};
 use super::http::Http;
 use super::pairing::UnmatchedReplies;
-use super::{Client, Limits, Record, Setup, Transcript};
-use crate::protocol::{Level, Revision};
-use crate::rules::{Monitor, Notes, Rule, Traffic, Violation, lifetime};
-use crate::text;
+use super::{Client, Limits, Setup, Transcript};
+use crate::protocol::Revision;
+use crate::rules::{Event, Notes, Recorder, Reported};
+use crate::run_log::{Direction, Frame};
+use crate::stderr;
 use crate::transport::{Exit, Link};
-use crate::verdict::{Direction, Frame};
 
 const RECENT_FRAMES: usize = 4;
-const STDERR_LINES: usize = 8;
 
 pub(super) struct State {
     pub link: Link,
@@ -32,15 +31,7 @@ pub(super) struct State {
     /// Whether the server has named that revision as its own before.
     pub claimed: bool,
 
-    monitor: Monitor,
-    pub notes: Notes,
-    pub record: Record,
-    /// The id of the running case.
-    pub during: Option<String>,
-    /// Set once the harness has done something that no server need cope with.
-    pub sent_invalid_input: bool,
-    /// Set once the harness has ended the conversation with requests in flight.
-    pub stopped_with_requests_pending: bool,
+    pub recorder: Recorder,
     /// Whether the running case sends what a server may be unable to read.
     pub sends_edge_case_input: bool,
     /// Set once the server has said that it could not read such a request.
@@ -80,8 +71,6 @@ pub(super) struct State {
     pub has_died: bool,
     /// It answered `initialize` with a version that is unknown here.
     pub speaks_unknown: bool,
-    /// The rule whose violation makes further waiting pointless.
-    pub broken: Option<&'static Rule>,
     pub closing: bool,
     /// The server has sent a request, other than a ping, that came too late to be answered.
     pub asked_after_eof: bool,
@@ -104,12 +93,7 @@ impl State {
             client: setup.client,
             planned: setup.revision,
             claimed: setup.claimed,
-            monitor: Monitor::default(),
-            notes: Notes::new(setup.revision, transport, setup.limits.schemas),
-            record: Record::default(),
-            during: None,
-            sent_invalid_input: false,
-            stopped_with_requests_pending: false,
+            recorder: Recorder::new(Notes::new(setup.revision, transport, setup.limits.schemas)),
             sends_edge_case_input: false,
             rejected: false,
             recent: VecDeque::new(),
@@ -135,7 +119,6 @@ impl State {
             has_served: false,
             has_died: false,
             speaks_unknown: false,
-            broken: None,
             closing: false,
             asked_after_eof: false,
             abandoned: false,
@@ -145,20 +128,10 @@ impl State {
         }
     }
 
-    /// Carries on in another revision, keeping only what was found that holds there too.
-    pub(super) fn switch_to(&mut self, revision: Revision) {
-        self.planned = revision;
-        self.monitor = Monitor::default();
-        self.notes = Notes::new(revision, self.notes.transport, self.notes.budget);
-        self.record
-            .entries
-            .retain(|entry| self.notes.applies(entry.rule));
-    }
-
     /// Every frame in either direction passes through here.
     pub(super) fn transcribe(&mut self, direction: Direction, text: &str) -> Frame {
         if let Some(transcript) = &mut self.transcript {
-            transcript.frame(direction, text, self.during.as_deref());
+            transcript.frame(direction, text, self.recorder.during.as_deref());
         }
         let frame = Frame::new(direction, text);
         if self.recent.len() == RECENT_FRAMES {
@@ -169,56 +142,18 @@ impl State {
     }
 
     /// Shows an event to the rules. `frames` is the evidence for a violation that brings none.
-    pub(super) fn observe(&mut self, traffic: Traffic<'_>, frames: &[Frame]) -> Vec<Blame> {
-        self.monitor.observe(traffic, &mut self.notes);
-        self.file_notes(frames)
+    pub(super) fn observe<'a>(
+        &mut self,
+        event: impl Into<Event<'a>>,
+        frames: &[Frame],
+    ) -> Vec<Reported> {
+        let stderr = || stderr::excerpt(&self.link.stderr().tail);
+        self.recorder.observe(event.into(), frames, &stderr)
     }
 
-    pub(super) fn violation(&mut self, rule: &'static Rule, violation: Violation) {
-        self.notes.broke(rule, violation);
-        self.file_notes(&[]);
-    }
-
-    fn file_notes(&mut self, frames: &[Frame]) -> Vec<Blame> {
-        let mut blamed = Vec::new();
-        for (rule, mut violation) in std::mem::take(&mut self.notes.violations) {
-            if (self.stopped_with_requests_pending
-                && !lifetime::RULES.iter().any(|own| own.id == rule.id))
-                || self.may_be_overtaken(rule)
-            {
-                continue;
-            }
-            if violation.frames.is_empty() {
-                violation.frames = frames.to_vec();
-            }
-            if self.sent_invalid_input {
-                violation = violation.at_most(Level::Advice);
-            }
-            let pointer = violation.pointer.clone();
-            let level = self
-                .record
-                .add(rule, violation, self.during.as_deref(), || {
-                    last_lines(&self.link.stderr().tail)
-                });
-            blamed.extend(pointer.map(|pointer| Blame {
-                rule,
-                level,
-                pointer,
-            }));
-        }
-        blamed
-    }
-
-    /// What a server did with a request that it could not cope with is an effect of that, not a second failure.
-    pub(super) fn soften_if_straining(&mut self) {
-        if self.sends_edge_case_input && self.broken.is_none() {
-            let effects = self
-                .record
-                .entries
-                .iter_mut()
-                .filter(|entry| entry.during == self.during);
-            effects.for_each(|entry| entry.level = Level::Advice);
-        }
+    /// Whether the server has done something after which no reply can be read or trusted.
+    pub(super) fn is_unreadable(&self) -> bool {
+        self.recorder.fatal().is_some()
     }
 
     pub(super) fn pending_requests(&self) -> impl Iterator<Item = &Rc<Exchange>> {
@@ -238,17 +173,4 @@ impl Drop for State {
             transcript.end(&self.link.stderr(), self.exit);
         }
     }
-}
-
-pub(crate) fn last_lines(stderr: &str) -> Vec<String> {
-    let lines = stderr
-        .lines()
-        .rev()
-        .filter(|line| !line.trim().is_empty())
-        .take(STDERR_LINES);
-    let mut lines: Vec<String> = lines
-        .map(|line| text::clip(line, 1000).into_owned())
-        .collect();
-    lines.reverse();
-    lines
 }

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::protocol::Revision;
+use crate::run_log::Direction;
 use crate::transport::{Exit, Stderr};
-use crate::verdict::Direction;
 use crate::{files, secrets, text};
 
 const FORMAT: u32 = 1;

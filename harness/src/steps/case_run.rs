@@ -1,4 +1,4 @@
-//! A case from its first launch to its verdict.
+//! A case from its first launch to its outcome.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
@@ -13,25 +13,21 @@ use super::scope::{Flow, Halt, Place, Scope, SentRequest};
 use super::{Context, Sandbox, Server};
 use crate::case::{Case, Input, MAIN, Placement};
 use crate::error::{Error, Result};
+use crate::pattern::RenderError;
 use crate::protocol::{Level, ServerInfo};
-use crate::session::{Client, Record};
-use crate::verdict::{Skip, Status, Verdict};
+use crate::run_log::{CaseOutcome, Observations, Skip, Violation};
+use crate::session::Client;
 
-/// What came of running a case once.
-pub(crate) struct Attempt {
-    pub verdict: Verdict,
-    /// What the rules found on the servers that have been stopped.
-    pub records: Vec<Record>,
-    /// What those findings spare later cases. It holds only if the records are kept.
-    pub unanswered_requests: Vec<LostRequest>,
+/// What came of running a case.
+pub(crate) struct EndedCase {
+    pub outcome: CaseOutcome,
+    /// What the rules saw on the servers that have been stopped.
+    pub observations: Vec<Observations>,
     /// `main`, if later cases can use it.
     pub shared_server: Option<Rc<Server>>,
-    /// A fresh `main` never gave a result, or died just after its opening, which another copy may have caused.
+    /// A fresh `main` never gave a result, or exited just after its opening, which another copy may have caused.
     pub failed_at_startup: bool,
 }
-
-/// A method, the params that got no usable reply, and the check that says so.
-type LostRequest = (String, Value, &'static str);
 
 pub(super) struct CaseRun<'a> {
     pub context: &'a Context<'a>,
@@ -47,7 +43,6 @@ pub(super) struct CaseRun<'a> {
     pub unsettled: RefCell<Vec<Rc<SentRequest<'a>>>>,
     /// The messages that `receive` steps have taken.
     pub received: RefCell<HashSet<u64>>,
-    pub unanswered_requests: RefCell<Vec<LostRequest>>,
     pub has_judged: Cell<bool>,
     /// Why the latest step that judged nothing did not.
     pub idle_because: RefCell<Option<Skip>>,
@@ -60,13 +55,12 @@ pub(crate) async fn run_case<'a>(
     server_info: &'a ServerInfo,
     case: &'a Case,
     shared_server: Option<Rc<Server>>,
-) -> Result<Attempt> {
+) -> Result<EndedCase> {
     let sandbox = Sandbox::new(context, case, server_info.revision)?;
     if let Some(skip) = unmet(&case.requires, server_info, context, &sandbox.variables) {
-        return Ok(Attempt {
-            verdict: Verdict::Skip(skip),
-            records: Vec::new(),
-            unanswered_requests: Vec::new(),
+        return Ok(EndedCase {
+            outcome: CaseOutcome::skipped(skip),
+            observations: Vec::new(),
             shared_server,
             failed_at_startup: false,
         });
@@ -91,7 +85,6 @@ pub(crate) async fn run_case<'a>(
         commands: RefCell::default(),
         unsettled: RefCell::default(),
         received: RefCell::default(),
-        unanswered_requests: RefCell::default(),
         has_judged: Cell::new(false),
         idle_because: RefCell::default(),
         sandbox,
@@ -114,9 +107,10 @@ impl<'a> CaseRun<'a> {
         self,
         shared_server: Option<Rc<Server>>,
         mut scope: Scope<'a>,
-    ) -> Result<Attempt> {
+    ) -> Result<EndedCase> {
         let place = Place {
             location: &self.case.location,
+            step: None,
             level: self
                 .case
                 .level
@@ -144,18 +138,17 @@ impl<'a> CaseRun<'a> {
             .map(|main| main.session.condition())
             .is_some_and(|main| {
                 // Many servers die of invalid input, so that is no sign by itself.
-                let is_telling = self.case.input != Input::Invalid || self.context.serial.get();
-                !main.has_given_result || (main.exited_before_first_result && is_telling)
+                !main.has_given_result
+                    || (main.exited_before_first_result && self.case.input != Input::Invalid)
             });
         let shared_server = self.release_shared_server();
-        let records = self.retire_all().await;
+        let observations = self.retire_all().await;
         if flow.is_ok() {
             flow = self.judge_late_replies(&mut scope);
         }
-        Ok(Attempt {
-            verdict: self.verdict(flow, scope)?,
-            records,
-            unanswered_requests: self.unanswered_requests.take(),
+        Ok(EndedCase {
+            outcome: self.outcome(flow, scope)?,
+            observations,
             shared_server,
             failed_at_startup,
         })
@@ -195,7 +188,7 @@ impl<'a> CaseRun<'a> {
         Ok(())
     }
 
-    /// Drains every server, then makes a round trip, so that a late crash is blamed on this case.
+    /// Drains every server, then makes a round trip, so that a late crash is seen in this case.
     async fn drain_and_ping(&self, scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
         self.cancel_subscriptions();
         let servers: Vec<Rc<Server>> = self.servers.borrow().values().cloned().collect();
@@ -209,20 +202,12 @@ impl<'a> CaseRun<'a> {
             self.drain(server, scope, place).await?;
             let condition = server.session.condition();
             if condition.is_ready {
-                let level = if condition.sent_invalid_input {
-                    Level::Advice
-                } else {
-                    place.level
-                };
-                self.fence(
-                    server,
-                    scope,
-                    &Place {
-                        level,
-                        ..place.clone()
-                    },
-                )
-                .await?;
+                let earlier = scope.violations.len();
+                let flow = self.fence(server, scope, place).await;
+                for violation in &mut scope.violations[earlier..] {
+                    violation.after_invalid_input = condition.sent_invalid_input;
+                }
+                flow?;
             }
         }
         Ok(())
@@ -252,7 +237,7 @@ impl<'a> CaseRun<'a> {
         servers.remove(MAIN)
     }
 
-    async fn retire_all(&self) -> Vec<Record> {
+    async fn retire_all(&self) -> Vec<Observations> {
         let servers: Vec<Rc<Server>> = self
             .replaced
             .take()
@@ -262,31 +247,64 @@ impl<'a> CaseRun<'a> {
         join_all(servers.iter().map(|server| self.context.retire(server))).await
     }
 
-    fn verdict(&self, flow: Flow, mut scope: Scope<'a>) -> Result<Verdict> {
-        Ok(match flow {
+    fn outcome(&self, flow: Flow, scope: Scope<'a>) -> Result<CaseOutcome> {
+        let skip = match flow {
             Err(Halt::Error(error)) => return Err(error),
-            flow if !scope.findings.is_empty() => {
-                let has_failed = (scope.findings.iter()).any(|one| one.status == Status::Fail);
-                let rest_skipped = match flow {
-                    _ if has_failed => None,
-                    Err(Halt::Skip(skip)) => Some(skip),
-                    Err(Halt::Failed) => Some(Skip::NotExercised(
-                        "a step lacked a value that an earlier one was to capture".to_owned(),
-                    )),
-                    _ => None,
-                };
-                for finding in &mut scope.findings {
-                    finding.rest_skipped.clone_from(&rest_skipped);
-                }
-                Verdict::of(scope.findings)
-            }
-            Err(Halt::Skip(skip)) => Verdict::Skip(skip),
-            Ok(()) if self.has_judged.get() => Verdict::Pass,
-            _ => Verdict::Skip(
-                self.idle_because
-                    .take()
+            Err(Halt::Skip(skip)) => Some(skip),
+            Err(Halt::Failed) if !scope.violations.is_empty() => Some(Skip::AllowedByCase(
+                "a step lacked a value that an earlier one was to capture".to_owned(),
+            )),
+            _ if !scope.violations.is_empty() => None,
+            Ok(()) if self.has_judged.get() => None,
+            _ => Some(
+                (self.idle_because.take())
                     .unwrap_or_else(|| Skip::NotExercised("no step applies".to_owned())),
             ),
-        })
+        };
+        let violations = scope.violations;
+        Ok(CaseOutcome { violations, skip })
+    }
+
+    /// A violation by the step at `place`.
+    pub(super) fn violation(
+        &self,
+        subject: &str,
+        message: String,
+        server: Option<&Server>,
+        place: &Place<'a>,
+    ) -> Violation {
+        let subject = match place.item.as_deref().filter(|item| *item != subject) {
+            Some(item) => format!("{subject} {item}"),
+            None => subject.to_owned(),
+        };
+        Violation {
+            subject: subject.replace(&self.sandbox.nonce, "${nonce}"),
+            message,
+            level: place.level,
+            hint: place.hint.map(str::to_owned),
+            requirements: place.rules.to_vec(),
+            location: Some(place.location.clone()),
+            step: place.step,
+            stderr: (server.map(|server| server.session.stderr_lines())).unwrap_or_default(),
+            ..Violation::new("", "")
+        }
+    }
+
+    /// A step that cannot be carried out fails a user's case. In a built-in one it
+    /// means that the server gave nothing to work with, which a wire rule reports.
+    pub(super) fn cannot_run(
+        &self,
+        why: RenderError,
+        scope: &mut Scope<'a>,
+        place: &Place<'a>,
+    ) -> Flow {
+        if self.case.is_built_in() && !place.is_assumption && self.case.uses_bare_target() {
+            return Err(Halt::Skip(Skip::NotExercised(why.to_string())));
+        }
+        // An earlier step that did not match has not captured its values, which is no second fault.
+        if !scope.violations.is_empty() && matches!(why, RenderError::NoValue(_)) {
+            return Err(Halt::Failed);
+        }
+        scope.report(self.violation("step", why.to_string(), None, place))
     }
 }

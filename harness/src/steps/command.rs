@@ -11,10 +11,10 @@ use super::sandbox::extend;
 use super::scope::{Flow, Place, Scope};
 use crate::case::{Chunk, CommandStep, Ready, RunStep};
 use crate::pattern::{Pattern, Template};
-use crate::session::last_lines;
+use crate::run_log::Violation;
+use crate::stderr;
 use crate::text;
 use crate::transport::{Delivery, Exit, Job, StopBy};
-use crate::verdict::Finding;
 
 /// A command, and what findings call it.
 pub(super) struct Command {
@@ -139,7 +139,7 @@ impl<'a> CaseRun<'a> {
                 None => _ = timeout(POLL_INTERVAL, job.progress()).await,
             }
         };
-        scope.report(self.command_finding(command, message, place))
+        scope.report(self.command_violation(command, message, place))
     }
 
     async fn finish_command(
@@ -163,13 +163,13 @@ impl<'a> CaseRun<'a> {
                 "timeout: `{subject}` was still running after {}",
                 text::duration(place.timeout)
             );
-            return scope.report(self.command_finding(command, message, place));
+            return scope.report(self.command_violation(command, message, place));
         };
         self.has_judged.set(true);
         let may_fail = matches!(by, Some(StopBy::Term | StopBy::Kill))
             || expect.is_some_and(|expect| expect.mentions("status"));
         if exit != Exit::Status(0) && !may_fail {
-            return scope.report(self.command_finding(
+            return scope.report(self.command_violation(
                 command,
                 format!("`{subject}` {exit}"),
                 place,
@@ -183,18 +183,23 @@ impl<'a> CaseRun<'a> {
         };
         let stderr = job.link.stderr().tail;
         let outcome = json!({ "status": status, "stdout": job.stdout(), "stderr": stderr });
-        let earlier = scope.findings.len();
+        let earlier = scope.violations.len();
         let flow = self.expect_value(subject, &outcome, expect, None, scope, place);
-        if let Some(finding) = scope.findings.get_mut(earlier) {
-            finding.stderr = last_lines(&stderr);
+        if let Some(violation) = scope.violations.get_mut(earlier) {
+            violation.stderr = stderr::excerpt(&stderr);
         }
         flow
     }
 
-    fn command_finding(&self, command: &Command, message: String, place: &Place<'a>) -> Finding {
-        Finding {
-            stderr: last_lines(&command.job.link.stderr().tail),
-            ..self.finding(&command.subject, message, None, place)
+    fn command_violation(
+        &self,
+        command: &Command,
+        message: String,
+        place: &Place<'a>,
+    ) -> Violation {
+        Violation {
+            stderr: stderr::excerpt(&command.job.link.stderr().tail),
+            ..self.violation(&command.subject, message, None, place)
         }
     }
 }

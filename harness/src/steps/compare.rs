@@ -10,10 +10,10 @@ use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope, SentRequest};
 use crate::case::{Expect, Outcome, OutcomeKind};
 use crate::json;
-use crate::pattern::{Comparison, Difference, Pattern, Variables};
+use crate::pattern::{Comparison, Difference, Pattern, RenderError, Variables};
 use crate::protocol::Level;
+use crate::run_log::{Frame, Skip, Violation};
 use crate::session::Message;
-use crate::verdict::{Finding, Frame, Skip};
 
 /// What became of a request.
 pub(super) enum Observed {
@@ -58,15 +58,15 @@ impl<'a> CaseRun<'a> {
                 _ => {}
             }
         }
-        // Whatever is wrong with an error whose code a rule has failed, that rule has said it.
+        // If a rule has reported this error code, the case is skipped so that it is not reported twice.
         let is_plain_fit = fitting
             .as_ref()
             .is_some_and(|(outcome, _)| outcome.finding.is_none());
         if let (Observed::Reply(reply), true, false) =
             (observed, self.case.is_built_in(), is_plain_fit)
-            && let Some(rule) = reply.blamed_at("/error/code", Level::Must)
+            && let Some(rule) = reply.reported_at("/error/code", Level::Must)
         {
-            return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+            return Err(Halt::Skip(Skip::blocked_by(rule.id)));
         }
         let mut comparison = match fitting {
             Some((
@@ -76,7 +76,7 @@ impl<'a> CaseRun<'a> {
                 _,
             )) => {
                 self.idle_because
-                    .replace(Some(Skip::NotExercised(reason.clone())));
+                    .replace(Some(Skip::AllowedByCase(reason.clone())));
                 return Ok(());
             }
             Some((
@@ -87,7 +87,7 @@ impl<'a> CaseRun<'a> {
                 _,
             )) => {
                 let message = format!("{message}: {} got {}", asked.subject(), observed.describe());
-                let finding = self.finding(
+                let violation = self.violation(
                     asked.subject(),
                     message,
                     Some(&asked.server),
@@ -96,9 +96,9 @@ impl<'a> CaseRun<'a> {
                         ..place.clone()
                     },
                 );
-                return scope.report(Finding {
+                return scope.report(Violation {
                     frames: asked.exchange.frames(),
-                    ..finding
+                    ..violation
                 });
             }
             Some((_, comparison)) => comparison,
@@ -126,27 +126,37 @@ impl<'a> CaseRun<'a> {
                 &scope.variables,
             )?);
         }
-        // What a wire rule has blamed is not blamed again. A user's own expectation stands by itself.
+        // A built-in case leaves out what a rule has reported. A user's case reports all that does not match.
         if let (Observed::Reply(reply), true) = (observed, self.case.is_built_in()) {
-            let blamed =
-                |difference: &Difference| reply.blamed_at(&difference.pointer, place.level);
-            if let Some(rule) = comparison.differences.first().and_then(blamed) {
+            let reported =
+                |difference: &Difference| reply.reported_at(&difference.pointer, place.level);
+            if let Some(rule) = comparison.differences.first().and_then(reported) {
                 comparison
                     .differences
-                    .retain(|difference| blamed(difference).is_none());
+                    .retain(|difference| reported(difference).is_none());
                 if comparison.holds() {
-                    return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+                    return Err(Halt::Skip(Skip::blocked_by(rule.id)));
                 }
             }
         }
-        self.conclude(
-            asked.subject(),
+        let (subject, frames) = (asked.subject(), asked.exchange.frames());
+        let earlier = scope.violations.len();
+        let flow = self.conclude(
+            subject,
             comparison,
             Some(&asked.server),
-            asked.exchange.frames(),
+            frames,
             scope,
             place,
-        )
+        );
+        if let (Some(violation), Observed::Reply(reply)) =
+            (scope.violations.get_mut(earlier), observed)
+        {
+            violation.is_error_reply = reply
+                .result()
+                .is_none_or(|result| result["isError"] == true);
+        }
+        flow
     }
 
     /// Matches a value that is no reply, such as a whole list.
@@ -196,16 +206,16 @@ impl<'a> CaseRun<'a> {
             1 => String::new(),
             places => format!(" ({places} places differ)"),
         };
-        let finding = self.finding(
+        let violation = self.violation(
             subject,
             format!("{subject}: expected {expected}{at}, got {actual}{more}"),
             server,
             place,
         );
-        scope.report(Finding {
+        scope.report(Violation {
             differences: comparison.differences,
             frames,
-            ..finding
+            ..violation
         })
     }
 }
@@ -217,7 +227,7 @@ fn compare(
     observed: &Observed,
     is_call: bool,
     variables: &Variables,
-) -> Result<Option<Comparison>, String> {
+) -> Result<Option<Comparison>, RenderError> {
     let mut comparison = Comparison::default();
     match (&outcome.kind, observed) {
         (OutcomeKind::Silence, Observed::Silence) | (OutcomeKind::Closed, Observed::Closed) => {}
@@ -236,12 +246,12 @@ fn compare(
             };
             let mut differ = |member: &str, expected: &str, actual: String| {
                 let (pointer, expected) = (format!("/result/{member}"), expected.to_owned());
-                comparison.differences.push(Difference {
-                    pointer,
-                    line: outcome.line,
+                (comparison.differences).push(Difference::new(
+                    &pointer,
+                    outcome.line,
                     expected,
                     actual,
-                });
+                ));
             };
             if is_call
                 && result["isError"] == true
@@ -340,10 +350,5 @@ fn wrong_outcome(expect: &Expect, observed: &Observed, variables: &Variables) ->
         })
         .collect();
     let line = expect.outcomes.first().and_then(|outcome| outcome.line);
-    Difference {
-        pointer: String::new(),
-        line,
-        expected: described.join(", or "),
-        actual: observed.describe(),
-    }
+    Difference::new("", line, described.join(", or "), observed.describe())
 }

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use crate::error::{Error, Result};
 use crate::json;
 use crate::protocol::Revision;
-use crate::session::{Client, Record, Session, Setup, Transcripts};
+use crate::run_log::Observations;
+use crate::session::{Client, Session, Setup, Transcripts};
 use crate::settings::Settings;
 use crate::transport::{Launch, Launcher, Marker, http, platform};
 
@@ -25,11 +26,10 @@ pub(crate) struct Context<'a> {
     pub(super) http: http::Client,
     /// The quickest time from launch to an opening's reply.
     pub startup: Cell<Option<Duration>>,
-    /// Set once the server is known not to run twice at once.
+    /// Whether only one copy of the server may run at a time.
     pub serial: Cell<bool>,
     pub(super) ignores_eof: Cell<bool>,
-    /// For each revision and method, the params that got no usable reply and the check that says so.
-    unanswered_requests: RefCell<HashMap<(Revision, String), Vec<UnansweredRequest>>>,
+    unanswered_requests: RefCell<UnansweredRequests>,
     transcripts: Option<Rc<Transcripts>>,
     heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
     // Dropped in this order, so that no process outlives the folder that it writes in.
@@ -37,7 +37,11 @@ pub(crate) struct Context<'a> {
     scratch: OnceCell<TempDir>,
 }
 
-type UnansweredRequest = (u64, &'static str);
+/// For each revision and method, the params that got no usable reply, and the rule that has reported it.
+pub(crate) type UnansweredRequests = HashMap<(Revision, String), Vec<(u64, &'static str)>>;
+
+/// Stands for the opening of a later launch among the methods.
+const OPENING: &str = "(opening)";
 
 /// A live server, and how to start another like it.
 pub(crate) struct Server {
@@ -73,7 +77,7 @@ impl<'a> Context<'a> {
             )?,
             http: http::Client::new(settings.limits.message),
             startup: Cell::new(None),
-            serial: Cell::new(false),
+            serial: Cell::new(settings.jobs == 1),
             ignores_eof: Cell::new(false),
             unanswered_requests: RefCell::default(),
             transcripts: settings
@@ -131,14 +135,14 @@ impl<'a> Context<'a> {
     }
 
     /// Stops a server that has done its work, and takes what the rules found.
-    pub(crate) async fn retire(&self, server: &Server) -> Record {
+    pub(crate) async fn retire(&self, server: &Server) -> Observations {
         let condition = server.session.condition();
         let ending = server.session.dismiss(self.exit_timeout()).await;
         self.ignores_eof.update(|known| known || ending.ignored_eof);
         if ending.obeyed && server.is_bare() && !condition.is_gone {
-            server.session.judge_remains().await;
+            server.session.observe_remains().await;
         }
-        server.session.take_record()
+        server.session.take_observations()
     }
 
     /// A signal that comes too soon could leave a lock or half a write behind.
@@ -150,9 +154,27 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A generous start-up for a server that has been seen to start, even with other launches beside it.
-    pub(crate) fn usual_startup(&self) -> Option<Duration> {
-        self.startup.get().map(|startup| startup * 5)
+    /// How long the first reply may take on a server that has been seen to start: `reply` on top of
+    /// five times its best start-up, which allows for the other launches beside it.
+    pub(crate) fn first_reply_timeout(&self, reply: Duration) -> Duration {
+        let limit = self.settings.startup_timeout;
+        (self.startup.get()).map_or(limit, |startup| limit.min(startup * 5 + reply))
+    }
+
+    pub(crate) fn unanswered_requests(&self) -> UnansweredRequests {
+        self.unanswered_requests.borrow().clone()
+    }
+
+    pub(crate) fn restore_unanswered_requests(&self, earlier: UnansweredRequests) {
+        self.unanswered_requests.replace(earlier);
+    }
+
+    pub(crate) fn note_unanswered_opening(&self, revision: Revision, rule: &'static str) {
+        self.note_unanswered_request(revision, OPENING, &Value::Null, rule);
+    }
+
+    pub(crate) fn unanswered_opening(&self, revision: Revision) -> Option<&'static str> {
+        self.unanswered_request(revision, OPENING, &Value::Null)
     }
 
     pub(super) fn new_folder(&self) -> Result<TempDir> {
@@ -173,7 +195,7 @@ impl<'a> Context<'a> {
         TempDir::with_prefix_in("case-", root).map_err(failed)
     }
 
-    /// Notes a request that leads nowhere, so that other built-in cases do not wait for it again.
+    /// Notes a request that got no usable reply, so that other built-in cases do not wait for it again.
     pub(crate) fn note_unanswered_request(
         &self,
         revision: Revision,
@@ -188,7 +210,7 @@ impl<'a> Context<'a> {
             .push((fingerprint(params), blocker));
     }
 
-    /// The check that has already blamed this request, or this method with several other params.
+    /// The check that has already reported this request, or this method with several other params.
     pub(super) fn unanswered_request(
         &self,
         revision: Revision,

@@ -246,7 +246,7 @@ impl<'a> CaseRun<'a> {
                 Ok(Observed::Silence)
             }
             Err(lost) => Err(self
-                .lose(server, &awaited, asked.subject(), lost, scope, place)
+                .report_no_reply(server, &awaited, asked.subject(), lost, scope, place)
                 .await),
         }
     }
@@ -377,7 +377,7 @@ impl<'a> CaseRun<'a> {
         {
             Ok(reply) => Ok(reply),
             Err(lost) => Err(self
-                .lose(
+                .report_no_reply(
                     server,
                     exchange,
                     &exchange.request.method,

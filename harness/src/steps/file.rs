@@ -77,7 +77,9 @@ fn apply(change: &FileChange, path: &Path, tmp: &Path, variables: &Variables) ->
     let prepare = |operand: &Template| {
         refuse_special(path)?;
         fs::create_dir_all(folder)?;
-        operand.render_text(variables).map_err(io::Error::other)
+        operand
+            .render_text(variables)
+            .map_err(|why| io::Error::other(why.to_string()))
     };
     match change {
         FileChange::Write(text) => fs::write(path, prepare(text)?),

@@ -13,8 +13,8 @@ use super::requires::unmet;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::{Action, EachStep, Items, Step};
 use crate::protocol::ListKind;
+use crate::run_log::Skip;
 use crate::text;
-use crate::verdict::Skip;
 
 /// How often `until` looks again. What it waits for gives no event.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -46,17 +46,17 @@ impl<'a> CaseRun<'a> {
                 return Ok(());
             }
             let place = outer.enter(step, self.server_info.revision);
-            let (findings, had_judged) = (scope.findings.len(), self.has_judged.get());
+            let (violations, had_judged) = (scope.violations.len(), self.has_judged.get());
             let flow = match self.act(&step.action, scope, &place).await {
-                Err(Halt::CannotRun(why)) => self.unworkable(why, scope, &place),
+                Err(Halt::CannotRun(why)) => self.cannot_run(why, scope, &place),
                 flow => flow,
             };
             let Some(reason) = &step.or_skip else {
                 return flow;
             };
             self.has_judged.set(had_judged);
-            if scope.findings.drain(findings..).count() > 0 {
-                Err(Halt::Skip(Skip::NotExercised(reason.clone())))
+            if scope.violations.drain(violations..).count() > 0 {
+                Err(Halt::Skip(Skip::AllowedByCase(reason.clone())))
             } else {
                 flow
             }
@@ -171,14 +171,14 @@ impl<'a> CaseRun<'a> {
         loop {
             let mut attempt = scope.branch();
             let flow = self.steps(steps, &mut attempt, &inner).await;
-            if !attempt.findings.is_empty() && matches!(flow, Ok(()) | Err(Halt::Failed)) {
+            if !attempt.violations.is_empty() && matches!(flow, Ok(()) | Err(Halt::Failed)) {
                 if Instant::now() < deadline {
                     sleep(POLL_INTERVAL).await;
                     continue;
                 }
                 let waited = text::duration(place.timeout);
-                attempt.findings.iter_mut().for_each(|finding| {
-                    finding
+                attempt.violations.iter_mut().for_each(|violation| {
+                    violation
                         .message
                         .insert_str(0, &format!("timeout: still after {waited}, "))
                 });
@@ -236,13 +236,12 @@ impl<'a> CaseRun<'a> {
         if taken > 0 {
             return flow;
         }
-        let skip = Skip::NotExercised(format!("there are no {noun} that it applies to"));
-        self.idle_because.replace(Some(skip.clone()));
-        if step.optional {
-            Ok(())
-        } else {
-            Err(Halt::Skip(skip))
+        let why = format!("there are no {noun} that it applies to");
+        if !step.optional {
+            return Err(Halt::Skip(Skip::NotExercised(why)));
         }
+        self.idle_because.replace(Some(Skip::AllowedByCase(why)));
+        Ok(())
     }
 }
 

@@ -14,9 +14,9 @@ use crate::case::{HttpStep, Reading};
 use crate::pattern::Variables;
 use crate::rules::Violation;
 use crate::rules::http::SERVES_THE_RUN;
+use crate::run_log::{Direction, Frame, Skip};
 use crate::text;
 use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, SESSION_HEADER, Url};
-use crate::verdict::{Direction, Finding, Frame, Skip};
 
 /// How long a stream is read that no reply will end.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -62,8 +62,8 @@ impl<'a> CaseRun<'a> {
                     };
                     self.server(on)?
                         .session
-                        .judge(&SERVES_THE_RUN, Some(violation));
-                    return Err(Halt::Skip(Skip::Blocked(SERVES_THE_RUN.id.to_owned())));
+                        .record(&SERVES_THE_RUN, Some(violation));
+                    return Err(Halt::Skip(Skip::blocked_by(SERVES_THE_RUN.id)));
                 }
                 match &step.expect {
                     Some(expect) => {
@@ -80,8 +80,11 @@ impl<'a> CaseRun<'a> {
             }
             Err(problem) => problem,
         };
-        let finding = self.finding(&subject, format!("{subject}: {problem}"), None, place);
-        scope.report(Finding { frames, ..finding })
+        let violation = self.violation(&subject, format!("{subject}: {problem}"), None, place);
+        scope.report(Violation {
+            frames,
+            ..violation
+        })
     }
 
     async fn http_request(

@@ -15,7 +15,7 @@ mod sandbox;
 mod scope;
 mod watch;
 
-pub(crate) use case_run::{Attempt, run_case};
+pub(crate) use case_run::run_case;
 pub(crate) use context::{Context, Server};
 pub(crate) use requires::rules_out;
 pub(crate) use sandbox::Sandbox;

@@ -12,10 +12,10 @@ use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;
 use crate::protocol::{Level, ListKind};
 use crate::rules::http::SERVES_THE_RUN;
-use crate::rules::{Violation, lifetime};
+use crate::rules::lifetime;
+use crate::run_log::{Skip, Violation};
 use crate::session::{Ending, ListFailure};
 use crate::transport::{Exit, Launch, StopBy};
-use crate::verdict::{Finding, Skip};
 use crate::{json, text};
 
 impl<'a> CaseRun<'a> {
@@ -133,7 +133,7 @@ impl<'a> CaseRun<'a> {
                             frames: exchange.frames(),
                             ..Violation::new("relaunch", message)
                         },
-                        reply.blamed_at("/result/protocolVersion", Level::Must),
+                        reply.reported_at("/result/protocolVersion", Level::Must),
                     )
                 }
                 Err(lost) => {
@@ -148,7 +148,7 @@ impl<'a> CaseRun<'a> {
                 }
             };
         if let Some(rule) = failed_rule {
-            return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+            return Err(Halt::Skip(Skip::blocked_by(rule.id)));
         }
         if self.defers_to_rules(server) && !place.is_assumption {
             // At a URL these cases run last, on the one server, which an earlier one may have brought down.
@@ -156,24 +156,19 @@ impl<'a> CaseRun<'a> {
                 let why = "the server has not opened since it was sent invalid input";
                 return Err(Halt::Skip(Skip::NotExercised(why.to_owned())));
             }
-            session.judge(
+            session.record(
                 &lifetime::OPENS,
                 Some(Violation {
                     message: format!("on a later launch, {}", violation.message),
                     ..violation
                 }),
             );
-            return Err(Halt::Skip(Skip::Blocked(lifetime::OPENS.id.to_owned())));
+            return Err(Halt::Skip(Skip::blocked_by(lifetime::OPENS.id)));
         }
-        let finding = self.finding(
-            name,
-            format!("`{name}` did not open: {}", violation.message),
-            Some(server),
-            place,
-        );
-        scope.findings.push(Finding {
+        let message = format!("`{name}` did not open: {}", violation.message);
+        scope.violations.push(Violation {
             frames: violation.frames,
-            ..finding
+            ..self.violation(name, message, Some(server), place)
         });
         Err(Halt::NoReply)
     }
@@ -251,25 +246,25 @@ impl<'a> CaseRun<'a> {
             "stderr": server.session.stderr(),
             "unanswered": in_flight.iter().filter(|exchange| exchange.reply().is_none()).count(),
         });
-        let findings = scope.findings.len();
+        let violations = scope.violations.len();
         let flow = self.expect_value("stop", &outcome, expect, Some(&server), scope, place);
         // The diff alone would not say what happened.
-        if let Some(finding) = scope.findings.get_mut(findings) {
-            match finding.differences[0].pointer.as_str() {
+        if let Some(violation) = scope.violations.get_mut(violations) {
+            match violation.differences[0].pointer.as_str() {
                 "/exited" if !ending.obeyed => {
                     let means = if step.by == StopBy::Eof {
                         "its stdin was closed"
                     } else {
                         "the signal"
                     };
-                    finding.message = format!(
+                    violation.message = format!(
                         "timeout: the server was still running {} after {means}",
                         text::duration(place.timeout)
                     );
-                    finding.frames.clear();
+                    violation.frames.clear();
                 }
                 "/unanswered" => {
-                    finding.message = format!(
+                    violation.message = format!(
                         "{} of {} requests in flight were never answered; the server {}",
                         outcome["unanswered"],
                         in_flight.len(),
@@ -296,15 +291,11 @@ impl<'a> CaseRun<'a> {
             place.timeout
         };
         let ending = server.session.stop(by, time_limit).await;
-        // Not for every launch: whether the brief wait of the others ends in TERM depends on the load.
-        if ending.took_term {
-            server.session.judge(&lifetime::STOPS_ON_TERM, None);
-        }
         self.context.ignores_eof.update(|known| {
             known || (ending.ignored_eof && time_limit >= self.context.settings.timeout)
         });
         if by == StopBy::Eof && ending.obeyed && server.is_bare() {
-            server.session.judge_remains().await;
+            server.session.observe_remains().await;
         }
         ending
     }

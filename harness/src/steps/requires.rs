@@ -5,7 +5,7 @@ use crate::case::Requires;
 use crate::pattern::Variables;
 use crate::protocol::{ServerInfo, declares};
 use crate::rules::opening_shape;
-use crate::verdict::Skip;
+use crate::run_log::Skip;
 
 /// Why `requires` is unmet, as far as that shows without the case's variables.
 pub(crate) fn rules_out(
@@ -32,13 +32,11 @@ pub(crate) fn rules_out(
             "it needs a server that is a process on this machine".to_owned()
         }
         _ if !requires.capabilities.is_empty() && !server_info.capabilities.is_object() => {
-            return Some(Skip::Blocked(
-                opening_shape(server_info.revision).id.to_owned(),
-            ));
+            return Some(Skip::blocked_by(opening_shape(server_info.revision).id));
         }
         Some((path, true)) => format!("the server does not declare `{path}`"),
         Some((path, false)) => format!("the server declares `{path}`"),
-        None if requires.concurrent && (context.serial.get() || context.settings.jobs == 1) => {
+        None if requires.concurrent && context.serial.get() => {
             "it needs two copies of the server at once".to_owned()
         }
         None => return None,
@@ -53,10 +51,10 @@ pub(super) fn unmet(
     variables: &Variables,
 ) -> Option<Skip> {
     rules_out(requires, server_info, context).or_else(|| {
-        let wanted = requires
-            .tools
-            .iter()
-            .map(|tool| tool.render_text(variables).unwrap_or_else(|why| why));
+        let wanted = requires.tools.iter().map(|tool| {
+            tool.render_text(variables)
+                .unwrap_or_else(|why| why.to_string())
+        });
         wanted
             .filter_map(|tool| missing_tool(&tool, server_info))
             .next()
@@ -67,6 +65,6 @@ fn missing_tool(tool: &str, server_info: &ServerInfo) -> Option<Skip> {
     match server_info.tool_names() {
         Ok(names) => (!names.contains(&tool))
             .then(|| Skip::NotApplicable(format!("the server has no tool `{tool}`"))),
-        Err(blocker) => Some(Skip::Blocked(blocker.to_owned())),
+        Err(blocker) => Some(Skip::blocked_by(blocker)),
     }
 }

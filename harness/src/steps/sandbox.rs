@@ -6,7 +6,7 @@ use super::Context;
 use super::context::nonce;
 use crate::case::{Case, Environment, TARGET_VARIABLES};
 use crate::error::{Error, Result};
-use crate::pattern::{Template, Variables};
+use crate::pattern::{RenderError, Template, Variables};
 use crate::protocol::Revision;
 use crate::secrets;
 use crate::transport::{Launch, Marker};
@@ -44,16 +44,16 @@ impl Sandbox {
         if let Some(marker) = &marker {
             launch.tag = marker.tag().to_owned();
         }
-        let unworkable = |why| {
+        let lacks_value = |why| {
             Error::new(
                 format!("{}: {why}", case.location),
                 "give it a value with `--var`",
             )
         };
         for (name, default) in &case.vars {
-            variables.set(name, default.render(&variables).map_err(unworkable)?);
+            variables.set(name, default.render(&variables).map_err(lacks_value)?);
         }
-        let launch = extend(&launch, &case.args, &case.env, &variables).map_err(unworkable)?;
+        let launch = extend(&launch, &case.args, &case.env, &variables).map_err(lacks_value)?;
         Ok(Self {
             launch,
             variables,
@@ -69,7 +69,7 @@ pub(super) fn extend(
     args: &[Template],
     env: &Environment,
     variables: &Variables,
-) -> Result<Launch, String> {
+) -> Result<Launch, RenderError> {
     let mut launch = base.clone();
     launch.args.extend(Template::render_words(args, variables)?);
     for (name, value) in env {

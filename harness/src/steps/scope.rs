@@ -9,29 +9,35 @@ use super::Server;
 use crate::case::{Expect, Step};
 use crate::error::Error;
 use crate::json::Location;
-use crate::pattern::{Comparison, Variables};
+use crate::pattern::{Comparison, RenderError, Variables};
 use crate::protocol::{Level, Requirement, Revision};
+use crate::run_log::{Skip, Violation};
 use crate::session::{Draft, Exchange};
-use crate::verdict::{Finding, Skip, Status};
 
 pub(super) type Flow<T = ()> = Result<T, Halt>;
 
 /// Why the remaining steps do not run.
 #[derive(Debug)]
 pub(super) enum Halt {
-    /// A finding has been noted, and the server is still there.
+    /// A violation has been noted, and the server is still there.
     Failed,
-    /// A finding has been noted, and the server is not.
+    /// A violation has been noted, and the server has been stopped.
     NoReply,
     Skip(Skip),
     /// The case cannot be carried out as written, such as for a variable without a value.
-    CannotRun(String),
+    CannotRun(RenderError),
     /// The run cannot be made.
     Error(Error),
 }
 
 impl From<String> for Halt {
     fn from(why: String) -> Self {
+        Self::CannotRun(why.into())
+    }
+}
+
+impl From<RenderError> for Halt {
+    fn from(why: RenderError) -> Self {
         Self::CannotRun(why)
     }
 }
@@ -47,7 +53,7 @@ impl From<Error> for Halt {
 pub(super) struct Scope<'a> {
     pub variables: Variables,
     pub requests: HashMap<String, Rc<SentRequest<'a>>>,
-    pub findings: Vec<Finding>,
+    pub violations: Vec<Violation>,
 }
 
 impl<'a> Scope<'a> {
@@ -55,7 +61,7 @@ impl<'a> Scope<'a> {
         Self {
             variables: self.variables.clone(),
             requests: self.requests.clone(),
-            findings: Vec::new(),
+            violations: Vec::new(),
         }
     }
 
@@ -66,10 +72,10 @@ impl<'a> Scope<'a> {
             .for_each(|(name, value)| self.variables.set(&name, value));
     }
 
-    /// Notes a finding. Only a failure halts: a lesser one must not hide what later steps would find.
-    pub(super) fn report(&mut self, finding: Finding) -> Flow {
-        let is_failure = finding.status == Status::Fail;
-        self.findings.push(finding);
+    /// Notes a violation. Only a `must` halts, so that a lesser one does not hide what later steps would find.
+    pub(super) fn report(&mut self, violation: Violation) -> Flow {
+        let is_failure = violation.level == Level::Must;
+        self.violations.push(violation);
         if is_failure {
             Err(Halt::Failed)
         } else {
@@ -88,7 +94,7 @@ impl<'a> Scope<'a> {
         };
         self.requests
             .extend(branch.requests.into_iter().filter(is_new));
-        self.findings.extend(branch.findings);
+        self.violations.extend(branch.violations);
     }
 }
 
@@ -96,11 +102,13 @@ impl<'a> Scope<'a> {
 #[derive(Clone)]
 pub(super) struct Place<'a> {
     pub location: &'a Location,
+    /// The number of the step, unless this is the case's start or end.
+    pub step: Option<usize>,
     pub level: Level,
     pub hint: Option<&'a str>,
     pub rules: &'a [&'static Requirement],
     pub timeout: Duration,
-    /// Under `orSkip`, where nothing is anybody's fault.
+    /// Under `orSkip`, where a mismatch skips the case instead of counting against the server.
     pub is_assumption: bool,
     /// The name of the item that an `each` is at.
     pub item: Option<Rc<str>>,
@@ -110,6 +118,7 @@ impl<'a> Place<'a> {
     pub(super) fn enter(&self, step: &'a Step, revision: Revision) -> Self {
         Self {
             location: &step.location,
+            step: Some(step.number),
             level: step.level.at(revision).unwrap_or(self.level),
             hint: step.hint.as_deref().or(self.hint),
             rules: if step.rules.is_empty() {

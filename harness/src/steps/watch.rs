@@ -12,12 +12,12 @@ use crate::json;
 use crate::pattern::Pattern;
 use crate::protocol::ListKind;
 use crate::rules::{ListingEnd, wire};
+use crate::run_log::{Skip, Violation};
 use crate::session::{Draft, ListFailure, WaitError};
 use crate::text;
-use crate::verdict::{Finding, Skip};
 
 /// The items of a list, or why it could not be read.
-type Listed = Result<Vec<Value>, Box<Finding>>;
+type Listed = Result<Vec<Value>, Box<Violation>>;
 
 impl<'a> CaseRun<'a> {
     pub(super) async fn list_step(
@@ -79,19 +79,19 @@ impl<'a> CaseRun<'a> {
             },
             Err(ListFailure::NoReply(exchange, lost)) => {
                 return Err(self
-                    .lose(server, &exchange, method, lost, scope, place)
+                    .report_no_reply(server, &exchange, method, lost, scope, place)
                     .await);
             }
             Err(ListFailure::Refused(exchange)) => match ListFailure::reason(kind, &exchange) {
                 (_, Some(rule)) if self.case.is_built_in() => {
-                    return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+                    return Err(Halt::Skip(Skip::blocked_by(rule.id)));
                 }
                 (message, _) => (message, exchange.frames()),
             },
         };
-        let mut finding = self.finding(method, message, Some(server), place);
-        finding.frames = frames;
-        Ok(Err(finding.into()))
+        let mut violation = self.violation(method, message, Some(server), place);
+        violation.frames = frames;
+        Ok(Err(violation.into()))
     }
 
     /// Makes a round trip, after which the server has read all that was sent before.
@@ -115,7 +115,7 @@ impl<'a> CaseRun<'a> {
                 Ok(())
             }
             Err(lost) => Err(self
-                .lose(server, &exchange, method, lost, scope, place)
+                .report_no_reply(server, &exchange, method, lost, scope, place)
                 .await),
         }
     }
@@ -210,8 +210,8 @@ impl<'a> CaseRun<'a> {
                 self.has_judged.set(true);
                 return Ok(());
             }
-            Err(WaitError::Broken(rule)) if self.case.is_built_in() => {
-                return Err(Halt::Skip(Skip::Blocked(rule.id.to_owned())));
+            Err(WaitError::Unreadable(rule)) if self.case.is_built_in() => {
+                return Err(Halt::Skip(Skip::blocked_by(rule.id)));
             }
             Err(WaitError::Timeout(waited)) => format!(
                 "timeout: no fitting {method} came within {}",
@@ -219,12 +219,12 @@ impl<'a> CaseRun<'a> {
             ),
             Err(_) => format!("the server's output ended before a fitting {method} came"),
         };
-        let mut finding = self.finding(&method, message, Some(&server), place);
-        finding.frames = server.session.recent_frames();
+        let mut violation = self.violation(&method, message, Some(&server), place);
+        violation.frames = server.session.recent_frames();
         if let Some((differences, message)) = nearest {
-            (finding.differences, finding.frames) = (differences, vec![message.frame.clone()]);
+            (violation.differences, violation.frames) = (differences, vec![message.frame.clone()]);
         }
-        scope.report(finding)
+        scope.report(violation)
     }
 
     pub(super) async fn order(
@@ -253,11 +253,11 @@ impl<'a> CaseRun<'a> {
             json::brief(&names.into()),
             json::brief(&actual)
         );
-        let mut finding = self.finding("order", message, None, place);
-        finding.frames = replies
+        let mut violation = self.violation("order", message, None, place);
+        violation.frames = replies
             .iter()
             .map(|(_, reply)| reply.frame.clone())
             .collect();
-        scope.report(finding)
+        scope.report(violation)
     }
 }

@@ -1,9 +1,14 @@
-//! What a run found out. Reporters read this and nothing else.
+//! Turning a run's log into its report and exit status. All of that policy is reached from [`decide`].
 
-mod finding;
-mod frame;
+pub(crate) mod baseline;
+mod decide;
+mod exit;
+mod openings;
 mod report;
+mod results;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use finding::{Finding, Skip, Status, Verdict};
-pub(crate) use frame::{Direction, Frame};
-pub(crate) use report::{Check, CheckKind, CheckResult, Identity, Report};
+pub(crate) use decide::{Policy, decide, level_of};
+pub(crate) use exit::{Exit, Stopped};
+pub(crate) use report::{CheckResult, Finding, Identity, Report, Status};

@@ -1,85 +1,113 @@
-//! The results of a whole run.
+//! The results of a whole run. Reporters read this and nothing else.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Finding, Skip, Status, Verdict};
-use crate::protocol::{Requirement, Revision};
+use crate::protocol::{Level, Requirement, Revision};
+use crate::run_log::{Check, Skip, Violation};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CheckKind {
-    Case,
-    Rule,
+/// How a check came out. Worse compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    Skip,
+    Pass,
+    Known,
+    Advice,
+    Warn,
+    Fail,
 }
 
-impl CheckKind {
+impl Status {
+    /// In the order of the summary.
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Pass,
+        Self::Fail,
+        Self::Warn,
+        Self::Advice,
+        Self::Skip,
+        Self::Known,
+    ];
+
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Case => "case",
-            Self::Rule => "rule",
+            Self::Skip => "skip",
+            Self::Pass => "pass",
+            Self::Known => "known",
+            Self::Advice => "advice",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
         }
     }
 }
 
-/// A case or a rule, as far as a report needs it.
-#[derive(Debug)]
-pub(crate) struct Check {
-    pub id: String,
-    pub kind: CheckKind,
-    pub title: String,
-    pub requirements: Vec<&'static Requirement>,
-    /// Whether its verdict can differ between runs on one server.
-    pub racy: bool,
+impl From<Level> for Status {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Must => Self::Fail,
+            Level::Should => Self::Warn,
+            Level::Advice => Self::Advice,
+        }
+    }
 }
 
+/// A violation, and the status that it has been given.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub status: Status,
+    pub violation: Violation,
+    /// It is about what the run checked, not about the server. No baseline excuses it.
+    pub is_about_the_run: bool,
+}
+
+impl Finding {
+    pub(super) fn new(status: Status, violation: Violation) -> Self {
+        Self {
+            status,
+            violation,
+            is_about_the_run: false,
+        }
+    }
+
+    pub(super) fn about_the_run(violation: Violation) -> Self {
+        Self {
+            is_about_the_run: true,
+            ..Self::new(Status::Fail, violation)
+        }
+    }
+}
+
+/// What came of one check in one revision. It passed if there is neither a finding nor a skip.
 #[derive(Clone, Debug)]
 pub(crate) struct CheckResult {
     pub check: Arc<Check>,
     pub revision: Revision,
-    pub verdict: Verdict,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// Why it did not run, or did not run to its end.
+    pub skip: Option<Skip>,
 }
 
 impl CheckResult {
-    pub(crate) fn findings(&self) -> &[Finding] {
-        match &self.verdict {
-            Verdict::Found(findings) => findings,
-            _ => &[],
-        }
+    pub(crate) fn status(&self) -> Status {
+        let worst = self.findings.iter().map(|finding| finding.status).max();
+        worst.unwrap_or(match self.skip {
+            Some(_) => Status::Skip,
+            None => Status::Pass,
+        })
     }
 
-    pub(crate) fn skip(&self) -> Option<&Skip> {
-        match &self.verdict {
-            Verdict::Skip(skip) => Some(skip),
+    /// The rule whose violation kept it from running.
+    pub(crate) fn blocker(&self) -> Option<&str> {
+        match &self.skip {
+            Some(Skip::Blocked { rule }) => Some(rule),
             _ => None,
         }
     }
 
-    /// Why it was skipped, either whole or after a warning or advice.
-    pub(crate) fn skip_of_any_part(&self) -> Option<&Skip> {
-        let mut findings = self.findings().iter();
-        (self.skip()).or_else(|| findings.find_map(|finding| finding.rest_skipped.as_ref()))
-    }
-
-    pub(crate) fn status(&self) -> Status {
-        let without_findings = if self.skip().is_some() {
-            Status::Skip
-        } else {
-            Status::Pass
-        };
-        self.findings()
-            .iter()
-            .map(|finding| finding.status)
-            .max()
-            .unwrap_or(without_findings)
-    }
-
     /// The requirements behind one of its findings.
-    pub(crate) fn requirements<'a>(
-        &'a self,
-        finding: Option<&'a Finding>,
-    ) -> Vec<&'static Requirement> {
+    pub(crate) fn requirements(&self, finding: Option<&Finding>) -> Vec<&'static Requirement> {
         let own = finding
-            .map(|finding| &finding.requirements)
+            .map(|finding| &finding.violation.requirements)
             .filter(|own| !own.is_empty());
         own.unwrap_or(&self.check.requirements)
             .iter()
@@ -103,14 +131,14 @@ pub(crate) struct Identity {
 #[derive(Clone, Debug)]
 pub(crate) struct Report {
     pub server: Identity,
-    /// The worst first, and among equals root causes before their effects.
+    /// The worst first, and among equals causes before their effects.
     pub results: Vec<CheckResult>,
     /// Single lines about the run that are no findings.
     pub remarks: Vec<String>,
     pub launches: usize,
-    /// Whether a launch failed before its first result, which a copy outside this run may have caused.
-    pub has_failed_launch: bool,
     pub elapsed: Duration,
+    /// The lowest status that makes the run red.
+    pub fail_on: Status,
 }
 
 impl Report {
@@ -121,13 +149,7 @@ impl Report {
             .count()
     }
 
-    pub(crate) fn reaches(&self, status: Status) -> bool {
-        self.results.iter().any(|result| result.status() >= status)
-    }
-
-    /// Restores the order after statuses have changed.
-    pub(crate) fn sort(&mut self) {
-        self.results
-            .sort_by_key(|result| std::cmp::Reverse(result.status()));
+    pub(crate) fn is_red(&self, result: &CheckResult) -> bool {
+        result.status() >= self.fail_on
     }
 }

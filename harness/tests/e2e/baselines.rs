@@ -128,7 +128,7 @@ fn a_bad_baseline_is_refused_and_kept() {
     let missing = gate(&sandbox, &[], json!([]));
     assert!(missing.stderr.contains("does not exist"), "{missing}");
     for (contents, says) in [
-        (r#"{"format": 2, "other": 1}"#, "newer"),
+        (r#"{"format": 3, "other": 1}"#, "newer"),
         (r#"{"format": 1, "known": [{"id": "a"}]}"#, "`revision`"),
         ("<<<<<<< ours", "known.json:1"),
     ] {
@@ -172,4 +172,77 @@ fn a_secret_that_happens_to_be_in_a_subject_does_not_unmatch_it() {
         tools(&["oauth_login"]),
     );
     assert_eq!(outcome.status, Some(0), "{outcome}");
+}
+
+#[test]
+fn an_entry_for_a_users_case_excuses_only_its_own_mismatch() {
+    let sandbox = Sandbox::default();
+    let step = json!({"call": "palace_status", "expect": {"payload": {"total_drawers": 0}}});
+    sandbox.write(
+        "own.json",
+        json!({"title": "t", "steps": [step, step]}).to_string(),
+    );
+    let on_call = |nth: u8, action| json!([{"on": "reply", "tool": "palace_status", "nth": nth, "do": action}]);
+    let count = |count: u8| json!([{"set": {"/result/structuredContent/total_drawers": count}}, "sync_text"]);
+    let options = ["--suite=none", "--cases=own.json"];
+    gate(
+        &sandbox,
+        &[&options[..], &[UPDATE]].concat(),
+        on_call(2, count(5)),
+    );
+    assert!(
+        stored(&sandbox)
+            .contains(r#""step": 2, "found": "5 at /result/structuredContent/total_drawers""#)
+    );
+    assert_eq!(
+        gate(&sandbox, &options, on_call(2, count(5))).status,
+        Some(0)
+    );
+    for (other, says) in [
+        (on_call(2, count(6)), "got 6"),
+        (on_call(1, count(5)), "got 5"),
+        (on_call(2, json!([{"error": -32603}])), "-32603"),
+    ] {
+        assert_fails_with(&gate(&sandbox, &options, other), "own", says);
+    }
+}
+
+#[test]
+fn the_configuration_cannot_update_the_baseline() {
+    let sandbox = Sandbox::default();
+    gate(&sandbox, &[UPDATE], tools(&["one"]));
+    let written = stored(&sandbox);
+    sandbox.write("mcp-conform.json", r#"{"update-baseline": true}"#);
+    let outcome = gate(&sandbox, &[], tools(&["one", "two"]));
+    assert_fails_with(&outcome, RULE, "two");
+    assert!(outcome.stderr.contains("has no effect"), "{outcome}");
+    assert_eq!(stored(&sandbox), written);
+}
+
+#[test]
+fn an_update_keeps_comments_and_their_places() {
+    let sandbox = Sandbox::default();
+    let entry = |tool: &str| {
+        format!(
+            r#"{{ "id": "expect/tool", "revision": "2025-11-25", "subject": "{tool}", "status": "fail" }}"#
+        )
+    };
+    let file = |lines: &[&str]| {
+        let list = lines.join("\n    ");
+        format!("// Ours\n{{\n  \"format\": 1,\n  \"known\": [\n    {list}\n  ]\n}}\n")
+    };
+    let (kept, fixed, new) = (entry("zebra"), entry("palace_status"), entry("aardvark"));
+    let kept = format!("{kept}, // Next year");
+    let before = file(&["/* Planned */", &kept, "// Soon", &fixed, "// The end"]);
+    sandbox.write("known.json", before);
+    let tools = ["zebra", "palace_status", "aardvark"].map(|tool| format!("--expect-tool={tool}"));
+    gate(
+        &sandbox,
+        &["--quick", UPDATE, &tools[0], &tools[1], &tools[2]],
+        json!([]),
+    );
+    assert_eq!(
+        stored(&sandbox),
+        file(&["/* Planned */", &kept, "// Soon", &new, "// The end"])
+    );
 }

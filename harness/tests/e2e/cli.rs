@@ -210,7 +210,7 @@ fn skips_never_read_as_success() {
     let sandbox = Sandbox::default();
     sandbox.write(
         "gone.json",
-        r#"{"title": "t", "requires": {"tools": ["gone"]}, "steps": [{"call": "gone"}]}"#,
+        r#"{"title": "t", "optional": true, "requires": {"tools": ["gone"]}, "steps": [{"call": "gone"}]}"#,
     );
     assert_refused(
         &sandbox.run_json(
@@ -278,26 +278,9 @@ fn an_assumption_does_not_hide_a_crash() {
     let outcome = sandbox.run_json(&["--suite=none", "--cases=own.json"], &target);
     assert_eq!(
         outcome.report().ids("fail"),
-        ["jsonrpc/answer-every-request"],
+        ["jsonrpc/answer-every-request", "own"],
         "{outcome}"
     );
-}
-
-#[test]
-fn what_the_user_gave_in_vain_is_named() {
-    let sandbox = Sandbox::default();
-    sandbox.write("own.json", STATUS_CASE);
-    let outcome = sandbox.run([
-        "run",
-        "--reference",
-        "--suite=core",
-        "--quick",
-        "--cases=own.json",
-        "--var=typo=1",
-    ]);
-    for note in ["left out 1 case of yours", "reads this `--var`: `typo`"] {
-        assert!(outcome.stdout.contains(note), "{outcome}");
-    }
 }
 
 #[test]

@@ -122,26 +122,6 @@ fn an_era_is_lost_only_if_it_was_looked_for() {
 }
 
 #[test]
-fn a_run_that_compared_nothing_says_so() {
-    let sandbox = Sandbox::default();
-    with_target(
-        &sandbox,
-        "snapshot --out contract.json",
-        &odd("modern-only"),
-    );
-    let outcome = with_target(
-        &sandbox,
-        &format!("{COMPARE} --revision 2025-11-25 --reference"),
-        &[],
-    );
-    assert_eq!(
-        subjects(&outcome, "contract/unclassified"),
-        ["the legacy era"]
-    );
-    assert_eq!(outcome.report().of("contract/breaking")[0].status, "skip");
-}
-
-#[test]
 fn no_snapshot_is_written_with_gaps_or_over_a_file() {
     let sandbox = recorded();
     let before = std::fs::read(sandbox.path("contract.json")).unwrap();

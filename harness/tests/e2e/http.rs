@@ -290,7 +290,7 @@ fn an_error_status_is_a_refusal() {
 }
 
 #[test]
-fn a_case_that_needs_the_process_is_skipped() {
+fn a_users_case_that_needs_the_process_is_red() {
     for (step, says) in [
         (json!({"restart": "main"}), "restarts the server"),
         (
@@ -301,7 +301,7 @@ fn a_case_that_needs_the_process_is_skipped() {
     ] {
         let outcome = run_case(json!([step]), &[], json!([]));
         assert!(
-            outcome.status == Some(2) && outcome.stderr.contains(says),
+            outcome.status == Some(1) && outcome.stdout.contains(says),
             "{outcome}"
         );
     }

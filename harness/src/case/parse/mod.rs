@@ -24,7 +24,7 @@ pub(super) use step::{COMMON_KEYS, STEP_KINDS};
 
 const FORMAT: usize = 1;
 
-pub(super) const CASE_KEYS: [&str; 18] = [
+pub(super) const CASE_KEYS: [&str; 19] = [
     "$schema",
     "format",
     "title",
@@ -36,6 +36,7 @@ pub(super) const CASE_KEYS: [&str; 18] = [
     "process",
     "input",
     "racy",
+    "optional",
     "vars",
     "env",
     "args",
@@ -74,6 +75,9 @@ struct Parser {
     stops_main: bool,
     launches: bool,
     calls_tools: bool,
+    needs_two_copies: bool,
+    /// How many steps have begun.
+    steps: usize,
 }
 
 pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Overrides) -> Result<Case> {
@@ -120,6 +124,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
             .read("input", |node| node.choice("input", &inputs))?
             .unwrap_or(Input::Ordinary),
         racy: fields.flag("racy", false)?,
+        optional: fields.flag("optional", false)?,
         vars,
         env,
         args,
@@ -130,6 +135,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         stops_main: parser.stops_main,
         launches: parser.launches,
         calls_tools: parser.calls_tools,
+        needs_two_copies: parser.needs_two_copies,
         uses: parser.variables.used,
         reads_environment: parser.variables.environment,
     };
@@ -191,6 +197,7 @@ impl Parser {
                 _ => None,
             };
             self.variables.declare(name);
+            (self.variables.used).extend(default.map(|_| name.clone()));
             vars.push((
                 name.clone(),
                 Template::Literal(typed.unwrap_or_else(|| value.clone())),

@@ -81,6 +81,7 @@ impl Parser {
             concurrent: fields.flag("concurrent", false)?,
             ..Requires::default()
         };
+        self.needs_two_copies |= requires.concurrent;
         if let Some(items) = choices(fields, "revisions")? {
             requires.revisions = items.iter().try_fold(Revisions::NONE, |set, item| {
                 revisions(item).map(|more| set.union(more))

@@ -121,8 +121,10 @@ impl Parser {
                 "move it to the case's `requires`",
             ));
         }
+        self.steps += 1;
         Ok(Step {
             location: node.location(),
+            number: self.steps,
             requires: fields.read("requires", |node| self.requires(node))?,
             action: (kind.read)(self, subject, fields)?,
             level: shared::levels(fields)?,

@@ -17,6 +17,7 @@ use serde_json::{Map, Value};
 
 use crate::protocol::{Era, Level, ListKind, Revision, ServerInfo};
 use crate::rules::{Notes, Rule};
+use crate::run_log::Skip;
 use crate::text;
 use change::{Change, Impact};
 
@@ -34,7 +35,7 @@ pub(crate) static LISTS: Rule = Rule::own(
     "The prompts and resource templates that a contract covers can be listed",
     "repair the list's handler, or stop declaring its capability",
 );
-static BREAKING: Rule = Rule::own(
+pub(super) static BREAKING: Rule = Rule::own(
     Level::Must,
     "contract/breaking",
     "What worked under the contract still works",
@@ -132,8 +133,12 @@ impl Contract {
             }
         }
         if (self.eras.keys()).all(|era| newest(*era).is_none() && !searched.contains(era)) {
-            let what = "is the only one tested, and the contract lacks it, so nothing was compared";
-            era_change(Impact::Unclassified, notes.revision.era(), what.to_owned()).note(notes);
+            let recorded = Vec::from_iter(self.eras.values().map(|one| one.revision.as_str()));
+            let why = format!(
+                "the contract lacks this era, so nothing was compared; add `--revision {}`",
+                recorded.join(" ")
+            );
+            notes.could_not_check(&BREAKING, Skip::NotExercised(why));
         }
     }
 

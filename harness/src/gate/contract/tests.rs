@@ -312,7 +312,7 @@ fn the_version_has_to_keep_up() {
         match (notes.violations.first(), expected) {
             (Some((_, violation)), Some(words)) => {
                 assert!(violation.message.contains(words), "{}", violation.message);
-                assert_eq!(violation.at_most == Level::Advice, impact == Addition);
+                assert_eq!(violation.level == Level::Advice, impact == Addition);
             }
             (found, _) => assert_eq!(found.is_some(), expected.is_some(), "{old} to {new}"),
         }

@@ -6,8 +6,8 @@ use super::recent::Recent;
 use crate::json::same;
 use crate::protocol::TransportKind;
 use crate::rules::{InvalidInput, Notes, Request, Rule, Violation};
+use crate::run_log::Frame;
 use crate::text;
-use crate::verdict::Frame;
 
 rules! {
     NOT_SENT = Rule::specified(

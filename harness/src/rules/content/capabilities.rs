@@ -6,7 +6,7 @@ use super::place::Place;
 use crate::json::elements;
 use crate::protocol::{self, Era, Level, ListKind};
 use crate::rules::{Notes, Rule, Violation};
-use crate::verdict::Frame;
+use crate::run_log::Frame;
 
 const CHANGE_TITLE: &str = "Change notifications are sent only if they were declared";
 const CHANGE_HINT: &str = "Set the flag in the capabilities of the `initialize` result, or stop sending the notification.";

@@ -9,7 +9,7 @@ use super::shape::is_id;
 use crate::json::brief;
 use crate::protocol::TransportKind;
 use crate::rules::{InvalidInput, Notes, Rule, Violation};
-use crate::verdict::Frame;
+use crate::run_log::Frame;
 
 const ID_HINT: &str = "The id falls back to a default when the request cannot be read. Send `\"id\": null`, so that the client does not take it for the answer to another request.";
 

@@ -13,7 +13,7 @@ rules! {
         "logging/set-level-honoured",
         "After `logging/setLevel`, milder messages are held back",
         "The level is acknowledged but not kept. Store it for the session and filter on it.",
-    ).racy();
+    ).racy().needing_order();
     ONLY_WHEN_REQUESTED = Rule::specified(
         "logging/only-when-requested",
         "Logs are sent only for a request that set a log level",

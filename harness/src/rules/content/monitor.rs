@@ -23,7 +23,7 @@ use super::{error_codes, input_required, version};
 use crate::json::brief;
 use crate::protocol::{ListKind, Revision, capability_of};
 use crate::rules::{Notes, Request, Traffic};
-use crate::verdict::Frame;
+use crate::run_log::Frame;
 
 /// Watches one connection.
 #[derive(Default)]

@@ -13,7 +13,7 @@ rules! {
         "resources/updated-only-if-subscribed",
         "Resource updates go only to a client that subscribed",
         "Updates are broadcast. Keep the set of subscribed URIs for each session, and take a URI out on `resources/unsubscribe`.",
-    ).racy();
+    ).racy().needing_order();
 }
 
 /// Whether `updated` is the subscribed resource or looks like a part of it.

@@ -11,7 +11,7 @@ use crate::json::elements;
 use crate::json::{brief, same};
 use crate::protocol::{Level, TransportKind, meta};
 use crate::rules::{Notes, Request, Rule, Violation};
-use crate::verdict::Frame;
+use crate::run_log::Frame;
 
 const END_HINT: &str = "End a subscription by answering the listen request with a `complete` result that has the subscription id in `_meta`.";
 

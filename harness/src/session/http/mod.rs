@@ -7,7 +7,7 @@ mod placement;
 mod receiving;
 mod sending;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -15,9 +15,10 @@ use serde_json::Value;
 
 use super::state::State;
 use super::{Exchange, Session, WaitError};
+use crate::rules::http::{HttpRequest, Purpose};
+use crate::run_log::Frame;
 use crate::transport::Link;
-use crate::transport::http::{Endpoint, Head, Headers, HttpLink};
-use crate::verdict::Frame;
+use crate::transport::http::{Endpoint, Headers, HttpLink};
 
 #[derive(Default)]
 pub(super) struct Http {
@@ -31,10 +32,8 @@ pub(super) struct Http {
     current: Option<u64>,
     has_listened: bool,
     has_ended: bool,
-    /// A case has used the session behind its back, which may have closed its streams.
+    /// An `http` step has sent a GET or a DELETE in this session, which may have closed its streams.
     is_disturbed: bool,
-    /// Fingerprints of the event ids so far.
-    event_ids: HashSet<u64>,
     /// Fingerprints of the messages since the latest request, each with its stream.
     delivered: HashMap<u64, u64>,
     /// Why a request can no longer be answered.
@@ -48,45 +47,30 @@ struct Post {
     stream: Stream,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Purpose {
-    /// A request, or a batch with one.
-    Ask,
-    Notify,
-    /// The answer to the server's request.
-    Answer,
-    Invalid,
-    /// The GET for what belongs to no request.
-    Listen,
-}
-
 /// An HTTP request, and what has come of it. It outlives its connection when it is resumed.
 struct Stream {
-    purpose: Purpose,
-    /// The JSON-RPC method, or else what stands for it in a finding.
-    subject: String,
-    frame: Frame,
+    request: HttpRequest,
     exchanges: Vec<Rc<Exchange>>,
-    head: Option<Head>,
     has_events: bool,
     last_event_id: Option<String>,
     retry: Option<Duration>,
-    is_resumed: bool,
     is_overdue: bool,
 }
 
 impl Stream {
     fn new(purpose: Purpose, subject: &str, frame: Frame, exchanges: Vec<Rc<Exchange>>) -> Self {
         Self {
-            purpose,
-            subject: subject.to_owned(),
-            frame,
+            request: HttpRequest {
+                purpose,
+                subject: subject.into(),
+                frame,
+                head: None,
+                is_resumed: false,
+            },
             exchanges,
-            head: None,
             has_events: false,
             last_event_id: None,
             retry: None,
-            is_resumed: false,
             is_overdue: false,
         }
     }

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Post, Purpose, Stream};
-use crate::protocol::{Level, Revision};
-use crate::rules::{Violation, http as rules};
+use super::{Post, Stream};
+use crate::protocol::Revision;
+use crate::rules::http::{HttpEvent, Purpose};
+use crate::run_log::{Direction, Frame};
 use crate::session::Exchange;
 use crate::session::state::State;
 use crate::transport::http::{Headers, Request, SESSION_HEADER, Timing, VERSION_HEADER};
-use crate::verdict::{Direction, Frame};
 
 /// Each request takes a socket.
 const MAX_IN_FLIGHT: usize = 128;
@@ -98,12 +98,12 @@ impl State {
             let Some(post) = self.http.outbox.pop_front() else {
                 break;
             };
-            let holds_back =
-                post.stream.purpose != Purpose::Ask || post.stream.subject == "initialize";
+            let holds_back = post.stream.request.purpose != Purpose::Ask
+                || &*post.stream.request.subject == "initialize";
             self.http.gate = self.start_post(post).filter(|_| holds_back);
         }
-        let is_hopeless = self.http.failure.is_some() || self.broken.is_some();
-        if self.closing && (self.http.gate.is_none() || is_hopeless) {
+        let cannot_go_on = self.http.failure.is_some() || self.is_unreadable();
+        if self.closing && (self.http.gate.is_none() || cannot_go_on) {
             self.end_session();
         }
     }
@@ -114,7 +114,7 @@ impl State {
             return true;
         }
         let spent = self.http.streams.iter().find(|(_, stream)| {
-            stream.purpose == Purpose::Ask && stream.unanswered().next().is_none()
+            stream.request.purpose == Purpose::Ask && stream.unanswered().next().is_none()
         });
         let spent = spent.map(|(number, _)| *number);
         spent.and_then(|number| self.close_stream(number)).is_some()
@@ -124,17 +124,17 @@ impl State {
         let cancelled = self.cancelled_stream(&post.message);
         let timing = Timing {
             delay: match cancelled {
-                Some((_, stream)) if stream.head.is_none() => HEAD_START,
+                Some((_, stream)) if stream.request.head.is_none() => HEAD_START,
                 _ => Duration::ZERO,
             },
-            overdue: match post.stream.purpose {
+            overdue: match post.stream.request.purpose {
                 Purpose::Ask => None,
                 // Just short of the watchdog on the request that waits behind it, which is not to blame.
                 Purpose::Notify => Some(self.timeout.mul_f64(0.9)),
                 _ => Some(ACCEPT_TIMEOUT.min(self.timeout / 2)),
             },
         };
-        if post.stream.purpose == Purpose::Ask {
+        if post.stream.request.purpose == Purpose::Ask {
             self.http.delivered.clear();
         }
         let headers = self.headers("POST", &post.message, true);
@@ -183,8 +183,8 @@ impl State {
             delay: stream.retry.unwrap_or(DEFAULT_RETRY).max(LEAST_RETRY),
             overdue: None,
         };
-        (stream.is_resumed, stream.head) = (true, None);
-        let holds_back = stream.subject == "initialize";
+        (stream.request.is_resumed, stream.request.head) = (true, None);
+        let holds_back = &*stream.request.subject == "initialize";
         let number = self.start("GET", headers, Vec::new(), timing, stream);
         self.http.gate = self.http.gate.or(number.filter(|_| holds_back));
     }
@@ -192,13 +192,8 @@ impl State {
     fn end_session(&mut self) {
         self.http.has_ended = true;
         for stream in std::mem::take(&mut self.http.streams).into_values() {
-            if stream.is_overdue && stream.purpose == Purpose::Answer {
-                let message = format!("timeout: the POST of {} got no response", stream.subject);
-                let violation = Violation::new("no status", message).at_most(Level::Should);
-                self.violation(
-                    &rules::NOTIFICATION_STATUS,
-                    violation.showing(&stream.frame),
-                );
+            if stream.is_overdue && stream.request.purpose == Purpose::Answer {
+                self.observe_http(&stream.request, HttpEvent::StatusOverdue);
             }
         }
         let headers = self.headers("DELETE", &Value::Null, true);
@@ -219,7 +214,7 @@ impl State {
         if let Some(id) = &self.http.session_id {
             headers.set(SESSION_HEADER, id);
         }
-        let revision = self.notes.revision;
+        let revision = self.recorder.revision();
         if revision.is_modern() {
             endpoint.mirror.add_headers(message, revision, &mut headers);
         } else if self.opening.is_some() && revision >= Revision::V2025_06_18 {
@@ -231,6 +226,6 @@ impl State {
 
 fn cancels(message: &Value, stream: &Stream) -> bool {
     message["method"] == "notifications/cancelled"
-        && stream.purpose == Purpose::Ask
+        && stream.request.purpose == Purpose::Ask
         && (stream.unanswered()).any(|asked| asked.request.id == message["params"]["requestId"])
 }

@@ -121,7 +121,7 @@ impl State {
                 "check that it is built for this machine, and the interpreter on its `#!` line";
             (self.shared).fail("could not start the entry point", &stderr, fix);
         }
-        // Two copies cannot have one name or port. The run finds that out by trying again alone.
+        // Two copies cannot have one name or port. The runner finds that out by its experiment.
         let is_contention = self.alone_at != Some(self.shared.started.get())
             && ["already in use", "already allocated"]
                 .iter()

@@ -176,6 +176,9 @@ impl Containers {
                 "check that the engine is running, and the image's name; build the image or log in if need be",
             )
         })?;
+        // A launch that failed for want of the image is no failure of the engine any more.
+        self.shared.failure.take();
+        self.shared.was_refused.set(false);
         Ok(true)
     }
 

@@ -247,7 +247,7 @@ impl Definition {
         wire.observe(Traffic::Ended);
         (wire.notes.violations.into_iter())
             .filter(|(rule, violation)| {
-                rule.scope().level.min(violation.at_most) == Level::Must && is_about_shape(rule)
+                rule.scope().level.min(violation.level) == Level::Must && is_about_shape(rule)
             })
             .map(|(rule, violation)| (rule.id, violation.pointer.unwrap_or_default()))
             .collect()

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Monitor, rules};
 use crate::protocol::{Level, Revision, TransportKind, meta};
 use crate::rules::{InvalidInput, Notes, Request, Traffic};
-use crate::verdict::{Direction, Frame};
+use crate::run_log::{Direction, Frame};
 
 /// One connection, on which the test plays both sides.
 struct Wire {

@@ -3,9 +3,9 @@
 use super::{Exchange, Session, WaitError};
 use crate::protocol::Level;
 use crate::rules::{Rule, Violation};
+use crate::run_log::Frame;
 use crate::text;
 use crate::transport::Exit;
-use crate::verdict::Frame;
 
 /// What became of a request that got no reply.
 pub(crate) struct NoReply {
@@ -13,7 +13,7 @@ pub(crate) struct NoReply {
     /// Set when the evidence points at one cause.
     pub hint: Option<&'static str>,
     pub frames: Vec<Frame>,
-    /// The rule whose violation lost the reply, and the level at which that has been blamed.
+    /// The rule whose violation lost the reply, and the level of that violation.
     pub cause: Option<(&'static Rule, Level)>,
 }
 
@@ -52,9 +52,8 @@ impl Session {
         self.abandon().await;
 
         let method = &request.method;
-        self.state.borrow_mut().soften_if_straining();
         let (message, hint) = match (lost, exit) {
-            (WaitError::Broken(rule), _) => (format!("the reply to {method} cannot be read; see {}", rule.id), None),
+            (WaitError::Unreadable(rule), _) => (format!("the reply to {method} cannot be read; see {}", rule.id), None),
             (WaitError::Rejected, _) => (format!("the server could not read the request for {method}, and answered with an error that has no id"), None),
             (WaitError::Gone, _) if before.is_stopping => (format!("{method} was not answered before the server was stopped"), None),
             (WaitError::Gone, Some(exit)) => (
@@ -77,16 +76,11 @@ impl Session {
         let (message, hint) = self
             .http_loss(lost)
             .map_or((message, hint), |message| (message, None));
-        let level = if before.sent_invalid_input {
-            Level::Advice
-        } else {
-            Level::Must
-        };
-        let cause = self
-            .state
-            .borrow()
-            .broken
-            .map(|rule| (rule, rule.scope().level.min(level)));
+        let state = &mut *self.state.borrow_mut();
+        let cause = state.recorder.fatal();
+        if state.sends_edge_case_input && cause.is_none() {
+            state.recorder.note_unanswered_case();
+        }
         NoReply {
             message,
             hint,

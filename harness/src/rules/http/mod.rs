@@ -1,4 +1,10 @@
-//! The rules on Streamable HTTP. The session judges them as responses come in.
+//! The rules on Streamable HTTP.
+
+mod event;
+mod judge;
+
+pub(crate) use event::{HttpEvent, HttpRequest, Owner, Placement, Purpose};
+pub(super) use judge::HttpRules;
 
 use super::Rule;
 use crate::protocol::{Era, Level, TransportKind};

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::text;
 
 /// Enough of a frame to recognise it; a finding quotes the part at fault itself.
 const KEPT_BYTES: usize = 2048;
 
 /// Who wrote a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Direction {
     Sent,
     Received,
@@ -24,7 +27,7 @@ impl Direction {
 }
 
 /// The start of a line or body that crossed the wire. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub direction: Direction,
     pub text: Arc<str>,

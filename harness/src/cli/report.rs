@@ -1,0 +1,152 @@
+//! Deciding a run and showing the result: the end of `run` and `smoke`, and all of `report`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::args::ConfigArgs;
+use super::rerun::RerunCommand;
+use super::values::{FailOn, Format};
+use super::{github, output};
+use crate::error::{Error, Result};
+use crate::files::{self, Existing};
+use crate::report::{self, junit, terminal::Terminal};
+use crate::run_log::file::SavedRun;
+use crate::verdict::baseline::file::BaselineFile;
+use crate::verdict::{self, CheckResult, Exit, Finding, Policy, Status};
+
+#[derive(Debug, Args)]
+pub(super) struct SavedRunArgs {
+    /// A file that `run --save-run` wrote
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    #[command(flatten)]
+    report: ReportArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Reports")]
+pub(super) struct ReportArgs {
+    /// The lowest status that makes the run red
+    #[arg(long, value_enum, value_name = "STATUS", default_value_t = FailOn::Fail)]
+    fail_on: FailOn,
+    /// With json, stdout holds the report alone
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    format: Format,
+    /// Also list passes and skips, and shorten less
+    #[arg(long, short)]
+    verbose: bool,
+    /// Also write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Excuse the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Add this run's findings to the baseline, and remove its stale entries
+    #[arg(long)]
+    update_baseline: bool,
+}
+
+/// The options, checked before anything is launched.
+pub(super) struct Reporter<'a> {
+    args: &'a ReportArgs,
+    policy: Policy,
+    baseline_file: Option<BaselineFile>,
+}
+
+pub(super) fn report(args: &SavedRunArgs) -> Result<Exit> {
+    args.report.claim_outputs(Some(&args.file))?;
+    Reporter::new(&args.report)?.publish(&SavedRun::read(&args.file)?)
+}
+
+impl ReportArgs {
+    /// Checks the files that are to be written, and removes the last run's JUnit report.
+    /// This comes before all that can fail, or CI would publish that old report as this run's.
+    pub(super) fn claim_outputs(&self, saved_run: Option<&Path>) -> Result<()> {
+        let named = [
+            ("the baseline", self.baseline.as_deref()),
+            ("the saved run", saved_run),
+            ("the JUnit report", self.junit.as_deref()),
+        ];
+        let named = Vec::from_iter(
+            named
+                .iter()
+                .filter_map(|(what, path)| Some((what, (*path)?))),
+        );
+        for (index, (what, path)) in named.iter().enumerate() {
+            let is_same = |other: &Path| files::behind_links(other) == files::behind_links(path);
+            if let Some((first, _)) = named[..index].iter().find(|(_, other)| is_same(other)) {
+                return Err(Error::new(
+                    format!("{} is {first} as well as {what}", path.display()),
+                    "give each a file of its own",
+                ));
+            }
+        }
+        let Some(junit) = &self.junit else {
+            return Ok(());
+        };
+        let is_xml = |path: &Path| {
+            path.extension().is_some_and(|ending| ending == "xml")
+                || std::fs::read(path).is_ok_and(|text| text.trim_ascii_start().starts_with(b"<"))
+        };
+        files::clear_output(junit, "JUnit report", is_xml)
+    }
+}
+
+impl<'a> Reporter<'a> {
+    pub(super) fn new(args: &'a ReportArgs) -> Result<Self> {
+        if args.update_baseline && args.baseline.is_none() {
+            return Err(Error::new(
+                "there is no baseline to update",
+                "name its file with `--baseline FILE`",
+            ));
+        }
+        let open = |path| BaselineFile::open(path, args.update_baseline);
+        let (baseline_file, baseline) = args.baseline.as_deref().map(open).transpose()?.unzip();
+        let policy = Policy {
+            fail_on: match args.fail_on {
+                FailOn::Fail => Status::Fail,
+                FailOn::Warn => Status::Warn,
+                FailOn::Advice => Status::Advice,
+            },
+            baseline,
+            allows_empty_run: false,
+        };
+        Ok(Self {
+            args,
+            policy,
+            baseline_file,
+        })
+    }
+
+    pub(super) fn publish(&self, run: &SavedRun) -> Result<Exit> {
+        let decision = verdict::decide(&run.log, &self.policy);
+        if let (Some(file), Some(entries)) = (&self.baseline_file, &decision.updated_baseline) {
+            file.write(entries)?;
+        }
+        let (report, args) = (&decision.report, self.args);
+        let command = RerunCommand::new(&run.arguments, run.log.plan().is_smoke);
+        let rerun = |result: &CheckResult, finding: &Finding| command.of(result, finding);
+        let terminal = |colour, verbose| Terminal {
+            colour,
+            verbose,
+            rerun: &rerun,
+        };
+        // A closed stdout must not cost CI its other reports.
+        let printed = output::print(&match args.format {
+            Format::Json => report::json::render(report, &rerun),
+            Format::Pretty => terminal(output::wants_colour(), args.verbose).report(report),
+        });
+        github::publish(report, args.format)?;
+        if let Some(error) = decision.error {
+            return Err(error);
+        }
+        if let Some(path) = &args.junit {
+            let xml = junit::render(report, &terminal(false, false))?;
+            files::write_atomically(path, xml.as_bytes(), Existing::Replace)?;
+        }
+        printed.map(|()| decision.exit)
+    }
+}

@@ -1,0 +1,184 @@
+//! Showing one connection's events to the rules, and keeping what they find.
+
+use std::collections::HashMap;
+
+use super::content::Monitor;
+use super::http::HttpRules;
+use super::ids::IdRules;
+use super::{Event, Notes, Rule, Traffic, Violation, framing, lifetime, paging};
+use crate::protocol::{Level, Revision};
+use crate::run_log::{Frame, Observations, RuleViolation};
+use crate::verdict::level_of;
+
+/// Distinct subjects kept for one rule: enough for a fault in each of 10,000 tools.
+const MAX_SUBJECTS: usize = 20_000;
+
+/// How many violations of one rule keep their frames and stderr.
+const WITH_EVIDENCE: usize = 10;
+
+pub(crate) struct Recorder {
+    content: Monitor,
+    http: HttpRules,
+    ids: IdRules,
+    notes: Notes,
+    observations: Observations,
+    /// For each rule, the highest level at which each subject has been recorded. Repeats add nothing.
+    subjects: HashMap<&'static str, HashMap<String, Level>>,
+    /// The id of the running case.
+    pub during: Option<String>,
+    /// The harness has sent something that no server has to cope with.
+    pub sent_invalid_input: bool,
+    pub stopped_with_requests_pending: bool,
+    /// The message being shown came on a stream that is not in order with the replies.
+    pub is_out_of_order: bool,
+}
+
+/// A rule's violation at one place of a message, which a built-in case then does not report again.
+#[derive(Clone, Debug)]
+pub(crate) struct Reported {
+    pub rule: &'static Rule,
+    pub level: Level,
+    pub pointer: String,
+}
+
+impl Recorder {
+    pub(crate) fn new(notes: Notes) -> Self {
+        Self {
+            content: Monitor::default(),
+            http: HttpRules::default(),
+            ids: IdRules::default(),
+            notes,
+            observations: Observations::default(),
+            subjects: HashMap::new(),
+            during: None,
+            sent_invalid_input: false,
+            stopped_with_requests_pending: false,
+            is_out_of_order: false,
+        }
+    }
+
+    /// The revision in force, which follows a counter-offer.
+    pub(crate) fn revision(&self) -> Revision {
+        self.notes.revision
+    }
+
+    /// In another era the conversation starts anew, so what was learnt of the old one does not carry over.
+    pub(crate) fn switch_to(&mut self, revision: Revision) {
+        if revision.era() != self.notes.revision.era() {
+            self.content = Monitor::default();
+            self.notes.judged.clear();
+        }
+        self.notes.revision = revision;
+    }
+
+    /// The rule whose violation means that no further reply can be read or trusted, and the level that it has.
+    pub(crate) fn fatal(&self) -> Option<(&'static Rule, Level)> {
+        let rule = self.notes.fatal?;
+        let violation = self.in_context(rule.complete(Violation::new("", "")));
+        Some((rule, level_of(&violation)))
+    }
+
+    /// `frames` is the evidence for a violation that brings none of its own.
+    pub(crate) fn observe(
+        &mut self,
+        event: Event<'_>,
+        frames: &[Frame],
+        stderr: &dyn Fn() -> Vec<String>,
+    ) -> Vec<Reported> {
+        let notes = &mut self.notes;
+        match event {
+            Event::Traffic(traffic) => {
+                match traffic {
+                    Traffic::Listing(listing) => paging::walked(listing, notes),
+                    Traffic::SentRequest(request) if request.method == "tools/call" => {
+                        let tool = request.params["name"].as_str().map(str::to_owned);
+                        self.observations.called_tools.extend(tool);
+                    }
+                    _ => {}
+                }
+                self.content.observe(traffic, notes);
+            }
+            Event::Framing(event) => framing::observe(event, notes),
+            Event::Pairing(event) => self.ids.observe(event, frames, notes),
+            Event::Http(request, event) => self.http.observe(request, event, notes),
+            Event::Process(event) => lifetime::observe(event, notes),
+            Event::CursorRefused { method } => paging::cursor_refused(method, notes),
+        }
+        self.keep_violations(frames, stderr)
+    }
+
+    /// For the rules that only the runner or a case can judge, such as that a request was answered in time.
+    pub(crate) fn record(
+        &mut self,
+        rule: &'static Rule,
+        violation: Option<Violation>,
+        stderr: &dyn Fn() -> Vec<String>,
+    ) {
+        match violation {
+            Some(violation) => self.notes.broke(rule, violation),
+            None => self.notes.held(rule),
+        }
+        self.keep_violations(&[], stderr);
+    }
+
+    /// The running case sent edge-case input, and its reply never came.
+    pub(crate) fn note_unanswered_case(&mut self) {
+        self.observations.unanswered_case.clone_from(&self.during);
+    }
+
+    /// Hands over what has been seen since the last call.
+    pub(crate) fn take(&mut self) -> Observations {
+        self.subjects.clear();
+        let mut observations = std::mem::take(&mut self.observations);
+        (observations.checked).extend(self.notes.judged.drain().map(str::to_owned));
+        observations
+    }
+
+    fn in_context(&self, violation: Violation) -> Violation {
+        Violation {
+            during: self.during.clone(),
+            after_invalid_input: self.sent_invalid_input,
+            after_stop_with_requests_pending: self.stopped_with_requests_pending,
+            ..violation
+        }
+    }
+
+    fn keep_violations(
+        &mut self,
+        frames: &[Frame],
+        stderr: &dyn Fn() -> Vec<String>,
+    ) -> Vec<Reported> {
+        let mut reported = Vec::new();
+        for (rule, violation) in std::mem::take(&mut self.notes.violations) {
+            if rule.needs_order && self.is_out_of_order {
+                continue;
+            }
+            let mut violation = self.in_context(rule.complete(violation));
+            let level = level_of(&violation);
+            reported.extend((violation.pointer.clone()).map(|pointer| Reported {
+                rule,
+                level,
+                pointer,
+            }));
+            let subjects = self.subjects.entry(rule.id).or_default();
+            if subjects.len() >= MAX_SUBJECTS && !subjects.contains_key(&violation.subject) {
+                violation.subject = "(too many to list)".to_owned();
+            }
+            if subjects.get(&violation.subject) >= Some(&level) {
+                continue;
+            }
+            subjects.insert(violation.subject.clone(), level);
+            if subjects.len() > WITH_EVIDENCE {
+                violation.frames.clear();
+            } else {
+                violation.stderr = stderr();
+                if violation.frames.is_empty() {
+                    violation.frames = frames.to_vec();
+                }
+            }
+            let rule = rule.id.to_owned();
+            (self.observations.violations).push(RuleViolation { rule, violation });
+        }
+        reported
+    }
+}

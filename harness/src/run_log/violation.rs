@@ -1,0 +1,98 @@
+//! One way in which a server broke a rule or did not match a case.
+
+use serde::{Deserialize, Serialize};
+
+use super::Frame;
+use crate::json::Location;
+use crate::pattern::Difference;
+use crate::protocol::{Level, Requirement};
+use crate::text;
+
+/// What was seen, with its evidence. `verdict::decide` gives it a status, which makes it a finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Violation {
+    /// The tool, method or field at fault. A baseline matches on it, so it must be the same in every run.
+    pub subject: String,
+    pub message: String,
+    /// How binding the broken requirement is.
+    pub level: Level,
+    /// The likely cause and the fix.
+    pub hint: Option<String>,
+    /// The place at fault in the server's message, such as `/result/tools/0/name`.
+    pub pointer: Option<String>,
+    pub frames: Vec<Frame>,
+    pub differences: Vec<Difference>,
+    /// What the server last wrote to stderr.
+    pub stderr: Vec<String>,
+    /// The requirements that it breaks, where they are fewer than its check's.
+    pub requirements: Vec<&'static Requirement>,
+    /// Where the step that found it is written.
+    pub location: Option<Location>,
+    /// That step's number in its file, from 1, counting nested steps too.
+    pub step: Option<usize>,
+    /// The case during which a rule was broken.
+    pub during: Option<String>,
+    /// The reply that did not match was an error, or a result with `isError`.
+    pub is_error_reply: bool,
+    /// The harness had sent this process invalid input.
+    pub after_invalid_input: bool,
+    /// The harness had stopped this process while requests were waiting for their replies.
+    pub after_stop_with_requests_pending: bool,
+}
+
+impl Violation {
+    pub(crate) fn new(subject: impl AsRef<str>, message: impl AsRef<str>) -> Self {
+        Self {
+            subject: text::clip(subject.as_ref(), 300).into_owned(),
+            message: text::clip(message.as_ref(), 1000).into_owned(),
+            level: Level::Must,
+            hint: None,
+            pointer: None,
+            frames: Vec::new(),
+            differences: Vec::new(),
+            stderr: Vec::new(),
+            requirements: Vec::new(),
+            location: None,
+            step: None,
+            during: None,
+            is_error_reply: false,
+            after_invalid_input: false,
+            after_stop_with_requests_pending: false,
+        }
+    }
+
+    pub(crate) fn at(self, pointer: impl Into<String>) -> Self {
+        Self {
+            pointer: Some(pointer.into()),
+            ..self
+        }
+    }
+
+    /// Adds a frame as evidence. Without any, the frames being observed are shown.
+    pub(crate) fn showing(mut self, frame: &Frame) -> Self {
+        self.frames.push(frame.clone());
+        self
+    }
+
+    /// Adds a line to the diff.
+    pub(crate) fn differing(mut self, pointer: &str, expected: String, actual: String) -> Self {
+        (self.differences).push(Difference::new(pointer, None, expected, actual));
+        self
+    }
+
+    /// Says that this violation is less binding than others of its rule.
+    pub(crate) fn at_most(self, level: Level) -> Self {
+        Self {
+            level: self.level.min(level),
+            ..self
+        }
+    }
+
+    /// Replaces the rule's hint.
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Carrying a baseline's comments over when the file is rewritten.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{Scanner, ScannerOptions};
+
+use super::Key;
+
+/// The comments of a file, each kept with the entry that it is written at.
+#[derive(Debug, Default)]
+pub(super) struct Comments {
+    /// Before the list of entries.
+    pub header: Vec<String>,
+    /// Each entry in the file's order, with the comments above it and those at the end of its line.
+    pub entries: Vec<(Key, Vec<String>, Vec<String>)>,
+    /// After the last entry.
+    pub footer: Vec<String>,
+}
+
+impl Comments {
+    /// `list` is where the list of entries starts in `text`.
+    pub(super) fn read(text: &str, list: usize, entries: Vec<(Key, Range<usize>)>) -> Self {
+        let (keys, spans): (Vec<Key>, Vec<Range<usize>>) = entries.into_iter().unzip();
+        let mut comments = Self {
+            entries: (keys.into_iter().map(|key| (key, Vec::new(), Vec::new()))).collect(),
+            ..Self::default()
+        };
+        let mut scanner = Scanner::new(text, &ScannerOptions::default());
+        while let Ok(Some(token)) = scanner.scan() {
+            if !matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
+                continue;
+            }
+            let (start, end) = (scanner.token_start(), scanner.token_end());
+            let next = spans.partition_point(|span| span.end <= start);
+            let ends_a_line = next > 0 && !text[spans[next - 1].end..start].contains('\n');
+            let place = match next {
+                _ if start < list => &mut comments.header,
+                _ if ends_a_line => &mut comments.entries[next - 1].2,
+                _ if next < spans.len() => &mut comments.entries[next].1,
+                _ => &mut comments.footer,
+            };
+            place.push(text[start..end].to_owned());
+        }
+        comments
+    }
+
+    /// The place in the old file of each entry, by all of its key but the step, which an update may add.
+    pub(super) fn positions(&self) -> HashMap<Key, Vec<usize>> {
+        let mut positions: HashMap<Key, Vec<usize>> = HashMap::new();
+        for (position, (key, ..)) in self.entries.iter().enumerate() {
+            positions
+                .entry(without_step(key))
+                .or_default()
+                .push(position);
+        }
+        positions
+    }
+
+    pub(super) fn any_among_entries(&self) -> bool {
+        (self.entries.iter()).any(|(_, above, beside)| !above.is_empty() || !beside.is_empty())
+    }
+}
+
+pub(super) fn without_step(key: &Key) -> Key {
+    Key {
+        step: None,
+        ..key.clone()
+    }
+}

@@ -1,0 +1,238 @@
+//! All the policy between a run's log and its exit status, in order. It has no clock and does no I/O.
+//!
+//! A crash, for example, is in the log as a violation at the level `must`, put there by `steps/no_reply.rs`.
+//! [`status_of`] makes it a failure unless the harness provoked it, a baseline may excuse it, and
+//! [`exit_status`] makes the run red for any failure that remains.
+
+use std::cmp::Reverse;
+
+use super::baseline::{self, Baseline, Entries};
+use super::results::Results;
+use super::{CheckResult, Exit, Finding, Report, Status, openings};
+use crate::error::Error;
+use crate::protocol::{Level, Revision};
+use crate::rules::lifetime;
+use crate::run_log::{CheckKind, Entry, Observations, Plan, RunLog, Skip, Violation};
+use crate::text;
+
+/// What the user can change without running the server again.
+#[derive(Debug)]
+pub(crate) struct Policy {
+    /// The lowest status that makes the run red.
+    pub fail_on: Status,
+    pub baseline: Option<Baseline>,
+    /// Whether every selected check may be skipped, as when a test runner selects a single built-in case.
+    pub allows_empty_run: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            fail_on: Status::Fail,
+            baseline: None,
+            allows_empty_run: false,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Decision {
+    pub report: Report,
+    pub exit: Exit,
+    /// Why the exit status is [`Exit::SetupError`].
+    pub error: Option<Error>,
+    /// What the baseline is to hold from now on, if it was to be updated.
+    pub updated_baseline: Option<Entries>,
+}
+
+pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
+    let plan = log.plan();
+    let (entries, superseded) = split_attempts(log);
+    let mut results = Results::gather(&entries, status_of);
+    openings::judge(plan, &entries, &mut results);
+    judge_two_copies(log, superseded, &mut results);
+
+    let mut report = results.into_report(plan, policy.fail_on);
+    fail_checks_that_had_to_run(plan, &mut report);
+    let updated_baseline =
+        (policy.baseline.as_ref()).and_then(|known| baseline::apply(known, plan, &mut report));
+    for result in &mut report.results {
+        result.findings.sort_by_key(|one| Reverse(one.status));
+    }
+    report.results.sort_by_key(|one| Reverse(one.status()));
+
+    let (exit, error) = exit_status(plan, &report, policy);
+    Decision {
+        report,
+        exit,
+        error,
+        updated_baseline,
+    }
+}
+
+/// No server has to cope with invalid input, so whatever it does afterwards is advice at most.
+pub(crate) fn level_of(violation: &Violation) -> Level {
+    match violation.after_invalid_input {
+        true => Level::Advice,
+        false => violation.level,
+    }
+}
+
+/// The status of a violation by a case or, with its connection's observations, by a rule. `None` if it does not count.
+fn status_of(violation: &Violation, rule: Option<(&str, &Observations)>) -> Option<Status> {
+    let Some((rule, observations)) = rule else {
+        return Some(level_of(violation).into());
+    };
+    // What becomes of requests that are pending at shutdown is unspecified, but how the process ends is not.
+    let is_about_the_process = lifetime::RULES.iter().any(|own| own.id == rule);
+    if violation.after_stop_with_requests_pending && !is_about_the_process {
+        return None;
+    }
+    // That case has reported the missing reply. What else the input did to the server is the same fault.
+    let is_side_effect =
+        violation.during.is_some() && violation.during == observations.unanswered_case;
+    Some(match is_side_effect {
+        true => Status::Advice,
+        false => level_of(violation).into(),
+    })
+}
+
+/// The entries that count, and those of a parallel attempt that was done again.
+/// Copies that are known to disturb each other say nothing about the server as a host runs it.
+fn split_attempts(log: &RunLog) -> (Vec<&Entry>, &[Entry]) {
+    let entries = log.entries();
+    let parallel = (entries.iter()).position(|entry| matches!(entry, Entry::ParallelAttempt));
+    let serial = (entries.iter()).position(|entry| matches!(entry, Entry::SerialAttempt));
+    match (parallel, serial) {
+        (Some(start), Some(end)) if start < end => (
+            entries[..start].iter().chain(&entries[end..]).collect(),
+            &entries[start..end],
+        ),
+        _ => (entries.iter().collect(), &[]),
+    }
+}
+
+/// `process/runs-twice`, whose finding also shows what each attempt found.
+fn judge_two_copies(log: &RunLog, superseded: &[Entry], results: &mut Results) {
+    let conflict = log.entries().iter().find_map(|entry| match entry {
+        Entry::TwoCopies { conflict } => conflict.as_ref(),
+        _ => None,
+    });
+    let opened = results.opened();
+    let (Some(conflict), Some(revision)) = (conflict, opened.first()) else {
+        if results.totals.ran_concurrently {
+            (opened.iter()).for_each(|revision| results.held(*revision, &lifetime::RUNS_TWICE));
+        }
+        return;
+    };
+    let message = format!(
+        "the server works alone, but not beside another copy, so launches took turns: {}",
+        conflict.message
+    );
+    let violation = Violation {
+        message,
+        ..conflict.clone()
+    };
+    results.broke(*revision, &lifetime::RUNS_TWICE, violation);
+    if superseded.is_empty() {
+        return;
+    }
+    let mut found = Vec::new();
+    for entry in superseded {
+        let opening = match entry {
+            Entry::NotOpened(failed) if !failed.cause.is_negotiation() => Some(&failed.violation),
+            _ => None,
+        };
+        let opening = opening.map(|violation| (lifetime::OPENS.id, violation));
+        for (id, violation) in entry.violations().into_iter().chain(opening) {
+            let line = format!("{id}: {}", violation.message);
+            if violation.level == Level::Must && !found.contains(&line) {
+                found.push(line);
+            }
+        }
+    }
+    let found = match found.is_empty() {
+        true => "a launch that failed at start-up".to_owned(),
+        false => text::some_of(&found, 5),
+    };
+    results.remarks.extend([
+        format!("attempt 1, with several copies at once, found {found}"),
+        "attempt 2, with one copy at a time, gave the results above".to_owned(),
+    ]);
+}
+
+/// Green means checked: what the user asked for has either run, or fails and says what kept it from running.
+fn fail_checks_that_had_to_run(plan: &Plan, report: &mut Report) {
+    let opened = &report.server.revisions;
+    for group in (report.results).chunk_by_mut(|a, b| a.check.id == b.check.id) {
+        let is_elsewhere = |one: &CheckResult| matches!(one.skip, Some(Skip::OtherRevision(_)));
+        let has_run = |one: &CheckResult| matches!(one.skip, None | Some(Skip::AllowedByCase(_)));
+        let fits_no_revision = group.iter().all(is_elsewhere);
+        let check = group[0].check.clone();
+        // To name revisions is to deselect the cases that are for others.
+        let never_ran = check.is_required
+            && !group.iter().any(has_run)
+            && !(fits_no_revision && plan.names_revisions);
+        for result in group {
+            let Some(skip) = &result.skip else { continue };
+            let violation = if is_elsewhere(result) && !fits_no_revision {
+                continue;
+            } else if check.forbids_skip {
+                let message = format!("it has to run (`--fail-on-skip`), but was skipped: {skip}");
+                Violation::new("skipped", message)
+            } else if never_ran || was_stopped_by_a_fault(result, opened) {
+                Violation::new("skipped", format!("it did not run: {skip}"))
+                    .hint(hint_for(skip, check.kind))
+            } else {
+                continue;
+            };
+            result.findings.insert(0, Finding::about_the_run(violation));
+        }
+    }
+}
+
+/// Such a check fails in that revision whatever it did in others, since the fault may be skipped or excused.
+fn was_stopped_by_a_fault(result: &CheckResult, opened: &[Revision]) -> bool {
+    (result.check.is_required || result.check.is_users_case())
+        && result.blocker().is_some()
+        && opened.contains(&result.revision)
+}
+
+fn hint_for(skip: &Skip, kind: CheckKind) -> String {
+    match (skip, kind) {
+        (Skip::Blocked { rule }, _) => format!(
+            "fix {rule}. If that is not shown, take it out of `--skip` or the baseline to see it"
+        ),
+        (_, CheckKind::Case) => {
+            "give it what it needs, leave it out with `--skip`, or add \"optional\": true to the case"
+                .to_owned()
+        }
+        (_, CheckKind::Rule) => "give it what it needs, or leave its option out".to_owned(),
+    }
+}
+
+fn exit_status(plan: &Plan, report: &Report, policy: &Policy) -> (Exit, Option<Error>) {
+    if report.results.iter().any(|result| report.is_red(result)) {
+        return (Exit::ChecksFailed, None);
+    }
+    // A run that skipped all that it was asked for has shown nothing.
+    let has_cases = (plan.checks.iter()).any(|check| check.kind == CheckKind::Case);
+    let mut selected = report
+        .results
+        .iter()
+        .filter(|result| match result.check.kind {
+            CheckKind::Case => !plan.is_smoke,
+            CheckKind::Rule => !has_cases && result.check.is_named,
+        });
+    let example = selected.clone().next().filter(|_| {
+        !policy.allows_empty_run && selected.all(|result| result.status() == Status::Skip)
+    });
+    match example.and_then(|result| Some((&result.check.id, result.skip.as_ref()?))) {
+        Some((id, skip)) => {
+            let cause = format!("every selected check was skipped, such as {id} ({skip})");
+            let error = Error::new(cause, "`--verbose` gives each reason");
+            (Exit::SetupError, Some(error))
+        }
+        None => (Exit::Clean, None),
+    }
+}
