@@ -8,6 +8,7 @@ mod gates;
 mod github;
 mod host_config;
 mod init;
+mod lending;
 mod output;
 mod probe;
 mod record;
@@ -15,6 +16,7 @@ mod report;
 mod rerun;
 mod run;
 mod snapshot;
+mod stale;
 mod target;
 mod values;
 
@@ -58,16 +60,27 @@ fn completions(shell: clap_complete::Shell) -> String {
     String::from_utf8_lossy(&script).into_owned()
 }
 
-fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
-    let matches = Cli::command().get_matches_from(words);
-    let configured = matches
-        .subcommand()
+/// Reads the command line, with the configuration in front of it so that the command line overrides that.
+fn parse(words: &[OsString]) -> Result<Cli, Stopped> {
+    let refuse = |error: clap::Error| -> ! {
+        if error.use_stderr() {
+            stale::remove_results(words);
+        }
+        error.exit()
+    };
+    let matches =
+        (Cli::command().try_get_matches_from(words)).unwrap_or_else(|error| refuse(error));
+    let configured = (matches.subcommand())
         .map(|(name, matches)| config::options(name, matches))
-        .transpose()?;
-    // The configuration goes first, so that the command line overrides it.
+        .transpose()
+        .inspect_err(|_| stale::remove_results(words))?;
     let (head, tail) = words.split_at(words.len().min(2));
-    let text = match Cli::parse_from([head, &configured.unwrap_or_default(), tail].concat()).command
-    {
+    let words = [head, &configured.unwrap_or_default(), tail].concat();
+    Ok(Cli::try_parse_from(words).unwrap_or_else(|error| refuse(error)))
+}
+
+fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
+    let text = match parse(words)?.command {
         Command::Run(args) => return run::run(&args, &words[1..]),
         Command::Smoke(args) => return run::smoke(&args, &words[1..]),
         Command::Report(args) => return Ok(report::report(&args)?),

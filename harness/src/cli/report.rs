@@ -87,11 +87,7 @@ impl ReportArgs {
         let Some(junit) = &self.junit else {
             return Ok(());
         };
-        let is_xml = |path: &Path| {
-            path.extension().is_some_and(|ending| ending == "xml")
-                || std::fs::read(path).is_ok_and(|text| text.trim_ascii_start().starts_with(b"<"))
-        };
-        files::clear_output(junit, "JUnit report", is_xml)
+        files::clear_output(junit, "JUnit report", junit::is_in)
     }
 }
 

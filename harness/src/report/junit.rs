@@ -8,6 +8,12 @@ use crate::protocol::Revision;
 use crate::text::inert;
 use crate::verdict::{CheckResult, Report, Status};
 
+/// Whether replacing this file would lose nothing but an earlier JUnit report.
+pub(crate) fn is_in(path: &std::path::Path) -> bool {
+    std::fs::read_to_string(path)
+        .is_ok_and(|text| text.trim_start().starts_with('<') && text.contains("<testsuite"))
+}
+
 /// A test case fails just when its result makes the run red.
 pub(crate) fn render(report: &Report, plain: &Terminal<'_>) -> Result<String> {
     let mut junit = quick_junit::Report::new(env!("CARGO_PKG_NAME"));

@@ -12,6 +12,7 @@ mod hostile;
 mod hosts;
 mod http;
 mod launches;
+mod lending;
 mod mempalace;
 mod probing;
 mod real_servers;

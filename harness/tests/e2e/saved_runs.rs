@@ -98,7 +98,12 @@ fn no_other_file_is_replaced() {
 #[test]
 fn a_run_that_cannot_be_made_leaves_no_earlier_result() {
     let sandbox = Sandbox::default();
-    for mistake in ["--filter=no-such-check", "--cwd=gone"] {
+    for mistake in [
+        "--filter=no-such-check",
+        "--timeout=soon",
+        "--config=none.json",
+        "--cwd=gone",
+    ] {
         run(&sandbox, &["--junit=out.xml"]);
         assert_eq!(run(&sandbox, &["--junit=out.xml", mistake]).status, Some(2));
         let left = ["out.xml", "run.json"].map(|name| sandbox.path(name).exists());
