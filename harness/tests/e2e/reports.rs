@@ -187,3 +187,50 @@ fn a_junit_report_never_replaces_an_input() {
         "{outcome}"
     );
 }
+
+#[test]
+fn annotations_stay_within_githubs_cap_and_name_what_is_left() {
+    let errors = |missing_tools: usize, failing_cases: usize| {
+        let sandbox = Sandbox::default();
+        sandbox.write(
+            "cases/fine.json",
+            r#"{"title": "Fine", "steps": [{"call": "palace_status"}]}"#,
+        );
+        for index in 0..failing_cases {
+            let case = r#"{"title": "Absent", "steps": [{"call": "absent"}]}"#;
+            sandbox.write(&format!("cases/own{index:02}.json"), case);
+        }
+        let outcome = Outcome::of(
+            (sandbox.command(MCP_CONFORM))
+                .env("GITHUB_ACTIONS", "true")
+                .env_remove("GITHUB_WORKSPACE")
+                .args(["run", "--suite=none", "--cases=cases"])
+                .args((0..missing_tools).map(|index| format!("--expect-tool=t{index}")))
+                .args(sandbox.tampered(json!([]))),
+        );
+        let lines = outcome
+            .stdout
+            .lines()
+            .filter(|line| line.starts_with("::error"));
+        Vec::from_iter(lines.map(str::to_owned))
+    };
+    let each = errors(9, 1);
+    assert_eq!(each.len(), 10, "{each:#?}");
+    assert!(
+        each[8].contains("`t8` is missing") && each[9].contains("file=cases/own00.json"),
+        "{each:#?}"
+    );
+
+    let shared = errors(9, 9);
+    assert_eq!(shared.len(), 10, "{shared:#?}");
+    assert!(
+        shared[0].contains("`t4` is missing") && shared[0].ends_with("and 4 more"),
+        "{shared:#?}"
+    );
+
+    let capped = errors(9, 10);
+    assert_eq!(
+        capped[9..],
+        ["::error title=2 more checks::The log and the job summary have `own08`, `own09`"]
+    );
+}
