@@ -38,5 +38,5 @@ mod verdict;
 
 pub use case::Suite;
 pub use gate::Host;
-pub use libtest::Harness;
+pub use libtest::{FailOn, Harness};
 pub use protocol::Revision;

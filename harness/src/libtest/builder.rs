@@ -15,7 +15,7 @@ use crate::protocol::Revision;
 use crate::session::Limits;
 use crate::settings::{Mode, RevisionChoice, Settings};
 use crate::transport::Image;
-use crate::verdict::Stopped;
+use crate::verdict::{Status, Stopped};
 
 /// Runs the core suite and your own cases as the trials of a test target that has `harness = false`.
 ///
@@ -35,8 +35,21 @@ use crate::verdict::Stopped;
 pub struct Harness {
     settings: Settings,
     baseline: Option<PathBuf>,
+    fail_on: Status,
     /// The first bad option, which `run` reports.
     error: Option<Error>,
+}
+
+/// The lowest status of a finding that fails its trial.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailOn {
+    /// A broken MUST, or an expectation that is not met
+    Fail,
+    /// Also a broken SHOULD
+    Warn,
+    /// Also advice
+    Advice,
 }
 
 impl Harness {
@@ -47,6 +60,7 @@ impl Harness {
         Self {
             settings,
             baseline: None,
+            fail_on: Status::Fail,
             error: None,
         }
     }
@@ -148,6 +162,16 @@ impl Harness {
     /// Fails the checks whose id matches if they are skipped.
     pub fn fail_on_skip(self, glob: impl Into<String>) -> Self {
         self.with(|settings| settings.fail_on_skip.push(glob.into()))
+    }
+
+    /// Makes lesser findings fail their trial too. The default is [`FailOn::Fail`].
+    pub fn fail_on(mut self, lowest: FailOn) -> Self {
+        self.fail_on = match lowest {
+            FailOn::Fail => Status::Fail,
+            FailOn::Warn => Status::Warn,
+            FailOn::Advice => Status::Advice,
+        };
+        self
     }
 
     /// Excuses the findings that this file lists. `mcp-conform run --update-baseline` writes it.
@@ -284,7 +308,7 @@ impl Harness {
     #[must_use = "return it from `main`, or failures are lost"]
     pub fn run(self) -> ExitCode {
         let outcome = self.error.map_or_else(
-            || trials::run(&self.settings, self.baseline.as_deref()),
+            || trials::run(&self.settings, self.baseline.as_deref(), self.fail_on),
             |error| Err(Stopped::Error(error)),
         );
         outcome.unwrap_or_else(|stopped| {

@@ -1,6 +1,7 @@
 //! The `cargo test` front.
 
+mod arguments;
 mod builder;
 mod trials;
 
-pub use builder::Harness;
+pub use builder::{FailOn, Harness};

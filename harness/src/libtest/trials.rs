@@ -6,8 +6,10 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use clap::Parser;
+use libtest_mimic::{Completion, Failed, Trial};
 
+use super::arguments::TestArgs;
 use crate::error::Error;
 use crate::plan::Selection;
 use crate::report::terminal::Terminal;
@@ -23,8 +25,12 @@ fn trial_name(id: &str) -> String {
     id.replace('/', "::")
 }
 
-pub(super) fn run(settings: &Settings, baseline: Option<&Path>) -> Result<ExitCode, Stopped> {
-    let arguments = Arguments::from_args();
+pub(super) fn run(
+    settings: &Settings,
+    baseline: Option<&Path>,
+    fail_on: Status,
+) -> Result<ExitCode, Stopped> {
+    let arguments = TestArgs::parse();
     let mut selection = Selection::new(settings)?;
     let mut names = vec![WIRE_RULES.to_owned()];
     names.extend((!settings.gates.requested().is_empty()).then(|| EXPECTATIONS.to_owned()));
@@ -40,14 +46,8 @@ pub(super) fn run(settings: &Settings, baseline: Option<&Path>) -> Result<ExitCo
     }
     names.extend(selection.cases.iter().map(|case| trial_name(&case.id)));
 
-    let is_selected = |name: &&String| {
-        let trial = Trial::test(*name, || Ok(()));
-        !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial)
-    };
-    let selected: Vec<&str> = names
-        .iter()
-        .filter(is_selected)
-        .map(String::as_str)
+    let selected: Vec<&str> = (names.iter().map(String::as_str))
+        .filter(|name| arguments.runs(name))
         .collect();
     let mut outcomes = HashMap::new();
     if !selected.is_empty() {
@@ -61,8 +61,8 @@ pub(super) fn run(settings: &Settings, baseline: Option<&Path>) -> Result<ExitCo
         let baseline = baseline.map(|path| BaselineFile::open(path, false));
         let policy = Policy {
             baseline: baseline.transpose()?.map(|(_, baseline)| baseline),
+            fail_on,
             allows_empty_run: true,
-            ..Policy::default()
         };
         let decision = verdict::decide(&run_in_turn(settings, &selection)?, &policy);
         outcomes = as_trials(&decision.report, &selected);
@@ -73,7 +73,7 @@ pub(super) fn run(settings: &Settings, baseline: Option<&Path>) -> Result<ExitCo
             .unwrap_or_else(|| Ok(Completion::ignored_with("it saw nothing to judge")));
         Trial::ignorable_test(name, move || outcome)
     });
-    Ok(libtest_mimic::run(&arguments, trials.collect()).exit_code())
+    Ok(libtest_mimic::run(&arguments.for_printing(&names), trials.collect()).exit_code())
 }
 
 fn narrow(selection: &mut Selection, selected: &[&str]) {

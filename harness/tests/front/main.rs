@@ -7,7 +7,7 @@ mod support;
 use std::process::{Command, ExitCode, Stdio};
 
 use libtest_mimic::{Arguments, Trial};
-use mcp_conform::{Harness, Host, Revision};
+use mcp_conform::{FailOn, Harness, Host, Revision};
 use serde_json::{Value, json};
 use support::{Outcome, Sandbox};
 
@@ -16,6 +16,7 @@ const SERVER: &str = "ADOPTER_SERVER";
 const JOBS: &str = "ADOPTER_JOBS";
 const CONTRACT: &str = "ADOPTER_CONTRACT";
 const BASELINE: &str = "ADOPTER_BASELINE";
+const FAIL_ON_WARN: &str = "ADOPTER_FAIL_ON_WARN";
 /// Each of these chooses another kind of target.
 const URL: &str = "ADOPTER_URL";
 const ENGINE: &str = "ADOPTER_ENGINE";
@@ -42,6 +43,10 @@ const TESTS: &[(&str, fn())] = &[
         "a_contract_and_a_host_are_expectations",
         a_contract_and_a_host_are_expectations,
     ),
+    (
+        "all_of_libtests_flags_are_accepted",
+        all_of_libtests_flags_are_accepted,
+    ),
     ("a_bad_case_file_exits_2", a_bad_case_file_exits_2),
     (
         "a_baseline_excuses_and_transcripts_are_kept",
@@ -65,6 +70,9 @@ fn main() -> ExitCode {
         }
         if let Ok(file) = std::env::var(CONTRACT) {
             harness = harness.contract(file).host(Host::Claude);
+        }
+        if std::env::var_os(FAIL_ON_WARN).is_some() {
+            harness = harness.fail_on(FailOn::Warn);
         }
         return harness
             .revisions([Revision::V2025_11_25])
@@ -193,14 +201,50 @@ fn a_missing_tool_fails_even_when_filtered_out() {
 }
 
 fn a_warning_is_printed_and_fails_nothing() {
-    let outcome = Adopter::new(
+    let adopter = Adopter::new(
         json!([{"on": "request", "request": {"params": {"name": "mcp_conform_no_such_prompt"}}, "do": [{"error": -32603}]}]),
-    )
-    .run(&["prompts::unknown"]);
+    );
+    let outcome = adopter.run(&["prompts::unknown"]);
     assert!(
         outcome.status == Some(0) && outcome.stderr.contains("WARN core/prompts/unknown"),
         "{outcome}"
     );
+    let strict = Outcome::of(
+        adopter
+            .command(&["prompts::unknown"])
+            .env(FAIL_ON_WARN, "1"),
+    );
+    assert_eq!(
+        failed_trials(&strict),
+        ["core::prompts::unknown"],
+        "{strict}"
+    );
+}
+
+fn all_of_libtests_flags_are_accepted() {
+    let adopter = Adopter::new(json!([]));
+    let flags = "--no-capture --nocapture --show-output --include-ignored --exclude-should-panic --fail-fast \
+        --force-run-in-process -Z unstable-options --report-time --ensure-time --shuffle --shuffle-seed 7 \
+        --test --bench --test-threads 1 --color never -q --format junit";
+    for (words, summary) in [
+        (
+            format!("own::status {flags} lifecycle::ping"),
+            "ok. 2 passed; 0 failed; 0 ignored",
+        ),
+        (
+            "--exact own::status expectations own --skip expectations".into(),
+            "ok. 1 passed; 0 failed; 0 ignored",
+        ),
+        ("--ignored".into(), "ok. 0 passed; 0 failed; 0 ignored"),
+    ] {
+        let outcome = adopter.run(&Vec::from_iter(words.split_whitespace()));
+        assert!(
+            outcome.status == Some(0) && outcome.stdout.contains(summary),
+            "{outcome}"
+        );
+    }
+    let listed = adopter.run(&["--list", "own::", "wire"]);
+    assert_eq!(listed.stdout, "wire-rules: test\nown::status: test\n");
 }
 
 fn a_contract_and_a_host_are_expectations() {
