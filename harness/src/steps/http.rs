@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use http::HeaderMap;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -16,7 +17,9 @@ use crate::rules::Violation;
 use crate::rules::http::SERVES_THE_RUN;
 use crate::run_log::{Direction, Frame, Skip};
 use crate::text;
-use crate::transport::http::{Client, Failure, Head, Headers, Piece, Request, SESSION_HEADER, Url};
+use crate::transport::http::{
+    Client, Failure, Head, JSON, Piece, Request, SESSION_HEADER, Url, set_header,
+};
 
 /// How long a stream is read that no reply will end.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -42,7 +45,7 @@ impl<'a> CaseRun<'a> {
         let request = self.http_request(step, &scope.variables, place).await?;
         let (url, subject) = (
             request.url.clone(),
-            format!("{} {}", request.method, request.url.path),
+            format!("{} {}", request.method, request.url.path()),
         );
         let has_session = request.headers.get(SESSION_HEADER).is_some();
         let mut frames = vec![sent_frame(&request)];
@@ -113,29 +116,32 @@ impl<'a> CaseRun<'a> {
                 )
             }
             None => {
-                let url = Client::parse_url(&address).map_err(|why| format!("bad URL: {why}"))?;
-                (url, Headers::default())
+                let url = Url::parse(&address).map_err(|why| format!("bad URL: {why}"))?;
+                (url, HeaderMap::new())
             }
         };
         let body = match body {
             None => Vec::new(),
             Some(Value::String(text)) => text.into_bytes(),
             Some(value) => {
-                headers.set("content-type", "application/json");
+                set_header(&mut headers, "content-type", JSON).map_err(str::to_owned)?;
                 value.to_string().into_bytes()
             }
         };
         if let Some(own) = &step.headers {
             for (name, value) in own.render(variables)?.as_object().into_iter().flatten() {
                 match value {
-                    Value::Null => headers.remove(name),
-                    Value::String(text) => headers.set(name, text),
-                    other => headers.set(name, other.to_string()),
+                    Value::Null => Ok(drop(headers.remove(name))),
+                    Value::String(text) => set_header(&mut headers, name, text),
+                    other => set_header(&mut headers, name, &other.to_string()),
                 }
+                .map_err(|why| format!("the header `{name}` {why}"))?;
             }
         }
         Ok(Request {
             lower_case: step.lower_case,
+            // A request to the server's own URL goes where its session's requests go.
+            follows_redirects: step.on.is_some() && address.is_empty(),
             ..Request::new(&method, &url, headers, body)
         })
     }
@@ -152,13 +158,14 @@ async fn aim(server: &Server, address: &str) -> Flow<Url> {
 /// Shows only the headers that can hold no secret.
 fn sent_frame(request: &Request) -> Frame {
     let shown = request.headers.iter().filter_map(|(name, value)| {
+        let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
         let is_plain = name == "origin" || name.starts_with("mcp-") && name != SESSION_HEADER;
         is_plain.then(|| format!(" [{name}: {value}]"))
     });
     let text = format!(
         "{} {}{} {}",
         request.method,
-        request.url.path,
+        request.url.path(),
         shown.collect::<String>(),
         String::from_utf8_lossy(&request.body)
     );
@@ -239,9 +246,9 @@ impl Response {
 
     /// What `expect` is matched with.
     fn view(self, url: &Url, has_session: bool) -> Value {
-        let headers = self.head.headers.iter();
+        let headers = self.head.headers.keys();
         let headers: Map<_, _> = headers
-            .map(|(name, value)| (name.to_owned(), value.into()))
+            .map(|name| (name.to_string(), self.head.header(name.as_str()).into()))
             .collect();
         json!({
             "status": self.head.status,
@@ -250,8 +257,8 @@ impl Response {
             "events": self.events,
             "reply": self.reply,
             "ended": self.ended,
-            "challenge": challenge(self.head.headers.get("www-authenticate").unwrap_or_default()),
-            "url": {"path": url.path, "trimmed": url.path.trim_end_matches('/'), "loopback": url.is_loopback()},
+            "challenge": challenge(&self.head.header("www-authenticate").unwrap_or_default()),
+            "url": {"path": url.path(), "trimmed": url.path().trim_end_matches('/'), "loopback": self.head.is_from_loopback},
             "session": has_session,
         })
     }

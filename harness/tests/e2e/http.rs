@@ -1,7 +1,7 @@
 //! Servers at a URL. Every server here is started by the test, on loopback.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
@@ -129,17 +129,133 @@ fn a_closed_port_and_a_tls_failure_are_named() {
     let closed = Sandbox::default().run_json(&NO_OPTIONS, &["--url", &url(free_port())]);
     assert_not_run(&closed, "cannot connect");
 
-    let plain = TcpListener::bind("127.0.0.1:0").unwrap();
-    let secure = format!("https://{}/mcp", plain.local_addr().unwrap());
+    let plain = answering(b"HTTP/1.1 400 Bad Request\r\n\r\n");
+    let run = |url: String| Sandbox::default().run_json(&NO_OPTIONS, &["--url", &url]);
+    assert_not_run(&run(format!("https://{plain}/mcp")), "TLS failed");
+    let tls_alert = answering(b"\x15\x03\x03\x00\x02\x02\x32");
+    assert_not_run(&run(format!("http://{tls_alert}/mcp")), "write https://");
+}
+
+/// The address of a port that gives these bytes to every client.
+fn answering(bytes: &'static [u8]) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
-        for mut client in plain.incoming().flatten() {
+        for mut client in listener.incoming().flatten() {
             let _ = BufReader::new(&client).fill_buf().map(drop);
-            let _ = client.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
+            let _ = client.write_all(bytes);
         }
     });
-    assert_not_run(
-        &Sandbox::default().run_json(&NO_OPTIONS, &["--url", &secure]),
-        "TLS failed",
+    address
+}
+
+#[test]
+fn an_unasked_compression_and_a_relative_redirect_are_named() {
+    for (response, says) in [
+        (
+            json!({"headers": {"content-encoding": "gzip"}, "body": {}}),
+            "compressed with gzip",
+        ),
+        (
+            json!({"headers": {"content-encoding": "br"}, "events": [], "stall": true}),
+            "compressed with br",
+        ),
+        (
+            json!({"status": 302, "headers": {"location": "v2/mcp"}}),
+            "redirects to http://127.0.0.1:",
+        ),
+        (
+            json!({"status": 307, "headers": {"location": "/mcp"}}),
+            "only a few redirects",
+        ),
+    ] {
+        assert_not_run(
+            &intercepted(&[], json!([{"when": {}, "instead": response}])),
+            says,
+        );
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_foreign_origin_is_judged_under_every_name_of_loopback() {
+    // Each name leads to the proxy, which listens on 127.0.0.1 alone.
+    for name in ["0.0.0.0", "0x7f.1"] {
+        let sandbox = Sandbox::default();
+        let fault = json!({"http": [{"when": {}, "ask": {"/headers/origin": null, "/headers/host": "localhost"}}]});
+        let mut target = proxied_target(&sandbox.write("fault.json", fault.to_string()), "/mcp");
+        target[1] = target[1].replace("127.0.0.1", name);
+        let outcome = sandbox.run_json(&["--filter=core/http/origin"], &target);
+        assert_eq!(
+            outcome.report().ids("fail"),
+            ["core/http/origin"],
+            "{name}: {outcome}"
+        );
+    }
+}
+
+#[test]
+fn no_connection_is_offered_for_reuse() {
+    let refusal = json!([{"when": {"headers": {"connection": {"$$not": "close"}}}, "instead": {"status": 403}}]);
+    let outcome = intercepted(&["--quick"], refusal);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}
+
+/// Pings a server that answers with `stream` and closes it, and gives `resumed` to a GET that resumes from the id `a`.
+fn resume(stream: &str, resumed: Value) -> Outcome {
+    let closed = json!({"headers": {"content-type": "text/event-stream"}, "body": stream});
+    let intercepts = json!([
+        {"when": {"body": {"id": "x"}}, "instead": closed},
+        {"when": {"headers": {"last-event-id": "a"}}, "instead": resumed},
+    ]);
+    run_case(json!([{"request": "ping", "id": "x"}]), &[], intercepts)
+}
+
+#[test]
+fn a_stream_is_resumed_as_the_html_standard_says() {
+    let reply = json!({"events": [{"data": {"jsonrpc": "2.0", "id": "x", "result": {}}}]});
+    let outcome = resume("id: a\ndata:\n\nretry: 20\n", reply.clone());
+    let passed =
+        ["mine", "http/retry-before-close"].map(|id| outcome.report().ids("pass").contains(&id));
+    assert_eq!(passed, [true; 2], "{outcome}");
+
+    let outcome = resume("id: a\ndata:\n\nid:\nretry: 20\n\n", reply);
+    assert!(
+        outcome
+            .report()
+            .ids("warn")
+            .contains(&"http/stream-carries-response"),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn an_expired_session_and_an_overload_are_advice() {
+    let overload = |headers: Value| {
+        let intercepts = json!([{"when": {"body": {"id": "x"}}, "instead": {"status": 503, "headers": headers}}]);
+        run_case(json!([{"request": "ping", "id": "x"}]), &[], intercepts)
+    };
+    for outcome in [
+        resume("id: a\nretry: 20\ndata:\n\n", json!({"status": 404})),
+        overload(json!({"retry-after": "1"})),
+    ] {
+        let report = outcome.report();
+        assert_eq!(
+            report.of("http/serves-the-run")[0].status,
+            "advice",
+            "{outcome}"
+        );
+        assert!(
+            report.ids("fail").iter().all(|id| *id == "mine"),
+            "{outcome}"
+        );
+    }
+    // A gateway also says this of a server that the request has crashed.
+    assert!(
+        overload(json!({}))
+            .report()
+            .ids("fail")
+            .contains(&"http/request-content-type")
     );
 }
 

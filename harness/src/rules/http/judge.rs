@@ -148,15 +148,16 @@ impl<'a> Judge<'a> {
 
     fn reply_head(&mut self, head: &Head, is_after_result: bool) {
         let is_initialize = &*self.request.subject == "initialize";
-        if let Some(id) = head.headers.get(SESSION_HEADER).filter(|_| is_initialize) {
+        if let Some(id) = head.header(SESSION_HEADER).filter(|_| is_initialize) {
             let odd = id.chars().find(|c| !c.is_ascii_graphic());
             self.check(&SESSION_ID_VISIBLE, odd.is_none(), || {
                 format!("gave a session id that holds {:?}", odd.unwrap_or_default())
             });
-            // Bytes that are no text cannot be sent back.
-            if id.contains(char::REPLACEMENT_CHARACTER) {
-                self.notes.make_fatal(&SESSION_ID_VISIBLE);
-            }
+        }
+        if head.was_redirected {
+            let fault = "was answered only after a redirect, which some hosts do not follow";
+            let violation = self.violation(fault).at_most(Level::Advice);
+            self.notes.broke(&SINGLE_ENDPOINT, violation);
         }
         if is_after_result {
             self.notes.held(&SINGLE_ENDPOINT);
@@ -164,7 +165,7 @@ impl<'a> Judge<'a> {
         }
         if head.is_event_stream() {
             self.notes.held(&REQUEST_CONTENT_TYPE);
-            let buffering = head.headers.get("x-accel-buffering").unwrap_or_default();
+            let buffering = head.header("x-accel-buffering").unwrap_or_default();
             let is_off = buffering.eq_ignore_ascii_case("no");
             self.check(&NO_PROXY_BUFFERING, is_off, || {
                 "got a stream without `X-Accel-Buffering: no`".to_owned()

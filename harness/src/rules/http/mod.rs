@@ -35,8 +35,8 @@ pub(crate) const RULES: &[&Rule] = &[
 
 pub(crate) static SINGLE_ENDPOINT: Rule = Rule::specified(
     "http/single-endpoint",
-    "Every request is served at the URL that the first one was",
-    "serve all MCP traffic at one path, without redirects",
+    "Every request is served at the given URL",
+    "serve all MCP traffic at one path, and publish that path; clients follow at most a 307 or 308 within the origin",
 );
 
 pub(crate) static NOTIFICATION_STATUS: Rule = Rule::specified(

@@ -11,6 +11,7 @@ use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
+use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use super::state::State;
@@ -18,11 +19,11 @@ use super::{Exchange, Session, WaitError};
 use crate::rules::http::{HttpRequest, Purpose};
 use crate::run_log::Frame;
 use crate::transport::Link;
-use crate::transport::http::{Endpoint, Headers, HttpLink};
+use crate::transport::http::{Endpoint, HttpLink};
 
 #[derive(Default)]
 pub(super) struct Http {
-    session_id: Option<String>,
+    session_id: Option<HeaderValue>,
     /// What waits for its turn.
     outbox: VecDeque<Post>,
     /// The stream that holds the outbox back.
@@ -52,7 +53,7 @@ struct Stream {
     request: HttpRequest,
     exchanges: Vec<Rc<Exchange>>,
     has_events: bool,
-    last_event_id: Option<String>,
+    last_event_id: Option<HeaderValue>,
     retry: Option<Duration>,
     is_overdue: bool,
 }
@@ -122,7 +123,7 @@ impl Session {
         message: &Value,
         credentials: bool,
         time_limit: Duration,
-    ) -> Result<Headers, WaitError> {
+    ) -> Result<HeaderMap, WaitError> {
         let is_settled = || self.state.borrow().http.gate.is_none().then_some(());
         self.until(time_limit, is_settled).await?;
         let state = &mut *self.state.borrow_mut();

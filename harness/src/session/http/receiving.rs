@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use http::HeaderValue;
 use serde_json::{Value, json};
 
 use super::Stream;
@@ -74,7 +75,8 @@ impl State {
         let request = self.http.streams[&number].request.clone();
         let is_stream = head.is_success() && head.is_event_stream();
         let is_throttled = matches!(head.status, 401 | 429)
-            || (head.status == 403 && head.headers.get("www-authenticate").is_some());
+            || (head.status == 403 && head.headers.contains_key("www-authenticate"))
+            || (head.status == 503 && head.headers.contains_key("retry-after"));
         // `claimed` says that an earlier session has been opened.
         let is_full = head.status == 503 && self.claimed && !self.has_given_result;
         let is_turned_away = is_full || (is_throttled && (self.has_given_result || self.claimed));
@@ -89,6 +91,9 @@ impl State {
                     self.close_stream(number);
                 }
             }
+            Purpose::Ask if request.is_resumed && self.ends_the_session(head, &[]) => {
+                self.close_with(number, HttpEvent::SessionEnded)
+            }
             Purpose::Ask if request.is_resumed && !is_stream => {
                 self.close_stream(number);
                 self.lose(&request, &format!("resuming its stream got {head}"));
@@ -96,7 +101,7 @@ impl State {
             Purpose::Ask if !request.is_resumed && head.is_success() => {
                 let id = head.headers.get(SESSION_HEADER);
                 if let Some(id) = id.filter(|_| &*request.subject == "initialize") {
-                    self.http.session_id = Some(id.to_owned());
+                    self.http.session_id = Some(id.clone());
                 }
                 let is_after_result = self.has_given_result;
                 self.observe_http(&request, HttpEvent::ReplyHead { is_after_result });
@@ -196,7 +201,10 @@ impl State {
         };
         let id = event.id.clone().filter(|id| !id.is_empty());
         stream.retry = event.retry.or(stream.retry);
-        stream.last_event_id = id.clone().or(stream.last_event_id.take());
+        // An empty id clears the last one, and one that no header can carry is of no use either.
+        if event.id.is_some() {
+            stream.last_event_id = id.as_ref().and_then(|id| HeaderValue::try_from(id).ok());
+        }
         if id.is_none() && event.data.is_none() {
             return;
         }
@@ -230,7 +238,10 @@ impl State {
             (_, Some(overlong @ Failure::Overlong(_))) => {
                 self.observe_http(request, HttpEvent::Overlong(overlong));
             }
-            (_, Some(endless @ Failure::Endless(_))) => self.lose(request, &endless.to_string()),
+            (_, Some(unreadable @ Failure::Endless(_)))
+            | (Purpose::Ask | Purpose::Invalid, Some(unreadable @ Failure::Compressed(_))) => {
+                self.lose(request, &unreadable.to_string())
+            }
             (Purpose::Listen, _) if was_stream && !self.http.is_disturbed && !self.closing => {
                 if !request.is_resumed && !stream.has_events && stream.retry.is_none() {
                     self.observe_http(request, HttpEvent::ListenEndedEmpty);
@@ -238,9 +249,10 @@ impl State {
                 self.resume(stream);
             }
             // A server that cannot be reached at all shows as that at the next request.
-            (Purpose::Notify | Purpose::Answer, Some(broken @ Failure::Broken(_)))
-                if head.is_none() =>
-            {
+            (
+                Purpose::Notify | Purpose::Answer,
+                Some(broken @ (Failure::Broken(_) | Failure::NotHttp(_))),
+            ) if head.is_none() => {
                 self.observe_http(request, HttpEvent::NoStatus(broken));
             }
             (Purpose::Ask, _) if is_pending && was_stream => self.take_early_close(stream),

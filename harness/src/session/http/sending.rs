@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use super::{Post, Stream};
@@ -11,7 +12,7 @@ use crate::rules::http::{HttpEvent, Purpose};
 use crate::run_log::{Direction, Frame};
 use crate::session::Exchange;
 use crate::session::state::State;
-use crate::transport::http::{Headers, Request, SESSION_HEADER, Timing, VERSION_HEADER};
+use crate::transport::http::{Request, SESSION_HEADER, Timing, VERSION_HEADER};
 
 /// Each request takes a socket.
 const MAX_IN_FLIGHT: usize = 128;
@@ -144,7 +145,7 @@ impl State {
     fn start(
         &mut self,
         method: &str,
-        headers: Headers,
+        headers: HeaderMap,
         body: Vec<u8>,
         timing: Timing,
         stream: Stream,
@@ -177,7 +178,7 @@ impl State {
     pub(super) fn resume(&mut self, mut stream: Stream) {
         let mut headers = self.headers("GET", &Value::Null, true);
         if let Some(id) = &stream.last_event_id {
-            headers.set("last-event-id", id);
+            headers.insert("last-event-id", id.clone());
         }
         let timing = Timing {
             delay: stream.retry.unwrap_or(DEFAULT_RETRY).max(LEAST_RETRY),
@@ -203,22 +204,22 @@ impl State {
         }
     }
 
-    pub(super) fn headers(&self, method: &str, message: &Value, credentials: bool) -> Headers {
+    pub(super) fn headers(&self, method: &str, message: &Value, credentials: bool) -> HeaderMap {
         let Some(endpoint) = self.endpoint() else {
-            return Headers::default();
+            return HeaderMap::default();
         };
         let mut headers = endpoint.headers(method, credentials);
         if message["method"] == "initialize" {
             return headers;
         }
         if let Some(id) = &self.http.session_id {
-            headers.set(SESSION_HEADER, id);
+            headers.insert(SESSION_HEADER, id.clone());
         }
         let revision = self.recorder.revision();
         if revision.is_modern() {
             endpoint.mirror.add_headers(message, revision, &mut headers);
         } else if self.opening.is_some() && revision >= Revision::V2025_06_18 {
-            headers.set(VERSION_HEADER, revision.as_str());
+            headers.insert(VERSION_HEADER, HeaderValue::from_static(revision.as_str()));
         }
         headers
     }

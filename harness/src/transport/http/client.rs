@@ -3,25 +3,28 @@
 use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::error::Error;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
+use http::HeaderValue;
+use http::header::{ACCEPT_ENCODING, CONNECTION};
 use http_body_util::{BodyExt, Full};
-use hyper::Uri;
 use hyper::body::Incoming;
-use hyper::header::{HeaderName, HeaderValue};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::{HttpConnector, HttpInfo};
 use hyper_util::rt::TokioExecutor;
 
 use super::sessions::OpenSessions;
 use super::sse::SseParser;
-use super::{Failure, Head, Headers, Piece, Request, Url};
+use super::{Failure, Head, Piece, Request, Url};
 use crate::transport::lines::ENDLESS_FACTOR;
 
 const MAX_HEADERS: usize = 1000;
+const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long the end of a run waits for the sessions that are still open to be ended.
@@ -44,6 +47,8 @@ pub(crate) struct Body {
     /// The latest bytes of a stream, in which the end of an overlong event is looked for.
     latest: Bytes,
     ready: VecDeque<Piece>,
+    /// What ends the body once all that is ready has been taken.
+    failure: Option<Failure>,
 }
 
 impl Client {
@@ -55,47 +60,32 @@ impl Client {
         }
     }
 
-    pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
-        let uri: Uri = text.parse().map_err(|error| format!("{error}"))?;
-        let (is_secure, authority) = match (uri.scheme_str(), uri.authority()) {
-            (Some("http"), Some(authority)) => (false, authority),
-            (Some("https"), Some(authority)) => (true, authority),
-            _ => return Err("it has to start with http:// or https://".to_owned()),
-        };
-        if authority.as_str().contains('@') {
-            return Err("credentials belong in a header".to_owned());
-        }
-        let port = match authority.port_u16() {
-            Some(port @ 1..) => port,
-            None if authority.as_str() == authority.host() => [80, 443][usize::from(is_secure)],
-            _ => return Err("the port has to be from 1 to 65535".to_owned()),
-        };
-        if authority.host().is_empty() {
-            return Err("it names no host".to_owned());
-        }
-        Ok(Url {
-            is_secure,
-            host: authority.host().to_ascii_lowercase(),
-            port,
-            path: uri.path().to_owned(),
-            query: (uri.query().map(|query| format!("?{query}"))).unwrap_or_default(),
-        })
-    }
-
     pub(crate) async fn can_connect(url: &Url) -> bool {
         tokio::net::TcpStream::connect(url.address()).await.is_ok()
     }
 
     pub(crate) async fn send(&self, mut request: Request) -> Result<(Head, Body), Failure> {
+        let (mut head, mut body) = self.send_once(&request).await?;
+        for _ in 0..MAX_REDIRECTS {
+            let Some(url) = redirect(&request, &head) else {
+                break;
+            };
+            request.url = url;
+            (head, body) = self.send_once(&request).await?;
+            head.was_redirected = true;
+        }
+        self.sessions.observe(&request, &head);
+        Ok((head, body))
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<(Head, Body), Failure> {
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder
             .pool_max_idle_per_host(0)
             .http1_max_headers(MAX_HEADERS)
             .http1_title_case_headers(!request.lower_case);
-        let is_secure = request.url.is_secure;
-        let outgoing =
-            convert(&mut request).map_err(|error| Failure::Unsendable(error.to_string()))?;
-        let response = if is_secure {
+        let outgoing = convert(request).map_err(|error| Failure::Unsendable(error.to_string()))?;
+        let response = if request.url.is_secure() {
             let connector = self.secure.get_or_init(secure_connector).clone();
             builder
                 .build(connector.map_err(Failure::Tls)?)
@@ -104,25 +94,32 @@ impl Client {
             builder.build(plain_connector()).request(outgoing)
         };
         let (parts, incoming) = response.await.map_err(classify)?.into_parts();
-        let mut head = Head {
+        let peer = parts
+            .extensions
+            .get::<HttpInfo>()
+            .map(HttpInfo::remote_addr);
+        let head = Head {
             status: parts.status.as_u16(),
-            headers: Headers::default(),
+            headers: parts.headers,
+            is_from_loopback: peer.is_some_and(|peer| is_loopback(peer.ip())),
+            was_redirected: false,
         };
-        for name in parts.headers.keys() {
-            let values = parts.headers.get_all(name).iter();
-            let values: Vec<_> = values
-                .map(|value| String::from_utf8_lossy(value.as_bytes()))
-                .collect();
-            head.headers.set(name.as_str(), values.join(", "));
-        }
-        self.sessions.observe(&request, &head);
+        let wants_plain =
+            (request.headers.get(ACCEPT_ENCODING)).is_some_and(|value| value == "identity");
+        let coding = head.header("content-encoding").filter(|coding| {
+            // Clients ignore a name that they do not know, such as a misplaced `utf-8`.
+            wants_plain
+                && ["gzip", "x-gzip", "deflate", "br", "zstd"]
+                    .contains(&&*coding.to_ascii_lowercase())
+        });
         let body = Body {
-            incoming: Some(incoming),
+            incoming: coding.is_none().then_some(incoming),
             limit: self.max_message,
             parser: (head.is_event_stream()).then(|| SseParser::new(self.max_message)),
             whole: Vec::new(),
             latest: Bytes::new(),
             ready: VecDeque::new(),
+            failure: coding.map(Failure::Compressed),
         };
         Ok((head, body))
     }
@@ -167,14 +164,15 @@ impl Body {
                 return Err(self.skip_overlong().await);
             }
             let Some(incoming) = &mut self.incoming else {
-                break;
+                return self.failure.take().map_or(Ok(None), Err);
             };
-            let Some(frame) = incoming.frame().await else {
-                self.incoming = None;
-                let whole = std::mem::take(&mut self.whole);
-                return Ok(self.parser.is_none().then_some(Piece::Whole(whole)));
+            let frame = match incoming.frame().await {
+                Some(Ok(frame)) => frame,
+                end => {
+                    self.finish(end.and_then(Result::err));
+                    continue;
+                }
             };
-            let frame = frame.map_err(|error| Failure::Broken(root_cause(&error).to_string()))?;
             let bytes = frame.into_data().unwrap_or_default();
             match &mut self.parser {
                 Some(parser) => {
@@ -185,6 +183,17 @@ impl Body {
             self.latest = bytes;
         }
         Ok(self.ready.pop_front())
+    }
+
+    fn finish(&mut self, error: Option<hyper::Error>) {
+        self.incoming = None;
+        self.failure = error.map(|error| Failure::Broken(root_cause(&error).to_string()));
+        let last = match self.parser.take() {
+            Some(parser) => parser.finish().map(Piece::Event),
+            None => Some(Piece::Whole(std::mem::take(&mut self.whole)))
+                .filter(|_| self.failure.is_none()),
+        };
+        self.ready.extend(last);
     }
 
     /// Reads on without keeping anything, to tell a large message from an endless one.
@@ -210,18 +219,36 @@ impl Body {
     }
 }
 
-/// Takes the body out of `request`.
-fn convert(request: &mut Request) -> Result<hyper::Request<Full<Bytes>>, hyper::http::Error> {
-    let mut builder = hyper::Request::builder()
+/// Where `request` goes next. After a 301, 302 or 303 a POST would turn into a GET, and lose its message.
+fn redirect(request: &Request, head: &Head) -> Option<Url> {
+    let keeps_method = matches!(
+        (head.status, &*request.method),
+        (307 | 308, _) | (301..=303, "GET")
+    );
+    let location = head
+        .header("location")
+        .filter(|_| request.follows_redirects && keeps_method)?;
+    (request.url.join(&location).ok()).filter(|url| url.origin() == request.url.origin())
+}
+
+/// A connection to the unspecified address, which a server on every interface prints, also ends on loopback.
+fn is_loopback(peer: IpAddr) -> bool {
+    let peer = peer.to_canonical();
+    peer.is_loopback() || peer.is_unspecified()
+}
+
+fn convert(request: &Request) -> Result<http::Request<Full<Bytes>>, http::Error> {
+    let mut outgoing = http::Request::builder()
         .method(request.method.as_str())
-        .uri(format!("{}{}", request.url, request.url.query));
-    for (name, value) in request.headers.iter() {
-        builder = builder.header(
-            HeaderName::try_from(name)?,
-            HeaderValue::from_bytes(value.as_bytes())?,
-        );
-    }
-    builder.body(Full::new(std::mem::take(&mut request.body).into()))
+        .uri(request.url.with_query())
+        .body(Full::new(request.body.clone().into()))?;
+    let headers = outgoing.headers_mut();
+    headers.clone_from(&request.headers);
+    // RFC 9112 requires this of a client that never reuses a connection.
+    headers
+        .entry(CONNECTION)
+        .or_insert(HeaderValue::from_static("close"));
+    Ok(outgoing)
 }
 
 fn plain_connector() -> HttpConnector {
@@ -248,10 +275,17 @@ fn classify(error: legacy::Error) -> Failure {
     let cause = root_cause(&error);
     let is_cut_short = (cause.downcast_ref::<std::io::Error>())
         .is_some_and(|cause| cause.kind() == std::io::ErrorKind::UnexpectedEof);
-    match cause.to_string() {
-        why if !error.is_connect() => Failure::Broken(why),
-        why if cause.is::<rustls::Error>() || is_cut_short => Failure::Tls(why),
-        why => Failure::Unreachable(why),
+    let carried = error
+        .source()
+        .and_then(|source| source.downcast_ref::<hyper::Error>());
+    let why = cause.to_string();
+    match cause.downcast_ref::<rustls::Error>() {
+        _ if carried.is_some_and(hyper::Error::is_parse) => Failure::NotHttp(why),
+        _ if !error.is_connect() => Failure::Broken(why),
+        Some(rustls::Error::InvalidCertificate(_)) => Failure::Certificate(why),
+        Some(_) => Failure::Tls(why),
+        None if is_cut_short => Failure::Tls(why),
+        None => Failure::Unreachable(why),
     }
 }
 
@@ -261,5 +295,25 @@ fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static)
     match wrapped {
         Some(inner) => root_cause(inner),
         None => error.source().map_or(error, root_cause),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_this_machine_is_loopback() {
+        let is_local = |address: &str| is_loopback(address.parse().unwrap());
+        assert!(
+            ["127.0.0.2", "0.0.0.0", "::", "::1", "::ffff:127.0.0.1"]
+                .into_iter()
+                .all(is_local)
+        );
+        assert!(
+            !["192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1"]
+                .into_iter()
+                .any(is_local)
+        );
     }
 }

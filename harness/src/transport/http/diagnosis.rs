@@ -1,8 +1,9 @@
 //! Naming what is at a URL where no session could be opened.
 
+use futures_util::FutureExt;
 use serde_json::json;
 
-use super::{Endpoint, Failure, Piece, Request};
+use super::{Endpoint, Failure, Piece, Request, Url};
 use crate::error::Error;
 use crate::protocol::Era;
 use crate::text;
@@ -20,24 +21,22 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
     let request = Request::new("POST", url, headers, opening.to_string().into_bytes());
     let (head, mut body) = match endpoint.client.send(request).await {
         Ok(response) => response,
-        Err(failure) => {
-            let fix = match &failure {
-                Failure::Unreachable(_) if !was_started => {
-                    "start the server, or check the host and the port. Proxy variables are not used"
-                }
-                Failure::Tls(_) => {
-                    "check that this port speaks https, and name a private authority's certificate in SSL_CERT_FILE"
-                }
-                Failure::Broken(why) if why.contains("invalid HTTP") => {
-                    "this port does not speak plain HTTP; try https://"
-                }
-                _ => return None,
-            };
-            return Some(Error::new(format!("{url}: {failure}"), fix));
-        }
+        Err(failure) => return explain(url, &failure, was_started),
     };
-    let is_json_rpc = !head.is_event_stream()
-        && matches!(body.next().await, Ok(Some(Piece::Whole(bytes))) if String::from_utf8_lossy(&bytes).contains("\"jsonrpc\""));
+    // An event stream may never end, but one that is compressed is refused before anything is read.
+    let piece = match head.is_event_stream() {
+        true => body.next().now_or_never(),
+        false => Some(body.next().await),
+    };
+    let is_json_rpc = match piece {
+        Some(Ok(Some(Piece::Whole(bytes)))) => {
+            String::from_utf8_lossy(&bytes).contains("\"jsonrpc\"")
+        }
+        Some(Err(failure @ Failure::Compressed(_))) if head.is_success() => {
+            return explain(url, &failure, was_started);
+        }
+        _ => false,
+    };
     if (400..=405).contains(&head.status) && speaks_http_sse(endpoint).await {
         return Some(Error::new(
             format!(
@@ -46,7 +45,6 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
             "give its Streamable HTTP endpoint, which is often /mcp, or test it over stdio",
         ));
     }
-    let location = head.headers.get("location").unwrap_or_default();
     let (cause, fix) = match head.status {
         401 if has_token => (
             "refuses the credentials".to_owned(),
@@ -65,11 +63,11 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
             "try again later, with `--jobs 1`",
         ),
         300..=399 => (
-            format!(
-                "redirects to {}",
-                text::clip(location.split('?').next()?, 200)
-            ),
-            "redirects are not followed; if you trust that address, give it as `--url`",
+            match head.header("location").map(|location| url.join(&location)) {
+                Some(Ok(to)) => format!("redirects to {}", text::clip(&to.to_string(), 200)),
+                _ => "redirects without a usable `Location`".to_owned(),
+            },
+            "only a few redirects in a row are followed, each a 307 or 308 within the origin; if you trust that address, give it as `--url`",
         ),
         _ if is_json_rpc => return None,
         _ if head.media_type() == "text/html" => (
@@ -83,6 +81,22 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
         _ => return None,
     };
     Some(Error::new(format!("{url} {cause}: {head}"), fix))
+}
+
+fn explain(url: &Url, failure: &Failure, was_started: bool) -> Option<Error> {
+    let fix = match failure {
+        Failure::Unreachable(_) if !was_started => {
+            "start the server, or check the host and the port. Proxy variables are not used"
+        }
+        Failure::Tls(_) => "check that this port speaks https",
+        Failure::Certificate(_) => {
+            "name a private authority's certificate, or a self-signed one, in SSL_CERT_FILE. The server's own needs a `subjectAltName` for this host, and `basicConstraints=CA:FALSE`"
+        }
+        Failure::NotHttp(_) => "if this port speaks TLS, write https://",
+        Failure::Compressed(_) => "compress a response only with a coding that its request accepts",
+        _ => return None,
+    };
+    Some(Error::new(format!("{url}: {failure}"), fix))
 }
 
 async fn speaks_http_sse(endpoint: &Endpoint) -> bool {

@@ -4,10 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, USER_AGENT};
+use http::{HeaderMap, HeaderValue};
 use tokio::task::JoinSet;
 
 use super::mirror::Mirror;
-use super::{Client, EVENT_STREAM, Failure, Headers, JSON, Url};
+use super::{Client, EVENT_STREAM, Failure, JSON, Url};
 use crate::error::{Error, Result};
 use crate::transport::{Connection, Event, Exit, Process, Stderr};
 
@@ -20,7 +22,7 @@ pub(crate) struct Endpoint {
     pub mirror: Mirror,
     pub(super) client: Client,
     /// What the user gave, which may be credentials.
-    headers: Headers,
+    headers: HeaderMap,
     host: RefCell<Option<Host>>,
     exit: Rc<Cell<Option<Exit>>>,
     is_starting: Cell<bool>,
@@ -34,7 +36,7 @@ pub(super) struct Host {
 
 impl Url {
     pub(crate) fn of_target(text: &str) -> Result<Self> {
-        Client::parse_url(text).map_err(|why| {
+        Url::parse(text).map_err(|why| {
             Error::new(
                 format!("cannot use the URL: {why}"),
                 "give the server's MCP endpoint, such as http://127.0.0.1:3000/mcp",
@@ -44,7 +46,7 @@ impl Url {
 }
 
 impl Endpoint {
-    pub(super) fn new(url: Url, headers: Headers, max_message: usize, is_starting: bool) -> Self {
+    pub(super) fn new(url: Url, headers: HeaderMap, max_message: usize, is_starting: bool) -> Self {
         Self {
             url,
             mirror: Mirror::default(),
@@ -81,36 +83,39 @@ impl Endpoint {
     }
 
     /// What a request with this HTTP method carries, whatever its session.
-    pub(crate) fn headers(&self, method: &str, credentials: bool) -> Headers {
-        let mut headers = Headers::default();
-        headers.set(
-            "user-agent",
-            concat!("mcp-conform/", env!("CARGO_PKG_VERSION")),
+    pub(crate) fn headers(&self, method: &str, credentials: bool) -> HeaderMap {
+        let accepted = match method {
+            "GET" => EVENT_STREAM,
+            _ => "application/json, text/event-stream",
+        };
+        let usual = [
+            (
+                USER_AGENT,
+                concat!("mcp-conform/", env!("CARGO_PKG_VERSION")),
+            ),
+            // Without it, a server may compress as it likes.
+            (ACCEPT_ENCODING, "identity"),
+            (ACCEPT, accepted),
+        ];
+        let usual = usual
+            .into_iter()
+            .chain((method == "POST").then_some((CONTENT_TYPE, JSON)));
+        let mut headers = HeaderMap::from_iter(
+            usual.map(|(name, value)| (name, HeaderValue::from_static(value))),
         );
-        // Without it, a server may compress as it likes.
-        headers.set("accept-encoding", "identity");
-        if method == "GET" {
-            headers.set("accept", EVENT_STREAM);
-        } else {
-            headers.set("accept", format!("{JSON}, {EVENT_STREAM}"));
+        for (name, value) in self
+            .headers
+            .iter()
+            .filter(|(name, _)| credentials || *name == HOST)
+        {
+            headers.insert(name, value.clone());
         }
-        if method == "POST" {
-            headers.set("content-type", JSON);
-        }
-        (self.headers.iter())
-            .filter(|(name, _)| credentials || *name == "host")
-            .for_each(|(name, value)| headers.set(name, value));
         headers
     }
 
-    /// Resolves a path against the URL. `None` if `reference` leads to another origin.
+    /// Resolves a reference against the URL. `None` if it leads to another origin.
     pub(crate) fn resolve(&self, reference: &str) -> Option<Url> {
-        let url = match reference {
-            "" => return Some(self.url.clone()),
-            path if path.starts_with('/') => format!("{}{path}", self.url.origin()),
-            absolute => absolute.to_owned(),
-        };
-        (Client::parse_url(&url).ok()).filter(|url| url.origin() == self.url.origin())
+        (self.url.join(reference).ok()).filter(|url| url.origin() == self.url.origin())
     }
 
     pub(crate) async fn ready(&self) -> Result<(), Failure> {

@@ -1,92 +1,44 @@
-//! The parts of an HTTP exchange, free of the crates that carry them.
+//! The parts of an HTTP exchange.
 
 use std::fmt;
-use std::net::IpAddr;
 
-use super::SseEvent;
+use http::{HeaderMap, HeaderName, HeaderValue};
 
-/// An `http` or `https` URL.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Url {
-    pub is_secure: bool,
-    /// In lower case, and an IPv6 address in its brackets.
-    pub host: String,
-    pub port: u16,
-    pub path: String,
-    /// With its `?`, or empty.
-    pub query: String,
-}
+use super::{EVENT_STREAM, SseEvent, Url};
 
-impl Url {
-    pub(crate) fn origin(&self) -> String {
-        match (self.is_secure, self.port) {
-            (true, 443) => format!("https://{}", self.host),
-            (false, 80) => format!("http://{}", self.host),
-            (true, port) => format!("https://{}:{port}", self.host),
-            (false, port) => format!("http://{}:{port}", self.host),
-        }
-    }
-
-    pub(crate) fn address(&self) -> String {
-        format!("{}:{}", self.host, self.port)
-    }
-
-    pub(crate) fn is_loopback(&self) -> bool {
-        let address = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
-        self.host == "localhost" || address.is_ok_and(|address| address.is_loopback())
-    }
-}
-
-/// Leaves out the query, which may hold a key.
-impl fmt::Display for Url {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}{}", self.origin(), self.path)
-    }
-}
-
-/// Header fields, with their names in lower case.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Headers(Vec<(String, String)>);
-
-impl Headers {
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.iter()
-            .find_map(|(known, value)| (known == name).then_some(value))
-    }
-
-    pub(crate) fn set(&mut self, name: &str, value: impl Into<String>) {
-        self.remove(name);
-        self.0.push((name.to_ascii_lowercase(), value.into()));
-    }
-
-    pub(crate) fn remove(&mut self, name: &str) {
-        self.0
-            .retain(|(known, _)| !known.eq_ignore_ascii_case(name));
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        (self.0.iter()).map(|(name, value)| (name.as_str(), value.as_str()))
-    }
+/// Sets a header from outside text. The error never repeats the text, which may be a secret.
+pub(crate) fn set_header(
+    headers: &mut HeaderMap,
+    name: &str,
+    value: &str,
+) -> Result<(), &'static str> {
+    let name = HeaderName::try_from(name).or(Err("has a name that HTTP does not allow"))?;
+    let value =
+        HeaderValue::try_from(value).or(Err("has a line break or another control character"))?;
+    (headers.try_insert(name, value).map(drop)).or(Err("is one too many"))
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub method: String,
     pub url: Url,
-    pub headers: Headers,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
     /// Whether header names go out in lower case, rather than as `Title-Case`.
     pub lower_case: bool,
+    /// Whether a redirect is followed if it keeps the method and the origin, as the SDKs' clients do.
+    pub follows_redirects: bool,
 }
 
 impl Request {
-    pub(crate) fn new(method: &str, url: &Url, headers: Headers, body: Vec<u8>) -> Self {
+    pub(crate) fn new(method: &str, url: &Url, headers: HeaderMap, body: Vec<u8>) -> Self {
         Self {
             method: method.to_owned(),
             url: url.clone(),
             headers,
             body,
             lower_case: false,
+            follows_redirects: true,
         }
     }
 }
@@ -95,23 +47,33 @@ impl Request {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Head {
     pub status: u16,
-    pub headers: Headers,
+    pub headers: HeaderMap,
+    /// Whether the connection went to a loopback address, under whatever name.
+    pub is_from_loopback: bool,
+    pub was_redirected: bool,
 }
 
 impl Head {
+    /// The value of a header as text, with repeated ones joined by commas.
+    pub(crate) fn header(&self, name: &str) -> Option<String> {
+        let values = self.headers.get_all(name).iter();
+        let values = Vec::from_iter(values.map(|value| String::from_utf8_lossy(value.as_bytes())));
+        (!values.is_empty()).then(|| values.join(", "))
+    }
+
     pub(crate) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
 
     /// The `Content-Type` without its parameters.
     pub(crate) fn media_type(&self) -> String {
-        let value = self.headers.get("content-type").unwrap_or_default();
+        let value = self.header("content-type").unwrap_or_default();
         let essence = value.split(';').next().unwrap_or_default();
         essence.trim().to_ascii_lowercase()
     }
 
     pub(crate) fn is_event_stream(&self) -> bool {
-        self.media_type() == "text/event-stream"
+        self.media_type() == EVENT_STREAM
     }
 }
 
@@ -139,8 +101,13 @@ pub(crate) enum Failure {
     Unsendable(String),
     Unreachable(String),
     Tls(String),
-    /// The connection broke, or what came was not HTTP.
+    /// TLS works, but the server's certificate is not accepted.
+    Certificate(String),
     Broken(String),
+    /// What came cannot be read as an HTTP response.
+    NotHttp(String),
+    /// The body has this `Content-Encoding`, although the request asked for none.
+    Compressed(String),
     /// A body or an event grew beyond this many bytes.
     Overlong(usize),
     /// One has not ended after this many.
@@ -152,8 +119,14 @@ impl fmt::Display for Failure {
         match self {
             Self::Unsendable(why) => write!(formatter, "the request cannot be sent: {why}"),
             Self::Unreachable(why) => write!(formatter, "cannot connect: {why}"),
-            Self::Tls(why) => write!(formatter, "TLS failed: {why}"),
+            Self::Tls(why) | Self::Certificate(why) => write!(formatter, "TLS failed: {why}"),
             Self::Broken(why) => write!(formatter, "the connection broke: {why}"),
+            Self::NotHttp(why) => write!(formatter, "the response cannot be read as HTTP: {why}"),
+            Self::Compressed(coding) => write!(
+                formatter,
+                "the response is compressed with {}, although the request had `Accept-Encoding: identity`",
+                crate::text::clip(coding, 40)
+            ),
             Self::Endless(bytes) => write!(
                 formatter,
                 "a message has not ended after {} MiB",

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use http::HeaderMap;
 use serde_json::Value;
 
-use super::{Headers, VERSION_HEADER};
+use super::{VERSION_HEADER, set_header};
 use crate::json::child_pointer;
 use crate::protocol::{Revision, meta};
 
@@ -30,14 +31,17 @@ impl Mirror {
     }
 
     /// `revision` stands in for a version that the message does not give.
-    pub(crate) fn add_headers(&self, message: &Value, revision: Revision, headers: &mut Headers) {
+    pub(crate) fn add_headers(&self, message: &Value, revision: Revision, headers: &mut HeaderMap) {
+        // Every encoded value is valid, and a name that is not is blamed by a rule on the tool's definition.
+        let mut set =
+            |name: &str, value: &str| set_header(headers, name, &encode(value)).unwrap_or_default();
         let params = &message["params"];
         let version = params["_meta"][meta::PROTOCOL_VERSION].as_str();
-        headers.set(VERSION_HEADER, encode(version.unwrap_or(revision.as_str())));
+        set(VERSION_HEADER, version.unwrap_or(revision.as_str()));
         let Some(method) = message["method"].as_str() else {
             return;
         };
-        headers.set("mcp-method", encode(method));
+        set("mcp-method", method);
         let name = match method {
             "tools/call" | "prompts/get" => params["name"].as_str(),
             "resources/read" => params["uri"].as_str(),
@@ -45,14 +49,14 @@ impl Mirror {
             _ => None,
         };
         let Some(name) = name else { return };
-        headers.set("mcp-name", encode(name));
+        set("mcp-name", name);
         let tools = self.0.borrow();
         let mirrored = tools.get(name).filter(|_| method == "tools/call");
         for (pointer, header) in mirrored.into_iter().flatten() {
             match params["arguments"].pointer(pointer) {
-                Some(Value::String(text)) => headers.set(header, encode(text)),
+                Some(Value::String(text)) => set(header, text),
                 Some(value @ (Value::Number(_) | Value::Bool(_))) => {
-                    headers.set(header, value.to_string());
+                    set(header, &value.to_string());
                 }
                 _ => {}
             }
@@ -63,7 +67,6 @@ impl Mirror {
 fn annotations(schema: &Value, pointer: &str, found: &mut Vec<(String, String)>) {
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let pointer = child_pointer(pointer, name);
-        // A name that HTTP cannot carry is blamed by a rule on the tool's definition.
         let header = property["x-mcp-header"]
             .as_str()
             .filter(|name| crate::text::is_token(name));
@@ -100,7 +103,7 @@ mod tests {
 
     #[test]
     fn nested_arguments_are_mirrored_and_null_ones_are_not() {
-        let (mirror, mut headers) = (Mirror::default(), Headers::default());
+        let (mirror, mut headers) = (Mirror::default(), HeaderMap::new());
         mirror.learn(&json!([{"name": "t", "inputSchema": {"properties": {
             "a/b": {"properties": {"n": {"x-mcp-header": "N"}}},
             "gone": {"x-mcp-header": "Gone"},
@@ -114,6 +117,9 @@ mod tests {
             ("mcp-name", "t"),
             ("mcp-param-n", "-7"),
         ];
-        assert_eq!(Vec::from_iter(headers.iter()), expected);
+        let sent = headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
+        assert_eq!(Vec::from_iter(sent), expected);
     }
 }

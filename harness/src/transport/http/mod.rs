@@ -1,4 +1,4 @@
-//! HTTP requests and their streamed answers. No redirect is followed, and no proxy is used.
+//! HTTP requests and their streamed answers. No proxy is used, and no redirect leads to another origin.
 
 #[cfg_attr(not(feature = "http"), path = "no_client.rs")]
 mod client;
@@ -11,13 +11,16 @@ mod remote;
 #[cfg(feature = "http")]
 mod sessions;
 mod sse;
+#[cfg_attr(not(feature = "http"), path = "no_url.rs")]
+mod url;
 
 pub(crate) use client::Client;
 pub(crate) use endpoint::Endpoint;
 pub(crate) use link::{HttpLink, StreamEvent, Timing};
-pub(crate) use message::{Failure, Head, Headers, Piece, Request, Url};
+pub(crate) use message::{Failure, Head, Piece, Request, set_header};
 pub(crate) use remote::Remote;
 pub(crate) use sse::SseEvent;
+pub(crate) use url::Url;
 
 pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
 pub(crate) const VERSION_HEADER: &str = "mcp-protocol-version";

@@ -1,8 +1,6 @@
-//! Takes the client's place without the `http` feature, and refuses every URL.
+//! Takes the client's place without the `http` feature.
 
 use super::{Failure, Head, Piece, Request, Url};
-
-const MISSING: &str = "mcp-conform was built without its `http` feature";
 
 pub(crate) struct Client;
 
@@ -13,10 +11,6 @@ impl Client {
         Self
     }
 
-    pub(crate) fn parse_url(_text: &str) -> Result<Url, String> {
-        Err(MISSING.to_owned())
-    }
-
     pub(crate) async fn can_connect(_url: &Url) -> bool {
         false
     }
@@ -24,7 +18,7 @@ impl Client {
     pub(crate) fn end_sessions(&self) {}
 
     pub(crate) async fn send(&self, _request: Request) -> Result<(Head, Body), Failure> {
-        Err(Failure::Unsendable(MISSING.to_owned()))
+        Err(Failure::Unsendable("there is no HTTP client".to_owned()))
     }
 }
 

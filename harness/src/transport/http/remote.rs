@@ -4,8 +4,10 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use http::HeaderMap;
+
 use super::endpoint::POLL_INTERVAL;
-use super::{Endpoint, Headers, HttpLink, Url, diagnosis};
+use super::{Endpoint, HttpLink, Url, diagnosis, set_header};
 use crate::error::{Error, Result};
 use crate::transport::{Connection, Link, Target};
 
@@ -21,17 +23,15 @@ pub(crate) struct Remote {
     has_command: bool,
 }
 
-/// Reads `Name: value`. An error never repeats the text, which may be a secret.
-fn parse_header(line: &str) -> Result<(&str, &str)> {
+/// Reads lines of `Name: value`. An error never repeats the text, which may be a secret.
+fn parse_headers(lines: &[String]) -> Result<HeaderMap> {
     let bad = |why: &str| Error::new(format!("a `--header` {why}"), "write it as 'Name: value'");
-    let (name, value) = line.split_once(':').ok_or_else(|| bad("has no colon"))?;
-    if !crate::text::is_token(name) {
-        return Err(bad("has a name that HTTP does not allow"));
+    let mut headers = HeaderMap::new();
+    for line in lines {
+        let (name, value) = line.split_once(':').ok_or_else(|| bad("has no colon"))?;
+        set_header(&mut headers, name, value.trim_matches([' ', '\t'])).map_err(bad)?;
     }
-    if value.contains(|c: char| c.is_control() && c != '\t') {
-        return Err(bad("has a line break or another control character"));
-    }
-    Ok((name, value.trim()))
+    Ok(headers)
 }
 
 fn is_open(url: &Url) -> bool {
@@ -59,11 +59,7 @@ impl Remote {
             ));
         }
         let url = Url::of_target(url)?;
-        let mut headers = Headers::default();
-        for line in &target.headers {
-            let (name, value) = parse_header(line)?;
-            headers.set(name, value);
-        }
+        let headers = parse_headers(&target.headers)?;
         let has_command = !target.command.is_empty();
         if has_command && is_open(&url) {
             return Err(Error::new(

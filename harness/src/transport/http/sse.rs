@@ -65,6 +65,14 @@ impl SseParser {
         events
     }
 
+    /// An event that the stream's end cuts short is dropped, but its `retry` has applied since its line ended.
+    pub(super) fn finish(self) -> Option<SseEvent> {
+        self.event.retry.map(|retry| SseEvent {
+            retry: Some(retry),
+            ..SseEvent::default()
+        })
+    }
+
     fn end_line(&mut self) -> Option<SseEvent> {
         let line = std::mem::take(&mut self.line);
         let line = match line.strip_prefix("\u{feff}".as_bytes()) {
