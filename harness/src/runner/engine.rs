@@ -1,7 +1,7 @@
 //! The thread that a run takes place on, and the signals that end it.
 
 use crate::error::{Error, Result};
-use crate::transport::platform;
+use crate::transport::platform::Interruptions;
 use crate::verdict::Stopped;
 
 /// Deep JSON is walked recursively. Only the pages that are touched cost memory.
@@ -23,10 +23,11 @@ pub(super) fn on_engine_thread<T: Send, F: Future<Output = Result<T>>>(
             .build()
             .map_err(no_resources)?;
         tokio::task::LocalSet::new().block_on(&runtime, async {
-            let interruption = platform::interruption().map_err(no_resources)?;
+            // This outlives the work, so that a repeated signal does not cut the clean-up short.
+            let mut interruptions = Interruptions::catch().map_err(no_resources)?;
             tokio::select! {
                 biased;
-                () = interruption => Err(Stopped::Interrupted),
+                () = interruptions.next() => Err(Stopped::Interrupted),
                 outcome = work() => Ok(outcome?),
             }
         })

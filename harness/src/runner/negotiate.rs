@@ -97,7 +97,7 @@ impl<'a> Runner<'a> {
             .or_else(|| cases.iter().find(|case| !case.env.is_empty()))
             .filter(|_| cases.iter().all(|case| !case.uses_bare_target()));
         let sandbox = model
-            .map(|case| Sandbox::new(self.context, case, revision))
+            .map(|case| Sandbox::new(self.context, case, revision, None))
             .transpose()?;
         let launch = sandbox.as_ref().map_or_else(
             || self.context.bare_launch(),

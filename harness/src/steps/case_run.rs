@@ -56,7 +56,12 @@ pub(crate) async fn run_case<'a>(
     case: &'a Case,
     shared_server: Option<Rc<Server>>,
 ) -> Result<EndedCase> {
-    let sandbox = Sandbox::new(context, case, server_info.revision)?;
+    let sandbox = Sandbox::new(
+        context,
+        case,
+        server_info.revision,
+        shared_server.as_deref(),
+    )?;
     if let Some(skip) = unmet(&case.requires, server_info, context, &sandbox.variables) {
         return Ok(EndedCase {
             outcome: CaseOutcome::skipped(skip),

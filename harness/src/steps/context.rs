@@ -1,21 +1,20 @@
 //! What all the cases of a run share.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::json;
 use crate::protocol::Revision;
 use crate::run_log::Observations;
 use crate::session::{Client, Session, Setup, Transcripts};
 use crate::settings::Settings;
-use crate::transport::{Launch, Launcher, Marker, http, platform};
+use crate::transport::{Launch, Launcher, Marker, http};
 
 /// How long a server gets to exit on EOF once it is known to ignore that.
 const SHORT_EXIT_TIMEOUT: Duration = Duration::from_millis(200);
@@ -32,9 +31,6 @@ pub(crate) struct Context<'a> {
     unanswered_requests: RefCell<UnansweredRequests>,
     transcripts: Option<Rc<Transcripts>>,
     heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
-    // Dropped in this order, so that no process outlives the folder that it writes in.
-    marker: Marker,
-    scratch: OnceCell<TempDir>,
 }
 
 /// For each revision and method, the params that got no usable reply, and the rule that has reported it.
@@ -72,6 +68,7 @@ impl<'a> Context<'a> {
             settings,
             launcher: Launcher::prepare(
                 &settings.target,
+                Marker::new(&nonce()),
                 settings.limits.message,
                 settings.timeout,
             )?,
@@ -86,8 +83,6 @@ impl<'a> Context<'a> {
                 .map(Transcripts::open)
                 .transpose()?,
             heavy_lists: Default::default(),
-            marker: Marker::new(&nonce()),
-            scratch: OnceCell::new(),
         })
     }
 
@@ -103,10 +98,7 @@ impl<'a> Context<'a> {
 
     /// A launch that adds nothing to the target.
     pub(crate) fn bare_launch(&self) -> Launch {
-        Launch {
-            tag: self.marker.tag().to_owned(),
-            ..Launch::default()
-        }
+        self.launcher.bare_launch()
     }
 
     pub(crate) fn launch(
@@ -175,24 +167,6 @@ impl<'a> Context<'a> {
 
     pub(crate) fn unanswered_opening(&self, revision: Revision) -> Option<&'static str> {
         self.unanswered_request(revision, OPENING, &Value::Null)
-    }
-
-    pub(super) fn new_folder(&self) -> Result<TempDir> {
-        let failed = |error| {
-            Error::new(
-                format!("cannot make a temporary folder: {error}"),
-                "point TMPDIR at a writable folder",
-            )
-        };
-        let root = match self.scratch.get() {
-            Some(root) => root,
-            None => {
-                let root = TempDir::with_prefix_in("mcp-conform-", platform::temporary_folder())
-                    .map_err(failed)?;
-                self.scratch.get_or_init(|| root)
-            }
-        };
-        TempDir::with_prefix_in("case-", root).map_err(failed)
     }
 
     /// Notes a request that got no usable reply, so that other built-in cases do not wait for it again.

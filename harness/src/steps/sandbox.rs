@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::Context;
 use super::context::nonce;
+use super::{Context, Server};
 use crate::case::{Case, Environment, TARGET_VARIABLES};
 use crate::error::{Error, Result};
 use crate::pattern::{RenderError, Template, Variables};
@@ -21,12 +21,20 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(context: &Context<'_>, case: &Case, revision: Revision) -> Result<Self> {
+    /// `shared_server` is the running server that the case takes for its `main`.
+    pub(crate) fn new(
+        context: &Context<'_>,
+        case: &Case,
+        revision: Revision,
+        shared_server: Option<&Server>,
+    ) -> Result<Self> {
         let (mut launch, mut variables, nonce) =
             (context.bare_launch(), Variables::default(), nonce());
+        if let Some(server) = shared_server {
+            context.launcher.share_scratch(&mut launch, &server.launch);
+        }
         if case.uses.contains("tmp") {
-            let folder = context.new_folder()?;
-            launch.tmp = Some(launch.folder.get_or_init(|| folder.into()).path().into());
+            context.launcher.make_tmp(&launch)?;
         }
         context.launcher.provide_for_target(&launch)?;
         variables.set("tmp", launch.tmp().map(Path::to_string_lossy).into());

@@ -13,6 +13,7 @@ use super::watcher::{Leftover, Watched};
 #[derive(Debug)]
 pub(crate) struct Folder {
     folder: TempDir,
+    /// `None` inside a folder that is watched.
     _watched: Option<Watched>,
 }
 
@@ -29,20 +30,14 @@ impl Folder {
     }
 
     pub(super) fn subfolder(&self, prefix: &str) -> io::Result<Self> {
-        TempDir::with_prefix_in(prefix, self.path()).map(Self::from)
+        Ok(Self {
+            folder: TempDir::with_prefix_in(prefix, self.path())?,
+            _watched: None,
+        })
     }
 
     pub(crate) fn path(&self) -> &Path {
         self.folder.path()
-    }
-}
-
-impl From<TempDir> for Folder {
-    fn from(folder: TempDir) -> Self {
-        Self {
-            folder,
-            _watched: None,
-        }
     }
 }
 

@@ -51,15 +51,22 @@ pub(crate) struct Launcher {
     max_line: usize,
     stall: Duration,
     launches: Cell<usize>,
-    /// The launch of the server that was started for a URL, which keeps its folder.
-    listener: OnceCell<Launch>,
-    /// Holds the folder of each launch. Dropped last, so that no process outlives the folder that it writes in.
+    /// How the server for a URL is started. It outlives each case, so it takes nothing from one.
+    listener: Launch,
+    // Dropped last and in this order, so that no process outlives the folder that it writes in.
+    marker: Marker,
+    /// Holds the folder of each launch.
     root: OnceCell<Folder>,
 }
 
 impl Launcher {
-    /// `stall` is how long a whole message may wait for its newline.
-    pub(crate) fn prepare(target: &Target, max_line: usize, stall: Duration) -> Result<Self> {
+    /// `marker` tags all that is launched. `stall` is how long a whole message may wait for its newline.
+    pub(crate) fn prepare(
+        target: &Target,
+        marker: Marker,
+        max_line: usize,
+        stall: Duration,
+    ) -> Result<Self> {
         if let Some(cwd) = target.cwd.as_deref().filter(|cwd| !cwd.is_dir()) {
             return Err(Error::new(
                 format!("the working directory {} does not exist", cwd.display()),
@@ -99,7 +106,11 @@ impl Launcher {
             max_line,
             stall,
             launches: Cell::new(0),
-            listener: OnceCell::new(),
+            listener: Launch {
+                tag: marker.tag().to_owned(),
+                ..Launch::default()
+            },
+            marker,
             root: OnceCell::new(),
         })
     }
@@ -171,12 +182,26 @@ impl Launcher {
             let link = Link::Stdio(link);
             return Ok(Connection { link, events });
         };
-        // The server outlives each case, so it takes nothing from one, and bears only the run's tag.
-        let listener = self.listener.get_or_init(|| Launch {
-            tag: launch.tag.split_inclusive('.').take(1).collect(),
+        remote.connect(|| self.spawn(&self.listener))
+    }
+
+    /// A launch that adds nothing to the target.
+    pub(crate) fn bare_launch(&self) -> Launch {
+        let mut launch = Launch {
+            tag: self.marker.tag().to_owned(),
             ..Launch::default()
-        });
-        remote.connect(|| self.spawn(listener))
+        };
+        if self.remote.is_some() {
+            self.share_scratch(&mut launch, &self.listener);
+        }
+        launch
+    }
+
+    /// If the target keeps its data in `${tmp}`, gives `launch` the folder of a server that is running already.
+    pub(crate) fn share_scratch(&self, launch: &mut Launch, running: &Launch) {
+        if self.target.has_scratch_folder() {
+            launch.folder = running.folder.clone();
+        }
     }
 
     /// The folder that `${tmp}` names for this launch and its clones.

@@ -40,8 +40,6 @@ pub(crate) struct Launch {
     pub args: Vec<String>,
     /// Laid over the target's; later entries win.
     pub env: Vec<(String, String)>,
-    /// The case's `${tmp}`, which the server has to be able to reach.
-    pub tmp: Option<PathBuf>,
     /// The folder that `${tmp}` names, made when it is first needed. Clones share it, so a restart
     /// and a case's other servers see the same data. It is removed with the last of them.
     pub folder: Rc<OnceCell<Folder>>,

@@ -67,8 +67,8 @@ fn processes(sandbox: &Sandbox) -> Vec<String> {
 fn a_harness_that_is_killed_leaves_nothing() {
     // A child in the group, one that has left it, one that has also shed its parent, and one its environment.
     let children = "sleep 101 & setsid sleep 102 & (setsid sleep 103 &); setsid env -i sleep 104 & \
-        touch \"$STORE/file\"; exec sleep 105";
-    let case = json!({"title": "t", "steps": [{"run": ["sh", "-c", children], "timeout": "100s"}]});
+        touch \"$0/file\"; exec sleep 105";
+    let case = json!({"title": "t", "steps": [{"run": ["sh", "-c", children, "${tmp}"], "timeout": "100s"}]});
     for (name, whole_group) in [
         ("KILL", false),
         ("KILL", true),
@@ -81,7 +81,7 @@ fn a_harness_that_is_killed_leaves_nothing() {
         let mut command = sandbox.command(MCP_CONFORM);
         command
             .args(OWN_CASE)
-            .args(["--reference", "--env=STORE=${tmp}"])
+            .arg("--reference")
             .env("TMPDIR", &tmp);
         let mut harness = command
             .process_group(0)

@@ -161,9 +161,23 @@ fn tmp_in_the_target_is_one_folder_for_each_case() {
 }
 
 #[test]
+fn a_case_that_shares_a_process_sees_its_folder() {
+    let sandbox = Sandbox::default();
+    let place =
+        json!({"call": "palace_status", "expect": {"payload": {"palace": {"$$regex": "${tmp}"}}}});
+    sandbox.write(
+        "case.json",
+        json!({"title": "t", "process": "shared", "steps": [place]}).to_string(),
+    );
+    let target = ["--env=PALACE_PATH=${tmp}/palace", "--", &palace_server()];
+    let outcome = sandbox.run_json(&["--suite=none", "--cases=case.json"], &target);
+    assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
+}
+
+#[test]
 fn tmp_in_a_server_that_is_started_for_a_url_is_expanded() {
     let (sandbox, address) = (Sandbox::default(), format!("127.0.0.1:{}", free_port()));
-    let place = json!([{"call": "palace_status", "expect": {"payload": {"palace": {"$$regex": "case-\\w+.palace$"}}}}]);
+    let place = json!([{"call": "palace_status", "expect": {"payload": {"palace": {"$$regex": "${tmp}"}}}}]);
     sandbox.write("case.json", writing_case(place));
     let url = format!("--url=http://{address}/mcp");
     let options = [

@@ -33,9 +33,3 @@ impl Interruptions {
         self.signals.next().await;
     }
 }
-
-/// Starts listening at once, and completes on the first of the [`Signals`].
-pub(crate) fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interruptions = Interruptions::catch()?;
-    Ok(async move { interruptions.next().await })
-}
