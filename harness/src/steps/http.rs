@@ -131,7 +131,10 @@ impl<'a> CaseRun<'a> {
         if let Some(own) = &step.headers {
             for (name, value) in own.render(variables)?.as_object().into_iter().flatten() {
                 match value {
-                    Value::Null => Ok(drop(headers.remove(name))),
+                    Value::Null => {
+                        headers.remove(name);
+                        continue;
+                    }
                     Value::String(text) => set_header(&mut headers, name, text),
                     other => set_header(&mut headers, name, &other.to_string()),
                 }

@@ -91,7 +91,9 @@ impl State {
                     self.close_stream(number);
                 }
             }
-            Purpose::Ask if request.is_resumed && self.ends_the_session(head, &[]) => {
+            Purpose::Ask
+                if request.is_resumed && head.status == 404 && self.http.session_id.is_some() =>
+            {
                 self.close_with(number, HttpEvent::SessionEnded)
             }
             Purpose::Ask if request.is_resumed && !is_stream => {
