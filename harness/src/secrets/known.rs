@@ -42,7 +42,7 @@ impl Known {
     pub(super) fn find(&self, text: &str, limit: usize) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for secret in &self.values {
-            let first = secret.as_bytes()[0];
+            let (first, has_tilde) = (secret.as_bytes()[0], secret.contains('~'));
             for (start, byte) in text.bytes().enumerate().take(limit) {
                 if byte != first && !matches!(byte, b'\\' | b'%' | b'~') {
                     continue;
@@ -51,7 +51,7 @@ impl Known {
                     let strip = |text, wanted| strip_spelling(text, wanted, is_pointer);
                     secret.chars().try_fold(&text[start..], strip)
                 };
-                let rest = rest(true).or_else(|| rest(false));
+                let rest = rest(true).or_else(|| has_tilde.then(|| rest(false))?);
                 found.extend(rest.map(|rest| start..text.len() - rest.len()));
             }
         }
