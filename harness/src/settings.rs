@@ -18,6 +18,8 @@ pub(crate) struct Settings {
     pub filter: Vec<String>,
     pub skip: Vec<String>,
     pub fail_on_skip: Vec<String>,
+    /// Whether recorded cases may write to whatever store the server has.
+    pub allows_writes: bool,
     pub revisions: RevisionChoice,
     pub gates: Gates,
     pub vars: Overrides,
@@ -71,10 +73,7 @@ impl Settings {
         for (name, value) in (self.target.headers.iter()).filter_map(|line| line.split_once(':')) {
             secrets::note(name, value.trim());
         }
-        // Its password, and each parameter of its query.
-        if let Some(url) = &self.target.url {
-            secrets::note_arguments(url.split(['?', '&']));
-        }
+        secrets::note_arguments(&self.target.url);
         for (name, value) in &self.vars {
             match value.as_str() {
                 Some(text) => secrets::note(name, text),
@@ -95,6 +94,7 @@ impl Default for Settings {
             filter: Vec::new(),
             skip: Vec::new(),
             fail_on_skip: Vec::new(),
+            allows_writes: false,
             revisions: RevisionChoice::Newest,
             gates: Gates::default(),
             vars: Overrides::new(),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::secrets;
 
 /// The keys of a case and of a step, in the order that people write them. Others follow by name.
-const ORDER: &str = "format title description level requires vars client open steps \
+const ORDER: &str = "format title description recorded level requires vars client open steps \
     call request list notify await cancel stop arguments params as expect";
 
 const WIDTH: usize = 110;
@@ -44,6 +44,11 @@ fn without_secrets(text: &str) -> String {
 /// The pattern for the result of a `call` that may have failed.
 pub(crate) fn any_result() -> Value {
     serde_json::json!({"isError": {"$$optional": {"$$type": "boolean"}}})
+}
+
+/// What a request expects if any answer will do.
+pub(crate) fn any_reply() -> Value {
+    serde_json::json!({"anyOf": [{"result": any_result()}, {"error": {}}]})
 }
 
 /// The text of a case file. A part stays on one line if it fits.

@@ -72,6 +72,9 @@ pub(super) struct RunArgs {
     /// Fail if a check with this id is skipped; repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Selection")]
     pub fail_on_skip: Vec<String>,
+    /// Let recorded cases repeat their writes on the server's real data
+    #[arg(long, help_heading = "Selection")]
+    pub allow_writes: bool,
     /// How many launches of built-in cases may run at once [default: the number of cores, from 4 to 8]
     #[arg(long, value_name = "N", value_parser = count(1024), help_heading = "Launches")]
     pub jobs: Option<usize>,

@@ -19,6 +19,7 @@ pub(super) fn run(args: &RunArgs, words: &[OsString]) -> Result<Exit, Stopped> {
     let settings = &mut prepared.settings;
     args.selection.apply(settings);
     settings.fail_on_skip.clone_from(&args.fail_on_skip);
+    settings.allows_writes = args.allow_writes;
     settings.gates.probes = args.probe.probes()?;
     settings.jobs = args.jobs.unwrap_or(settings.jobs);
     settings.mode = match (args.quick, args.isolate) {

@@ -159,6 +159,12 @@ impl Harness {
         self.with(|settings| settings.skip.push(glob.into()))
     }
 
+    /// Lets recorded cases repeat their writes on the server's real data. Without this, a recording
+    /// that may write fails unless the server has a scratch store in `${tmp}`.
+    pub fn allow_writes(self) -> Self {
+        self.with(|settings| settings.allows_writes = true)
+    }
+
     /// Fails the checks whose id matches if they are skipped.
     pub fn fail_on_skip(self, glob: impl Into<String>) -> Self {
         self.with(|settings| settings.fail_on_skip.push(glob.into()))

@@ -8,7 +8,7 @@ use super::loosen::{Loosening, Writer};
 use super::spelling::parse_embedded;
 use super::transcript::{MAX_BYTES, Moment, Sent, Transcript};
 use crate::case::MAIN;
-use crate::case::write::any_result;
+use crate::case::write::any_reply;
 use crate::json::same;
 use crate::protocol::{Era, ListKind, Revision, meta};
 use crate::transport::Exit;
@@ -308,9 +308,9 @@ impl<'a> Composer<'a> {
     /// Ends the case with steps that fail for as long as the server ends as it did in the session.
     fn expect_survival(&mut self, exit: Exit) {
         // Nobody has seen the right answers yet, so any answer will do.
-        let any_reply = json!({"anyOf": [{"result": any_result()}, {"error": {}}]});
         let unanswered = std::mem::take(&mut self.names);
-        let awaits = (unanswered.values()).map(|name| json!({"await": name, "expect": any_reply}));
+        let awaits =
+            (unanswered.values()).map(|name| json!({"await": name, "expect": any_reply()}));
         self.steps.extend(awaits);
         self.steps.push(json!({"fence": MAIN}));
         // With no request in flight, the crash may come after the fence, or only on the way out.
@@ -332,7 +332,7 @@ impl<'a> Composer<'a> {
             "A session recorded from {}",
             text::clip(&secrets::mask(who), 80)
         );
-        let mut case = json!({"format": 1, "title": title, "requires": {"revisions": [revision.as_str()]}, "client": client});
+        let mut case = json!({"format": 1, "title": title, "recorded": true, "requires": {"revisions": [revision.as_str()]}, "client": client});
         if revision < newest {
             // A run opens the newest revision unless it is told otherwise, so the case offers its own.
             case["requires"]["revisions"][0] = format!("{revision}..{newest}").into();

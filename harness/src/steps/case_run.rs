@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::command::Command;
+use super::replay;
 use super::requires::unmet;
 use super::scope::{Flow, Halt, Place, Scope, SentRequest};
 use super::{Context, Sandbox, Server};
@@ -62,7 +63,9 @@ pub(crate) async fn run_case<'a>(
         server_info.revision,
         shared_server.as_deref(),
     )?;
-    if let Some(skip) = unmet(&case.requires, server_info, context, &sandbox.variables) {
+    let skip = unmet(&case.requires, server_info, context, &sandbox.variables)
+        .or_else(|| replay::refusal(case, server_info, context, &sandbox));
+    if let Some(skip) = skip {
         return Ok(EndedCase {
             outcome: CaseOutcome::skipped(skip),
             observations: Vec::new(),

@@ -10,6 +10,7 @@ mod flow;
 mod http;
 mod no_reply;
 mod process;
+mod replay;
 mod requires;
 mod sandbox;
 mod scope;

@@ -123,7 +123,7 @@ fn replay(case: &str, target: &[String]) -> Outcome {
     let sandbox = Sandbox::default();
     sandbox.write("session.json", case);
     let mut command = sandbox.command(MCP_CONFORM);
-    command.args("run --format json --suite none --cases session.json".split(' '));
+    command.args("run --format json --suite none --allow-writes --cases session.json".split(' '));
     Outcome::of(command.args(target).env(TOKEN.0, "another-value"))
 }
 
@@ -277,6 +277,87 @@ fn a_recorded_crash_fails_until_it_is_fixed() {
             assert_eq!(outcome.status, Some(1), "{outcome}\n{case}");
             assert_eq!(outcome.report().ids("fail"), ["session"], "{case}");
             assert_replays(&sandbox, &reference());
+        }
+    }
+}
+
+/// A case as release 0.1.0 recorded it.
+fn older_recording(description: &str, steps: Value) -> String {
+    json!({"format": 1, "title": "A session recorded from tester", "description": description,
+        "requires": {"revisions": [LEGACY]}, "steps": steps})
+    .to_string()
+}
+
+#[test]
+fn a_crash_that_release_0_1_recorded_fails_until_it_is_fixed() {
+    let in_flight = json!([
+        {"call": "palace_status", "as": "request-1"},
+        {"await": "request-1", "expect": {"closed": true}},
+    ]);
+    let idle = json!([{"call": "palace_status"}, {"stop": "main"}]);
+    for (steps, crash) in [
+        (
+            in_flight,
+            json!({"on": "request", "tool": "palace_status", "do": [{"exit": 7}]}),
+        ),
+        (
+            idle,
+            json!({"on": "reply", "tool": "palace_status", "do": ["send", {"exit": 7}]}),
+        ),
+    ] {
+        let sandbox = Sandbox::default();
+        let told = "When this was recorded, the server exited with status 7 by itself.";
+        let case = older_recording(told, steps);
+        let outcome = replay(&case, &sandbox.tampered(json!([crash])));
+        assert_eq!(outcome.report().ids("fail"), ["session"], "{outcome}");
+        sandbox.write("session.json", case);
+        assert_replays(&sandbox, &reference());
+    }
+}
+
+#[test]
+fn a_replay_writes_only_to_a_scratch_store_or_with_the_users_word() {
+    let drawer = json!({"wing": "w", "room": "r", "content": "c"});
+    let recording = Sandbox::default();
+    let mut client = Client::open(&recording, LEGACY, &[], &reference());
+    client.call("palace_add_drawer", drawer.clone());
+    client.close();
+    let older = older_recording(
+        "",
+        json!([{"call": "palace_add_drawer", "arguments": drawer}]),
+    );
+    let is_empty = json!({"title": "T", "steps": [{"call": "palace_status", "expect": {"payload": {"total_drawers": 0}}}]});
+    for case in [recorded(&recording), older] {
+        for (options, keys, status, writes) in [
+            ("", json!({}), 1, false),
+            ("", json!({"vars": {"unused": "${tmp}"}}), 1, false),
+            (" --env PALACE_PATH=${tmp}/palace", json!({}), 0, false),
+            (
+                "",
+                json!({"env": {"PALACE_PATH": "${tmp}/palace"}}),
+                0,
+                false,
+            ),
+            (" --allow-writes", json!({}), 0, true),
+            ("", json!({"recorded": false}), 0, true),
+        ] {
+            let (sandbox, mut case) = (Sandbox::default(), case.parse::<Value>().unwrap());
+            (case.as_object_mut().unwrap()).extend(keys.as_object().unwrap().clone());
+            let run = |case: &Value, options: &str| {
+                sandbox.write("case.json", case.to_string());
+                let words = format!("--suite none --cases case.json{options}");
+                sandbox.run_json(&Vec::from_iter(words.split(' ')), &reference())
+            };
+            let outcome = run(&case, options);
+            assert_eq!(outcome.status, Some(status), "{options} {keys}: {outcome}");
+            let is_explained =
+                ["`palace_add_drawer`", "--allow-writes"].map(|it| outcome.stdout.contains(it));
+            assert!(status == 0 || is_explained == [true; 2], "{outcome}");
+            assert_eq!(
+                run(&is_empty, "").status,
+                Some(writes.into()),
+                "{options} {keys}"
+            );
         }
     }
 }

@@ -6,6 +6,7 @@ mod flow;
 mod http;
 mod local;
 mod process;
+mod recorded;
 mod shared;
 mod step;
 
@@ -24,7 +25,7 @@ pub(super) use step::{COMMON_KEYS, STEP_KINDS};
 
 const FORMAT: usize = 1;
 
-pub(super) const CASE_KEYS: [&str; 19] = [
+pub(super) const CASE_KEYS: [&str; 20] = [
     "$schema",
     "format",
     "title",
@@ -37,6 +38,7 @@ pub(super) const CASE_KEYS: [&str; 19] = [
     "input",
     "racy",
     "optional",
+    "recorded",
     "vars",
     "env",
     "args",
@@ -102,7 +104,13 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         .for_each(|name| parser.variables.declare(name));
     let has_main = fields.flag("main", true)?;
     parser.servers.extend(has_main.then(|| MAIN.to_owned()));
-    let steps = parser.steps(fields.require("steps")?)?;
+    let mut steps = parser.steps(fields.require("steps")?)?;
+    let description = fields.string("description")?;
+    let is_older_recording =
+        fields.get("recorded").is_none() && recorded::has_title_of_a_recording(&title);
+    if is_older_recording {
+        recorded::expect_survival(description.as_deref().unwrap_or_default(), &mut steps)?;
+    }
 
     let inputs = [
         ("ordinary", Input::Ordinary),
@@ -114,7 +122,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         origin,
         location: node.location(),
         title,
-        description: fields.string("description")?,
+        description,
         hint: fields.string("hint")?,
         level: shared::levels(fields)?,
         rules: shared::rules(fields)?,
@@ -125,6 +133,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
             .unwrap_or(Input::Ordinary),
         racy: fields.flag("racy", false)?,
         optional: fields.flag("optional", false)?,
+        is_recorded: fields.flag("recorded", is_older_recording)?,
         vars,
         env,
         args,
