@@ -31,19 +31,31 @@ impl Difference {
         expected: String,
         actual: String,
     ) -> Self {
+        // Shown apart from its name, the value could not be recognised afterwards.
+        let masked = |shown: String| {
+            let text = shown.trim_start_matches('…').strip_prefix('"');
+            match text.is_some_and(|text| is_secret_at(pointer, text.trim_end_matches('"'))) {
+                true => format!("\"{}\"", secrets::MASK),
+                false => shown,
+            }
+        };
         Self {
             pointer: pointer.to_owned(),
             line,
-            expected,
-            actual,
+            expected: masked(expected),
+            actual: masked(actual),
             text_diff: Vec::new(),
         }
     }
 }
 
-pub(super) fn text_diff(expected: &str, actual: &str) -> Vec<String> {
+fn is_secret_at(pointer: &str, text: &str) -> bool {
+    secrets::is_secret_member(pointer.rsplit('/').next().unwrap_or_default(), text)
+}
+
+pub(super) fn text_diff(pointer: &str, expected: &str, actual: &str) -> Vec<String> {
     let is_short = |text: &str| text.len() <= SHORT && !text.contains('\n');
-    if is_short(expected) && is_short(actual) {
+    if (is_short(expected) && is_short(actual)) || is_secret_at(pointer, actual) {
         return Vec::new();
     }
     // Masked first, since a part of a secret could not be recognised afterwards.
@@ -102,13 +114,13 @@ mod tests {
 
     #[test]
     fn short_strings_need_no_diff() {
-        assert_eq!(text_diff("one", "two"), [""; 0]);
+        assert_eq!(text_diff("", "one", "two"), [""; 0]);
     }
 
     #[test]
     fn changed_lines_are_shown_with_their_neighbours() {
         assert_eq!(
-            text_diff("a\nb\nc\nd\ne", "a\nb\nC\nd\ne"),
+            text_diff("", "a\nb\nc\nd\ne", "a\nb\nC\nd\ne"),
             ["@ line 3, character 1", "  b", "- c", "+ C", "  d"]
         );
     }
@@ -118,7 +130,7 @@ mod tests {
         let [expected, actual] = ["1", "2"].map(|digit| format!("{}{digit}.", "é".repeat(500)));
         let context = "é".repeat(CONTEXT);
         assert_eq!(
-            text_diff(&expected, &actual),
+            text_diff("", &expected, &actual),
             [
                 "@ line 1, character 501".to_owned(),
                 format!("- …{context}1."),

@@ -234,7 +234,7 @@ impl Matcher<'_> {
                     _ => from_first_change(old, new),
                 };
                 self.outcome.differences.push(Difference {
-                    text_diff: text_diff(old, new),
+                    text_diff: text_diff(pointer, old, new),
                     ..Difference::new(pointer, Some(self.pattern.line), expected, actual)
                 });
             }

@@ -51,10 +51,12 @@ fn credentials_in_a_reply_are_masked_and_ids_are_not() {
         "c": format!("https://hooks.chat.example/services/T01/B02/{}", token("")),
         "d": format!("https://files.example/f?sig={}", token("")),
         "id": UUID,
+        "password": "my Fake0",
+        "client_secret": token("").repeat(20),
     });
     let answer = json!([{"result": {"content": [], "structuredContent": payload}}, "sync_text"]);
     let target = sandbox.tampered(json!([{"on": "request", "tool": "show", "do": answer}]));
-    let expect = json!({"payload": {"a": 1, "b": 1, "c": 1, "d": 1, "id": 1}});
+    let expect = json!({"payload": {"a": 1, "b": 1, "c": 1, "d": 1, "id": 1, "password": 1, "client_secret": "x"}});
     let all = outputs_of(
         &sandbox,
         json!([{"call": "show", "expect": expect}]),

@@ -15,6 +15,7 @@ use support::{Outcome, Sandbox};
 const SERVER: &str = "ADOPTER_SERVER";
 const JOBS: &str = "ADOPTER_JOBS";
 const CONTRACT: &str = "ADOPTER_CONTRACT";
+const ALLOW_WRITES: &str = "ADOPTER_ALLOW_WRITES";
 const BASELINE: &str = "ADOPTER_BASELINE";
 const FAIL_ON_WARN: &str = "ADOPTER_FAIL_ON_WARN";
 /// Each of these chooses another kind of target.
@@ -47,6 +48,10 @@ const TESTS: &[(&str, fn())] = &[
         "all_of_libtests_flags_are_accepted",
         all_of_libtests_flags_are_accepted,
     ),
+    (
+        "a_recording_writes_only_when_allowed",
+        a_recording_writes_only_when_allowed,
+    ),
     ("a_bad_case_file_exits_2", a_bad_case_file_exits_2),
     (
         "a_baseline_excuses_and_transcripts_are_kept",
@@ -67,6 +72,9 @@ fn main() -> ExitCode {
         let mut harness = target(serde_json::from_str(&server).unwrap());
         if let Ok(file) = std::env::var(BASELINE) {
             harness = harness.baseline(file).transcripts("wire");
+        }
+        if std::env::var_os(ALLOW_WRITES).is_some() {
+            harness = harness.allow_writes();
         }
         if let Ok(file) = std::env::var(CONTRACT) {
             harness = harness.contract(file).host(Host::Claude);
@@ -198,6 +206,22 @@ fn a_missing_tool_fails_even_when_filtered_out() {
         failed_trials(&adopter.run(&["lifecycle::ping"])),
         ["core::lifecycle::ping"]
     );
+}
+
+fn a_recording_writes_only_when_allowed() {
+    let adopter = Adopter::new(json!([]));
+    let step =
+        json!({"call": "palace_diary_write", "arguments": {"agent_name": "a", "entry": "e"}});
+    let case = json!({"title": "A session recorded from a host", "steps": [step]});
+    adopter
+        .sandbox
+        .write("cases/own/session.json", case.to_string());
+    let only = ["--exact", "own::session"];
+    let refused = adopter.run(&only);
+    assert_eq!(failed_trials(&refused), ["own::session"], "{refused}");
+    assert!(refused.stdout.contains(".allow_writes()"), "{refused}");
+    let allowed = Outcome::of(adopter.command(&only).env(ALLOW_WRITES, "1"));
+    assert!(allowed.stdout.contains("ok. 1 passed"), "{allowed}");
 }
 
 fn a_warning_is_printed_and_fails_nothing() {
