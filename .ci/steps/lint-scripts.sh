@@ -18,7 +18,7 @@ provide lint-conda conda_packages shellcheck=0.11.0 actionlint=1.7.12
 provide lint-python python_packages .ci/lint/requirements.txt
 node_project lint-node .ci/lint
 # The fixtures are type-checked against the SDKs they run on.
-fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp typescript-sdk-1 typescript-sdk-2 server-everything
+fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp typescript-sdk-1 typescript-sdk-2 server-everything planted-bugs
 fixtures/clients/install.sh
 # After the installs, since the linters' Python has no pip.
 PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH

@@ -1,4 +1,4 @@
-//! The command line. Every long option of `run` is also a key of `mcp-conform.json`.
+//! The command line. Every long option of `run` and `probe` is also a key of `mcp-conform.json`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -28,6 +28,9 @@ pub(super) enum Command {
     /// Run suites and cases against a server
     #[command(after_help = EXIT_STATUS)]
     Run(Box<RunArgs>),
+    /// Call the server's own tools with generated arguments, and report their bugs
+    #[command(after_help = EXIT_STATUS)]
+    Probe(Box<super::probe::ProbeCommandArgs>),
     /// Launch a server once: open it, list its tools, check the expectations and shut it down
     #[command(after_help = EXIT_STATUS)]
     Smoke(Box<SmokeArgs>),

@@ -51,6 +51,10 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             .flat_map(clap::Command::get_arguments)
     };
     let known: Vec<(&str, &Arg)> = subcommand("run")
+        .chain(
+            subcommand("probe")
+                .filter(|arg| subcommand("run").all(|it| it.get_id() != arg.get_id())),
+        )
         .filter_map(|arg| Some((arg.get_long()?, arg)))
         .filter(|(long, _)| !["config", "no-config"].contains(long))
         .map(|(long, arg)| {
@@ -95,7 +99,11 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
         let (Some(node), Some(long)) = (fields.get(key), arg.get_long()) else {
             continue;
         };
-        let words = words(node, arg, long, folder)?;
+        let mut words = words(node, arg, long, folder)?;
+        // `probe` runs no cases, so what chooses among them is not for it.
+        if name == "probe" && ["filter", "skip", "fail-on-skip"].contains(&long) {
+            words.retain(|word| long == "skip" && names_a_rule(&word.to_string_lossy()));
+        }
         // Updating in every run would excuse each new failure, so it has to be asked for each time.
         if long == "update-baseline" {
             if !words.is_empty()
@@ -133,6 +141,12 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
     Ok(options)
 }
 
+fn names_a_rule(option: &str) -> bool {
+    let glob = wildmatch::WildMatch::new(option.split_once('=').unwrap_or_default().1);
+    let rules = [crate::rules::all(), crate::gate::rules()].concat();
+    rules.iter().any(|rule| glob.matches(rule.id))
+}
+
 /// One key as options, each checked by the command line's own parser.
 fn words(node: &Node, arg: &Arg, long: &str, folder: &Path) -> Result<Vec<OsString>> {
     let is_repeatable = matches!(arg.get_action(), ArgAction::Append);
@@ -154,7 +168,7 @@ fn words(node: &Node, arg: &Arg, long: &str, folder: &Path) -> Result<Vec<OsStri
             .map(|member| {
                 let name = member.name();
                 let pair = match long {
-                    "var" if member.value.as_str().is_err() => {
+                    "var" | "example" if member.value.as_str().is_err() => {
                         format!("{name}:={}", member.value.to_value())
                     }
                     "header" => format!("{name}: {}", scalar(&member.value)?),

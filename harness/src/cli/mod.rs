@@ -82,6 +82,7 @@ fn parse(words: &[OsString]) -> Result<Cli, Stopped> {
 fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
     let text = match parse(words)?.command {
         Command::Run(args) => return run::run(&args, &words[1..]),
+        Command::Probe(args) => return run::probe(&args, &words[1..]),
         Command::Smoke(args) => return run::smoke(&args, &words[1..]),
         Command::Report(args) => return Ok(report::report(&args)?),
         Command::Snapshot(args) => return snapshot::snapshot(&args),

@@ -49,7 +49,10 @@ impl ProgressLine {
         let count = if progress.total == 0 {
             String::new()
         } else {
-            format!("[{}/{}] ", progress.done, progress.total)
+            const WIDTH: usize = 20;
+            let filled = (progress.done * WIDTH / progress.total).min(WIDTH);
+            let bar = "█".repeat(filled) + &"░".repeat(WIDTH - filled);
+            format!("{bar} [{}/{}] ", progress.done, progress.total)
         };
         let line = format!("{count}{}", text::inert(progress.doing));
         let line = console::truncate_str(&line, usize::from(term.size().1).saturating_sub(1), "…");

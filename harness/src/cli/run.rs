@@ -1,9 +1,10 @@
-//! `run` and `smoke`.
+//! `run`, `probe` and `smoke`.
 
 use std::ffi::OsString;
 
 use super::args::{RunArgs, SmokeArgs};
 use super::output::ProgressLine;
+use super::probe::ProbeCommandArgs;
 use super::report::Reporter;
 use super::target::Prepared;
 use crate::error::Error;
@@ -20,7 +21,7 @@ pub(super) fn run(args: &RunArgs, words: &[OsString]) -> Result<Exit, Stopped> {
     args.selection.apply(settings);
     settings.fail_on_skip.clone_from(&args.fail_on_skip);
     settings.allows_writes = args.allow_writes;
-    settings.gates.probes = args.probe.probes()?;
+    args.probe.apply(settings, Default::default())?;
     settings.jobs = args.jobs.unwrap_or(settings.jobs);
     settings.mode = match (args.quick, args.isolate) {
         (true, _) => Mode::Quick,
@@ -28,6 +29,12 @@ pub(super) fn run(args: &RunArgs, words: &[OsString]) -> Result<Exit, Stopped> {
         _ => Mode::Packed,
     };
     run_and_report(settings, &args.common, words)
+}
+
+pub(super) fn probe(args: &ProbeCommandArgs, words: &[OsString]) -> Result<Exit, Stopped> {
+    let mut prepared = prepare(&args.common)?;
+    args.apply(&mut prepared.settings)?;
+    run_and_report(&prepared.settings, &args.common, words)
 }
 
 pub(super) fn smoke(args: &SmokeArgs, words: &[OsString]) -> Result<Exit, Stopped> {

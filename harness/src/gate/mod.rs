@@ -52,8 +52,11 @@ pub(crate) fn is_gate(id: &str) -> bool {
 /// the option has checked nothing.
 pub(crate) fn stands_for_its_option(rule: &Rule) -> bool {
     let is_among = |rules: &[&Rule]| rules.iter().any(|other| other.id == rule.id);
-    is_among(&[&contract::BREAKING, &probe::SURVIVES])
-        || !(is_among(contract::RULES) || is_among(probe::RULES))
+    is_among(&[
+        &contract::BREAKING,
+        &probe::REACHED,
+        &probe::SURVIVES_RESTART,
+    ]) || !(is_among(contract::RULES) || is_among(probe::RULES))
 }
 
 impl Gates {
@@ -70,6 +73,9 @@ impl Gates {
 
     /// The lists that discovery has to read.
     pub(crate) fn lists(&self) -> Vec<ListKind> {
+        if self.probes.read_only {
+            return ListKind::ALL.to_vec();
+        }
         if self.is_snapshot || self.contract.is_some() {
             return contract::KINDS.to_vec();
         }

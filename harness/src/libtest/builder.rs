@@ -265,6 +265,34 @@ impl Harness {
         self.with(|settings| settings.gates.probes.tools.push(name.into()))
     }
 
+    /// Probes what `mcp-conform probe` does: read-only tools, prompts and resource templates.
+    pub fn probe_read_only(self) -> Self {
+        self.with(|settings| settings.gates.probes.read_only = true)
+    }
+
+    /// Probes every tool. The server's data has to be disposable.
+    pub fn probe_all_tools(self) -> Self {
+        let harness = self.probe_read_only();
+        harness.with(|settings| settings.gates.probes.all_tools = true)
+    }
+
+    /// Gives probing a value for an argument, named as `ARGUMENT` or `TOOL.ARGUMENT`.
+    pub fn probe_example(
+        self,
+        name: impl Into<String>,
+        value: impl Into<serde_json::Value>,
+    ) -> Self {
+        let (name, value) = (name.into(), value.into());
+        self.with(|settings| {
+            (settings.gates.probes.examples).push(crate::probe::Example { name, value })
+        })
+    }
+
+    /// Has probing check that a write outlasts a restart of the server.
+    pub fn probe_persistence(self) -> Self {
+        self.with(|settings| settings.gates.probes.persistent = true)
+    }
+
     /// Varies the arguments that [`Self::probe_tool`] generates. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
         self.with(|settings| settings.gates.probes.seed = seed)

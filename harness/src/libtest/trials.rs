@@ -56,7 +56,7 @@ pub(super) fn run(
         // Probing calls real tools, so only its own trial does it.
         let settings = &mut settings.clone();
         if !selected.contains(&EXPECTATIONS) {
-            settings.gates.probes.tools.clear();
+            settings.gates.probes = Default::default();
         }
         let baseline = baseline.map(|path| BaselineFile::open(path, false));
         let policy = Policy {

@@ -25,6 +25,7 @@ impl Selection {
         let cases = self.cases.iter().filter(|_| !self.is_traffic_only);
         let checks = rules.chain(cases.map(|case| self.case_check(case)));
         let is_smoke = settings.mode == Mode::Smoke;
+        let is_only_a_probe = settings.gates.probes.read_only && self.cases.is_empty();
         Plan {
             target,
             checks: checks.map(Arc::new).collect(),
@@ -34,7 +35,10 @@ impl Selection {
                 || !self.filter.is_empty()
                 || self.is_narrowed,
             has_whole_core: settings.suites.contains(&Suite::Core) && self.skip.is_empty(),
-            lists_idle_rules: self.filter.is_empty() && !is_smoke && !self.excuses_idle_rules,
+            lists_idle_rules: self.filter.is_empty()
+                && !is_smoke
+                && !is_only_a_probe
+                && !self.excuses_idle_rules,
         }
     }
 
@@ -44,9 +48,12 @@ impl Selection {
             self.fail_on_skip.matches(rule.id) && (is_requested || !self.excuses_idle_rules);
         let is_skipped = self.skip.matches(rule.id);
         let is_filtered_out = self.is_traffic_only && !self.filter.is_empty() && !is_named;
+        let names_a_probe = probe::RULES.iter().any(|one| self.filter.matches(one.id));
         // An expectation is dropped by leaving its option out. Only the rules of a probe can be skipped singly.
         let is_deselected = match is_requested || forbids_skip {
-            true => is_skipped && probe::can_be_skipped(rule),
+            true => {
+                (is_skipped || (is_filtered_out && names_a_probe)) && probe::can_be_skipped(rule)
+            }
             false => is_skipped || is_filtered_out,
         };
         Check {

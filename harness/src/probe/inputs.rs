@@ -1,17 +1,20 @@
-//! The calls that probe one tool: minimal, full, boundary and invalid.
+//! The arguments that probe one operation: ordinary ones, and variants that depart from them in one place.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::sample::{MAX_ITEMS, OPTIONAL_DEPTH, Range, Sampler, Spot, number};
-use super::strings::{MAX_LENGTH, names_a_path, of_length};
+use super::names;
+use super::operation::{Kind, Operation};
+use super::sample::{MAX_ITEMS, OPTIONAL_DEPTH, Range, Sampler, Spot, number, sets_a_wait};
+use super::strings::{MAX_LENGTH, of_length};
 use super::view::View;
+use super::words::{self, Words};
 use crate::json::schema::{Budget, Validity, validate};
 use crate::json::{child_pointer, fingerprint};
 use crate::protocol::Level;
 
-/// Boundary and invalid inputs for one tool.
+/// Variants for one operation.
 pub(super) const MAX_VARIANTS: usize = 200;
 /// The same for a schema of more than `LARGE_SCHEMA` bytes, which is compiled for each.
 const FEW_VARIANTS: usize = 20;
@@ -19,118 +22,233 @@ const LARGE_SCHEMA: usize = 64 << 10;
 /// Ways through a schema's alternatives that are tried.
 const CHOICES: usize = 4;
 
+/// What follows a made-up word to break everyday code: an encoding, a regular expression, SQL and a
+/// format string. None of it matches more records than the word alone, or runs anything in a shell.
+const AWKWARD_TEXT: [&str; 6] = [" É日本🙂", " (a[+", " it's", " {x} {", " 5%s %", "\"\n\\"];
+
 /// The arguments of one call.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Input {
+pub(super) struct Input {
     /// `None` leaves the member out.
     pub arguments: Option<Value>,
     pub intent: Intent,
+    /// The one place at which they depart from the ordinary, or nothing.
+    pub varied: String,
 }
 
-/// What the validator has confirmed of an input.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Intent {
+pub(super) enum Intent {
     Valid,
     Invalid {
-        /// The argument that was spoiled.
-        pointer: String,
         /// In the validator's words.
         why: String,
         /// How bad it is to accept this.
         level: Level,
     },
+    /// The way in which a model may write the arguments `meant`, which the schema may or may not allow.
+    Loose {
+        meant: Value,
+        is_valid: bool,
+    },
     Omitted,
 }
 
 impl Input {
-    pub(super) fn valid(arguments: Value) -> Self {
+    pub(super) fn valid(arguments: Value, varied: &str) -> Self {
         Self {
             arguments: Some(arguments),
             intent: Intent::Valid,
+            varied: varied.to_owned(),
         }
     }
 
-    pub(crate) fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         (self.arguments.as_ref()).map_or_else(|| "no `arguments`".to_owned(), crate::json::brief)
+    }
+
+    /// Replaces each made-up word by a new one, or by the one that `renamed` has for it.
+    pub(super) fn renew_words(&mut self, words: &mut Words, renamed: &mut HashMap<String, String>) {
+        (self.arguments.iter_mut()).for_each(|arguments| words.renew(arguments, renamed));
+        if let Intent::Invalid { why, .. } = &mut self.intent {
+            words.renew_text(why, renamed);
+        }
+    }
+
+    pub(super) fn fits_schema(&self) -> bool {
+        matches!(
+            self.intent,
+            Intent::Valid | Intent::Loose { is_valid: true, .. }
+        )
+    }
+
+    pub(super) fn varied_value(&self) -> Option<&Value> {
+        let arguments = self.arguments.as_ref().filter(|_| !self.varied.is_empty());
+        arguments?.pointer(&self.varied)
+    }
+
+    /// Whether it departs from the ordinary by what could be a long duration or a large count.
+    pub(super) fn asks_much(&self) -> bool {
+        match self.varied_value() {
+            Some(Value::Number(number)) => number.as_f64().is_some_and(|number| number > 3.0),
+            Some(Value::Array(items)) => items.len() > 3,
+            _ => false,
+        }
     }
 }
 
-/// A value that departs from the ordinary in one place.
+/// Arguments with nothing odd about them.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Ordinary {
+    pub arguments: Value,
+    /// Which branch was taken where the schema offers several.
+    pub choice: usize,
+}
+
+/// What a variant is meant to be. The validator has the last word.
+#[derive(Clone, PartialEq)]
+enum Aim {
+    Valid,
+    Invalid(Level),
+    /// It stands for this value, or for none.
+    Loose(Option<Value>),
+}
+
 struct Variant {
     value: Value,
     pointer: String,
-    /// `None` if it is meant to be valid.
-    level: Option<Level>,
+    aim: Aim,
 }
 
-/// The valid inputs come first. An error says why there are none.
-pub(crate) fn inputs(schema: &Value, seed: u64, budget: Budget) -> Result<Vec<Input>, String> {
-    if !schema.is_object() {
+/// With the required members only, and with all of them. `examples` are laid over each. An error says why there are none.
+pub(super) fn ordinary(
+    operation: &Operation,
+    examples: &[(&str, &Value)],
+    seed: u64,
+    budget: Budget,
+) -> Result<Vec<Ordinary>, String> {
+    if !operation.schema.is_object() {
         return Err("it has no `inputSchema`".to_owned());
     }
-    let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
-    let (mut guide, mut miss) = (None, String::new());
+    let (mut found, mut seen, mut miss) = (Vec::new(), HashSet::new(), String::new());
     for (choice, full) in (0..CHOICES).flat_map(|choice| [(choice, false), (choice, true)]) {
-        let sampler = Sampler::new(schema, seed, choice);
-        let arguments = sampler.value(sampler.top(), full);
+        let sampler = Sampler::new(operation, seed, choice);
+        let mut arguments = sampler.value(sampler.top(), full);
+        if let Some(members) = arguments.as_object_mut() {
+            members.extend(
+                examples
+                    .iter()
+                    .map(|(name, value)| ((*name).to_owned(), (*value).clone())),
+            );
+        }
         if !arguments.is_object() || !seen.insert(fingerprint(&arguments)) {
             continue;
         }
-        match validate(schema, &arguments, budget) {
-            Validity::Valid => {
-                guide.get_or_insert((choice, arguments.clone()));
-                inputs.push(Input::valid(arguments));
-            }
+        match validate(&operation.schema, &arguments, budget) {
+            Validity::Valid => found.push(Ordinary { arguments, choice }),
             Validity::Invalid(mismatch) => {
                 miss = format!(" at `#{}`: {}", mismatch.pointer, mismatch.message);
             }
             Validity::Unusable(why) => return Err(format!("its schema does not compile: {why}")),
-            Validity::TooCostly(why) if guide.is_none() => return Err(format!("its schema {why}")),
+            Validity::TooCostly(why) if found.is_empty() => {
+                return Err(format!("its schema {why}"));
+            }
             Validity::TooCostly(_) => break,
         }
     }
-    let (choice, base) = guide.ok_or(format!("nothing generated fits its schema{miss}"))?;
+    match found.is_empty() {
+        true => Err(format!("nothing generated fits its schema{miss}")),
+        false => Ok(found),
+    }
+}
 
-    let sampler = Sampler::new(schema, seed, choice);
-    let mut variants = sampler.variants(sampler.top(), &base);
-    variants
-        .retain(|variant| variant.value.is_object() && seen.insert(fingerprint(&variant.value)));
+/// The valid ones come first.
+pub(super) fn variants(
+    operation: &Operation,
+    base: &Ordinary,
+    seed: u64,
+    budget: Budget,
+) -> Vec<Input> {
+    let schema = &operation.schema;
+    let is_tool = operation.kind == Kind::Tool;
+    let sampler = Sampler::new(operation, seed, base.choice);
+    let mut seen = HashSet::from([fingerprint(&base.arguments)]);
+    let mut variants = sampler.variants(sampler.top(), &base.arguments);
+    // The core suite judges how prompts and resources take invalid input.
+    variants.retain(|variant| {
+        variant.value.is_object()
+            && (is_tool || variant.aim == Aim::Valid)
+            && seen.insert(fingerprint(&variant.value))
+    });
     // Where there are too many, the shallow and the grave ones are kept.
     variants.sort_by_key(|variant| {
         (
             variant.pointer.matches('/').count(),
-            variant.level != Some(Level::Must),
+            variant.aim != Aim::Invalid(Level::Must),
         )
     });
     let is_large = schema.to_string().len() > LARGE_SCHEMA;
     variants.truncate(if is_large { FEW_VARIANTS } else { MAX_VARIANTS });
-    variants.sort_by_key(|variant| variant.level.is_some());
+    variants.sort_by_key(|variant| {
+        (
+            variant.aim != Aim::Valid,
+            matches!(variant.aim, Aim::Invalid(_)),
+        )
+    });
+    let mut inputs = Vec::new();
     for Variant {
         value,
         pointer,
-        level,
+        aim,
     } in variants
     {
-        let intent = match (validate(schema, &value, budget), level) {
-            (Validity::Valid, None) => Intent::Valid,
-            (Validity::Invalid(mismatch), Some(level)) => Intent::Invalid {
-                pointer,
+        let intent = match (validate(schema, &value, budget), aim) {
+            (Validity::TooCostly(_), _) => break,
+            (Validity::Valid, Aim::Valid) => Intent::Valid,
+            (Validity::Invalid(mismatch), Aim::Invalid(level)) => Intent::Invalid {
                 why: mismatch.message,
                 level,
             },
-            (Validity::TooCostly(_), _) => break,
+            // Where the schema allows a string too, that is a value in its own right.
+            (Validity::Valid, Aim::Loose(Some(_))) => Intent::Valid,
+            (validity, Aim::Loose(meant)) => Intent::Loose {
+                meant: replaced(&value, &pointer, meant),
+                is_valid: validity == Validity::Valid,
+            },
             _ => continue,
         };
         inputs.push(Input {
             arguments: Some(value),
             intent,
+            varied: pointer,
         });
     }
-    inputs.push(Input {
+    let waits = (operation.parameters()).any(|(name, schema)| sets_a_wait(name, schema));
+    inputs.extend((is_tool && !waits).then(|| Input {
         arguments: None,
         intent: Intent::Omitted,
-    });
-    Ok(inputs)
+        varied: String::new(),
+    }));
+    inputs
+}
+
+/// `whole` with `part` at `pointer`, or without that member.
+pub(super) fn replaced(whole: &Value, pointer: &str, part: Option<Value>) -> Value {
+    let mut whole = whole.clone();
+    let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+    let key = key.replace("~1", "/").replace("~0", "~");
+    match (whole.pointer_mut(parent), part) {
+        (Some(Value::Object(members)), Some(part)) => drop(members.insert(key, part)),
+        (Some(Value::Object(members)), None) => drop(members.remove(&key)),
+        (Some(Value::Array(items)), Some(part)) => {
+            key.parse()
+                .ok()
+                .and_then(|index: usize| items.get_mut(index))
+                .into_iter()
+                .for_each(|item| *item = part.clone());
+        }
+        _ => {}
+    }
+    whole
 }
 
 impl<'s> Sampler<'s> {
@@ -139,12 +257,16 @@ impl<'s> Sampler<'s> {
         let Some(view) = self.view(spot).filter(|_| spot.depth <= OPTIONAL_DEPTH) else {
             return Vec::new();
         };
-        let here = |(value, level)| Variant {
+        let here = |(value, aim)| Variant {
             value,
             pointer: String::new(),
-            level,
+            aim,
         };
-        let mut variants: Vec<Variant> = self.edges(&view, spot).into_iter().map(here).collect();
+        let mut variants: Vec<Variant> = self
+            .edges(&view, spot, base)
+            .into_iter()
+            .map(here)
+            .collect();
         match base {
             Value::Object(_) => self.vary_members(&view, spot, base, &mut variants),
             Value::Array(items) => {
@@ -170,10 +292,10 @@ impl<'s> Sampler<'s> {
         variants: &mut Vec<Variant>,
     ) {
         let (properties, required) = (view.properties(), view.required());
-        let lone = |value, level| Variant {
+        let lone = |value, aim| Variant {
             value,
             pointer: String::new(),
-            level: Some(level),
+            aim,
         };
         for name in &required {
             // A schema that also gives a default has said what a missing member means.
@@ -185,7 +307,8 @@ impl<'s> Sampler<'s> {
             } else {
                 Level::Must
             };
-            let Some(mut missing) = self.graft(base, name, lone(Value::Null, level)) else {
+            let Some(mut missing) = self.graft(base, name, lone(Value::Null, Aim::Invalid(level)))
+            else {
                 return;
             };
             missing
@@ -194,16 +317,47 @@ impl<'s> Sampler<'s> {
                 .map(|members| members.remove(*name));
             variants.push(missing);
             // Many parsers read null as absent, and some schemas allow it in words of their own.
-            variants.extend(self.graft(base, name, lone(Value::Null, Level::Advice)));
+            variants.extend(self.graft(base, name, lone(Value::Null, Aim::Invalid(Level::Advice))));
         }
         // Dropping an unknown member is one way to validate it.
-        variants.extend(self.graft(base, "probe_unknown", lone(true.into(), Level::Advice)));
+        variants.extend(self.graft(
+            base,
+            "probe_unknown",
+            lone(true.into(), Aim::Invalid(Level::Advice)),
+        ));
         for (name, schema) in properties {
             let child = spot.child(name, schema);
             let ordinary = base
                 .get(name)
                 .cloned()
                 .unwrap_or_else(|| self.value(child, false));
+            if !required.contains(name) && !sets_a_wait(name, schema) {
+                variants.extend(self.graft(base, name, lone(ordinary.clone(), Aim::Valid)));
+                // With a default of its own, null and "" may be ways to switch that off.
+                let has_default = schema
+                    .get("default")
+                    .is_some_and(|it| !it.is_null() && it != "");
+                let aim = if has_default {
+                    Aim::Valid
+                } else {
+                    Aim::Loose(None)
+                };
+                let is_nullable = schema.to_string().contains("\"null\"");
+                let null_aim = if is_nullable {
+                    aim.clone()
+                } else {
+                    Aim::Loose(None)
+                };
+                variants.extend(self.graft(base, name, lone(Value::Null, null_aim)));
+                if self.may_be_empty(name) {
+                    let aim = if ordinary.is_string() {
+                        aim
+                    } else {
+                        Aim::Loose(None)
+                    };
+                    variants.extend(self.graft(base, name, lone("".into(), aim)));
+                }
+            }
             let inner = self.variants(child, &ordinary);
             variants.extend(
                 inner
@@ -226,14 +380,19 @@ impl<'s> Sampler<'s> {
         Some(Variant {
             value,
             pointer,
-            level: inner.level,
+            aim: inner.aim,
         })
     }
 
+    /// An empty path is the working folder, and an empty key may match every record.
+    fn may_be_empty(&self, name: &str) -> bool {
+        !names::is_path(name) && !names::is_host(name) && !self.must_miss(name, "string")
+    }
+
     /// Values on either side of each bound. A server may clamp what is out of range, so taking that is no failure.
-    fn edges(&self, view: &View<'s>, spot: Spot<'s>) -> Vec<(Value, Option<Level>)> {
+    fn edges(&self, view: &View<'s>, spot: Spot<'s>, base: &Value) -> Vec<(Value, Aim)> {
         let word = self.word(spot.name);
-        let (mut valid, mut beyond) = (Vec::new(), Vec::new());
+        let (mut valid, mut beyond, mut quoted) = (Vec::new(), Vec::new(), Vec::new());
         // No lenient parser turns these into the type that is wanted.
         let mut wrong = vec![match view.kind() {
             "string" => json!({"probe": word}),
@@ -249,7 +408,11 @@ impl<'s> Sampler<'s> {
                     json!(word)
                 });
             }
-            (_, "boolean") => valid.extend([json!(true), json!(false)]),
+            (_, "boolean") => {
+                valid.extend([json!(true), json!(false)]);
+                quoted.extend([json!(true), json!(false)]);
+            }
+            (_, kind @ ("integer" | "number")) if self.must_miss(spot.name, kind) => {}
             (_, kind @ ("integer" | "number")) => {
                 let Range {
                     least, most, step, ..
@@ -257,7 +420,11 @@ impl<'s> Sampler<'s> {
                 // Beyond this a double cannot tell a bound from its neighbour.
                 let [least, most] =
                     [least, most].map(|it| it.filter(|it| it.abs() < 2f64.powi(53)));
-                valid.extend([least.unwrap_or(-1.0), 0.0, most.unwrap_or(1000.0)].map(number));
+                // Nothing is learned from waiting for as long as a tool allows.
+                let most = most.filter(|_| names::short_wait(spot.name).is_none());
+                let large = names::short_wait(spot.name).unwrap_or(1000.0);
+                valid.extend([least.unwrap_or(-1.0), 0.0, 1.0, most.unwrap_or(large)].map(number));
+                quoted.extend(base.is_number().then(|| base.clone()));
                 beyond.extend(least.map(|least| number(least - step.max(1.0))));
                 beyond.extend(most.map(|most| number(most + step.max(1.0))));
                 let fraction = json!(least.unwrap_or(0.0).max(0.0) + 0.5);
@@ -267,31 +434,54 @@ impl<'s> Sampler<'s> {
                     valid.push(fraction)
                 }
             }
+            // A bare word could be looked up as a host, so only the path of a URL varies.
+            (_, "string")
+                if names::is_host(spot.name)
+                    || base
+                        .as_str()
+                        .is_some_and(|it| it.contains("example.invalid")) =>
+            {
+                let url = base
+                    .as_str()
+                    .filter(|url| url.starts_with("https://example.invalid/"));
+                valid.extend(url.map(|url| json!(format!("{url}/É?q={{x}}&r=it's"))));
+            }
             (_, "string") => {
                 let (inside, outside) = lengths(view, "minLength", "maxLength", MAX_LENGTH);
-                let is_safe = |length: &usize| *length > 0 || !names_a_path(spot.name);
+                // Part of a word may be a prefix of something real.
+                let is_safe =
+                    |length: &usize| *length >= word.len() || self.may_be_empty(spot.name);
                 let text = |length| json!(of_length(&word, length));
-                valid.extend(inside.into_iter().filter(is_safe).map(text));
+                // A format is a promise that the validator does not check.
+                if view.get("format").is_none() {
+                    valid.push(json!(word));
+                    valid.extend(inside.into_iter().filter(is_safe).map(text));
+                    valid.extend(AWKWARD_TEXT.map(|text| json!(format!("{word}{text}"))));
+                    valid.extend(self.may_be_empty(spot.name).then(|| json!(" ")));
+                    valid.push(json!(word.replacen(words::STEM, "Probe-", 1) + " " + &word));
+                }
                 beyond.extend(outside.into_iter().filter(is_safe).map(text));
-                valid.push(json!(format!("{word} é日本🙂")));
-                valid.push(json!(format!("{word}\"'\n{word}")));
                 beyond.extend(view.get("pattern").map(|_| json!(format!("={word} ="))));
             }
             (_, "array") => {
                 let (inside, outside) = lengths(view, "minItems", "maxItems", MAX_ITEMS);
                 let array = |length| self.array(view, spot, length, false);
-                valid.extend(inside.into_iter().map(array));
+                valid.extend(inside.into_iter().chain([2]).map(array));
+                quoted.push(base.clone());
                 beyond.extend(outside.into_iter().map(array));
             }
             _ => {}
         }
+        let loose =
+            (quoted.into_iter()).map(|meant| (meant.to_string().into(), Aim::Loose(Some(meant))));
         [
-            (valid, None),
-            (wrong, Some(Level::Must)),
-            (beyond, Some(Level::Should)),
+            (valid, Aim::Valid),
+            (wrong, Aim::Invalid(Level::Must)),
+            (beyond, Aim::Invalid(Level::Should)),
         ]
         .into_iter()
-        .flat_map(|(values, level)| values.into_iter().map(move |value| (value, level)))
+        .flat_map(|(values, aim)| values.into_iter().map(move |value| (value, aim.clone())))
+        .chain(loose)
         .collect()
     }
 }

@@ -1,135 +1,187 @@
-//! What one answer to a probe shows.
+//! What one reply shows by itself about how its call was taken.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
-use super::{Input, Intent, REFUSES_INVALID, SETS_IS_ERROR};
-use crate::json::brief;
+use super::call::Outcome;
+use super::exception::{Cause, cause};
+use super::fault::{Expect, Fault, Judged};
+use super::inputs::Intent;
+use super::operation::Kind;
+use super::reply::{Answer, Reply};
+use super::rules::*;
+use super::{content, names};
 use crate::protocol::Level;
-use crate::rules::{Rule, Violation};
-use crate::session::Message;
+use crate::text;
 
 const INTERNAL_ERROR: i64 = -32603;
 
-static ERROR_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    let start = r"(?i)^\W{0,4}((\w*(error|exception)|\w+ (error|failed))\s*[:\-]|error (executing|calling|while|in)\b|failed to\b|traceback \(|invalid (argument|param|input)|missing required)";
-    Regex::new(start).expect("the expression is valid")
-});
-
-/// How a call came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
-    Success,
-    /// An error, or a result with `isError`.
-    Refusal,
-    /// A request for more input, or a reply that a wire rule has to explain.
-    Unclear,
+pub(super) fn judge(outcome: &Outcome) -> Vec<Judged> {
+    let Some(reply) = outcome
+        .reply
+        .as_ref()
+        .filter(|it| it.answer != Answer::Unclear)
+    else {
+        return Vec::new();
+    };
+    let mut judged = content::judge(outcome, reply);
+    judged.extend(thrown(outcome, reply));
+    if outcome.call.operation.kind == Kind::Tool {
+        judged.extend(flagged(outcome, reply));
+        judged.extend(validated(outcome, reply));
+    }
+    judged
 }
 
-impl Answer {
-    pub(crate) fn of(reply: &Message) -> Self {
-        match reply.result() {
-            None if reply.error().is_some() => Self::Refusal,
-            Some(result) if result["isError"] == true => Self::Refusal,
-            Some(result)
-                if result["content"].is_array()
-                    && result.get("isError").is_none_or(|flag| *flag == false) =>
-            {
-                Self::Success
-            }
-            _ => Self::Unclear,
+/// The first line of a reply, for a message.
+pub(super) fn quoted(reply: &Reply) -> String {
+    let words = Vec::from_iter(reply.text.split_whitespace().take(100)).join(" ");
+    format!("`{}`", text::clip(&words, 200))
+}
+
+/// The expression that finds this very failure again, whatever ids and words it names.
+pub(super) fn same_failure(failure: &str) -> Expect {
+    let line = text::head(failure.trim().lines().next().unwrap_or_default(), 200);
+    let literal = regex::escape(line);
+    let general = super::words::regex(r"\w*\d\w*").replace_all(&literal, r"\w+");
+    let end = if line == failure.trim() { r"\s*$" } else { "" };
+    Expect::Without(format!(r"^\s*{general}{end}"))
+}
+
+fn thrown(outcome: &Outcome, reply: &Reply) -> Vec<Judged> {
+    let (call, input) = (outcome.call.describe(), &outcome.call.input);
+    let found = |rule, detail: &str, message| {
+        let mut fault = Fault::new(rule, outcome, detail, message)
+            .expecting(outcome, same_failure(&reply.text));
+        fault.violation.stderr = crate::stderr::excerpt(&outcome.stderr);
+        vec![(rule, Some(fault))]
+    };
+    let refusal = match &reply.parts[..] {
+        [(_, Value::Object(members))] => ["error", "message"]
+            .iter()
+            .find_map(|it| members.get(*it)?.as_str()),
+        _ => None,
+    };
+    let cause = match reply.answer {
+        Answer::Refused | Answer::Unflagged => cause(refusal.unwrap_or(&reply.text), outcome),
+        _ if input.fits_schema() => {
+            let has_schema = outcome.call.operation.listing["outputSchema"].is_object();
+            let rules = [&HANDLES_EXCEPTIONS]
+                .into_iter()
+                .chain(has_schema.then_some(&OUTPUT_FITS));
+            return rules.map(|rule| (rule, None)).collect();
         }
+        _ => return Vec::new(),
+    };
+    let said = quoted(reply);
+    match cause {
+        Cause::OutputRejected => found(
+            &OUTPUT_FITS,
+            "",
+            format!("{call} returned what its own output schema forbids: {said}"),
+        ),
+        Cause::Unhandled { kind, logged } => {
+            let what = logged.map_or(said, |line| format!("`{}`", text::clip(&line, 200)));
+            match input.intent {
+                _ if input.fits_schema() => found(
+                    &HANDLES_EXCEPTIONS,
+                    &format!(": {kind}"),
+                    format!("{call} raised an unhandled exception: {what}"),
+                ),
+                Intent::Loose { .. } => found(
+                    &LOOSE_ARGUMENTS,
+                    &format!(" {}", input.varied),
+                    format!(
+                        "{call}, as a model may write it, raised an unhandled exception: {what}"
+                    ),
+                ),
+                _ => found(
+                    &EXPLAINS_REFUSAL,
+                    "",
+                    format!("{call}, which is wrong input, ended as an internal error: {what}"),
+                ),
+            }
+        }
+        Cause::Unexplained { logged: Some(line) } if outcome.call.operation.kind == Kind::Tool => {
+            let message = format!(
+                "{call} was refused with only {said}; the reason, `{}`, went to stderr",
+                text::clip(&line, 200)
+            );
+            let mut judged = found(&EXPLAINS_REFUSAL, "", message);
+            if let Some((_, Some(fault))) = judged.first_mut() {
+                fault.violation.hint = Some("the SDK hides the text of any exception but its own: raise its `ToolError` to refuse a call".to_owned());
+            }
+            judged
+        }
+        // The core suite judges how prompts and resources refuse.
+        _ if outcome.call.operation.kind != Kind::Tool => Vec::new(),
+        Cause::Unexplained { .. } => found(
+            &EXPLAINS_REFUSAL,
+            "",
+            format!("{call} was refused with only {said}, which does not say what was wrong"),
+        ),
+        Cause::Deliberate => vec![(&EXPLAINS_REFUSAL, None)],
     }
 }
 
-/// The rules that this reply bears on, each with its violation unless it held.
-pub(crate) fn judge(
-    tool: &str,
-    input: &Input,
-    reply: &Message,
-) -> Vec<(&'static Rule, Option<Violation>)> {
-    let given = input.describe();
-    let unflagged = |failure: &Value, level| {
-        let message = format!(
-            "`{tool}` answered {given} with what reads as a failure, but without `isError`: {}",
-            brief(failure)
-        );
-        vec![(
-            &SETS_IS_ERROR,
-            Some(Violation::new(tool, message).at_most(level)),
-        )]
+fn flagged(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
+    let (call, operation) = (&outcome.call, &outcome.call.operation);
+    let fault = |detail, what: &str, level| {
+        let message = format!("{} {what}: {}", call.describe(), quoted(reply));
+        Fault::new(&SETS_IS_ERROR, outcome, detail, message).at_most(level)
     };
-    let failure = reply.result().and_then(failure_in);
-    match (Answer::of(reply), &input.intent, failure) {
-        (Answer::Refusal, intent, _) => {
-            let is_invalid = matches!(intent, Intent::Invalid { .. });
-            let mut verdicts = Vec::from_iter(is_invalid.then_some((&REFUSES_INVALID, None)));
-            match reply.error() {
-                None => verdicts.push((&SETS_IS_ERROR, None)),
-                // The code may also stand for a fault of the server itself, which is allowed.
-                Some(error) if error["code"] == INTERNAL_ERROR && *intent == Intent::Valid => {
-                    let message = format!(
-                        "`{tool}` answered the valid {given} with an internal error, which a model does not get to see: {}",
-                        brief(error)
-                    );
-                    let violation = Violation::new(format!("{tool}: internal error"), message);
-                    verdicts.push((&SETS_IS_ERROR, Some(violation.at_most(Level::Advice))));
-                }
-                Some(_) => {}
-            }
-            verdicts
+    let unflagged = |level| {
+        let what = "gave what reads as a failure, but without `isError`";
+        fault("", what, level).expecting(outcome, Expect::Refused)
+    };
+    let declared = &operation.listing["outputSchema"]["properties"];
+    let is_declared = ["error", "success", "ok"]
+        .iter()
+        .any(|it| declared.get(it).is_some());
+    let found = match (reply.answer, &call.input.intent) {
+        (Answer::Refused, _) if !reply.is_error => None,
+        // The code may also stand for a fault of the server itself, which is allowed.
+        (Answer::Refused, Intent::Valid) if reply.body["code"] == INTERNAL_ERROR => {
+            let what = "gave an internal error, which a model does not get to see";
+            let as_result = Expect::At(Vec::new(), serde_json::json!({}));
+            Some(fault(": internal error", what, Level::Advice).expecting(outcome, as_result))
         }
         // Either it took the input or it hid a refusal, so this much is certain.
-        (Answer::Success, Intent::Invalid { level, .. }, Some(failure)) => {
-            unflagged(&failure, *level)
+        (Answer::Unflagged, Intent::Invalid { level, .. }) => Some(unflagged(*level)),
+        (Answer::Unflagged, _) if !is_declared && !call.reads_other_data() => {
+            Some(unflagged(Level::Should))
         }
-        (
-            Answer::Success,
-            Intent::Invalid {
-                pointer,
-                why,
-                level,
-            },
-            None,
-        ) => {
-            let message = format!(
-                "`{tool}` accepted {given}, which its schema forbids at `{pointer}`: {why}"
-            );
-            let violation = Violation::new(format!("{tool} {pointer}"), message).at_most(*level);
-            vec![(&REFUSES_INVALID, Some(violation))]
+        (Answer::Unflagged, _) => Some(unflagged(Level::Advice)),
+        // Whether a record exists is a fair answer, and `found: false` is a way to give it.
+        (Answer::Missing, _)
+            if reply.says_not_found()
+                && !names::has_word(&operation.name, &["exist", "has", "check"]) =>
+        {
+            Some(unflagged(Level::Advice))
         }
-        (Answer::Success, _, Some(failure)) => unflagged(&failure, Level::Advice),
-        _ => Vec::new(),
-    }
-}
-
-/// The part of a result that looks like the report of a failure.
-fn failure_in(result: &Value) -> Option<Value> {
-    let text = &result["content"][0]["text"];
-    let parsed = || serde_json::from_str(text.as_str()?).ok();
-    let payload: Option<Value> = result.get("structuredContent").cloned().or_else(parsed);
-    let says_so = |payload: &Value| {
-        let error = &payload["error"];
-        error.is_object()
-            || error.as_str().is_some_and(|text| !text.is_empty())
-            || *error == true
-            || payload["status"] == "error"
-            || ["success", "ok"].iter().any(|flag| payload[flag] == false)
+        _ => return None,
     };
-    let reads_so = || text.as_str().is_some_and(|text| ERROR_TEXT.is_match(text));
-    payload
-        .filter(says_so)
-        .or_else(|| reads_so().then(|| text.clone()))
+    Some((&SETS_IS_ERROR, found))
 }
 
-/// Whether the arguments hold a number that could be a long duration or a large count.
-pub(crate) fn may_be_slow(arguments: &Value) -> bool {
-    match arguments {
-        Value::Number(number) => number.as_f64().is_some_and(|number| number > 3.0),
-        Value::Array(items) => items.len() > 3 || items.iter().any(may_be_slow),
-        Value::Object(members) => members.values().any(may_be_slow),
-        _ => false,
+fn validated(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
+    let input = &outcome.call.input;
+    let Intent::Invalid { why, level } = &input.intent else {
+        return None;
+    };
+    let accepted = || {
+        let (label, given, pointer) = (
+            outcome.call.operation.label(),
+            input.describe(),
+            &input.varied,
+        );
+        let message =
+            format!("`{label}` accepted {given}, which its schema forbids at `{pointer}`: {why}");
+        let fault = Fault::new(&REFUSES_INVALID, outcome, &format!(" {pointer}"), message);
+        fault.at_most(*level).expecting(outcome, Expect::Refused)
+    };
+    match reply.answer {
+        Answer::Refused => Some((&REFUSES_INVALID, None)),
+        Answer::Accepted => Some((&REFUSES_INVALID, Some(accepted()))),
+        _ => None,
     }
 }

@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::strings;
+use super::operation::{Operation, Role};
 use super::view::View;
+use super::{names, strings, words};
 
 /// Below this depth, only what is required is generated.
 pub(super) const OPTIONAL_DEPTH: usize = 4;
@@ -13,6 +14,8 @@ const MAX_DEPTH: usize = 16;
 pub(super) const MAX_ITEMS: usize = 100;
 /// Subschemas that one sampler may visit.
 const FUEL: usize = 20_000;
+/// Above any row number or process id that is likely to exist, and still a 32-bit integer.
+const UNUSED_ID: u32 = 2_000_000_011;
 
 /// Where a value stands.
 #[derive(Clone, Copy)]
@@ -36,6 +39,7 @@ impl<'s> Spot<'s> {
 
 /// Its values depend only on the schema, the seed and the choice.
 pub(super) struct Sampler<'s> {
+    operation: &'s Operation,
     root: &'s Value,
     seed: u64,
     /// Which branch is taken where the schema offers several.
@@ -44,10 +48,11 @@ pub(super) struct Sampler<'s> {
 }
 
 impl<'s> Sampler<'s> {
-    pub(super) fn new(root: &'s Value, seed: u64, choice: usize) -> Self {
+    pub(super) fn new(operation: &'s Operation, seed: u64, choice: usize) -> Self {
         let fuel = Cell::new(FUEL);
         Self {
-            root,
+            operation,
+            root: &operation.schema,
             seed,
             choice,
             fuel,
@@ -82,7 +87,26 @@ impl<'s> Sampler<'s> {
     }
 
     pub(super) fn word(&self, name: &str) -> String {
-        format!("probe{:04x}", self.roll(name) & 0xffff)
+        words::numbered(self.roll(name))
+    }
+
+    /// Whether an ordinary value here, such as 1, could pick out a record that the tool must not touch.
+    pub(super) fn must_miss(&self, name: &str, kind: &str) -> bool {
+        let role = self.operation.role;
+        let is_position = names::ends_in(name, &["index", "idx", "position", "number", "row"]);
+        !self.operation.takes_any_id
+            && match kind {
+                "string" if role == Role::Create => names::is_id(name),
+                "string" => names::is_identifier(name) || role == Role::Delete,
+                "integer" | "number" => {
+                    let is_noun = (names::words(name).last())
+                        .is_some_and(|word| self.operation.noun.contains(word));
+                    names::is_identifier(name)
+                        || role == Role::Delete
+                        || ((is_position || is_noun) && role == Role::Update)
+                }
+                _ => false,
+            }
     }
 
     /// With `full`, optional members and elements are there too.
@@ -106,16 +130,38 @@ impl<'s> Sampler<'s> {
             kind if kind == "object" || spot.depth == 0 => self.object(&view, spot, full, turn),
             "array" => {
                 let least = view.count("minItems").unwrap_or(0);
-                let wanted = if full { view.prefix().len().max(2) } else { 0 };
+                let wanted = match full {
+                    true => view.prefix().len().max(2),
+                    false => usize::from(spot.depth < OPTIONAL_DEPTH),
+                };
                 let most = view.count("maxItems").unwrap_or(MAX_ITEMS);
                 self.array(&view, spot, wanted.min(most).max(least), full)
             }
-            "integer" | "number" => Range::of(&view).near((1 + roll % 3) as f64, turn),
+            kind @ ("integer" | "number") if self.must_miss(spot.name, kind) => {
+                (UNUSED_ID as usize + turn).into()
+            }
+            "integer" | "number" => {
+                let wanted = names::short_wait(spot.name).unwrap_or((1 + roll % 3) as f64);
+                Range::of(&view).near(wanted, turn)
+            }
             "boolean" => roll.is_multiple_of(2).into(),
             "null" => Value::Null,
             _ => {
                 let word = self.word(&format!("{}{turn}", spot.name));
-                let text = strings::sample(&view, spot.name, &word);
+                let must_miss = self.must_miss(spot.name, "string");
+                let mut text = strings::sample(&view, spot.name, &word, must_miss);
+                let is_free =
+                    text == word && view.get("pattern").or(view.get("maxLength")).is_none();
+                // One word that all records share lets a search find several of them.
+                match self.operation.role {
+                    Role::Read if is_free && names::is_query(spot.name) => {
+                        text = words::STEM.to_owned()
+                    }
+                    Role::Create if is_free && names::is_prose(spot.name) => {
+                        text = format!("{word} {}", words::STEM)
+                    }
+                    _ => {}
+                }
                 // Compiling a pattern costs far more than visiting a subschema.
                 self.spend(text.len() / 100 + view.get("pattern").map_or(0, |_| 20));
                 text.into()
@@ -128,7 +174,7 @@ impl<'s> Sampler<'s> {
         self.spend(properties.len() / 20);
         let least = view.count("minProperties").unwrap_or(0);
         for name in properties.keys() {
-            if full || names.len() < least {
+            if full || names.len() < least || sets_a_wait(name, properties[name]) {
                 names.insert(name);
             }
         }
@@ -155,6 +201,11 @@ impl<'s> Sampler<'s> {
             .map(|index| self.nth(spot.child(spot.name, view.item(index)), full, index))
             .collect()
     }
+}
+
+/// Whether leaving this member out makes a call take as long as its default says. It is then always sent.
+pub(super) fn sets_a_wait(name: &str, schema: &Value) -> bool {
+    names::short_wait(name).is_some_and(|short| schema["default"].as_f64() > Some(short))
 }
 
 /// The numbers that a schema allows.

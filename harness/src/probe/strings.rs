@@ -2,6 +2,7 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::names;
 use super::view::View;
 use crate::json::elements;
 
@@ -12,49 +13,62 @@ const MAX_PATTERN: usize = 1000;
 /// Formats, and words in a member's name, with a value from the ranges reserved for examples.
 const SAMPLES: &[(&[&str], &str)] = &[
     (
-        &["uri", "url", "iri", "uri-reference", "endpoint"],
-        "https://example.invalid/probe",
+        &[
+            "uri",
+            "url",
+            "iri",
+            "uri-reference",
+            "endpoint",
+            "link",
+            "website",
+            "webhook",
+        ],
+        "https://example.invalid/WORD",
     ),
-    (&["email", "idn-email"], "probe@example.invalid"),
+    (&["email", "idn-email"], "WORD@example.invalid"),
     (
-        &["hostname", "idn-hostname", "host", "domain"],
+        &["hostname", "idn-hostname", "host", "domain", "server"],
         "example.invalid",
     ),
     (&["ipv4", "ip"], "192.0.2.1"),
     (&["ipv6"], "2001:db8::1"),
     (&["date-time", "datetime"], "2001-02-03T04:05:06Z"),
-    (&["date"], "2001-02-03"),
+    (&["date", "due", "deadline", "since", "until"], "2001-02-03"),
     (&["time"], "04:05"),
     (&["timezone", "tz"], "UTC"),
     (&["duration"], "PT1S"),
     (&["uuid"], "00000000-0000-4000-8000-000000000000"),
+    (&["expression", "expr", "formula"], "1 + 2"),
+    (&["sql"], "SELECT 1"),
+    (&["json"], "{}"),
+    (&["currency"], "USD"),
+    (&["color", "colour"], "#336699"),
     (&["byte", "base64"], "cHJvYmU="),
 ];
 
-/// Whether an empty value might mean the working folder.
-pub(super) fn names_a_path(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["path", "dir", "folder", "file", "root", "cwd"]
-        .iter()
-        .any(|word| name.contains(word))
-}
-
-/// `word` is a seeded word that nothing is called.
-pub(super) fn sample(view: &View<'_>, name: &str, word: &str) -> String {
+/// `word` is a seeded word that nothing is called. With `must_miss`, neither may the result name a record.
+pub(super) fn sample(view: &View<'_>, name: &str, word: &str, must_miss: bool) -> String {
     let format = view.get("format").and_then(|format| format.as_str());
+    let about = view
+        .get("description")
+        .and_then(|it| it.as_str())
+        .unwrap_or_default();
     let last_word = crate::text::last_word(name);
     let known = |key: &str| {
         let row = SAMPLES.iter().find(|(keys, _)| keys.contains(&key));
-        row.map(|(_, sample)| (*sample).to_owned())
+        row.map(|(_, sample)| sample.replace("WORD", word))
     };
     let suggested = (view.get("default").into_iter())
         .chain(view.get("examples").map_or(&[][..], elements))
         .filter_map(|value| value.as_str())
-        .find(|text| !text.is_empty() && is_harmless(text) && !names_a_path(name));
+        .find(|text| !text.is_empty() && is_harmless(text) && !names::is_path(name) && !must_miss);
     let first = (format.filter(|format| *format == "time"))
         .map(|_| "04:05:06Z".to_owned())
         .or_else(|| known(format?))
         .or_else(|| known(&last_word))
+        .or_else(|| known("sql").filter(|_| about.contains("SELECT")))
+        .or_else(|| known("date").filter(|_| about.contains("YYYY-MM-DD")))
+        .or_else(|| known("date-time").filter(|_| about.contains("8601")))
         .or(suggested.map(str::to_owned))
         .unwrap_or_else(|| word.to_owned());
 
@@ -74,14 +88,24 @@ pub(super) fn sample(view: &View<'_>, name: &str, word: &str) -> String {
     let (Ok(regex), Ok(tree)) = (regex, regex_syntax::parse(pattern)) else {
         return plain;
     };
-    let spelled = [1, 0, 3, least].into_iter().map(|repeats| {
+    // `N-1` may well exist, and `N-1111111111` does not.
+    let repeats = if must_miss {
+        vec![10]
+    } else {
+        vec![1, 0, 3, least]
+    };
+    let spelled = repeats.into_iter().map(|repeats| {
         let mut text = String::new();
         spell(&tree, repeats, &mut text, &mut { MAX_LENGTH });
         text
     });
     [plain.clone()]
         .into_iter()
-        .chain(SAMPLES.iter().map(|(_, sample)| (*sample).to_owned()))
+        .chain(
+            SAMPLES
+                .iter()
+                .map(|(_, sample)| sample.replace("WORD", word)),
+        )
         .chain([format!("/nonexistent/{word}")])
         .chain(spelled.filter(|text| is_harmless(text)))
         .find(|text| fits(text) && regex.is_match(text))
@@ -93,7 +117,7 @@ pub(super) fn of_length(word: &str, length: usize) -> String {
 }
 
 /// Whether text that comes from the schema cannot be a path, a host or an address.
-fn is_harmless(text: &str) -> bool {
+pub(super) fn is_harmless(text: &str) -> bool {
     let is_version = text.matches('.').count() < 3
         && text
             .split('.')

@@ -39,8 +39,10 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
         ("remarks", json!(report.remarks)),
     ];
     // One result a line, so that the report can be searched and compared.
+    let has_probed = !report.tools.is_empty() || !report.tools_left_alone.is_empty();
     let head: String = head
-        .iter()
+        .into_iter()
+        .chain(has_probed.then(|| ("probe", super::tools::json(report))))
         .map(|(key, value)| format!("  \"{key}\": {value},\n"))
         .collect();
     let results: Vec<String> = report

@@ -8,6 +8,7 @@ pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
 pub(crate) mod terminal;
+mod tools;
 
 use crate::verdict::CheckResult;
 

@@ -38,6 +38,10 @@ const FULL: Detail = Detail {
     differences: 20,
     further_findings: 8,
 };
+const PROBE: Detail = Detail {
+    frame_bytes: 300,
+    ..FULL
+};
 const VERBOSE: Detail = Detail {
     message_bytes: 4096,
     frame_bytes: 4096,
@@ -76,6 +80,7 @@ impl Terminal<'_> {
             result.status() > Status::Known || (self.verbose && result.status() == Status::Known)
         });
         out.push_str(&self.findings(shown));
+        out += &super::tools::table(report, |status, text| self.paint(style(status), text));
         out.push('\n');
         for remark in &report.remarks {
             let _ = writeln!(out, "{} {}", self.paint(DIM, "note:"), inert(remark));
@@ -198,6 +203,8 @@ impl Terminal<'_> {
         let detail = match first.status() {
             _ if self.verbose => &VERBOSE,
             Status::Fail => &FULL,
+            // Each finding of a probe is another bug in the author's own code.
+            _ if is_probe(first) => &PROBE,
             _ => &BRIEF,
         };
         let revisions: Vec<&str> = group
@@ -305,7 +312,11 @@ impl Terminal<'_> {
             .frames
             .last()
             .is_some_and(|frame| frame.direction == Direction::Received);
-        let lines = if is_about_a_reply && result.status() < Status::Fail && !self.verbose {
+        let lines = if is_about_a_reply
+            && !is_probe(result)
+            && result.status() < Status::Fail
+            && !self.verbose
+        {
             0
         } else {
             detail.stderr_lines
@@ -404,6 +415,10 @@ impl Terminal<'_> {
             content.to_owned()
         }
     }
+}
+
+fn is_probe(result: &CheckResult) -> bool {
+    result.check.id.starts_with("probe/")
 }
 
 fn first_only(label: &str, index: usize) -> &str {

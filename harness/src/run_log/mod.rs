@@ -9,6 +9,7 @@ mod frame;
 mod mask;
 mod observations;
 mod plan;
+mod probing;
 mod violation;
 
 use std::fmt;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use frame::{Direction, Frame};
 pub(crate) use observations::{NotChecked, Observations, RuleViolation};
 pub(crate) use plan::{Check, CheckKind, Plan};
+pub(crate) use probing::{ProbedTool, Probing};
 pub(crate) use violation::Violation;
 
 use crate::protocol::Revision;
@@ -56,6 +58,8 @@ pub(crate) enum Entry {
     },
     /// What followed [`Self::ParallelAttempt`] is done again, with one copy at a time.
     SerialAttempt,
+    /// Tools were probed. What the checks found is in an entry of observations.
+    Probed(Probing),
     /// A line for the report that is no finding.
     Remark(String),
     Finished(Totals),

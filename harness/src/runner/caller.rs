@@ -1,96 +1,106 @@
-//! Making one probing call after another, on a server that is replaced when it dies.
+//! The servers that probing calls: one at a time, replaced when it is lost or a replay needs a new one.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Runner;
-use crate::error::Result;
-use crate::probe::{self, Answer, Input, Intent};
+use super::{Progress, Runner};
+use crate::error::{Error, Result};
+use crate::probe::{Driver, Exchanged, Loss, Manner, Ping, Traffic};
 use crate::protocol::{ListKind, ServerInfo};
 use crate::rules::{Violation, lifetime};
-use crate::run_log::{Frame, RuleViolation};
-use crate::session::{Client, Draft, Exchange, ListFailure, WaitError};
+use crate::run_log::{Entry, Observations, RuleViolation};
+use crate::session::{Client, Draft, Exchange, ListFailure, Session, WaitError};
 use crate::steps::Server;
+use crate::text;
+use crate::transport::{Exit, Launch};
 
 pub(super) struct Caller<'a> {
-    run: &'a Runner<'a>,
-    pub server_info: &'a ServerInfo,
-    pub tool: &'a str,
+    runner: &'a Runner<'a>,
+    server_info: &'a ServerInfo,
     server: Option<Rc<Server>>,
-    /// The calls that the latest process has had.
-    pub history: Vec<Input>,
-    /// What the server breaks before any call, which is not the tool's doing.
+    launch: Launch,
+    /// The rules that the server breaks without any call, which is not a tool's doing.
     already_broken: HashSet<String>,
     has_failed_to_open: bool,
+    has_lost_one: bool,
+    /// What the wire rules have checked, and the tools that were called.
+    pub seen: Observations,
 }
 
-/// What came of one call.
-pub(super) struct Trial {
-    pub answer: Answer,
-    pub frames: Vec<Frame>,
-    /// What any rule found from the call to the fence after it.
-    pub violations: Vec<RuleViolation>,
-    pub is_lost: bool,
-    pub timed_out: bool,
-    pub has_reply: bool,
-}
+/// The request that went unanswered, and how.
+type Unanswered = (Rc<Exchange>, WaitError);
 
 impl<'a> Caller<'a> {
+    /// A run of one launch hands in its server.
     pub(super) fn new(
-        run: &'a Runner<'a>,
+        runner: &'a Runner<'a>,
         server_info: &'a ServerInfo,
-        tool: &'a str,
         server: Option<Rc<Server>>,
     ) -> Self {
         let mut caller = Self {
-            run,
+            runner,
             server_info,
-            tool,
             server: None,
-            history: Vec::new(),
+            launch: server
+                .as_ref()
+                .map_or_else(Launch::default, |server| server.launch.clone()),
             already_broken: HashSet::new(),
             has_failed_to_open: false,
+            has_lost_one: false,
+            seen: Observations::default(),
         };
+        let log = runner.log.borrow();
+        let before_any_call = log.entries().iter().filter_map(|entry| match entry {
+            Entry::Observed { observations, .. } if observations.called_tools.is_empty() => {
+                Some(observations)
+            }
+            _ => None,
+        });
+        before_any_call.for_each(|observations| caller.note_broken(observations));
+        drop(log);
         server.into_iter().for_each(|server| caller.adopt(server));
         caller
     }
 
-    pub(super) fn can_launch(&self) -> bool {
-        !self.run.context.settings.mode.is_one_launch() && !self.has_failed_to_open
+    /// A banner does not excuse what a handler prints.
+    fn note_broken(&mut self, observations: &Observations) {
+        let lasting = (observations.violations.iter())
+            .filter(|one| !one.violation.subject.ends_with("at start-up"));
+        self.already_broken
+            .extend(lasting.map(|one| one.rule.clone()));
     }
 
     fn adopt(&mut self, server: Rc<Server>) {
         let observations = server.session.take_observations();
-        self.already_broken
-            .extend(observations.violations.iter().map(|one| one.rule.clone()));
-        self.run.observed(self.server_info.revision, observations);
-        self.history.clear();
+        self.note_broken(&observations);
+        self.runner
+            .observed(self.server_info.revision, observations);
         self.server = Some(server).filter(|server| !server.session.condition().is_gone);
     }
 
-    /// With `--quick` or `smoke` the server keeps running, since the cases need it next.
-    pub(super) async fn retire(&mut self) {
-        if let Some(server) = self.server.take()
-            && !self.run.context.settings.mode.is_one_launch()
-        {
-            let observations = self.run.context.retire(&server).await;
-            self.run.observed(self.server_info.revision, observations);
-        }
+    /// Keeps what was checked, and gives the violations that a call may have caused.
+    fn sift(&mut self, mut observations: Observations) -> Vec<RuleViolation> {
+        self.seen.checked.append(&mut observations.checked);
+        self.seen
+            .called_tools
+            .append(&mut observations.called_tools);
+        (observations.violations).retain(|one| !self.already_broken.contains(&one.rule));
+        observations.violations
     }
 
-    async fn launch(&mut self) -> Result<()> {
-        let context = self.run.context;
-        let server = context.launch(
-            context.bare_launch(),
-            self.server_info.revision,
-            true,
-            Client::default(),
-        )?;
-        let failure = self.open(&server).await.err();
+    async fn launch(&mut self) -> Result<bool> {
+        let revision = self.server_info.revision;
+        let server =
+            (self.runner.context).launch(self.launch.clone(), revision, true, Client::default())?;
+        let failure = self.open(&server.session).await.err();
         self.has_failed_to_open = failure.is_some();
-        if let Some(violation) = failure {
+        // Nobody restarts a server at a URL, so this is the crash that has been reported.
+        let is_known = self.has_lost_one && !server.session.transport().has_own_process();
+        if let Some(violation) = failure.filter(|_| !is_known) {
             let message = format!("when launched to be probed, {}", violation.message);
             server.session.record(
                 &lifetime::OPENS,
@@ -102,14 +112,14 @@ impl<'a> Caller<'a> {
         }
         self.adopt(Rc::new(server));
         if self.has_failed_to_open {
-            self.retire().await;
+            self.stop().await;
         }
-        Ok(())
+        Ok(self.server.is_some())
     }
 
     /// Also lists the tools, which is how the wire rules learn their output schemas.
-    async fn open(&self, server: &Server) -> Result<(), Box<Violation>> {
-        let (session, settings) = (&server.session, self.run.context.settings);
+    async fn open(&self, session: &Session) -> Result<(), Box<Violation>> {
+        let settings = self.runner.context.settings;
         let mut exchange = session.request_opening(&Value::Null);
         let mut lost = session
             .reply(&exchange, settings.startup_timeout)
@@ -117,6 +127,11 @@ impl<'a> Caller<'a> {
             .err();
         session.finish_opening();
         if lost.is_none() && session.condition().is_ready {
+            if self.server_info.capabilities.get("tools").is_none()
+                && self.server_info.tool_names().is_ok_and(|it| it.is_empty())
+            {
+                return Ok(());
+            }
             match session.list(ListKind::Tools, settings.timeout).await {
                 Ok(_) => return Ok(()),
                 Err(ListFailure::Refused(page)) => exchange = page,
@@ -138,96 +153,185 @@ impl<'a> Caller<'a> {
         }))
     }
 
-    /// `None` if there is no server to call.
-    pub(super) async fn call(&mut self, input: &Input) -> Result<Option<Trial>> {
-        if self.server.is_none() && self.can_launch() {
-            self.launch().await?;
-        }
-        let Some(server) = self.server.clone() else {
-            return Ok(None);
+    pub(super) async fn reset(&self) -> Result<()> {
+        let context = self.runner.context;
+        let Some(command) = &context.settings.gates.probes.reset else {
+            return Ok(());
         };
-        let (session, timeout) = (&server.session, self.run.context.settings.timeout);
-        let mut params = json!({"name": self.tool});
-        if let Some(arguments) = &input.arguments {
-            params["arguments"] = arguments.clone();
-        }
-        self.history.push(input.clone());
-        let call = session.request(Draft::new("tools/call", Some(params)));
-        let mut awaited = call.clone();
-        let mut lost = session.reply(&call, timeout).await.err();
-        let (reply, has_reply) = (call.reply(), lost.is_none());
-        if lost.is_none() {
-            // So that a crash just after the reply counts against this call.
-            awaited = session.request(Draft::new(self.server_info.fence, None));
-            lost = session.reply(&awaited, timeout).await.err();
-        }
-        let mut verdicts = (reply.as_ref())
-            .map(|reply| probe::judge(self.tool, input, reply))
-            .unwrap_or_default();
-        match lost {
-            None => verdicts.push((&probe::SURVIVES, None)),
-            Some(lost) => {
-                let violation = self.diagnose(&server, input, &awaited, lost).await;
-                verdicts.extend(violation.map(|violation| (&probe::SURVIVES, Some(violation))));
-            }
-        }
-        let mut observations = session.take_observations();
-        let is_new = |one: &mut RuleViolation| !self.already_broken.contains(&one.rule);
-        let mut violations: Vec<RuleViolation> =
-            observations.violations.extract_if(.., is_new).collect();
-        for one in &mut violations {
-            one.violation.message +=
-                &format!(" (probing `{}` with {})", self.tool, input.describe());
-        }
-        for (rule, violation) in verdicts {
-            observations.checked.insert(rule.id.to_owned());
-            violations.extend(violation.map(|mut violation| {
-                if violation.frames.is_empty() {
-                    violation.frames = call.frames();
-                }
-                violation.stderr = session.stderr_lines();
-                rule.violated(violation)
-            }));
-        }
-        self.run.observed(self.server_info.revision, observations);
-        if lost.is_some() {
-            self.retire().await;
-        }
-        session.forget_server_initiated();
-        Ok(Some(Trial {
-            answer: reply.map_or(Answer::Unclear, |reply| Answer::of(&reply)),
-            frames: call.frames(),
-            violations,
-            is_lost: lost.is_some(),
-            timed_out: matches!(lost, Some(WaitError::Timeout(_))),
-            has_reply,
-        }))
+        let shell = if cfg!(windows) {
+            ["cmd", "/C"]
+        } else {
+            ["sh", "-c"]
+        };
+        let words = [shell[0], shell[1], command].map(str::to_owned);
+        let job = context.launcher.run(&words, &context.bare_launch())?;
+        job.link.close_input();
+        let time_limit = context.settings.startup_timeout;
+        let how = match tokio::time::timeout(time_limit, job.ended()).await {
+            Ok(Exit::Status(0)) => return Ok(()),
+            Ok(exit) => exit.to_string(),
+            Err(_) => format!("did not end within {}", text::duration(time_limit)),
+        };
+        let said = crate::stderr::excerpt(&job.link.stderr().tail).pop();
+        Err(Error::new(
+            format!(
+                "the command of `--reset` {how}{}",
+                said.map_or(String::new(), |line| format!(": {line}"))
+            ),
+            "it has to succeed on a store that is empty too, as `rm -f` does",
+        ))
     }
 
-    /// `None` if a wire rule answers for the loss.
-    async fn diagnose(
+    fn fence(&self, session: &Session) -> Rc<Exchange> {
+        session.request(Draft::new(self.server_info.fence, None))
+    }
+
+    async fn answered(&self, session: &Session, exchange: &Rc<Exchange>) -> Result<(), Unanswered> {
+        let reply = session
+            .reply(exchange, self.runner.context.settings.timeout)
+            .await;
+        reply.map(drop).map_err(|how| (exchange.clone(), how))
+    }
+
+    /// Fills in how long each call took, and what became of a ping.
+    async fn wait(
         &self,
-        server: &Server,
-        input: &Input,
-        awaited: &Exchange,
-        lost: WaitError,
-    ) -> Option<Violation> {
-        let loss = server.session.abort_and_diagnose(awaited, lost).await;
-        if loss.cause.is_some() {
-            return None;
-        }
-        let tool = self.tool;
-        let subject = match input.intent {
-            Intent::Valid => tool.to_owned(),
-            Intent::Invalid { .. } => format!("{tool}: invalid arguments"),
-            Intent::Omitted => format!("{tool}: omitted arguments"),
+        session: &Session,
+        calls: &[Rc<Exchange>],
+        manner: Manner,
+        traffic: &mut Traffic,
+    ) -> Result<(), Unanswered> {
+        let started = Instant::now();
+        let first_reply = || calls.first()?.reply();
+        let head_start = match manner {
+            Manner::Plain => None,
+            Manner::Pinged(length) | Manner::Pause(length) => Some(length),
+            Manner::Cancelled(usual) => Some(usual / 4),
         };
-        let mut violation = loss.violation(&subject);
-        violation.message = format!(
-            "`{tool}` was called with {}, and then {}",
-            input.describe(),
-            loss.message
-        );
-        Some(violation)
+        if let Some(length) = head_start
+            && session.until(length, first_reply).await.is_err()
+            && let Some(call) = calls.first()
+        {
+            if matches!(manner, Manner::Cancelled(_)) {
+                session.cancel(call);
+            }
+            let (sent, ping) = (Instant::now(), self.fence(session));
+            self.answered(session, &ping).await?;
+            let sequence =
+                |exchange: &Exchange| exchange.reply().map_or(u64::MAX, |reply| reply.sequence);
+            traffic.ping = Some(Ping {
+                waited: sent.elapsed(),
+                overtook: sequence(&ping) < sequence(call),
+            });
+        }
+        for (call, exchanged) in calls.iter().zip(&mut traffic.exchanges) {
+            match manner {
+                // Silence for longer than the call takes is the right answer.
+                Manner::Cancelled(usual) => drop(session.until(usual * 5 / 4, first_reply).await),
+                _ => self.answered(session, call).await?,
+            }
+            exchanged.elapsed = started.elapsed();
+        }
+        // So that a crash just after the reply counts against this call, and its stderr is in.
+        self.answered(session, &self.fence(session)).await
+    }
+}
+
+impl Driver for Caller<'_> {
+    fn is_running(&self) -> bool {
+        self.server.is_some()
+    }
+
+    fn can_start(&self) -> bool {
+        !self.runner.context.settings.mode.is_one_launch() && !self.has_failed_to_open
+    }
+
+    fn can_restart(&self) -> bool {
+        self.can_start() && self.runner.context.launcher.transport().has_own_process()
+    }
+
+    async fn start(&mut self) -> Result<bool> {
+        self.stop().await;
+        self.reset().await?;
+        self.launch = self.runner.context.bare_launch();
+        self.launch().await
+    }
+
+    async fn restart(&mut self) -> Result<bool> {
+        self.stop().await;
+        self.launch().await
+    }
+
+    /// The one server of a run of one launch is left to the cases.
+    async fn stop(&mut self) -> Vec<RuleViolation> {
+        let context = self.runner.context;
+        match self
+            .server
+            .take()
+            .filter(|_| !context.settings.mode.is_one_launch())
+        {
+            Some(server) => self.sift(context.retire(&server).await),
+            None => Vec::new(),
+        }
+    }
+
+    async fn send(&mut self, requests: Vec<(&'static str, Value)>, manner: Manner) -> Traffic {
+        let mut traffic = Traffic::default();
+        let Some(server) = self.server.clone() else {
+            traffic.loss = Some(Loss::Unreadable);
+            return traffic;
+        };
+        let session = &server.session;
+        let (_, written) = session.stderr_after(0);
+        let send = |(method, params)| session.request(Draft::new(method, Some(params)));
+        let calls = Vec::from_iter(requests.into_iter().map(send));
+        traffic
+            .exchanges
+            .resize_with(calls.len(), Exchanged::default);
+        let waited = self.wait(session, &calls, manner, &mut traffic).await;
+        for (call, exchanged) in calls.iter().zip(&mut traffic.exchanges) {
+            (exchanged.reply, exchanged.frames) = (call.reply(), call.frames());
+        }
+        if let Err((unanswered, how)) = waited {
+            let had_answered = calls.iter().all(|call| call.reply().is_some());
+            let no_reply = session.abort_and_diagnose(&unanswered, how).await;
+            let violation = Violation {
+                stderr: session.stderr_lines(),
+                ..no_reply.violation("")
+            };
+            traffic.loss = Some(match how {
+                _ if no_reply.cause.is_some() => Loss::Unreadable,
+                WaitError::Timeout(_) if !had_answered => Loss::TimedOut(violation),
+                _ if had_answered => Loss::AfterReply(violation),
+                _ => Loss::Exited(violation),
+            });
+        }
+        (traffic.stderr, _) = session.stderr_after(written);
+        traffic.violations = self.sift(session.take_observations());
+        session.forget_server_initiated();
+        if traffic.loss.is_some() {
+            self.has_lost_one = true;
+            self.stop().await;
+        }
+        traffic
+    }
+
+    fn watched(&self) -> Vec<PathBuf> {
+        let in_tmp = |path: &PathBuf| {
+            let (_, rest) = path.to_str()?.split_once("${tmp}")?;
+            Some(
+                self.launch
+                    .tmp()?
+                    .join(rest.trim_start_matches(['/', '\\'])),
+            )
+        };
+        let paths = self.runner.context.settings.gates.probes.watch.iter();
+        paths
+            .map(|path| in_tmp(path).unwrap_or_else(|| path.clone()))
+            .collect()
+    }
+
+    fn announce(&self, done: usize, total: usize, doing: &str) {
+        (self.runner.observer)(Progress { done, total, doing });
     }
 }

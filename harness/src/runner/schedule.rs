@@ -110,7 +110,7 @@ impl<'a> Runner<'a> {
     }
 
     async fn test_in_one_launch(&'a self, (first, mut shared): Started<'a>) -> Result<Discovered> {
-        (self.probe_tools(&first.server_info, shared.server.clone())).await?;
+        (self.probe_tools(&[&first.server_info], shared.server.clone())).await?;
         (shared.server).take_if(|server| server.session.condition().is_stopping);
         // The user's cases come first, so that they do not depend on which built-in ones are selected.
         let mut cases = Vec::from_iter(&self.selection.cases);
@@ -136,9 +136,8 @@ impl<'a> Runner<'a> {
             self.context.serial.set(!can_run_twice);
         }
         self.take_turn(&discovered, Turn::Users).await?;
-        for one in &discovered {
-            self.probe_tools(&one.server_info, None).await?;
-        }
+        let server_infos = Vec::from_iter(discovered.iter().map(|one| &one.server_info));
+        self.probe_tools(&server_infos, None).await?;
         self.take_turn(&discovered, Turn::UsersInvalid).await?;
         self.take_turn(&discovered, Turn::BuiltInInvalid).await?;
         Ok(discovered)

@@ -73,6 +73,11 @@ pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
     spans_of(&known(), text)
 }
 
+/// Where the secrets that the user gave are in `text`, leaving out what merely looks like one.
+pub(crate) fn given_spans(text: &str) -> Vec<Range<usize>> {
+    joined(known().find(text, text.len()))
+}
+
 /// Replaces each secret with [`MASK`]. Masking the result again changes nothing.
 pub(crate) fn mask(text: &str) -> Cow<'_, str> {
     replace(text, &spans(text), MASK)

@@ -305,6 +305,14 @@ impl Session {
         self.state.borrow().link.stderr().tail
     }
 
+    /// What is still kept of stderr after its first `offset` bytes, and how many it has in all.
+    pub(crate) fn stderr_after(&self, offset: u64) -> (String, u64) {
+        let stderr = self.state.borrow().link.stderr();
+        let new = usize::try_from(stderr.bytes.saturating_sub(offset)).unwrap_or(usize::MAX);
+        let start = (stderr.tail).floor_char_boundary(stderr.tail.len().saturating_sub(new));
+        (stderr.tail[start..].to_owned(), stderr.bytes)
+    }
+
     /// The last few lines of stderr, for a finding.
     pub(crate) fn stderr_lines(&self) -> Vec<String> {
         crate::stderr::excerpt(&self.stderr())

@@ -42,7 +42,7 @@ const OPENING: &str = "(opening)";
 /// A live server, and how to start another like it.
 pub(crate) struct Server {
     pub session: Session,
-    pub(super) launch: Launch,
+    pub launch: Launch,
     /// Whether it is opened when it starts.
     pub(super) opens: bool,
 }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::baseline::{self, Baseline, Entries};
 use super::results::Results;
-use super::{CheckResult, Exit, Finding, Report, Status, openings};
+use super::{CheckResult, Exit, Finding, Report, Status, openings, probing};
 use crate::error::Error;
 use crate::protocol::{Level, Revision};
 use crate::rules::lifetime;
@@ -51,6 +51,7 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
     let mut results = Results::gather(&entries, status_of);
     openings::judge(plan, &entries, &mut results);
     judge_two_copies(log, superseded, &mut results);
+    probing::judge(&entries, &mut results);
 
     let mut report = results.into_report(plan, policy.fail_on);
     fail_checks_that_had_to_run(plan, &mut report);
@@ -60,6 +61,7 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
         result.findings.sort_by_key(|one| Reverse(one.status));
     }
     report.results.sort_by_key(|one| Reverse(one.status()));
+    probing::tabulate(&entries, &mut report);
 
     let (exit, error) = exit_status(plan, &report, policy);
     Decision {

@@ -4,6 +4,7 @@ pub(crate) mod baseline;
 mod decide;
 mod exit;
 mod openings;
+mod probing;
 mod report;
 mod results;
 #[cfg(test)]
@@ -11,4 +12,5 @@ mod tests;
 
 pub(crate) use decide::{Policy, decide, level_of};
 pub(crate) use exit::{Exit, Stopped};
+pub(crate) use probing::ToolResult;
 pub(crate) use report::{CheckResult, Finding, Identity, Report, Status};

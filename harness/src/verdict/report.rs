@@ -135,6 +135,9 @@ pub(crate) struct Report {
     pub results: Vec<CheckResult>,
     /// Single lines about the run that are no findings.
     pub remarks: Vec<String>,
+    /// What was probed, and the tools that `probe` did not call.
+    pub tools: Vec<super::ToolResult>,
+    pub tools_left_alone: Vec<String>,
     pub launches: usize,
     pub elapsed: Duration,
     /// The lowest status that makes the run red.

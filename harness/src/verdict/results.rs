@@ -58,6 +58,12 @@ impl<'a> Results<'a> {
                 Entry::Remark(line) if !results.remarks.contains(line) => {
                     results.remarks.push(line.clone())
                 }
+                // `probe` says itself why it did not call these.
+                Entry::Probed(probing) => {
+                    let named = probing.rows.iter().map(|row| &row.name);
+                    let named = named.chain(&probing.left_alone).map(String::as_str);
+                    results.called_tools.extend(named);
+                }
                 Entry::Finished(totals) => results.totals = *totals,
                 _ => {}
             }
@@ -97,8 +103,16 @@ impl<'a> Results<'a> {
 
     pub(super) fn broke(&mut self, revision: Revision, rule: &'static Rule, violation: Violation) {
         let violation = rule.complete(violation);
+        self.add(
+            revision,
+            rule,
+            Finding::new(violation.level.into(), violation),
+        );
+    }
+
+    pub(super) fn add(&mut self, revision: Revision, rule: &'static Rule, finding: Finding) {
         let findings = self.of(revision).findings.entry(rule.id).or_default();
-        findings.push(Finding::new(violation.level.into(), violation));
+        findings.push(finding);
     }
 
     pub(super) fn block(&mut self, revision: Revision, rule: &'a str) {
@@ -139,6 +153,8 @@ impl<'a> Results<'a> {
             server,
             results,
             remarks: self.remarks,
+            tools: Vec::new(),
+            tools_left_alone: Vec::new(),
             launches: self.totals.launches,
             elapsed: self.totals.elapsed,
             fail_on,
@@ -151,7 +167,7 @@ impl<'a> Results<'a> {
         let uncalled = Vec::from_iter(listed.iter().filter(is_uncalled));
         (!uncalled.is_empty()).then(|| {
             format!(
-                "no case or probe called {} of {}: {}; see `--probe-tool`",
+                "no case or probe called {} of {}: {}; see `mcp-conform probe`",
                 uncalled.len(),
                 text::count(listed.len(), "tool"),
                 text::some_of(&uncalled, 5)

@@ -1,8 +1,10 @@
-//! `--probe-tool`.
+//! `probe` and `--probe-tool`. Each check's own bug is a trial of `--test faults`.
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Sandbox, real_server, reference_target};
+use crate::support::{
+    Outcome, Sandbox, assert_refused, notebook_target, real_server, reference_target,
+};
 
 fn probe(sandbox: &Sandbox, tool: &str, more: &[&str], target: &[String]) -> Outcome {
     let options = ["--suite", "none", "--probe-tool", tool];
@@ -49,7 +51,7 @@ fn a_sound_server_passes_and_only_named_tools_are_called() {
         "--fail-on",
         "advice",
         "--fail-on-skip",
-        "probe/*",
+        "probe/survives",
     ];
     let outcome = probe(&sandbox, "palace_add_drawer", &more, &target);
     assert_eq!(outcome.status, Some(0), "{outcome}");
@@ -158,6 +160,384 @@ fn a_quick_run_probes_in_its_one_launch() {
     let outcome = sandbox.run_json(&["--quick", "--probe-tool", "palace_search"], &target);
     assert_eq!(outcome.status, Some(0), "{outcome}");
     assert_eq!(outcome.report().of("probe/survives")[0].status, "pass");
+}
+
+fn probe_command(sandbox: &Sandbox, options: &[&str], target: &[String]) -> Outcome {
+    let words = [&["probe"], options].concat();
+    sandbox.run(words.into_iter().chain(target.iter().map(String::as_str)))
+}
+
+fn probe_json(sandbox: &Sandbox, options: &[&str], target: &[String]) -> Outcome {
+    probe_command(sandbox, &[&["--format", "json"], options].concat(), target)
+}
+
+fn row(outcome: &Outcome, tool: &str) -> Value {
+    let rows = outcome.json()["probe"]["tools"].take();
+    let found = rows
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|row| row["name"] == tool);
+    found
+        .unwrap_or_else(|| panic!("no row for {tool}: {outcome}"))
+        .clone()
+}
+
+/// The calls that the transcripts in `folder` hold, as the tool's name and its arguments.
+fn calls_in(sandbox: &Sandbox, folder: &str) -> Vec<(String, Value)> {
+    let mut files = Vec::from_iter(
+        sandbox
+            .path(folder)
+            .read_dir()
+            .unwrap()
+            .map(|it| it.unwrap().path()),
+    );
+    files.sort();
+    let text = String::from_iter(
+        files
+            .iter()
+            .map(|file| std::fs::read_to_string(file).unwrap()),
+    );
+    let calls = text.lines().filter_map(|line| {
+        let frame: Value = serde_json::from_str(line).ok()?;
+        let request: Value = serde_json::from_str(frame["text"].as_str()?).ok()?;
+        let params = Some(&request["params"]).filter(|_| request["method"] == "tools/call")?;
+        Some((
+            params["name"].as_str()?.to_owned(),
+            params["arguments"].clone(),
+        ))
+    });
+    let calls = Vec::from_iter(calls);
+    assert!(!calls.is_empty());
+    calls
+}
+
+/// The notebook on a store that holds the user's own notes 1 to 3.
+fn notebook_with_notes(sandbox: &Sandbox, bug: &str) -> (Vec<String>, Vec<Value>) {
+    let note = |id| json!({"id": id, "title": "mine", "tag": null, "likes": 0, "edits": 0, "is_read": false});
+    let notes = Vec::from_iter((1..=3).map(note));
+    sandbox.write("store/notes.json", json!(notes).to_string());
+    let mut target = notebook_target(bug);
+    target[1] = format!("NOTES_DIR={}", sandbox.path("store").display());
+    (target, notes)
+}
+
+fn stored_notes(sandbox: &Sandbox) -> Vec<Value> {
+    serde_json::from_slice(&std::fs::read(sandbox.path("store/notes.json")).unwrap()).unwrap()
+}
+
+#[test]
+fn every_check_is_exercised_by_the_correct_twin_and_holds() {
+    let options = [
+        "--all-tools",
+        "--persistent",
+        "--watch",
+        "${tmp}",
+        "--env",
+        "NOTES_SLOW=1",
+        "--tool",
+        "*_note",
+    ];
+    let strict = ["--fail-on", "advice", "--fail-on-skip", "probe/*"];
+    let outcome = probe_json(
+        &Sandbox::default(),
+        &[&options[..], &strict].concat(),
+        &notebook_target(""),
+    );
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+}
+
+#[test]
+fn only_read_only_tools_are_called_unasked_and_listed_ids_reach_them() {
+    let sandbox = Sandbox::default();
+    let (target, notes) = notebook_with_notes(&sandbox, "");
+    let outcome = probe_json(&sandbox, &["--transcripts", "sent"], &target);
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    let writers = [
+        "create_note",
+        "update_note",
+        "like_note",
+        "delete_note",
+        "sync_notes",
+    ];
+    assert_eq!(outcome.json()["probe"]["leftAlone"], json!(writers));
+    assert!(
+        calls_in(&sandbox, "sent")
+            .iter()
+            .all(|(tool, _)| !writers.contains(&tool.as_str()))
+    );
+    assert_eq!(row(&outcome, "get_note")["status"], "pass");
+    assert_eq!(stored_notes(&sandbox), notes);
+}
+
+#[test]
+fn a_tool_that_writes_gets_no_id_that_was_there_before() {
+    let sandbox = Sandbox::default();
+    let (target, notes) = notebook_with_notes(&sandbox, "");
+    let outcome = probe_json(&sandbox, &["--all-tools"], &target);
+    assert_eq!(row(&outcome, "delete_note")["status"], "pass");
+    assert_eq!(stored_notes(&sandbox)[..3], notes);
+
+    // Without the tool that creates there is nothing that it may be given.
+    let outcome = probe_json(&sandbox, &["--tool", "delete_*"], &target);
+    let row = row(&outcome, "delete_note");
+    assert_eq!(
+        (&row["status"], &row["refusal"]),
+        (&json!("not reached"), &json!("Note 2000000011 not found"))
+    );
+    assert_eq!(
+        row["configuration"],
+        json!({"example": {"delete_note.note_id": "…"}})
+    );
+}
+
+#[test]
+fn a_tool_that_writes_unasked_is_not_called_again() {
+    let sandbox = Sandbox::default();
+    let (target, _) = notebook_with_notes(&sandbox, "marks-read");
+    let outcome = probe_json(&sandbox, &["--save-failures", "found"], &target);
+    assert_eq!(outcome.report().ids("warn"), ["probe/read-only-hint"]);
+    let read = stored_notes(&sandbox)
+        .into_iter()
+        .filter(|note| note["is_read"] == true);
+    assert_eq!(read.count(), 1, "{outcome}");
+}
+
+#[test]
+fn an_example_from_the_configuration_reaches_a_tool() {
+    let sandbox = Sandbox::default();
+    let (target, _) = notebook_with_notes(&sandbox, "");
+    let configuration = json!({"tool": ["like_note"], "example": {"like_note.note_id": [2]}, "filter": "core/*", "skip": ["mine/*"]});
+    sandbox.write("mcp-conform.json", configuration.to_string());
+    let outcome = probe_json(&sandbox, &[], &target);
+    assert_eq!(row(&outcome, "like_note")["status"], "pass");
+    let liked = stored_notes(&sandbox)
+        .into_iter()
+        .map(|note| note["likes"] != 0);
+    assert_eq!(Vec::from_iter(liked), [false, true, false]);
+
+    let typo = probe_command(&sandbox, &["--example", "like_note.noteid=2"], &target);
+    assert_refused(&typo, &["like_note.noteid", "like_note.note_id"]);
+}
+
+#[test]
+fn a_run_that_reaches_no_tool_is_red_and_can_be_shown_again() {
+    let sandbox = Sandbox::default();
+    let refusal = json!({"content": [{"type": "text", "text": "Sign in first"}], "isError": true});
+    let target = sandbox
+        .tampered(json!([{"on": "request", "method": "tools/call", "do": [{"result": refusal}]}]));
+    let outcome = probe_command(&sandbox, &["--save-run", "run.json"], &target);
+    let shown = sandbox.run(["report", "run.json"]);
+    assert_eq!(
+        (outcome.status, shown.status),
+        (Some(1), Some(1)),
+        "{outcome}"
+    );
+    assert_eq!(outcome.stdout, shown.stdout);
+    for words in [
+        "FAIL probe/tool-reached",
+        "not reached",
+        "mostly refused with: Sign in first",
+        "`--tool NAME`",
+    ] {
+        assert!(shown.stdout.contains(words), "{words}: {shown}");
+    }
+}
+
+#[test]
+fn a_seed_repeats_the_calls_and_max_calls_bounds_them() {
+    let calls = |seed: &str| {
+        let sandbox = Sandbox::default();
+        let options = [
+            "--all-tools",
+            "--seed",
+            seed,
+            "--max-calls",
+            "25",
+            "--transcripts",
+            "sent",
+        ];
+        let outcome = probe_json(&sandbox, &options, &notebook_target(""));
+        assert!(
+            outcome.stdout.contains("`--max-calls` was reached"),
+            "{outcome}"
+        );
+        calls_in(&sandbox, "sent")
+    };
+    let first = calls("7");
+    assert!((15..=25).contains(&first.len()), "{first:?}");
+    assert_eq!(first, calls("7"));
+    assert_ne!(first, calls("8"));
+}
+
+#[test]
+fn bad_options_are_refused_before_any_launch() {
+    let sandbox = Sandbox::default();
+    sandbox.write("file", "");
+    let target = sandbox.tampered(json!([]));
+    for (options, words) in [
+        (["--save-failures", "file"], "is not a folder"),
+        (["--save-failures", "file/below"], "cannot write"),
+        (["--reset", "echo ${tmp}"], "cannot use ${tmp}"),
+        (["--watch", "no/such/place"], "no such place"),
+        (["--watch", "${tmp}"], "no such place"),
+    ] {
+        assert_refused(&probe_command(&sandbox, &options, &target), &[words]);
+    }
+    assert_eq!(sandbox.fault_state().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_store_is_reset_before_each_launch_that_is_probed() {
+    let sandbox = Sandbox::default();
+    let (target, _) = notebook_with_notes(&sandbox, "empty-store");
+    let outcome = probe_json(&sandbox, &["--reset", "rm -f store/notes.json"], &target);
+    assert_eq!(
+        outcome.report().ids("warn"),
+        ["probe/no-unhandled-exception"]
+    );
+    let failing = probe_command(&sandbox, &["--reset", "echo locked >&2; exit 3"], &target);
+    assert_refused(&failing, &["--reset", "status 3", "locked"]);
+}
+
+#[test]
+fn stray_output_of_two_tools_is_blamed_on_each_despite_a_banner() {
+    let sandbox = Sandbox::default();
+    let noisy = json!({"$$anyOf": ["palace_search", "palace_status"]});
+    let target = sandbox.tampered(json!([
+        {"on": "launch", "do": [{"emit": "Listening"}]},
+        {"on": "reply", "tool": noisy, "do": [{"emit": "working"}]},
+    ]));
+    let outcome = probe_json(&sandbox, &["--max-calls", "60"], &target);
+    for tool in ["palace_search", "palace_status"] {
+        assert_eq!(
+            row(&outcome, tool)["findings"][0]["id"],
+            "stdio/stdout-only-messages",
+            "{outcome}"
+        );
+    }
+    assert_eq!(row(&outcome, "palace_kg_query")["findings"], json!([]));
+}
+
+/// Probes a server in `fixtures/probe` and its twin. `expected` has each bug as its check and its tool.
+fn finds_planted_bugs(
+    launcher: &str,
+    options: &[&str],
+    expected: &[(&str, &str)],
+    twin_gets: &[&str],
+) {
+    let common = [
+        "--all-tools",
+        "--persistent",
+        "--env",
+        "FASTMCP_CHECK_FOR_UPDATES=off",
+    ];
+    let run = |argument: &str| {
+        let target = ["--".to_owned(), real_server(launcher), argument.to_owned()];
+        probe_json(&Sandbox::default(), &[&common, options].concat(), &target)
+    };
+    let buggy = run("--buggy");
+    for (id, tool) in expected {
+        let findings = row(&buggy, tool)["findings"].take();
+        let is_it = |found: &Value| found["id"].as_str().is_some_and(|it| it.ends_with(id));
+        assert!(
+            findings.as_array().unwrap().iter().any(is_it),
+            "{id} in {tool}: {buggy}"
+        );
+    }
+    let fixed = run("--fixed");
+    let report = fixed.report();
+    assert_eq!(
+        [report.ids("fail"), report.ids("warn")].concat(),
+        twin_gets,
+        "{fixed}"
+    );
+}
+
+fn finds_the_notebooks_bugs(sdk: &str, more: &[(&str, &str)], twin_gets: &[&str]) {
+    let options = [
+        "--env",
+        "NOTES_DIR=${tmp}",
+        "--env",
+        "NOTES_API_TOKEN=tok-8f3a9c1d77e2",
+    ];
+    let expected = [
+        ("concurrent-writes-kept", "create_note"),
+        ("deleted-is-gone", "delete_note"),
+        ("failure-sets-is-error", "delete_note"),
+        ("limit-is-applied", "list_notes"),
+        ("filter-is-applied", "list_notes"),
+        ("no-unhandled-exception", "search_notes"),
+        ("write-reads-back", "update_note"),
+        ("idempotent-hint", "star_note"),
+        ("no-unhandled-exception", "note_stats"),
+        ("read-only-hint", "preview_note"),
+        ("no-unhandled-exception", "render_label"),
+        ("media-matches-type", "thumbnail"),
+        ("does-not-block", "sync_notes"),
+        ("no-secret-leak", "sync_notes"),
+        ("no-stack-trace", "parse_reminder"),
+        ("no-unhandled-exception", "prompt summarize"),
+    ];
+    finds_planted_bugs(
+        &format!("notes-{sdk}"),
+        &options,
+        &[&expected, more].concat(),
+        twin_gets,
+    );
+}
+
+const TEMPLATE_BUG: (&str, &str) = ("no-unhandled-exception", "resource notes://titled/{title}");
+
+/// This SDK decodes no URI, so the template's bug never shows. It answers a cancelled call itself, in the twin too.
+#[test]
+#[ignore = "needs the pinned real servers"]
+fn planted_bugs_are_found_on_the_python_sdk_1() {
+    let stray = ("stdout-only-messages", "render_label");
+    finds_the_notebooks_bugs(
+        "python-mcp-1.30.0",
+        &[stray],
+        &["probe/silent-after-cancel"],
+    );
+}
+
+/// This SDK keeps `print` off the wire.
+#[test]
+#[ignore = "needs the pinned real servers"]
+fn planted_bugs_are_found_on_the_python_sdk_2() {
+    finds_the_notebooks_bugs("python-mcp-2.4.1", &[TEMPLATE_BUG], &[]);
+}
+
+#[test]
+#[ignore = "needs the pinned real servers"]
+fn planted_bugs_are_found_on_fastmcp() {
+    finds_the_notebooks_bugs("fastmcp", &[TEMPLATE_BUG], &[]);
+}
+
+#[test]
+#[ignore = "needs the pinned real servers"]
+fn planted_bugs_are_found_on_the_typescript_sdk() {
+    let expected = [
+        ("write-reads-back", "add_product"),
+        ("write-survives-restart", "add_product"),
+        ("no-unhandled-exception", "product_tags"),
+        ("limit-is-applied", "list_products"),
+        ("loose-arguments", "list_products"),
+        ("concurrent-writes-kept", "restock"),
+        ("deleted-is-gone", "remove_product"),
+        ("finite-numbers", "average_price"),
+        ("output-fits-schema", "stock_report"),
+        ("concurrent-results-apart", "quote"),
+        ("read-only-hint", "catalog"),
+        ("result-fits-hosts", "catalog"),
+        ("survives", "shipping"),
+        ("values-serialized", "shipping"),
+        ("survives", "notify_supplier"),
+        ("stops-at-completion", "reindex"),
+    ];
+    let options = ["--env", "SHOP_DIR=${tmp}", "--watch", "${tmp}"];
+    finds_planted_bugs("shop-typescript-sdk-1", &options, &expected, &[]);
 }
 
 #[test]

@@ -41,6 +41,14 @@ pub fn fault_injector() -> String {
     sibling("fault-injector")
 }
 
+/// The options and the target that probe the notebook in `fixtures/probe`, with `bug` or with none.
+pub fn notebook_target(bug: &str) -> Vec<String> {
+    let (store, token) = ("NOTES_DIR=${tmp}", "NOTES_API_TOKEN=tok-8f3a9c1d77e2");
+    let server = sibling("planted-bugs");
+    let words = ["--env", store, "--env", token, "--", &server, bug];
+    words.map(str::to_owned).to_vec()
+}
+
 fn sibling(name: &str) -> String {
     let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
     existing(

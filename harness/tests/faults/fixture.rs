@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::support::{
-    Outcome, Sandbox, fault_injector, faulty_target, palace_server, proxied_target, repository,
+    Outcome, Sandbox, fault_injector, faulty_target, notebook_target, palace_server,
+    proxied_target, repository,
 };
 
 pub fn strings(array: &Value) -> Vec<String> {
@@ -53,9 +54,53 @@ impl Fixture {
         strings(&self.file[key])
     }
 
+    /// Each case that the probe saves has to find the bug again, and to hold for the correct twin.
+    fn probe(&self, sandbox: &Sandbox, bug: &str) -> Result<Outcome, String> {
+        let command = |words: &[&str], options: &[String], bug: &str| {
+            let words = words
+                .iter()
+                .chain(&["--format", "json"])
+                .map(|word| word.to_string());
+            sandbox.run(Vec::from_iter(
+                words.chain(options.to_vec()).chain(notebook_target(bug)),
+            ))
+        };
+        let options = self.list("run");
+        let outcome = command(
+            &["probe", "--all-tools", "--save-failures", "found"],
+            &options,
+            bug,
+        );
+        let saved = sandbox.path("found").read_dir().unwrap().count();
+        if saved == 0 && !outcome.stdout.contains("no case can say") {
+            return Err(format!("no case was saved\n{outcome}"));
+        }
+        let replay = [
+            "run",
+            "--suite",
+            "none",
+            "--cases",
+            "found",
+            "--fail-on",
+            "advice",
+            "--revision",
+            "2025-11-25",
+        ];
+        for (bug, status) in [(bug, 1), ("", 0)].into_iter().filter(|_| saved > 0) {
+            let replayed = command(&replay, &options, bug);
+            if replayed.status != Some(status) {
+                return Err(format!("the saved cases, with the bug {bug:?}\n{replayed}"));
+            }
+        }
+        Ok(outcome)
+    }
+
     /// `defaults` are the options that apply unless the file gives them.
     pub fn run(&self, defaults: &[(&str, &str)]) -> Result<Outcome, String> {
         let sandbox = Sandbox::default();
+        if let Some(bug) = self.file["bug"].as_str() {
+            return self.probe(&sandbox, bug);
+        }
         // An injector that refuses its file looks like a server that crashes at start.
         let loaded = Outcome::of(
             sandbox

@@ -85,7 +85,13 @@ impl OutputSchemas {
                 .iter()
                 .filter_map(|block| block["text"].as_str());
             notes.check(&TEXT_COPY, texts.any(|text| may_spell(text, value)), || {
-                at.violation(format!("no text block of `{tool}` holds {}", brief(value)))
+                let level = if is_only_wrapped(result, value) {
+                    Level::Advice
+                } else {
+                    Level::Should
+                };
+                let message = format!("no text block of `{tool}` holds {}", brief(value));
+                at.violation(message).at_most(level)
             });
         }
     }
@@ -123,6 +129,29 @@ fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &m
         }
     }
     true
+}
+
+/// Whether `value` has one member, which the text blocks hold. SDKs wrap what is no object in this way,
+/// and a client that reads only the text misses nothing.
+fn is_only_wrapped(result: &Value, value: &Value) -> bool {
+    let members = value.as_object().filter(|members| members.len() == 1);
+    let Some(inner) = members.and_then(|members| members.values().next()) else {
+        return false;
+    };
+    let blocks = elements(&result["content"]);
+    let holds = |block: &Value, value: &Value| {
+        (block["text"].as_str()).is_some_and(|text| *value == text || may_spell(text, value))
+    };
+    let is_spread = |items: &Vec<Value>| {
+        items.len() == blocks.len()
+            && blocks
+                .iter()
+                .zip(items)
+                .all(|(block, item)| holds(block, item))
+    };
+    blocks.iter().any(|block| holds(block, inner))
+        || inner.as_array().is_some_and(is_spread)
+        || (inner.is_null() && blocks.is_empty())
 }
 
 /// Whether `text` is the JSON of `value`, or is too deep to tell.

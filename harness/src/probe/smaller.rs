@@ -2,28 +2,21 @@
 
 use serde_json::Value;
 
-use super::{Input, Intent};
 use crate::json::schema::{Budget, Validity, validate};
 
 /// Candidates that are considered for one step.
 const MAX_CANDIDATES: usize = 100;
 
-/// Valid inputs that are one step smaller, the smallest first. An invalid input is made minimal, so it has none.
-pub(crate) fn smaller<'s>(
+/// Valid arguments that are one step smaller, the smallest first.
+pub(super) fn smaller<'s>(
     schema: &'s Value,
-    input: &Input,
+    arguments: &Value,
     budget: Budget,
-) -> impl Iterator<Item = Input> + use<'s> {
-    let valid = input
-        .arguments
-        .as_ref()
-        .filter(|_| input.intent == Intent::Valid);
-    let mut candidates = valid.map(steps).unwrap_or_default();
+) -> impl Iterator<Item = Value> + use<'s> {
+    let mut candidates = steps(arguments);
     candidates.sort_by_cached_key(|candidate| candidate.to_string().len());
-    candidates
-        .into_iter()
+    (candidates.into_iter())
         .filter(move |candidate| validate(schema, candidate, budget) == Validity::Valid)
-        .map(Input::valid)
 }
 
 fn steps(value: &Value) -> Vec<Value> {
@@ -44,8 +37,8 @@ fn steps(value: &Value) -> Vec<Value> {
             without.chain(changed).take(MAX_CANDIDATES).collect()
         }
         Value::Array(items) if items.len() == 1 => {
-            let inner = steps(&items[0]).into_iter().map(|step| vec![step].into());
-            inner.chain([Value::Array(Vec::new())]).collect()
+            let inner = steps(&items[0]).into_iter();
+            inner.map(|step| vec![step].into()).collect()
         }
         Value::Array(items) if !items.is_empty() => {
             let (front, back) = items.split_at(items.len() / 2);

@@ -1,0 +1,71 @@
+//! What a check found, and how a saved case would show it.
+
+use serde_json::Value;
+
+use super::call::{CallId, Outcome};
+use super::reply::Place;
+use crate::rules::Rule;
+use crate::run_log::Violation;
+
+#[derive(Clone, Debug)]
+pub(super) struct Fault {
+    pub rule: String,
+    pub violation: Violation,
+    /// What a correct server does with some of the calls. `None` if the case language cannot say it.
+    pub expects: Option<Vec<(CallId, Expect)>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Expect {
+    Accepted,
+    Refused,
+    /// Any reply in which no text matches this regular expression.
+    Without(String),
+    /// A result in which some text matches it.
+    With(String),
+    /// A refusal, or the same content as that call had.
+    SameAs(CallId),
+    /// A refusal, or a result with a match of the pattern at this place.
+    At(Place, Value),
+    /// Its ping is answered first.
+    Overtaken,
+    Silence,
+}
+
+/// What one check made of what it saw.
+pub(super) type Judged = (&'static Rule, Option<Fault>);
+
+impl Fault {
+    /// Blames the operation of `outcome`. `detail` tells this fault from others of the same rule there.
+    pub(super) fn new(
+        rule: &'static Rule,
+        outcome: &Outcome,
+        detail: &str,
+        message: String,
+    ) -> Self {
+        let subject = outcome.call.operation.label() + detail;
+        let mut violation = rule.complete(Violation::new(subject, message));
+        violation.frames = outcome.frames.clone();
+        Self {
+            rule: rule.id.to_owned(),
+            violation,
+            expects: None,
+        }
+    }
+
+    pub(super) fn expecting(mut self, outcome: &Outcome, expect: Expect) -> Self {
+        (self.expects.get_or_insert_default()).push((outcome.call.id, expect));
+        self
+    }
+
+    /// Adds the frames of a later call.
+    pub(super) fn showing(mut self, outcome: &Outcome) -> Self {
+        self.violation.frames.extend(outcome.frames.iter().cloned());
+        self
+    }
+
+    pub(super) fn at_most(mut self, level: crate::protocol::Level) -> Self {
+        self.violation = self.violation.at_most(level);
+        self
+    }
+}
