@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub limits: Limits,
     /// The folder for transcripts.
     pub transcripts: Option<PathBuf>,
+    /// Gets the whole reply to each `call` step, unmasked. The run log keeps only the frames of findings.
+    pub call_replies: Option<std::sync::mpsc::Sender<serde_json::Value>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +106,7 @@ impl Default for Settings {
             mode: Mode::Packed,
             limits: Limits::default(),
             transcripts: None,
+            call_replies: None,
         }
     }
 }

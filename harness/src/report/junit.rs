@@ -32,6 +32,7 @@ pub(crate) fn render(report: &Report, plain: &Terminal<'_>) -> Result<String> {
             .results
             .iter()
             .filter(|result| result.revision == revision);
+        suite.set_time(results.clone().map(|result| result.elapsed).sum());
         suite.add_test_cases(results.map(|result| test_case(result, report.fail_on, plain)));
         if !suite.test_cases.is_empty() {
             junit.add_test_suite(suite);
@@ -58,7 +59,8 @@ fn test_case(result: &CheckResult, threshold: Status, plain: &Terminal<'_>) -> T
         outcome.set_description(details());
     }
     let mut case = TestCase::new(inert(&result.check.id), outcome);
-    case.set_classname(result.revision.as_str());
+    case.set_classname(result.revision.as_str())
+        .set_time(result.elapsed);
     if status > Status::Pass && status < threshold {
         case.set_system_out(details());
     }

@@ -113,6 +113,9 @@ pub(crate) struct CaseOutcome {
     pub violations: Vec<Violation>,
     /// Why it checked nothing, or why its remaining steps did not run.
     pub skip: Option<Skip>,
+    /// How long it ran, with any launch of its own.
+    #[serde(default)]
+    pub elapsed: Duration,
 }
 
 /// Why a check was not carried out.
@@ -182,8 +185,8 @@ impl Entry {
 impl CaseOutcome {
     pub(crate) fn skipped(skip: Skip) -> Self {
         Self {
-            violations: Vec::new(),
             skip: Some(skip),
+            ..Self::default()
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Running cases in one revision, in batches that each share a process.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use futures_util::future::{try_join, try_join_all};
 
@@ -97,8 +98,10 @@ impl<'a> Runner<'a> {
                 continue;
             }
             self.announce(&case.id);
+            let started = Instant::now();
             // Boxed, since thousands of batches may be waiting for a slot.
-            let ended = Box::pin(run_case(self.context, server_info, case, server)).await?;
+            let mut ended = Box::pin(run_case(self.context, server_info, case, server)).await?;
+            ended.outcome.elapsed = started.elapsed();
             server = ended.shared_server;
             (self.has_failed_launch).update(|known| known || ended.failed_at_startup);
             for observations in ended.observations {

@@ -270,7 +270,11 @@ impl<'a> CaseRun<'a> {
             ),
         };
         let violations = scope.violations;
-        Ok(CaseOutcome { violations, skip })
+        Ok(CaseOutcome {
+            violations,
+            skip,
+            ..CaseOutcome::default()
+        })
     }
 
     /// A violation by the step at `place`.

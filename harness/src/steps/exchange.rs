@@ -188,6 +188,13 @@ impl<'a> CaseRun<'a> {
             observed = self.observe(&current, expect, wait, scope, place).await?;
         }
         asked.state.set(RequestState::Judged);
+        if let (Observed::Reply(reply), Some(listener), true) = (
+            &observed,
+            &self.context.settings.call_replies,
+            asked.is_call,
+        ) {
+            let _ = listener.send(reply.value.clone());
+        }
         if matches!(observed, Observed::Silence) {
             current.exchange.release();
             current.state.set(RequestState::Silent(expect));

@@ -85,6 +85,8 @@ pub(crate) struct CheckResult {
     pub findings: Vec<Finding>,
     /// Why it did not run, or did not run to its end.
     pub skip: Option<Skip>,
+    /// Zero for a rule, which only watches what cases do.
+    pub elapsed: Duration,
 }
 
 impl CheckResult {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{CheckResult, Finding, Identity, Report, Status};
 use crate::protocol::{Revision, Revisions};
@@ -197,6 +198,7 @@ impl RevisionResults<'_> {
             revision,
             findings,
             skip,
+            elapsed: outcome.map(|outcome| outcome.elapsed).unwrap_or_default(),
         }
     }
 
@@ -240,6 +242,7 @@ impl RevisionResults<'_> {
             revision,
             findings: findings.cloned().unwrap_or_default(),
             skip,
+            elapsed: Duration::ZERO,
         })
     }
 

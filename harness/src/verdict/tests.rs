@@ -71,7 +71,7 @@ fn passed() -> CaseOutcome {
 fn found(violation: Violation) -> CaseOutcome {
     CaseOutcome {
         violations: vec![violation],
-        skip: None,
+        ..CaseOutcome::default()
     }
 }
 
