@@ -43,3 +43,6 @@ on_files '*.js' '*.mjs' -- eslint --max-warnings 0 --config "$TOOLS/lint-node/es
 tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2023 \
   --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" \
   "$TOOLS"/{typescript-sdk-1,typescript-sdk-2,server-everything,typescript-client}/*.js
+node_project browser fixtures/browser
+tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2023 \
+  --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" "$TOOLS"/browser/*.js harness/src/report/html/page.js

@@ -5,11 +5,14 @@ use std::io::Write;
 use super::output;
 use super::values::Format;
 use crate::error::Result;
-use crate::report::github;
+use crate::report::{github, markdown, terminal::Rerun};
 use crate::verdict::Report;
 
+/// GitHub drops a step's summary beyond 1 MiB, and a step may hold several runs.
+const SUMMARY_BYTES: usize = 250_000;
+
 /// Does nothing outside GitHub Actions.
-pub(super) fn publish(report: &Report, format: Format) -> Result<()> {
+pub(super) fn publish(report: &Report, format: Format, rerun: Rerun<'_>) -> Result<()> {
     if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
         return Ok(());
     }
@@ -26,9 +29,9 @@ pub(super) fn publish(report: &Report, format: Format) -> Result<()> {
             .append(true)
             .open(&path);
         // Nobody asked for it, so it must not fail a gate, such as in a container without the runner's files.
-        if let Err(error) =
-            file.and_then(|mut file| file.write_all(github::summary(report).as_bytes()))
-        {
+        if let Err(error) = file.and_then(|mut file| {
+            file.write_all(markdown::render(report, rerun, SUMMARY_BYTES).as_bytes())
+        }) {
             output::complain(format!(
                 "warning: cannot write the job summary {}: {error}",
                 path.display()

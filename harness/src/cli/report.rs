@@ -10,10 +10,10 @@ use super::values::{FailOn, Format};
 use super::{github, output};
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
-use crate::report::{self, junit, terminal::Terminal};
+use crate::report::{self, html, junit, markdown, terminal::Terminal};
 use crate::run_log::file::SavedRun;
 use crate::verdict::baseline::file::BaselineFile;
-use crate::verdict::{self, CheckResult, Exit, Finding, Policy, Status};
+use crate::verdict::{self, CheckResult, Exit, Finding, Policy, Report, Status};
 
 #[derive(Debug, Args)]
 pub(super) struct SavedRunArgs {
@@ -41,6 +41,12 @@ pub(super) struct ReportArgs {
     /// Also write a JUnit report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Also write the report as one web page that needs no other file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write the report as Markdown that fits in a pull request comment
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
     /// Excuse the findings that this file lists
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -48,6 +54,46 @@ pub(super) struct ReportArgs {
     #[arg(long)]
     update_baseline: bool,
 }
+
+/// A report that is written to a file.
+pub(super) struct ReportFile {
+    pub option: &'static str,
+    name: &'static str,
+    path: fn(&ReportArgs) -> Option<&Path>,
+    /// Whether a file holds an earlier report of this kind.
+    pub is_in: fn(&Path) -> bool,
+    render: fn(&Report, &Terminal<'_>) -> Result<String>,
+}
+
+pub(super) const REPORT_FILES: [ReportFile; 3] = [
+    ReportFile {
+        option: "junit",
+        name: "JUnit report",
+        path: |args| args.junit.as_deref(),
+        is_in: junit::is_in,
+        render: junit::render,
+    },
+    ReportFile {
+        option: "html",
+        name: "HTML report",
+        path: |args| args.html.as_deref(),
+        is_in: html::is_in,
+        render: |report, plain| Ok(html::render(report, plain.rerun)),
+    },
+    ReportFile {
+        option: "markdown",
+        name: "Markdown report",
+        path: |args| args.markdown.as_deref(),
+        is_in: markdown::is_in,
+        render: |report, plain| {
+            Ok(markdown::render(
+                report,
+                plain.rerun,
+                markdown::COMMENT_BYTES,
+            ))
+        },
+    },
+];
 
 /// The options, checked before anything is launched.
 pub(super) struct Reporter<'a> {
@@ -62,32 +108,32 @@ pub(super) fn report(args: &SavedRunArgs) -> Result<Exit> {
 }
 
 impl ReportArgs {
-    /// Checks the files that are to be written, and removes the last run's JUnit report.
-    /// This comes before all that can fail, or CI would publish that old report as this run's.
+    fn files(&self) -> impl Iterator<Item = (&'static ReportFile, &Path)> {
+        (REPORT_FILES.iter()).filter_map(|file| Some((file, (file.path)(self)?)))
+    }
+
+    /// Checks the files that are to be written, and removes the last run's reports.
+    /// This comes before all that can fail, or CI would publish an old report as this run's.
     pub(super) fn claim_outputs(&self, saved_run: Option<&Path>) -> Result<()> {
-        let named = [
-            ("the baseline", self.baseline.as_deref()),
-            ("the saved run", saved_run),
-            ("the JUnit report", self.junit.as_deref()),
+        let others = [
+            ("baseline", self.baseline.as_deref()),
+            ("saved run", saved_run),
         ];
-        let named = Vec::from_iter(
-            named
-                .iter()
-                .filter_map(|(what, path)| Some((what, (*path)?))),
-        );
+        let others = (others.into_iter()).filter_map(|(what, path)| Some((what, path?)));
+        let named =
+            Vec::from_iter(others.chain(self.files().map(|(file, path)| (file.name, path))));
         for (index, (what, path)) in named.iter().enumerate() {
             let is_same = |other: &Path| files::behind_links(other) == files::behind_links(path);
             if let Some((first, _)) = named[..index].iter().find(|(_, other)| is_same(other)) {
                 return Err(Error::new(
-                    format!("{} is {first} as well as {what}", path.display()),
+                    format!("{} is the {first} as well as the {what}", path.display()),
                     "give each a file of its own",
                 ));
             }
         }
-        let Some(junit) = &self.junit else {
-            return Ok(());
-        };
-        files::clear_output(junit, "JUnit report", junit::is_in)
+        let cleared =
+            (self.files()).map(|(file, path)| files::clear_output(path, file.name, file.is_in));
+        Error::gather(cleared).map(drop)
     }
 }
 
@@ -135,14 +181,14 @@ impl<'a> Reporter<'a> {
             Format::Json => report::json::render(report, &rerun),
             Format::Pretty => terminal(output::wants_colour(), args.verbose).report(report),
         });
-        github::publish(report, args.format)?;
+        github::publish(report, args.format, &rerun)?;
         if let Some(error) = decision.error {
             return Err(error);
         }
-        if let Some(path) = &args.junit {
-            let xml = junit::render(report, &terminal(false, false))?;
-            files::write_atomically(path, xml.as_bytes(), Existing::Replace)?;
-        }
+        Error::gather(args.files().map(|(file, path)| {
+            let text = (file.render)(report, &terminal(false, false))?;
+            files::write_atomically(path, text.as_bytes(), Existing::Replace)
+        }))?;
         printed.map(|()| decision.exit)
     }
 }

@@ -6,7 +6,14 @@ use crate::verdict::{CheckResult, Finding};
 const SELECTING_OPTIONS: &[&str] = &["--filter", "--fail-on-skip"];
 
 /// Options that would hide the evidence, or overwrite the first run's files.
-const DROPPED_OPTIONS: &[&str] = &["--format", "--junit", "--save-failures", "--save-run"];
+const DROPPED_OPTIONS: &[&str] = &[
+    "--format",
+    "--html",
+    "--junit",
+    "--markdown",
+    "--save-failures",
+    "--save-run",
+];
 const DROPPED_FLAGS: &[&str] = &["--update-baseline"];
 
 /// The user's own command line, taken apart.

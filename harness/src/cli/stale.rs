@@ -1,13 +1,13 @@
 //! Removing the last run's results when this run's options cannot even be read.
-//! CI would otherwise publish that old JUnit report, which may be green, as this run's.
+//! CI would otherwise publish an old report, which may be green, as this run's.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::config;
+use super::report::REPORT_FILES;
 use crate::files;
 use crate::json::Node;
-use crate::report::junit;
 use crate::run_log::file::SavedRun;
 
 /// `words` is the whole command line. Since it is faulty, only a file that this program wrote is touched.
@@ -32,7 +32,9 @@ pub(super) fn remove_results(words: &[OsString]) {
         }
     };
     if ["run", "smoke", "probe", "report"].contains(&subcommand) {
-        remove("junit", junit::is_in);
+        for file in &REPORT_FILES {
+            remove(file.option, file.is_in);
+        }
     }
     if ["run", "smoke", "probe"].contains(&subcommand) {
         remove("save-run", SavedRun::is_in);

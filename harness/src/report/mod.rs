@@ -4,9 +4,15 @@
 #[cfg(feature = "cli")]
 pub(crate) mod github;
 #[cfg(feature = "cli")]
+pub(crate) mod html;
+#[cfg(feature = "cli")]
+mod items;
+#[cfg(feature = "cli")]
 pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
+#[cfg(feature = "cli")]
+pub(crate) mod markdown;
 pub(crate) mod terminal;
 mod tools;
 

@@ -11,8 +11,9 @@ fn smoke(options: &[&str], tampers: Value) -> (Outcome, Vec<(&'static str, Strin
         (sandbox.command(MCP_CONFORM))
             .env("GITHUB_ACTIONS", "true")
             .env("GITHUB_STEP_SUMMARY", sandbox.path("summary.md"))
-            .env("INHERITED_TOKEN", "inherited-7f3a9")
+            .env("INHERITED_TOKEN", "ambient-7f3a9")
             .args(["smoke", "--junit=junit.xml", "--transcripts=wire"])
+            .args(["--html=page.html", "--markdown=comment.md"])
             .args(options)
             .args(sandbox.tampered(tampers)),
     );
@@ -27,6 +28,7 @@ fn smoke(options: &[&str], tampers: Value) -> (Outcome, Vec<(&'static str, Strin
         .map(read)
         .to_vec();
     outputs.push(("log", format!("{}{}", outcome.stdout, outcome.stderr)));
+    outputs.extend(["page.html", "comment.md"].map(read));
     (outcome, outputs)
 }
 
@@ -46,7 +48,7 @@ fn secrets_are_masked_everywhere() {
                 text.contains("***") || text.contains("&#42;"),
                 "{name}: {text}"
             );
-            for part in ["zq", "91c4e", "inheri", "7f3a9"] {
+            for part in ["zq", "91c4e", "ambien", "7f3a9"] {
                 assert!(!text.contains(part), "{part} in {name}: {text}");
             }
         }
@@ -101,6 +103,11 @@ fn server_text_stays_text() {
         let [junit, summary, _, log] = [0, 1, 2, 3].map(|index| &outputs[index].1);
         assert_eq!(junit.matches("</failure>").count(), 1, "{junit}");
         assert!(!junit.contains('\u{ffff}'));
+        let (page, comment) = (&outputs[4].1, &outputs[5].1);
+        assert!(
+            page.contains("]]&gt;&lt;/failure&gt; | &lt;b&gt;") && !page.contains("</failure>")
+        );
+        assert!(comment == summary && !comment.contains("[a]"), "{comment}");
         let row = summary
             .lines()
             .find(|line| line.starts_with("| fail"))
@@ -168,13 +175,15 @@ fn completions_know_the_options() {
 }
 
 #[test]
-fn a_junit_report_never_replaces_an_input() {
+fn a_report_never_replaces_an_input() {
     let sandbox = Sandbox::default();
-    for name in ["case.json", "server.py", "server"] {
-        let input = sandbox.write(name, "{}");
-        let outcome = sandbox.run(["smoke", "--reference", "--junit", name]);
-        assert_eq!(outcome.status, Some(2), "{outcome}");
-        assert_eq!(std::fs::read_to_string(input).unwrap(), "{}");
+    for option in ["--junit", "--html", "--markdown"] {
+        for text in ["{}", "<!doctype html>\n<p>Home", "# Read me"] {
+            let input = sandbox.write("input", text);
+            let outcome = sandbox.run(["smoke", "--reference", option, "input"]);
+            assert_eq!(outcome.status, Some(2), "{outcome}");
+            assert_eq!(std::fs::read_to_string(input).unwrap(), text);
+        }
     }
     let both = [
         "--junit=new.json",
@@ -232,5 +241,96 @@ fn annotations_stay_within_githubs_cap_and_name_what_is_left() {
     assert_eq!(
         capped[9..],
         ["::error title=2 more checks::The log and the job summary have `own08`, `own09`"]
+    );
+}
+
+#[test]
+fn a_saved_run_gives_the_same_files_and_a_failed_start_leaves_none() {
+    let sandbox = Sandbox::default();
+    let names = ["r.html", "r.md", "r.xml"];
+    let files = ["--html=r.html", "--markdown", "r.md", "--junit=r.xml"];
+    let read = || names.map(|name| std::fs::read_to_string(sandbox.path(name)).unwrap_or_default());
+    let run = |words: &[&str]| sandbox.run([words, &files].concat());
+    run(&[
+        "smoke",
+        "--reference",
+        "--expect-tool=gone",
+        "--save-run=run.json",
+    ]);
+    let live = read();
+    for text in &live {
+        assert!(
+            text.contains("mcp-conform smoke --reference")
+                && !text.contains("r.html")
+                && !text.contains("r.md"),
+            "{text}"
+        );
+    }
+    for broken in ["--no-such-option", "--cmd=no-such-server"] {
+        assert_eq!(run(&["report", "run.json"]).status, Some(1));
+        assert_eq!(read(), live);
+        assert_eq!(run(&["smoke", broken]).status, Some(2));
+        assert_eq!(read(), ["", "", ""]);
+    }
+}
+
+#[test]
+fn junit_has_the_time_that_the_run_log_has_for_a_case() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "own.json",
+        r#"{"title": "Own", "steps": [{"list": "tools"}]}"#,
+    );
+    sandbox.run_json(
+        &[
+            "--suite=none",
+            "--cases=own.json",
+            "--revision=2025-11-25",
+            "--save-run=run.json",
+        ],
+        &["--reference"],
+    );
+    let mut run: Value =
+        serde_json::from_slice(&std::fs::read(sandbox.path("run.json")).unwrap()).unwrap();
+    let mut entries = run["log"]["entries"].as_array_mut().unwrap().iter_mut();
+    let elapsed = entries
+        .find_map(|entry| entry.pointer_mut("/case/outcome/elapsed"))
+        .unwrap();
+    assert_ne!(*elapsed, json!({"secs": 0, "nanos": 0}));
+    *elapsed = json!({"secs": 712, "nanos": 250_000_000});
+    sandbox.write("run.json", run.to_string());
+    sandbox.run(["report", "run.json", "--junit=junit.xml"]);
+    let junit = std::fs::read_to_string(sandbox.path("junit.xml")).unwrap();
+    let timed = junit
+        .lines()
+        .filter(|line| line.contains(r#"time="712.250""#));
+    let timed = Vec::from_iter(timed.map(|line| line.split('"').nth(1).unwrap()));
+    assert_eq!(timed, ["2025-11-25", "own"], "{junit}");
+}
+
+#[test]
+fn the_markdown_fits_in_a_comment_and_counts_what_it_leaves_out() {
+    let sandbox = Sandbox::default();
+    let case = json!({"title": "Differs", "main": false, "steps": [{"value": "<".repeat(300), "expect": 1}]});
+    for index in 0..400 {
+        sandbox.write(&format!("cases/{index}.json"), case.to_string());
+    }
+    sandbox.run_json(
+        &["--suite=none", "--cases=cases", "--markdown=r.md"],
+        &["--reference"],
+    );
+    let text = std::fs::read_to_string(sandbox.path("r.md")).unwrap();
+    let rest = 400
+        - text
+            .lines()
+            .filter(|line| line.starts_with("| fail"))
+            .count();
+    assert!(
+        text.len() <= 60_000 && text.contains(&format!("has {rest} more checks.")),
+        "{text}"
+    );
+    assert_eq!(
+        text.matches("<details>").count(),
+        text.matches("</details>").count()
     );
 }

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# The HTML report in Debian's Chromium. It uses the programs that `cargo test --workspace` has built.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source fixtures/servers/tools.sh
+
+[[ -x target/debug/mcp-conform ]] || die "run \`cargo build --workspace\` first"
+if ! command -v chromium >/dev/null; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
+fi
+node_project browser fixtures/browser
+PROGRAMS=$PWD/target/debug CHROMIUM=$(command -v chromium) node --test-reporter=spec "$TOOLS/browser/report.test.js"

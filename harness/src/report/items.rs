@@ -1,0 +1,106 @@
+//! A report's findings without the repeats that several revisions bring, and the words that its pages share.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use crate::run_log::Violation;
+use crate::text;
+use crate::verdict::{CheckResult, Finding, Report, Status};
+
+/// Of the findings that share an annotation or a row.
+const MAX_SHOWN: usize = 5;
+
+/// A finding once, with the revisions that have it.
+pub(super) struct Item<'a> {
+    /// The first result that has it.
+    pub result: &'a CheckResult,
+    pub finding: &'a Finding,
+    pub revisions: Vec<&'static str>,
+}
+
+/// The findings from `lowest` up. The worst come first, then causes before their effects, and those of one
+/// check and status are next to each other.
+pub(super) fn items(report: &Report, lowest: Status) -> Vec<Item<'_>> {
+    let mut items: Vec<Item<'_>> = Vec::new();
+    let (mut seen, mut rank) = (HashMap::new(), HashMap::new());
+    for (index, result) in report.results.iter().enumerate() {
+        rank.entry(&result.check.id).or_insert(index);
+        for finding in (result.findings.iter()).filter(|finding| finding.status >= lowest) {
+            let Violation {
+                message,
+                subject,
+                step,
+                ..
+            } = &finding.violation;
+            let key = (
+                &result.check.id,
+                finding.status.name(),
+                message,
+                subject,
+                step,
+            );
+            let at = *seen.entry(key).or_insert_with(|| {
+                items.push(Item {
+                    result,
+                    finding,
+                    revisions: Vec::new(),
+                });
+                items.len() - 1
+            });
+            items[at].revisions.push(result.revision.as_str());
+        }
+    }
+    items.sort_by_key(|item| (Reverse(item.finding.status), rank[&item.result.check.id]));
+    items
+}
+
+pub(super) fn by_check<'a>(items: &'a [Item<'a>]) -> Vec<&'a [Item<'a>]> {
+    let is_alike = |a: &Item<'_>, b: &Item<'_>| {
+        a.result.check.id == b.result.check.id && a.finding.status == b.finding.status
+    };
+    items.chunk_by(is_alike).collect()
+}
+
+pub(super) fn revisions(group: &[Item<'_>]) -> String {
+    let revisions = group.iter().flat_map(|item| item.revisions.clone());
+    Vec::from_iter(BTreeSet::from_iter(revisions)).join(", ")
+}
+
+/// The first few findings, each as `describe` gives it, and a count of the rest.
+pub(super) fn lines(
+    group: &[Item<'_>],
+    describe: impl Fn(&Violation) -> Vec<String>,
+) -> Vec<String> {
+    let shown = group.iter().take(MAX_SHOWN);
+    let mut lines = Vec::from_iter(shown.flat_map(|item| describe(&item.finding.violation)));
+    lines
+        .extend((group.len() > MAX_SHOWN).then(|| format!("and {} more", group.len() - MAX_SHOWN)));
+    lines.extend(group[0].result.check.racy.then(|| super::RACY.to_owned()));
+    lines
+}
+
+/// The server's name and version, or else what was launched.
+pub(super) fn server_name(report: &Report) -> String {
+    let server = &report.server;
+    let parts = [&server.name, &server.version].into_iter().flatten();
+    match Vec::from_iter(parts.map(|part| text::clip(part, 80)))
+        .join(" ")
+        .trim()
+    {
+        "" => text::clip(&server.launched, 160).into_owned(),
+        name => name.to_owned(),
+    }
+}
+
+pub(super) fn is_red(report: &Report) -> bool {
+    report.results.iter().any(|result| report.is_red(result))
+}
+
+/// It does not say "passed", since a run that skipped everything has no failure either.
+pub(super) fn headline(report: &Report) -> &'static str {
+    if is_red(report) {
+        "Failed"
+    } else {
+        "No failures"
+    }
+}

@@ -1,0 +1,157 @@
+//! The Markdown report, for a pull request comment and for the job summary of GitHub Actions.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::items::{self, Item};
+use super::terminal::Rerun;
+use crate::text::{self, inert};
+use crate::verdict::{Report, Status};
+
+/// GitHub refuses a comment of more than 65,536 characters. This leaves room for a few words around it.
+pub(crate) const COMMENT_BYTES: usize = 60_000;
+
+/// The first line. It does not show, and lets a workflow find its earlier comment.
+const MARKER: &str = "<!-- mcp-conform report -->";
+
+/// Of any one piece of a server's text.
+const TEXT_BYTES: usize = 500;
+const MAX_LINES: usize = 6;
+const MAX_REMARKS: usize = 10;
+
+/// Whether replacing this file would lose nothing but an earlier Markdown report.
+pub(crate) fn is_in(path: &Path) -> bool {
+    std::fs::read(path).is_ok_and(|bytes| bytes.starts_with(MARKER.as_bytes()))
+}
+
+/// Takes at most `limit` bytes, which go first to the table of findings and last to their evidence.
+pub(crate) fn render(report: &Report, rerun: Rerun<'_>, limit: usize) -> String {
+    let counts = Status::ALL.map(|status| format!("{} {}", report.count(status), status.name()));
+    let mut out = format!(
+        "{MARKER}\n### mcp-conform: {}\n\n**{}**: {}\n",
+        literal(&items::server_name(report)),
+        items::headline(report),
+        counts.join(", ")
+    );
+    let items = items::items(report, Status::Advice);
+    let groups = items::by_check(&items);
+    let head = "| Status | Check | Revisions | Found |\n|---|---|---|---|\n";
+    section(
+        &mut out,
+        limit * 3 / 4,
+        head,
+        groups.iter().map(|group| row(group)),
+        "check",
+    );
+    let remarks = report.remarks.iter().take(MAX_REMARKS);
+    let remarks = remarks.map(|remark| format!("- Note: {}\n", literal(remark)));
+    section(&mut out, limit * 7 / 8, "", remarks, "note");
+    let evidence = groups.iter().map(|group| evidence(&group[0], rerun));
+    section(&mut out, limit, "", evidence, "finding");
+    out + "\n"
+}
+
+/// Adds as many `parts` as keep `out` within `limit`, and counts the rest.
+fn section(
+    out: &mut String,
+    limit: usize,
+    head: &str,
+    parts: impl ExactSizeIterator<Item = String>,
+    noun: &str,
+) {
+    const ROOM_FOR_THE_COUNT: usize = 100;
+    let total = parts.len();
+    if total > 0 {
+        let _ = write!(out, "\n{head}");
+    }
+    for (done, part) in parts.enumerate() {
+        if out.len() + part.len() + ROOM_FOR_THE_COUNT > limit {
+            let rest = text::count(total - done, &format!("more {noun}"));
+            let _ = writeln!(out, "\nThe full report has {rest}.");
+            return;
+        }
+        out.push_str(&part);
+    }
+}
+
+fn row(group: &[Item<'_>]) -> String {
+    let found = items::lines(group, |violation| vec![violation.message.clone()]);
+    format!(
+        "| {} | {} | {} | {} |\n",
+        group[0].finding.status.name(),
+        literal(&group[0].result.check.id),
+        items::revisions(group),
+        literal(&found.join("; "))
+    )
+}
+
+/// One block of HTML. It has no blank line, at which Markdown would take over again.
+fn evidence(item: &Item<'_>, rerun: Rerun<'_>) -> String {
+    let (result, violation) = (item.result, &item.finding.violation);
+    let mut out = format!(
+        "<details><summary>{} {}</summary><ul>\n",
+        item.finding.status.name(),
+        literal(&result.check.id)
+    );
+    let link = result.requirements(Some(item.finding)).first().map(|row| {
+        format!(
+            " (<a href=\"{}\">specification</a>)",
+            row.link(result.revision)
+        )
+    });
+    let _ = writeln!(
+        out,
+        "<li>Rule: {}{}</li>",
+        literal(&result.check.title),
+        link.unwrap_or_default()
+    );
+    let mut line = |label: &str, content: &str| {
+        let _ = writeln!(out, "<li>{label}: {}</li>", literal(content));
+    };
+    if let Some(location) = &violation.location {
+        line("Step", &location.to_string());
+    }
+    for frame in violation.frames.iter().take(MAX_LINES) {
+        line(
+            &format!("From the {}", frame.direction.writer()),
+            &frame.text,
+        );
+    }
+    for place in violation.differences.iter().take(MAX_LINES) {
+        line(
+            "Expected",
+            format!("{} {}", place.pointer, place.expected).trim_start(),
+        );
+        line("Got", &place.actual);
+    }
+    for written in &violation.stderr[violation.stderr.len().saturating_sub(MAX_LINES)..] {
+        line("Stderr", written);
+    }
+    if let Some(hint) = &violation.hint {
+        line("Hint", hint);
+    }
+    // Whole, since a part of a command is of no use.
+    let _ = writeln!(
+        out,
+        "<li>Rerun: {}</li>",
+        code(&rerun(result, item.finding))
+    );
+    out + "</ul></details>\n"
+}
+
+fn literal(text: &str) -> String {
+    code(&text::clip(text, TEXT_BYTES))
+}
+
+/// Neither Markdown nor HTML finds markup in a character reference, and GitHub links no name inside `code`.
+fn code(text: &str) -> String {
+    let mut out = String::from("<code>");
+    for c in inert(text).chars() {
+        if c.is_ascii_punctuation() && !"-/,.()'\"=".contains(c) {
+            let _ = write!(out, "&#{};", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out + "</code>"
+}
