@@ -56,7 +56,7 @@ impl Suite {
     }
 }
 
-pub(super) fn load_source(
+pub(crate) fn load_source(
     source: Source,
     id: String,
     origin: Origin,

@@ -10,7 +10,7 @@ mod step;
 mod tests;
 pub(crate) mod write;
 
-pub(crate) use load::{SCHEMA, check_overrides, load_path};
+pub(crate) use load::{SCHEMA, check_overrides, load_path, load_source};
 pub(crate) use local::{CommandStep, FileChange, FileStep, Ready, RunStep, TARGET_VARIABLES};
 pub use model::Suite;
 pub(crate) use model::{Case, Input, Origin, Overrides, Placement};

@@ -45,8 +45,12 @@ pub(super) enum Command {
     Explain(ExplainArgs),
     /// Validate case files without starting a server
     Check(CheckArgs),
-    /// Write a configuration and a first case
-    Init(InitArgs),
+    /// Find the project's server, ask it for its tools, and write a configuration and a first case
+    Init(super::init::InitArgs),
+    /// List a server's tools, prompts and resource templates
+    Tools(Box<super::tools::ToolsArgs>),
+    /// Call one tool under the wire rules, and print its result
+    Call(Box<super::call::CallArgs>),
     /// Stand between a client and a server, and write their session as a case
     Record(super::record::RecordArgs),
     /// Print the JSON Schema of case files
@@ -263,19 +267,6 @@ pub(super) struct CheckArgs {
     pub vars: VarArgs,
     #[command(flatten)]
     pub config: ConfigArgs,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct InitArgs {
-    /// The server's command line
-    #[arg(long, value_name = "COMMAND LINE", conflicts_with = "program")]
-    pub cmd: Option<String>,
-    /// Replace files that exist
-    #[arg(long)]
-    pub force: bool,
-    /// The server's program and arguments
-    #[arg(last = true, value_name = "PROGRAM")]
-    pub program: Vec<String>,
 }
 
 #[derive(Debug, Args)]

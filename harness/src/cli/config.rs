@@ -123,7 +123,7 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             || (long == "docker-arg" && has_own_target && !is_given("docker"))
             || (host_config::DETAILS.contains(&long) && has_own_target)
             || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))
-            || (name == "list" && long == "format");
+            || (["list", "tools", "call"].contains(&name) && long == "format");
         if TARGET_OPTIONS.contains(&long) {
             target.extend(words.iter().cloned());
         }

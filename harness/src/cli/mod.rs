@@ -1,6 +1,7 @@
 //! The `mcp-conform` command.
 
 mod args;
+mod call;
 mod catalog;
 mod config;
 mod container;
@@ -8,6 +9,7 @@ mod gates;
 mod github;
 mod host_config;
 mod init;
+mod inspect;
 mod lending;
 mod output;
 mod probe;
@@ -18,6 +20,7 @@ mod run;
 mod snapshot;
 mod stale;
 mod target;
+mod tools;
 mod values;
 
 use std::ffi::OsString;
@@ -89,7 +92,9 @@ fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
         Command::List(args) => catalog::list(&args)?,
         Command::Explain(args) => catalog::explain(&args)?,
         Command::Check(args) => catalog::check(&args)?,
-        Command::Init(args) => init::init(&args)?,
+        Command::Init(args) => return init::init(&args),
+        Command::Tools(args) => return tools::tools(&args),
+        Command::Call(args) => return call::call(&args),
         Command::Completions { shell } => completions(shell),
         Command::Record(args) => std::process::exit(record::record(args)?),
         Command::Schema => crate::case::SCHEMA.to_owned(),

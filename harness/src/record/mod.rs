@@ -1,5 +1,6 @@
 //! `record`: a real client's session, written as a case.
 
+mod call;
 mod compose;
 mod loosen;
 mod output;
@@ -10,6 +11,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Instant;
 
+pub(crate) use call::case_of_call;
 pub(crate) use loosen::Loosening;
 use output::Output;
 use transcript::Transcript;

@@ -7,6 +7,7 @@ mod containers;
 mod contract;
 mod corpus;
 mod docs;
+mod first_minute;
 mod host_config;
 mod hostile;
 mod hosts;

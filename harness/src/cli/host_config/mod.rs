@@ -4,7 +4,7 @@ mod entry;
 mod env_file;
 mod file;
 mod hosts;
-mod toml;
+pub(super) mod toml;
 mod variables;
 
 use std::cell::OnceCell;

@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use crate::error::Result;
 use crate::json::{Content, Member, Node, Source};
 
-pub(super) fn parse(source: Source) -> Result<Node> {
+pub(crate) fn parse(source: Source) -> Result<Node> {
     let source = Arc::new(source);
     let table = DeTable::parse(source.text()).map_err(|error| {
         source.error(

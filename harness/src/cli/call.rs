@@ -1,0 +1,210 @@
+//! `call`.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+
+use clap::Args;
+use serde_json::{Value, json};
+use wildmatch::WildMatch;
+
+use super::inspect::{self, ServerArgs};
+use super::output;
+use super::values::Format;
+use crate::case::{self, Origin, write};
+use crate::error::{Error, Result};
+use crate::files::{self, Existing};
+use crate::json::{Node, Source};
+use crate::plan::Selection;
+use crate::protocol::{ListKind, ServerInfo};
+use crate::record::{self, Loosening};
+use crate::secrets;
+use crate::text::{self, inert};
+use crate::verdict::{Exit, Stopped};
+
+#[derive(Debug, Args)]
+pub(super) struct CallArgs {
+    /// The tool, which is really called
+    tool: String,
+    /// Its arguments as a JSON object, or `@FILE` for those in a file
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    args: String,
+    /// Keep the call and its result as a case
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "save")]
+    force: bool,
+    /// In that case, match result members of this name by type alone, where `*` is any text; repeatable
+    #[arg(long, value_name = "MEMBER", requires = "save")]
+    loosen: Vec<String>,
+    /// The result's content, or the whole result as JSON
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    format: Format,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+/// What came of the call. Nothing in it is secret.
+struct Answer {
+    printed: String,
+    /// Why the call counts as failed, although it was answered.
+    failure: Option<&'static str>,
+    /// The text of the case for `--save`, and notes on it.
+    case: Option<(String, Vec<String>)>,
+}
+
+pub(super) fn call(args: &CallArgs) -> Result<Exit, Stopped> {
+    let arguments = arguments(&args.args)?;
+    let existing = Existing::forced(args.force);
+    (args.save.iter()).try_for_each(|path| existing.admit(path))?;
+    let mut prepared = args.server.prepare()?;
+    let (sender, replies) = mpsc::channel();
+    prepared.settings.call_replies = Some(sender);
+    let mut selection = Selection::new(&prepared.settings)?;
+    selection.cases.push(one_call(&args.tool, &arguments)?);
+    inspect::note_secrets(&arguments);
+
+    let (report, answer) = inspect::run(&prepared.settings, &selection, move |opened| {
+        match (opened.first(), replies.try_recv()) {
+            (Some(server), Ok(reply)) => Ok(Some(answer(args, arguments, server, reply))),
+            (Some(server), Err(_)) => require_listed(&args.tool, server).map(|()| None),
+            (None, _) => Ok(None),
+        }
+    })?;
+    let Some(answer) = answer? else {
+        inspect::show_findings(&report);
+        (args.save.iter()).for_each(|path| {
+            output::complain(format!(
+                "{} was not written, as the call got no reply",
+                path.display()
+            ))
+        });
+        return Ok(Exit::ChecksFailed);
+    };
+    // The call cannot be taken back, so a closed stdout must not cost the case as well.
+    let printed = output::print(&answer.printed);
+    answer.failure.into_iter().for_each(output::complain);
+    let exit = inspect::show_findings(&report);
+    if let (Some(path), Some((case, notes))) = (&args.save, &answer.case) {
+        files::write_atomically(path, case.as_bytes(), existing)?;
+        (notes.iter()).for_each(|note| output::complain(format!("note: {}", inert(note))));
+        output::complain(match case::load_path(path, &case::Overrides::new()) {
+            Ok(_) => format!("wrote {}", path.display()),
+            Err(error) => format!("the case needs an edit before it can run: {error}"),
+        });
+    }
+    printed?;
+    Ok(answer.failure.map_or(exit, |_| Exit::ChecksFailed))
+}
+
+fn arguments(given: &str) -> Result<Value> {
+    let node = match given.strip_prefix('@') {
+        Some(path) => Node::read(path.as_ref())?,
+        None => Node::parse(Source::new("--args", given))?,
+    };
+    node.members()?;
+    Ok(node.to_value())
+}
+
+/// The tool and its arguments are variables, so that nothing in them is read as the case language.
+fn one_call(tool: &str, arguments: &Value) -> Result<case::Case> {
+    let case = json!({
+        "title": "The call is answered",
+        "process": "shared",
+        "requires": {"tools": ["${tool}"]},
+        "steps": [{"call": "${tool}", "arguments": "${arguments}", "expect": write::any_reply()}],
+    });
+    let values = [
+        ("tool".to_owned(), tool.into()),
+        ("arguments".to_owned(), arguments.clone()),
+    ];
+    let source = Source::new("call", &case.to_string());
+    case::load_source(
+        source,
+        "call".to_owned(),
+        Origin::User(PathBuf::new()),
+        &values.into(),
+    )
+}
+
+fn require_listed(tool: &str, server: &ServerInfo) -> Result<()> {
+    match server.tool_names() {
+        Ok(names) if !names.contains(&tool) => Err(Error::new(
+            format!("the server lists no tool `{}`", inert(tool)),
+            inert(&secrets::mask(&text::suggest(tool, names))),
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn answer(args: &CallArgs, arguments: Value, server: &ServerInfo, reply: Value) -> Answer {
+    let masked = inspect::masked(&reply);
+    let (result, error) = (&masked["result"], &masked["error"]);
+    let failure = match () {
+        () if !error.is_null() => Some("the server refused the call"),
+        () if result["isError"] == true => Some("the tool reported an error"),
+        () if result["resultType"] == "input_required" => {
+            Some("the tool asks for input, which only a case with `client` can give")
+        }
+        () => None,
+    };
+    let printed = match args.format {
+        _ if !error.is_null() => inspect::pretty_json(&json!({"error": error})),
+        Format::Pretty => content(result).unwrap_or_else(|| inspect::pretty_json(result)),
+        Format::Json => inspect::pretty_json(result),
+    };
+    let case = args.save.as_ref().map(|_| {
+        let loosening = Loosening {
+            members: args.loosen.iter().map(|glob| WildMatch::new(glob)).collect(),
+            is_exact: false,
+        };
+        let (case, mut notes) = record::case_of_call(server.revision, &args.tool, arguments, reply, &loosening);
+        let mut tools = server.list(ListKind::Tools).unwrap_or_default().iter();
+        if tools.any(|tool| tool["name"] == args.tool && tool["annotations"]["readOnlyHint"] != true) {
+            notes.push("the tool is not marked read-only, so the case runs only with a store in `${tmp}` or with `--allow-writes`".to_owned());
+        }
+        (text::inert_json(&write::render(&case)), notes)
+    });
+    Answer {
+        printed,
+        failure,
+        case,
+    }
+}
+
+/// Text as it is, and a line about each other block. `None` if there is no content.
+fn content(result: &Value) -> Option<String> {
+    let blocks = result["content"]
+        .as_array()
+        .filter(|blocks| !blocks.is_empty())?;
+    let lines = blocks.iter().flat_map(|block| {
+        let resource = block.get("resource").unwrap_or(block);
+        let bytes = (resource["data"].as_str().or(resource["blob"].as_str()))
+            .map(|encoded| text::count(encoded.trim_end_matches('=').len() * 3 / 4, "byte"));
+        let facts = [
+            block["type"].as_str(),
+            resource["uri"].as_str(),
+            resource["mimeType"].as_str(),
+            bytes.as_deref(),
+        ];
+        let about = format!(
+            "[{}]",
+            Vec::from_iter(facts.into_iter().flatten()).join(", ")
+        );
+        let text = resource["text"].as_str().unwrap_or_default().lines();
+        (block["type"] != "text")
+            .then_some(about)
+            .into_iter()
+            .chain(text.map(str::to_owned))
+    });
+    Some(lines.map(|line| inert_line(&line)).collect())
+}
+
+/// The text has no margin, so that it can be piped. GitHub Actions takes a line that starts with `::` for a command.
+fn inert_line(line: &str) -> String {
+    let line = Vec::from_iter(line.split('\t').map(inert)).join("\t");
+    match line.trim_start().starts_with("::") {
+        true => line.replacen("::", r"\::", 1) + "\n",
+        false => line + "\n",
+    }
+}

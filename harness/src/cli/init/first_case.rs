@@ -1,0 +1,116 @@
+//! What `init` learns from the server, and the case that it writes from that.
+
+use serde_json::{Value, json};
+
+use super::CASES;
+use crate::case::write;
+use crate::cli::inspect;
+use crate::protocol::{ListKind, ServerInfo};
+use crate::{secrets, text};
+
+/// Enough to show how a case is written. A contract is the way to guard them all.
+const MAX_TOOLS: usize = 10;
+
+const WITHOUT_TOOLS: &str = r#"{
+  "$schema": "case.schema.json",
+  "title": "Every tool has a name",
+  "requires": { "capabilities": ["tools"] },
+  "optional": true,
+  "steps": [
+    { "list": "tools", "expect": { "$$each": { "name": { "$$length": { "$$gt": 0 } } } } }
+  ]
+}
+"#;
+
+pub(super) struct Offer {
+    pub name: Option<String>,
+    pub tools: Vec<Tool>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Tool {
+    pub name: String,
+    required: Vec<String>,
+    is_read_only: bool,
+}
+
+impl Offer {
+    /// What holds in every revision, and can be written without a secret. `None` if a list of tools is missing.
+    pub(super) fn common_to(opened: &[ServerInfo]) -> Option<Self> {
+        let mut offers = opened.iter().map(Self::of);
+        let mut common = offers.next()??;
+        for other in offers {
+            let other = other?;
+            common.name = common.name.filter(|name| other.name.as_ref() == Some(name));
+            common.tools.retain(|tool| other.tools.contains(tool));
+        }
+        Some(common)
+    }
+
+    fn of(server: &ServerInfo) -> Option<Self> {
+        let public = |text: &str| secrets::spans(text).is_empty().then(|| text.to_owned());
+        let tools = server
+            .list(ListKind::Tools)
+            .ok()?
+            .iter()
+            .filter_map(|tool| {
+                Some(Tool {
+                    name: public(tool["name"].as_str()?)?,
+                    required: inspect::required_arguments(tool)
+                        .into_iter()
+                        .map(public)
+                        .collect::<Option<_>>()?,
+                    is_read_only: tool["annotations"]["readOnlyHint"] == true,
+                })
+            });
+        Some(Self {
+            name: server.implementation["name"].as_str().and_then(public),
+            tools: tools.collect(),
+        })
+    }
+
+    /// The command that makes a second case, from the read-only tool with the fewest arguments.
+    pub(super) fn first_call(&self) -> Option<String> {
+        let is_plain = |name: &str| {
+            name.starts_with(char::is_alphanumeric)
+                && name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-.".contains(c))
+        };
+        let tools = self
+            .tools
+            .iter()
+            .filter(|tool| tool.is_read_only && is_plain(&tool.name));
+        let Some(tool) = tools.min_by_key(|tool| tool.required.len()) else {
+            return (!self.tools.is_empty())
+                .then(|| format!("mcp-conform call TOOL --args JSON --save {CASES}/TOOL.json"));
+        };
+        let arguments = Value::from_iter(tool.required.iter().map(|name| (name, "…"))).to_string();
+        let file = format!("{CASES}/{}.json", tool.name);
+        let mut words = vec!["mcp-conform", "call", &tool.name, "--save", &file];
+        if !tool.required.is_empty() {
+            words.extend(["--args", &arguments]);
+        }
+        Some(shell_words::join(words))
+    }
+}
+
+/// It calls no tool, since nobody has asked for that yet.
+pub(super) fn text(offer: Option<&Offer>) -> String {
+    let Some(offer) = offer.filter(|offer| !offer.tools.is_empty()) else {
+        return WITHOUT_TOOLS.to_owned();
+    };
+    let tools = offer.tools.iter().take(MAX_TOOLS).map(|tool| {
+        let required = match write::literal(&json!(tool.required)) {
+            _ if tool.required.is_empty() => json!({"$$optional": []}),
+            names => json!({"$$unordered": names}),
+        };
+        json!({"name": write::escape(&tool.name), "inputSchema": {"required": required}})
+    });
+    text::inert_json(&write::render(&json!({
+        "$schema": "case.schema.json",
+        "title": "The tools keep their names and their required arguments",
+        "process": "shared",
+        "steps": [{"list": "tools", "expect": {"$$contains": Value::from_iter(tools)}}],
+    })))
+}
