@@ -5,6 +5,8 @@ mod procfs;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
+mod win32;
+#[cfg(windows)]
 mod windows;
 
 #[cfg(unix)]

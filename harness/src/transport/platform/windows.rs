@@ -1,6 +1,5 @@
-//! Job objects. `which` finds `.cmd` shims through PATHEXT, and the standard library runs them.
+//! Job objects and console events. `which` finds `.cmd` shims through PATHEXT, and the standard library runs them.
 
-use std::cell::RefCell;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::windows::process::CommandExt;
@@ -10,41 +9,47 @@ use std::time::Duration;
 
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
-use win32job::{ExtendedLimitInfo, Job};
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_SUSPENDED};
 
+use super::win32::{self, Job};
 use crate::transport::Exit;
 
-/// A process and what it starts. Closing the job kills them all.
+/// A process and what it starts. Closing the job, on drop, kills them all.
 pub(crate) struct Group {
-    job: RefCell<Option<Job>>,
+    job: Job,
+    leader: u32,
 }
 
 impl Group {
     pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
-        let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
-        let child = command.kill_on_drop(true).spawn()?;
-        if let Some(handle) = child.raw_handle() {
-            // This fails only for a process that has already exited, which the caller learns anyway.
-            let _ = job.assign_process(handle as isize);
-        }
-        Ok((
-            child,
-            Self {
-                job: RefCell::new(Some(job)),
-            },
-        ))
+        let job = Job::new()?;
+        // Suspended until it is in the job: launchers such as `npx` and `uv` start their child at
+        // once, and a child from before that moment would stay outside.
+        let child = command
+            .creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP)
+            .kill_on_drop(true)
+            .spawn()?;
+        let leader = child.id().ok_or(io::ErrorKind::NotFound)?;
+        job.assign(&child)?;
+        win32::resume(leader)?;
+        Ok((child, Self { job, leader }))
     }
 
-    /// Windows has no gentler signal.
+    /// Windows has no TERM, so hosts end a server outright too. Ctrl-Break is no substitute:
+    /// it makes a `.cmd` shim write a question to stdout, for which the server would be blamed.
     pub(crate) fn terminate(&self) {
         self.kill();
     }
 
-    /// The console has sent it to the server too.
-    pub(crate) fn pass_on(&self, _signal: Signal) {}
+    /// Ctrl-Break is the only event that can be sent to one group, and it needs a console.
+    pub(crate) fn pass_on(&self, _signal: Signal) {
+        if win32::send_ctrl_break(self.leader).is_err() {
+            self.kill();
+        }
+    }
 
     pub(crate) fn kill(&self) {
-        self.job.take();
+        self.job.kill();
     }
 
     /// The job already holds every descendant.
@@ -56,16 +61,10 @@ impl Group {
     }
 
     pub(crate) fn survivors(&self, _mark: &str) -> Vec<String> {
-        let members = self
-            .job
-            .borrow()
-            .as_ref()
-            .and_then(|job| job.query_process_id_list().ok())
-            .unwrap_or_default();
-        members
-            .iter()
-            .map(|_| "a child process".to_owned())
-            .collect()
+        let mut names = self.job.members();
+        // Windows starts this itself, for a process that inherits no console.
+        names.retain(|name| !name.eq_ignore_ascii_case("conhost.exe"));
+        names
     }
 }
 
@@ -110,7 +109,6 @@ impl Caught {
 
 /// Puts a command out of reach of the console's Ctrl-C.
 pub(crate) fn shield_from_interrupts(command: &mut std::process::Command) {
-    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
     command.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
@@ -125,6 +123,31 @@ pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::Pars
         .into_iter()
         .map(|word| word.replace('\0', "\\"))
         .collect())
+}
+
+/// Writes a command line that cmd.exe passes on as these words.
+pub(crate) fn join_command(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let words = words.into_iter().map(|word| quote(word.as_ref()));
+    Vec::from_iter(words).join(" ")
+}
+
+fn quote(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || r"-_./\:=+@".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    // Backslashes are doubled only before a quote. A quote is doubled too, since cmd.exe would
+    // take `\"` for the end of the quoted text, and run what follows a `&`.
+    let parts = word.split('"').map(|part| {
+        let backslashes = &part[part.trim_end_matches('\\').len()..];
+        format!("\"{part}{backslashes}\"")
+    });
+    parts.collect()
+}
+
+/// Windows ignores case in the names of variables, and usually spells this one `Path`.
+pub(crate) fn is_search_path(variable: &str) -> bool {
+    variable.eq_ignore_ascii_case("PATH")
 }
 
 /// Windows has no permission bits.
