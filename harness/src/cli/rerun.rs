@@ -1,6 +1,7 @@
 //! The command that reruns one finding.
 
 use crate::run_log::CheckKind;
+use crate::transport::platform;
 use crate::verdict::{CheckResult, Finding};
 
 const SELECTING_OPTIONS: &[&str] = &["--filter", "--fail-on-skip"];
@@ -78,6 +79,6 @@ impl RerunCommand {
             None => words.extend(self.revisions.iter().map(String::as_str)),
         }
         words.extend(self.program.iter().map(String::as_str));
-        shell_words::join(words)
+        platform::join_command(words)
     }
 }

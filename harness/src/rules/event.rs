@@ -104,6 +104,8 @@ pub(crate) enum ProcessEvent<'a> {
     EndedOnTerm,
     /// It was still running this long after TERM.
     OutlivedTerm(Duration),
+    /// It is a local process on Windows, where some rules have nothing to look at.
+    RunsOnWindows,
     /// It has exited by itself, and left these children running.
     Exited {
         stderr_bytes: u64,

@@ -2,6 +2,7 @@
 
 use super::{Notes, ProcessEvent, Rule, Violation};
 use crate::protocol::{Era, Level, TransportKind};
+use crate::run_log::Skip;
 use crate::text;
 
 const STDERR_FLOOD: u64 = 1 << 20;
@@ -124,6 +125,12 @@ pub(super) fn observe(event: ProcessEvent<'_>, notes: &mut Notes) {
                 let message = format!("started with the server's own stdin: {names}");
                 Violation::new("stdin", message)
             });
+        }
+        ProcessEvent::RunsOnWindows => {
+            let skip = |why: &str| Skip::NotApplicable(why.to_owned());
+            notes.could_not_check(&STOPS_ON_TERM, skip("Windows has no TERM"));
+            let why = "Windows does not show what another process has as its stdin";
+            notes.could_not_check(&KEEPS_STDIN, skip(why));
         }
         ProcessEvent::EndedOnTerm => notes.held(&STOPS_ON_TERM),
         ProcessEvent::OutlivedTerm(waited) => {

@@ -58,6 +58,11 @@ impl State {
 }
 
 impl Session {
+    /// Whether its process, if it has one, can be sent TERM.
+    pub(crate) fn has_term(&self) -> bool {
+        (self.state.borrow().link.process()).is_none_or(|process| process.has_term())
+    }
+
     /// Reads the server's output to its end. `time_limit` is how long the first means gets.
     pub(crate) async fn stop(&self, by: StopBy, time_limit: Duration) -> Ending {
         self.escalate(by, time_limit, Occasion::Step).await
@@ -95,6 +100,13 @@ impl Session {
     fn begin_closing(&self) -> Option<Exit> {
         let state = &mut *self.state.borrow_mut();
         if !std::mem::replace(&mut state.closing, true) && state.exit.is_none() {
+            if state
+                .link
+                .process()
+                .is_some_and(|process| !process.has_term())
+            {
+                state.observe(Event::Process(ProcessEvent::RunsOnWindows), &[]);
+            }
             state.observe_input_sharers();
             state.observe(Traffic::Closing, &[]);
         }
@@ -118,7 +130,12 @@ impl Session {
             };
         }
         let means = [StopBy::Eof, StopBy::Term, StopBy::Kill];
-        for means in means.into_iter().skip_while(|means| *means != by) {
+        let exists = |means: &StopBy| *means != StopBy::Term || self.has_term();
+        for means in means
+            .into_iter()
+            .skip_while(|means| *means != by)
+            .filter(exists)
+        {
             self.apply(means);
             let time_limit = if means == by || !is_judged {
                 time_limit

@@ -7,6 +7,7 @@ use tokio::time::{Instant, timeout};
 
 use super::case_run::CaseRun;
 use super::flow::POLL_INTERVAL;
+use super::process::needs_term;
 use super::sandbox::extend;
 use super::scope::{Flow, Place, Scope};
 use crate::case::{Chunk, CommandStep, Ready, RunStep};
@@ -151,6 +152,7 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Flow {
         let Command { job, subject } = command;
+        by.map_or(Ok(()), |by| needs_term(by, job.link.has_term()))?;
         match by {
             Some(StopBy::Eof) => job.link.close_input(),
             Some(StopBy::Term) => job.link.terminate(),

@@ -226,6 +226,7 @@ impl<'a> CaseRun<'a> {
         if step.by != StopBy::Eof || step.expect.is_some() {
             self.needs_process("watches or signals the server's process")?;
         }
+        needs_term(step.by, server.session.has_term())?;
         if step.drain {
             self.drain(&server, scope, place).await?;
         }
@@ -322,4 +323,13 @@ impl<'a> CaseRun<'a> {
         self.has_judged.set(true);
         Ok(())
     }
+}
+
+/// Skips a case that sends TERM where there is none. A kill in its place would test something else.
+pub(super) fn needs_term(by: StopBy, has_term: bool) -> Flow {
+    if by == StopBy::Term && !has_term {
+        let why = "it sends TERM, and Windows has no TERM";
+        return Err(Halt::Skip(Skip::NotApplicable(why.to_owned())));
+    }
+    Ok(())
 }

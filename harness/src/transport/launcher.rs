@@ -82,7 +82,7 @@ impl Launcher {
             .env
             .iter()
             .rev()
-            .find(|(name, _)| name == "PATH" && target.image.is_none())
+            .find(|(name, _)| platform::is_search_path(name) && target.image.is_none())
             .map(|(_, value)| value.into());
         let program = match target.command.first() {
             Some(name) => program::resolve(
@@ -160,7 +160,7 @@ impl Launcher {
         let arguments = self.target.command[1..]
             .iter()
             .map(|argument| argument.to_string_lossy());
-        let line = shell_words::join(
+        let line = platform::join_command(
             [self.program.to_string_lossy()]
                 .into_iter()
                 .chain(arguments)
@@ -292,8 +292,8 @@ impl Launcher {
         let (name, arguments) = (words.split_first())
             .ok_or_else(|| Error::new("the command is empty", "name a program"))?;
         let env = scratch::environment(&self.target.env, &launch.env, launch.tmp());
-        let search_path =
-            (env.iter().rfind(|(name, _)| name == "PATH")).map(|(_, value)| value.into());
+        let search_path = (env.iter().rfind(|(name, _)| platform::is_search_path(name)))
+            .map(|(_, value)| value.into());
         let program = program::resolve(
             name.as_ref(),
             search_path.or_else(|| std::env::var_os("PATH")),

@@ -75,7 +75,12 @@ pub(crate) trait Process {
     fn backlog(&self) -> usize;
     /// Ends the server's input, after what has been sent.
     fn close_input(&self);
+    /// Where it [has no TERM](Self::has_term), this kills it.
     fn terminate(&self);
+    /// False for a local process on Windows.
+    fn has_term(&self) -> bool {
+        true
+    }
     fn kill(&self);
     /// For a server that has ended out of sight, how long the news of it may still take.
     fn exit_delay(&self) -> Option<Duration> {

@@ -108,6 +108,10 @@ impl Process for LocalProcess {
         self.group.terminate();
     }
 
+    fn has_term(&self) -> bool {
+        cfg!(unix)
+    }
+
     fn kill(&self) {
         self.group.kill();
     }

@@ -254,6 +254,15 @@ pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::Pars
     shell_words::split(line)
 }
 
+/// Writes a command line that a shell reads as these words.
+pub(crate) fn join_command(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    shell_words::join(words)
+}
+
+pub(crate) fn is_search_path(variable: &str) -> bool {
+    variable == "PATH"
+}
+
 /// The permission bits of a file.
 pub(crate) fn mode(metadata: &Metadata) -> Option<u32> {
     Some(metadata.permissions().mode() & 0o777)
