@@ -10,6 +10,7 @@ mod case;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 mod error;
 mod files;
 #[cfg(test)]

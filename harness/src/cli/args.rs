@@ -134,6 +134,9 @@ pub(super) struct TargetArgs {
     /// Send this header to the URL; repeatable
     #[arg(long, value_name = "K: V")]
     pub header: Vec<String>,
+    /// Also trust the certificate authorities in this PEM file; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub ca_cert: Vec<PathBuf>,
     #[command(flatten)]
     pub container: super::container::ContainerArgs,
     #[command(flatten)]

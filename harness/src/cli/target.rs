@@ -39,6 +39,7 @@ impl Prepared {
         resolved.cwd.clone_from(&target.cwd);
         resolved.url.clone_from(&target.url);
         resolved.headers.clone_from(&target.header);
+        resolved.ca_certs.clone_from(&target.ca_cert);
         if let (true, Some(url)) = (target.reference, &target.url) {
             let address = Url::of_target(url)?
                 .address()

@@ -84,6 +84,12 @@ impl Harness {
         self.with(|settings| settings.target.headers.push(line))
     }
 
+    /// Also trusts the certificate authorities in this PEM file.
+    #[cfg(feature = "http")]
+    pub fn ca_cert(self, file: impl Into<std::path::PathBuf>) -> Self {
+        self.with(|settings| settings.target.ca_certs.push(file.into()))
+    }
+
     /// Tests the stdio server in this image, with Docker or else Podman.
     pub fn docker(image: impl Into<String>) -> Self {
         let image = Image {

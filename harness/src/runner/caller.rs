@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Instant;
 
 use serde_json::Value;
 
 use super::{Progress, Runner};
+use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
 use crate::probe::{Driver, Exchanged, Loss, Manner, Ping, Traffic};
 use crate::protocol::{ListKind, ServerInfo};
@@ -201,7 +201,7 @@ impl<'a> Caller<'a> {
         manner: Manner,
         traffic: &mut Traffic,
     ) -> Result<(), Unanswered> {
-        let started = Instant::now();
+        let started = Stopwatch::start();
         let first_reply = || calls.first()?.reply();
         let head_start = match manner {
             Manner::Plain => None,
@@ -215,7 +215,7 @@ impl<'a> Caller<'a> {
             if matches!(manner, Manner::Cancelled(_)) {
                 session.cancel(call);
             }
-            let (sent, ping) = (Instant::now(), self.fence(session));
+            let (sent, ping) = (Stopwatch::start(), self.fence(session));
             self.answered(session, &ping).await?;
             let sequence =
                 |exchange: &Exchange| exchange.reply().map_or(u64::MAX, |reply| reply.sequence);

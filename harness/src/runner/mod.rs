@@ -82,6 +82,7 @@ pub(crate) fn run_and_inspect<T: Send>(
         let runner = Runner::new(&context, selection, observer);
         let server_infos = runner.test().await?;
         context.check()?;
+        (context.launcher.remarks().into_iter()).for_each(|line| runner.remark(line));
         runner.append(Entry::Finished(Totals {
             launches: context.launcher.launches(),
             elapsed: started.elapsed(),

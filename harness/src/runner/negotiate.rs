@@ -4,10 +4,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
 use super::Runner;
 use super::slots::Slot;
+use crate::clock::Stopwatch;
 use crate::error::Result;
 use crate::protocol::{Era, Revision, meta};
 use crate::run_log::{FailedOpening, OpenFailure, Violation};
@@ -114,7 +114,7 @@ impl<'a> Runner<'a> {
         server: &Server,
         attempt: RevisionAttempt,
     ) -> Result<Revision, Failure> {
-        let started = Instant::now();
+        let started = Stopwatch::start();
         let exchange = server.session.request_opening(&Value::Null);
         let time_limit = match attempt.may_be_ignored {
             true => (self.context).first_reply_timeout(self.context.settings.timeout),

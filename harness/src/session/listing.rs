@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Draft, Exchange, Session, WaitError};
+use crate::clock::Stopwatch;
 use crate::protocol::{Level, ListKind};
 use crate::rules::{Event, Listing, ListingEnd, Rule, Traffic};
 use crate::{json, text};
@@ -66,7 +67,7 @@ impl Session {
             frames: Vec::new(),
         };
         let (mut params, mut seen, mut weight) = (None, HashSet::new(), 0);
-        let (mut started, mut turn) = (Instant::now(), None);
+        let (started, mut turn, mut in_queue) = (Stopwatch::start(), None, Duration::ZERO);
         let unended = |limit: String| {
             ListingEnd::Limit(format!("{} has not ended after {limit}", kind.method()))
         };
@@ -120,16 +121,16 @@ impl Session {
                     "{pages} pages, which take {} MiB (`--max-message`)",
                     weight >> 20
                 ));
-            } else if started.elapsed() > time_limit {
+            } else if started.elapsed() > time_limit + in_queue {
                 break unended(format!(
                     "{pages} pages and {} (`--timeout`)",
-                    text::duration(started.elapsed())
+                    text::duration(started.elapsed() - in_queue)
                 ));
             }
             if weight > limits.heavy() && turn.is_none() {
                 let (queue, queued) = (self.state.borrow().heavy_lists.clone(), Instant::now());
                 turn = Some(queue.lock_owned().await);
-                started += queued.elapsed();
+                in_queue += queued.elapsed();
             }
         };
         (self.state.borrow_mut()).observe(Traffic::Listing(&listing), &listing.frames);

@@ -36,6 +36,7 @@ pub(crate) use shutdown::Ending;
 use state::State;
 pub(crate) use transcript::{Transcript, Transcripts};
 
+use crate::clock::Stopwatch;
 use crate::protocol::{Revision, TransportKind};
 use crate::rules::{Rule, Violation};
 use crate::run_log::{Frame, Observations};
@@ -202,7 +203,7 @@ impl Session {
     }
 
     async fn poll<T>(&self, timeout: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
-        let (deadline, mut last_turns) = (Instant::now() + timeout, 0);
+        let (stopwatch, mut last_turns) = (Stopwatch::start(), 0);
         while last_turns <= LAST_TURNS {
             let changed = self.changed.notified();
             if let Some(found) = check() {
@@ -213,6 +214,7 @@ impl Session {
                 !self.intake.is_finished() || self.state.borrow().exit.is_some(),
                 "the session's intake stopped early"
             );
+            let deadline = stopwatch.deadline(timeout);
             let held_until = self.state.borrow().unmatched.deadline();
             let mut wake = held_until.map_or(deadline, |held| held.min(deadline));
             if Instant::now() >= deadline {

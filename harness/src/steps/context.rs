@@ -72,7 +72,7 @@ impl<'a> Context<'a> {
                 settings.limits.message,
                 settings.timeout,
             )?,
-            http: http::Client::new(settings.limits.message),
+            http: http::Client::new(settings.limits.message, &settings.target.ca_certs)?,
             startup: Cell::new(None),
             serial: Cell::new(settings.jobs == 1),
             ignores_eof: Cell::new(false),

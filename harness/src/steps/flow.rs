@@ -6,12 +6,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::case_run::CaseRun;
 use super::requires::unmet;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::{Action, EachStep, Items, Step};
+use crate::clock::Stopwatch;
 use crate::protocol::ListKind;
 use crate::run_log::Skip;
 use crate::text;
@@ -162,7 +163,7 @@ impl<'a> CaseRun<'a> {
     }
 
     async fn until(&self, steps: &'a [Step], scope: &mut Scope<'a>, place: &Place<'a>) -> Flow {
-        let (origin, deadline) = (scope.branch(), Instant::now() + place.timeout);
+        let (origin, stopwatch) = (scope.branch(), Stopwatch::start());
         // A short wait for the condition is no reason to hurry each reply.
         let inner = Place {
             timeout: place.timeout.max(self.context.settings.timeout),
@@ -172,7 +173,7 @@ impl<'a> CaseRun<'a> {
             let mut attempt = scope.branch();
             let flow = self.steps(steps, &mut attempt, &inner).await;
             if !attempt.violations.is_empty() && matches!(flow, Ok(()) | Err(Halt::Failed)) {
-                if Instant::now() < deadline {
+                if stopwatch.elapsed() < place.timeout {
                     sleep(POLL_INTERVAL).await;
                     continue;
                 }

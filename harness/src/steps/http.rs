@@ -6,12 +6,12 @@ use std::time::Duration;
 use http::HeaderMap;
 use regex::Regex;
 use serde_json::{Map, Value, json};
-use tokio::time::{Instant, timeout_at};
 
 use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::{HttpStep, Reading};
+use crate::clock::Stopwatch;
 use crate::pattern::Variables;
 use crate::rules::Violation;
 use crate::rules::http::SERVES_THE_RUN;
@@ -49,7 +49,9 @@ impl<'a> CaseRun<'a> {
         );
         let has_session = request.headers.get(SESSION_HEADER).is_some();
         let mut frames = vec![sent_frame(&request)];
-        let fetched = fetch(&self.context.http, request, step.read, place.timeout).await;
+        let endpoint = (step.on.as_ref()).and_then(|on| self.server(on).ok()?.session.endpoint());
+        let client = (endpoint.as_ref()).map_or(&self.context.http, |endpoint| &endpoint.client);
+        let fetched = fetch(client, request, step.read, place.timeout).await;
         let problem = match fetched {
             Ok(response) => {
                 let shown = response.reply.as_ref().unwrap_or(&response.body);
@@ -120,6 +122,9 @@ impl<'a> CaseRun<'a> {
                 (url, HeaderMap::new())
             }
         };
+        let calls_a_tool = body
+            .as_ref()
+            .is_some_and(|body| body["method"] == "tools/call");
         let body = match body {
             None => Vec::new(),
             Some(Value::String(text)) => text.into_bytes(),
@@ -142,6 +147,9 @@ impl<'a> CaseRun<'a> {
             }
         }
         Ok(Request {
+            is_repeatable: method == "GET" || (self.case.is_built_in() && !calls_a_tool),
+            // A user's step may be there to see the 429.
+            obeys_retry_after: self.case.is_built_in(),
             lower_case: step.lower_case,
             // A request to the server's own URL goes where its session's requests go.
             follows_redirects: step.on.is_some() && address.is_empty(),
@@ -181,7 +189,8 @@ async fn fetch(
     read: Option<Reading>,
     time_limit: Duration,
 ) -> Result<Response, String> {
-    let (mut deadline, is_post) = (Instant::now() + time_limit, request.method == "POST");
+    let (mut stopwatch, mut limit) = (Stopwatch::start(), time_limit);
+    let is_post = request.method == "POST";
     let read = read.unwrap_or(if is_post {
         Reading::ToReply
     } else {
@@ -194,13 +203,12 @@ async fn fetch(
             text::duration(time_limit)
         )
     };
-    let (head, mut body) = timeout_at(deadline, client.send(request))
-        .await
-        .map_err(|_| timed_out())?
+    let (head, mut body) = (stopwatch.limit(limit, client.send(request)).await)
+        .ok_or_else(timed_out)?
         .map_err(|failure| failure.to_string())?;
     let is_stream = head.is_event_stream();
     if is_stream && read == Reading::Briefly {
-        deadline = Instant::now() + GLANCE;
+        (stopwatch, limit) = (Stopwatch::start(), GLANCE);
     }
     let mut response = Response {
         head,
@@ -210,13 +218,13 @@ async fn fetch(
         ended: false,
     };
     while !response.ended && response.events.len() < MAX_EVENTS {
-        match timeout_at(deadline, body.next()).await {
-            Ok(Ok(Some(piece))) => response.add(piece),
-            Ok(Ok(None)) => response.ended = true,
-            Ok(Err(Failure::Broken(_))) if is_stream => response.ended = true,
-            Ok(Err(failure)) => return Err(failure.to_string()),
-            Err(_) if is_stream && (!awaits_reply || response.reply.is_some()) => break,
-            Err(_) => return Err(timed_out()),
+        match stopwatch.limit(limit, body.next()).await {
+            Some(Ok(Some(piece))) => response.add(piece),
+            Some(Ok(None)) => response.ended = true,
+            Some(Err(Failure::Broken(_))) if is_stream => response.ended = true,
+            Some(Err(failure)) => return Err(failure.to_string()),
+            None if is_stream && (!awaits_reply || response.reply.is_some()) => break,
+            None => return Err(timed_out()),
         }
         if is_stream && read == Reading::ToReply && response.reply.is_some() {
             break;

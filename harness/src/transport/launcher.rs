@@ -152,6 +152,10 @@ impl Launcher {
         }
     }
 
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        self.remote.as_ref().map_or_else(Vec::new, Remote::remarks)
+    }
+
     /// What is really launched, so that a stale copy on PATH gives itself away.
     pub(crate) fn describe(&self) -> String {
         if let Some(remote) = &self.remote {

@@ -23,6 +23,8 @@ pub(crate) struct Target {
     pub url: Option<String>,
     /// Each as `Name: value`.
     pub headers: Vec<String>,
+    /// Files of certificate authorities to trust, beside the system's.
+    pub ca_certs: Vec<PathBuf>,
 }
 
 impl Target {

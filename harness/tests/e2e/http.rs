@@ -194,13 +194,6 @@ fn a_foreign_origin_is_judged_under_every_name_of_loopback() {
     }
 }
 
-#[test]
-fn no_connection_is_offered_for_reuse() {
-    let refusal = json!([{"when": {"headers": {"connection": {"$$not": "close"}}}, "instead": {"status": 403}}]);
-    let outcome = intercepted(&["--quick"], refusal);
-    assert_eq!(outcome.status, Some(0), "{outcome}");
-}
-
 /// Pings a server that answers with `stream` and closes it, and gives `resumed` to a GET that resumes from the id `a`.
 fn resume(stream: &str, resumed: Value) -> Outcome {
     let closed = json!({"headers": {"content-type": "text/event-stream"}, "body": stream});

@@ -52,6 +52,10 @@ impl HttpRules {
             // Every other event follows a head.
             (_, None) => {}
             (HttpEvent::Accepted { body }, Some(head)) => judge.accepted(head, body),
+            (HttpEvent::TurnedAway, Some(head)) if head.status == 429 => {
+                let fault = format!("was turned away with {head}, and {}", head.why_not_waited());
+                judge.fatal(&SERVES_THE_RUN, &fault)
+            }
             (HttpEvent::TurnedAway, Some(head)) => {
                 judge.fatal(&SERVES_THE_RUN, &format!("was turned away with {head}"))
             }

@@ -151,7 +151,11 @@ impl State {
         stream: Stream,
     ) -> Option<u64> {
         let link = self.http_link().filter(|_| !self.http.has_ended)?;
-        let request = Request::new(method, &link.endpoint.url, headers, body);
+        let request = Request {
+            // Only a tool changes anything. Opening a second session, or reading twice, does no harm.
+            is_repeatable: !(stream.exchanges.iter()).any(|one| one.request.method == "tools/call"),
+            ..Request::new(method, &link.endpoint.url, headers, body)
+        };
         let number = link.start(request, timing);
         self.http.streams.insert(number, stream);
         Some(number)

@@ -1,46 +1,47 @@
 //! The HTTP/1.1 client.
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 use std::collections::VecDeque;
-use std::error::Error;
-use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use http::HeaderValue;
-use http::header::{ACCEPT_ENCODING, CONNECTION};
+use http::header::{ACCEPT_ENCODING, HOST, PROXY_AUTHORIZATION};
+use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy;
-use hyper_util::client::legacy::connect::{HttpConnector, HttpInfo};
-use hyper_util::rt::TokioExecutor;
+use hyper::body::{Body as _, Incoming};
 
+use super::connect::{Connection, Connector, classify, root_cause};
+use super::pool::Pool;
 use super::sessions::OpenSessions;
 use super::sse::SseParser;
-use super::{Failure, Head, Piece, Request, Url};
+use super::throttle::Throttle;
+use super::{Failure, Head, Piece, Request, Url, proxy};
+use crate::error::Result;
 use crate::transport::lines::ENDLESS_FACTOR;
 
-const MAX_HEADERS: usize = 1000;
 const MAX_REDIRECTS: usize = 5;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long the end of a run waits for the sessions that are still open to be ended.
 const DELETE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Each request has a connection of its own: a reused one may be closed just as it is used, which would read as the server's fault.
+/// Sends requests to any URL, through the proxy that the environment names.
 pub(crate) struct Client {
     max_message: usize,
-    /// Made when first needed, since it reads the system's certificates.
-    secure: OnceCell<Result<HttpsConnector<HttpConnector>, String>>,
+    connector: Arc<Connector>,
+    pool: Pool,
+    throttle: Throttle,
     sessions: OpenSessions,
+    resent: Cell<usize>,
 }
 
-/// What follows a response's head. Dropping it closes the connection.
+/// What follows a response's head. Dropping it before its end closes the connection.
 pub(crate) struct Body {
     incoming: Option<Incoming>,
+    /// The connection, and where it goes once the body has been read.
+    reusable: Option<(Pool, String, Connection)>,
     limit: usize,
     parser: Option<SseParser>,
     whole: Vec<u8>,
@@ -52,12 +53,32 @@ pub(crate) struct Body {
 }
 
 impl Client {
-    pub(crate) fn new(max_message: usize) -> Self {
+    /// `ca_certs` are files of authorities that are trusted beside the system's.
+    pub(crate) fn new(max_message: usize, ca_certs: &[PathBuf]) -> Result<Self> {
+        Ok(Self::with(max_message, Arc::new(Connector::new(ca_certs)?)))
+    }
+
+    fn with(max_message: usize, connector: Arc<Connector>) -> Self {
         Self {
             max_message,
-            secure: OnceCell::new(),
+            connector,
+            pool: Pool::default(),
+            throttle: Throttle::default(),
             sessions: OpenSessions::default(),
+            resent: Cell::new(0),
         }
+    }
+
+    /// How many requests were sent again, because a reused connection broke before their response.
+    pub(crate) fn resent(&self) -> usize {
+        self.resent.get()
+    }
+
+    /// Whether a response from `url` may be a proxy's own, which it cannot be inside TLS.
+    pub(crate) fn has_proxy_for(url: &Url) -> bool {
+        !url.is_secure()
+            && proxy::for_url(url, |name| std::env::var(name).ok())
+                .is_ok_and(|proxy| proxy.is_some())
     }
 
     pub(crate) async fn can_connect(url: &Url) -> bool {
@@ -65,45 +86,94 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, mut request: Request) -> Result<(Head, Body), Failure> {
-        let (mut head, mut body) = self.send_once(&request).await?;
+        let (mut head, mut body) = self.send_patiently(&request).await?;
         for _ in 0..MAX_REDIRECTS {
             let Some(url) = redirect(&request, &head) else {
                 break;
             };
             request.url = url;
-            (head, body) = self.send_once(&request).await?;
+            (head, body) = self.send_patiently(&request).await?;
             head.was_redirected = true;
         }
         self.sessions.observe(&request, &head);
         Ok((head, body))
     }
 
+    async fn send_patiently(&self, request: &Request) -> Result<(Head, Body), Failure> {
+        loop {
+            self.throttle.wait().await;
+            let (head, body) = self.send_once(request).await?;
+            if !(request.obeys_retry_after && self.throttle.asks_to_wait(&head)) {
+                return Ok((head, body));
+            }
+        }
+    }
+
+    /// Sends the request on a connection that is waiting, or else on a new one.
+    async fn exchange(
+        &self,
+        request: &Request,
+    ) -> Result<(Response<Incoming>, Connection), Failure> {
+        let mut lost = None;
+        if let Some(mut connection) = self.pool.take(request) {
+            let outgoing = convert(request, &connection)?;
+            let outcome = connection.sender.try_send_request(outgoing).await;
+            match outcome {
+                Ok(response) => {
+                    self.pool.note_reuse(request.url.origin(), true);
+                    return Ok((response, connection));
+                }
+                // It was closed before anything was written.
+                Err(error) if error.message().is_some() => {}
+                Err(error) => {
+                    self.pool.note_reuse(request.url.origin(), false);
+                    lost = Some(classify(error.into_error()));
+                }
+            }
+        }
+        if let Some(failure) = lost.take_if(|_| !request.is_repeatable) {
+            return Err(failure);
+        }
+        // If the server has gone, the first failure is the one that says when.
+        let connected = self
+            .connector
+            .connect(&request.url, request.lower_case)
+            .await;
+        let mut connection = connected.map_err(|failure| lost.clone().unwrap_or(failure))?;
+        let outgoing = convert(request, &connection)?;
+        let response = connection
+            .sender
+            .send_request(outgoing)
+            .await
+            .map_err(classify)?;
+        self.resent
+            .update(|count| count + usize::from(lost.is_some()));
+        Ok((response, connection))
+    }
+
     async fn send_once(&self, request: &Request) -> Result<(Head, Body), Failure> {
-        let mut builder = legacy::Client::builder(TokioExecutor::new());
-        builder
-            .pool_max_idle_per_host(0)
-            .http1_max_headers(MAX_HEADERS)
-            .http1_title_case_headers(!request.lower_case);
-        let outgoing = convert(request).map_err(|error| Failure::Unsendable(error.to_string()))?;
-        let response = if request.url.is_secure() {
-            let connector = self.secure.get_or_init(secure_connector).clone();
-            builder
-                .build(connector.map_err(Failure::Tls)?)
-                .request(outgoing)
-        } else {
-            builder.build(plain_connector()).request(outgoing)
-        };
-        let (parts, incoming) = response.await.map_err(classify)?.into_parts();
-        let peer = parts
-            .extensions
-            .get::<HttpInfo>()
-            .map(HttpInfo::remote_addr);
+        let (response, connection) = self.exchange(request).await?;
+        let (parts, incoming) = response.into_parts();
+        if connection.is_to_proxy && parts.status == 407 {
+            return Err(Failure::Proxy("it needs credentials (HTTP 407)".to_owned()));
+        }
         let head = Head {
             status: parts.status.as_u16(),
             headers: parts.headers,
-            is_from_loopback: peer.is_some_and(|peer| is_loopback(peer.ip())),
+            is_from_loopback: connection.is_loopback,
             was_redirected: false,
         };
+        // A server that refuses a request may leave its body unread, and take that for the start of the next.
+        let mut reusable = (head.is_success() && !request.lower_case).then(|| {
+            (
+                self.pool.clone(),
+                request.url.origin().to_owned(),
+                connection,
+            )
+        });
+        if let Some((pool, origin, connection)) = reusable.take_if(|_| incoming.is_end_stream()) {
+            pool.keep(origin, connection);
+        }
         let wants_plain =
             (request.headers.get(ACCEPT_ENCODING)).is_some_and(|value| value == "identity");
         let coding = head.header("content-encoding").filter(|coding| {
@@ -114,6 +184,7 @@ impl Client {
         });
         let body = Body {
             incoming: coding.is_none().then_some(incoming),
+            reusable,
             limit: self.max_message,
             parser: (head.is_event_stream()).then(|| SseParser::new(self.max_message)),
             whole: Vec::new(),
@@ -128,6 +199,8 @@ impl Client {
     /// It blocks, on a runtime of its own, so that it also works while a run is dropped.
     pub(crate) fn end_sessions(&self) {
         let (deletes, max_message) = (self.sessions.take_deletes(), self.max_message);
+        let connector = self.connector.clone();
+        self.pool.close_all();
         if deletes.is_empty() {
             return;
         }
@@ -135,7 +208,7 @@ impl Client {
             let runtime = tokio::runtime::Builder::new_current_thread()
                 .enable_all()
                 .build()?;
-            let client = Self::new(max_message);
+            let client = Self::with(max_message, connector);
             let all = join_all(deletes.into_iter().map(|delete| client.send(delete)));
             runtime.block_on(async { drop(tokio::time::timeout(DELETE_TIMEOUT, all).await) });
             // A name lookup that hangs cannot be cancelled, and is not waited for.
@@ -187,6 +260,9 @@ impl Body {
 
     fn finish(&mut self, error: Option<hyper::Error>) {
         self.incoming = None;
+        if let Some((pool, origin, connection)) = self.reusable.take().filter(|_| error.is_none()) {
+            pool.keep(origin, connection);
+        }
         self.failure = error.map(|error| Failure::Broken(root_cause(&error).to_string()));
         let last = match self.parser.take() {
             Some(parser) => parser.finish().map(Piece::Event),
@@ -231,89 +307,26 @@ fn redirect(request: &Request, head: &Head) -> Option<Url> {
     (request.url.join(&location).ok()).filter(|url| url.origin() == request.url.origin())
 }
 
-/// A connection to the unspecified address, which a server on every interface prints, also ends on loopback.
-fn is_loopback(peer: IpAddr) -> bool {
-    let peer = peer.to_canonical();
-    peer.is_loopback() || peer.is_unspecified()
-}
-
-fn convert(request: &Request) -> Result<http::Request<Full<Bytes>>, http::Error> {
+fn convert(
+    request: &Request,
+    connection: &Connection,
+) -> Result<http::Request<Full<Bytes>>, Failure> {
+    let unsendable = |error: http::Error| Failure::Unsendable(error.to_string());
     let mut outgoing = http::Request::builder()
         .method(request.method.as_str())
-        .uri(request.url.with_query())
-        .body(Full::new(request.body.clone().into()))?;
+        .uri(match connection.is_to_proxy {
+            true => request.url.with_query(),
+            false => request.url.path_and_query(),
+        })
+        .body(Full::new(request.body.clone().into()))
+        .map_err(unsendable)?;
     let headers = outgoing.headers_mut();
     headers.clone_from(&request.headers);
-    // RFC 9112 requires this of a client that never reuses a connection.
-    headers
-        .entry(CONNECTION)
-        .or_insert(HeaderValue::from_static("close"));
+    let host =
+        HeaderValue::try_from(request.url.authority()).map_err(|error| unsendable(error.into()))?;
+    headers.entry(HOST).or_insert(host);
+    if let Some(credentials) = &connection.proxy_credentials {
+        headers.insert(PROXY_AUTHORIZATION, credentials.clone());
+    }
     Ok(outgoing)
-}
-
-fn plain_connector() -> HttpConnector {
-    let mut connector = HttpConnector::new();
-    connector.enforce_http(false);
-    connector.set_nodelay(true);
-    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    connector
-}
-
-#[allow(
-    deprecated,
-    reason = "ring is the provider that builds with a C compiler alone"
-)]
-fn secure_connector() -> Result<HttpsConnector<HttpConnector>, String> {
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = HttpsConnectorBuilder::new()
-        .with_provider_and_native_roots(provider)
-        .map_err(|error| error.to_string())?;
-    Ok((builder.https_only().enable_http1()).wrap_connector(plain_connector()))
-}
-
-fn classify(error: legacy::Error) -> Failure {
-    let cause = root_cause(&error);
-    let is_cut_short = (cause.downcast_ref::<std::io::Error>())
-        .is_some_and(|cause| cause.kind() == std::io::ErrorKind::UnexpectedEof);
-    let carried = error
-        .source()
-        .and_then(|source| source.downcast_ref::<hyper::Error>());
-    let why = cause.to_string();
-    match cause.downcast_ref::<rustls::Error>() {
-        _ if carried.is_some_and(hyper::Error::is_parse) => Failure::NotHttp(why),
-        _ if !error.is_connect() => Failure::Broken(why),
-        Some(rustls::Error::InvalidCertificate(_)) => Failure::Certificate(why),
-        Some(_) => Failure::Tls(why),
-        None if is_cut_short => Failure::Tls(why),
-        None => Failure::Unreachable(why),
-    }
-}
-
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    // An I/O error leaves the error that it wraps out of the chain of sources.
-    let wrapped = (error.downcast_ref::<std::io::Error>()).and_then(std::io::Error::get_ref);
-    match wrapped {
-        Some(inner) => root_cause(inner),
-        None => error.source().map_or(error, root_cause),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_spelling_of_this_machine_is_loopback() {
-        let is_local = |address: &str| is_loopback(address.parse().unwrap());
-        assert!(
-            ["127.0.0.2", "0.0.0.0", "::", "::1", "::ffff:127.0.0.1"]
-                .into_iter()
-                .all(is_local)
-        );
-        assert!(
-            !["192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1"]
-                .into_iter()
-                .any(is_local)
-        );
-    }
 }

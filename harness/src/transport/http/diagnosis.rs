@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use serde_json::json;
 
-use super::{Endpoint, Failure, Piece, Request, Url};
+use super::{Client, Endpoint, Failure, Piece, Request, Url};
 use crate::error::Error;
 use crate::protocol::Era;
 use crate::text;
@@ -59,8 +59,12 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
             "check the credentials, and that the server accepts this name in its `Host` check",
         ),
         429 => (
-            "limits the rate of requests".to_owned(),
+            format!("limits the rate of requests, and {}", head.why_not_waited()),
             "try again later, with `--jobs 1`",
+        ),
+        502..=504 if Client::has_proxy_for(url) => (
+            "is not reached through the proxy".to_owned(),
+            "check that the server is up, or name this host in NO_PROXY",
         ),
         300..=399 => (
             match head.header("location").map(|location| url.join(&location)) {
@@ -86,11 +90,12 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
 fn explain(url: &Url, failure: &Failure, was_started: bool) -> Option<Error> {
     let fix = match failure {
         Failure::Unreachable(_) if !was_started => {
-            "start the server, or check the host and the port. Proxy variables are not used"
+            "start the server, or check the host and the port"
         }
+        Failure::Proxy(_) => "check HTTPS_PROXY or HTTP_PROXY, or name this host in NO_PROXY",
         Failure::Tls(_) => "check that this port speaks https",
         Failure::Certificate(_) => {
-            "name a private authority's certificate, or a self-signed one, in SSL_CERT_FILE. The server's own needs a `subjectAltName` for this host, and `basicConstraints=CA:FALSE`"
+            "name a private authority's certificate, or a self-signed one, with `--ca-cert`. The server's own needs a `subjectAltName` for this host, and `basicConstraints=CA:FALSE`"
         }
         Failure::NotHttp(_) => "if this port speaks TLS, write https://",
         Failure::Compressed(_) => "compress a response only with a coding that its request accepts",

@@ -20,7 +20,7 @@ pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) struct Endpoint {
     pub url: Url,
     pub mirror: Mirror,
-    pub(super) client: Client,
+    pub client: Client,
     /// What the user gave, which may be credentials.
     headers: HeaderMap,
     host: RefCell<Option<Host>>,
@@ -46,11 +46,11 @@ impl Url {
 }
 
 impl Endpoint {
-    pub(super) fn new(url: Url, headers: HeaderMap, max_message: usize, is_starting: bool) -> Self {
+    pub(super) fn new(url: Url, headers: HeaderMap, client: Client, is_starting: bool) -> Self {
         Self {
             url,
             mirror: Mirror::default(),
-            client: Client::new(max_message),
+            client,
             headers,
             host: RefCell::default(),
             exit: Rc::default(),

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::{Endpoint, Failure, Head, Piece, Request};
+use crate::clock;
 use crate::transport::{Connection, Event, Exit, Link};
 
 /// What becomes of one request.
@@ -103,14 +104,17 @@ async fn carry(
         sleep(timing.delay).await;
     }
     let mut response = std::pin::pin!(endpoint.client.send(request));
-    let (head, mut body) =
-        match timeout(timing.overdue.unwrap_or(Duration::MAX), &mut response).await {
-            Ok(response) => response?,
-            Err(_) => {
-                tell(StreamEvent::Slow).await;
-                response.await?
-            }
-        };
+    let in_time = match timing.overdue {
+        Some(limit) => clock::timeout(limit, &mut response).await,
+        None => Some((&mut response).await),
+    };
+    let (head, mut body) = match in_time {
+        Some(response) => response?,
+        None => {
+            tell(StreamEvent::Slow).await;
+            response.await?
+        }
+    };
     tell(StreamEvent::Head(head)).await;
     while let Some(piece) = body.next().await? {
         tell(StreamEvent::Piece(piece)).await;

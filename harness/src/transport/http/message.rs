@@ -4,7 +4,7 @@ use std::fmt;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{EVENT_STREAM, SseEvent, Url};
+use super::{EVENT_STREAM, LONGEST_RETRY_AFTER, SseEvent, Url};
 
 /// Sets a header from outside text. The error never repeats the text, which may be a secret.
 pub(crate) fn set_header(
@@ -28,6 +28,10 @@ pub(crate) struct Request {
     pub lower_case: bool,
     /// Whether a redirect is followed if it keeps the method and the origin, as the SDKs' clients do.
     pub follows_redirects: bool,
+    /// Whether it does no harm to send it twice.
+    pub is_repeatable: bool,
+    /// Whether it is sent again after a 429, as late as the `Retry-After` says.
+    pub obeys_retry_after: bool,
 }
 
 impl Request {
@@ -39,6 +43,8 @@ impl Request {
             body,
             lower_case: false,
             follows_redirects: true,
+            is_repeatable: ["GET", "HEAD", "OPTIONS", "DELETE"].contains(&method),
+            obeys_retry_after: true,
         }
     }
 }
@@ -63,6 +69,18 @@ impl Head {
 
     pub(crate) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
+    }
+
+    /// Why a 429 stands.
+    pub(crate) fn why_not_waited(&self) -> String {
+        match self.header("retry-after") {
+            Some(value) => format!(
+                "its `Retry-After: {}` is unreadable, over the cap of {}, or one wait too many",
+                crate::text::clip(&value, 40),
+                crate::text::duration(LONGEST_RETRY_AFTER)
+            ),
+            None => "no `Retry-After` says for how long".to_owned(),
+        }
     }
 
     /// The `Content-Type` without its parameters.
@@ -100,6 +118,8 @@ pub(crate) enum Failure {
     /// The request cannot be put on the wire as it is.
     Unsendable(String),
     Unreachable(String),
+    /// The proxy cannot be used, or refuses.
+    Proxy(String),
     Tls(String),
     /// TLS works, but the server's certificate is not accepted.
     Certificate(String),
@@ -119,6 +139,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Unsendable(why) => write!(formatter, "the request cannot be sent: {why}"),
             Self::Unreachable(why) => write!(formatter, "cannot connect: {why}"),
+            Self::Proxy(why) => write!(formatter, "the proxy failed: {why}"),
             Self::Tls(why) | Self::Certificate(why) => write!(formatter, "TLS failed: {why}"),
             Self::Broken(why) => write!(formatter, "the connection broke: {why}"),
             Self::NotHttp(why) => write!(formatter, "the response cannot be read as HTTP: {why}"),

@@ -1,16 +1,24 @@
-//! HTTP requests and their streamed answers. No proxy is used, and no redirect leads to another origin.
+//! HTTP requests and their streamed answers. No redirect leads to another origin.
 
 #[cfg_attr(not(feature = "http"), path = "no_client.rs")]
 mod client;
+#[cfg(feature = "http")]
+mod connect;
 mod diagnosis;
 mod endpoint;
 mod link;
 mod message;
 mod mirror;
+#[cfg(feature = "http")]
+mod pool;
+#[cfg(feature = "http")]
+mod proxy;
 mod remote;
 #[cfg(feature = "http")]
 mod sessions;
 mod sse;
+#[cfg(feature = "http")]
+mod throttle;
 #[cfg_attr(not(feature = "http"), path = "no_url.rs")]
 mod url;
 
@@ -21,6 +29,9 @@ pub(crate) use message::{Failure, Head, Piece, Request, set_header};
 pub(crate) use remote::Remote;
 pub(crate) use sse::SseEvent;
 pub(crate) use url::Url;
+
+/// The longest `Retry-After` that is waited for.
+pub(crate) const LONGEST_RETRY_AFTER: std::time::Duration = std::time::Duration::from_secs(60);
 
 pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
 pub(crate) const VERSION_HEADER: &str = "mcp-protocol-version";

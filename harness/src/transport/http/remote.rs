@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use http::HeaderMap;
 
 use super::endpoint::POLL_INTERVAL;
-use super::{Endpoint, HttpLink, Url, diagnosis, set_header};
+use super::{Client, Endpoint, HttpLink, Url, diagnosis, set_header};
 use crate::error::{Error, Result};
 use crate::transport::{Connection, Link, Target};
+use crate::{clock, text};
 
 /// How long a started server gets to close its port after TERM.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -60,6 +61,7 @@ impl Remote {
         }
         let url = Url::of_target(url)?;
         let headers = parse_headers(&target.headers)?;
+        let client = Client::new(max_message, &target.ca_certs)?;
         let has_command = !target.command.is_empty();
         if has_command && is_open(&url) {
             return Err(Error::new(
@@ -73,7 +75,7 @@ impl Remote {
                 "also give the command that starts it, or use `--header`",
             ));
         }
-        let endpoint = Rc::new(Endpoint::new(url, headers, max_message, has_command));
+        let endpoint = Rc::new(Endpoint::new(url, headers, client, has_command));
         Ok(Some(Self {
             endpoint,
             has_command,
@@ -102,9 +104,21 @@ impl Remote {
             return None;
         }
         let diagnosis = diagnosis::obstacle(&self.endpoint, self.has_command);
-        tokio::time::timeout(time_limit.min(DIAGNOSIS_TIMEOUT), diagnosis)
-            .await
-            .ok()?
+        clock::timeout(time_limit.min(DIAGNOSIS_TIMEOUT), diagnosis).await?
+    }
+
+    /// What the client did on its own, for the report.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let (waited, resent) = (clock::paused(), self.endpoint.client.resent());
+        let waited = (!waited.is_zero()).then(|| {
+            let waited = text::duration(waited);
+            format!("waited {waited} in all, as the server asked with 429 and `Retry-After`")
+        });
+        let resent = (resent > 0).then(|| {
+            let resent = text::count(resent, "request");
+            format!("sent {resent} again, because the server closed a reused connection without answering")
+        });
+        waited.into_iter().chain(resent).collect()
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use url::Position;
+use url::{Host, Position};
+
+use super::connect::is_loopback;
 
 /// An `http` or `https` URL without credentials, read as a browser or an SDK's client reads it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +47,33 @@ impl Url {
 
     pub(crate) fn path(&self) -> &str {
         self.0.path()
+    }
+
+    /// What a certificate has to name.
+    pub(super) fn host(&self) -> String {
+        match self.0.host() {
+            Some(Host::Ipv6(address)) => address.to_string(),
+            _ => self.0.host_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The value of a `Host` header.
+    pub(super) fn authority(&self) -> &str {
+        &self.0[Position::BeforeHost..Position::AfterPort]
+    }
+
+    pub(super) fn path_and_query(&self) -> &str {
+        &self.0[Position::BeforePath..Position::AfterQuery]
+    }
+
+    /// Whether it names this machine, going by its text alone.
+    pub(crate) fn is_loopback(&self) -> bool {
+        match self.0.host() {
+            Some(Host::Ipv4(address)) => is_loopback(address.into()),
+            Some(Host::Ipv6(address)) => is_loopback(address.into()),
+            Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+            None => false,
+        }
     }
 
     pub(super) fn is_secure(&self) -> bool {
