@@ -48,6 +48,8 @@ pub(crate) struct Case {
     pub launches: bool,
     /// Whether it, or one of its steps, requires that two copies of the server can run at once.
     pub needs_two_copies: bool,
+    /// Whether it, or one of its steps, requires a tool or a capability.
+    pub requires_features: bool,
     /// The variables that it reads.
     pub uses: BTreeSet<String>,
     /// The environment variables that it reads.

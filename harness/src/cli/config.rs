@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
 use serde_json::Value;
 
 use super::args::{Cli, TARGET_OPTIONS};
-use super::{host_config, lending};
+use super::{host_config, other_target};
 use crate::error::Result;
 use crate::json::{Content, Node};
 
@@ -86,7 +86,7 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
 
     let folder = path.parent().unwrap_or(Path::new(""));
     let has_own_target = is_given("program") || TARGET_OPTIONS.iter().any(|long| is_given(long));
-    let (mut options, mut target, mut lent) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut options, mut target, mut held_back) = (Vec::new(), Vec::new(), Vec::new());
     // A relative command in the file is relative to the file.
     if !has_own_target
         && !folder.as_os_str().is_empty()
@@ -128,15 +128,17 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             target.extend(words.iter().cloned());
         }
         if !is_replaced && subcommand(name).any(|arg| arg.get_long() == Some(long)) {
-            lent.extend((!lending::is_harmless(arg, &words)).then_some(key));
+            held_back.extend((!other_target::is_harmless(arg, &words)).then_some(key));
             options.extend(words);
         }
     }
     // To leave them out instead would pass a run whose cases never ran.
-    let is_for_another =
-        has_own_target && !target.is_empty() && !lending::is_same_target(matches, &target);
-    if is_for_another && !is_given("config") && !lent.is_empty() {
-        return Err(lending::refusal(path, &lent));
+    let is_for_another = match has_own_target {
+        true => !target.is_empty() && !other_target::is_same_target(matches, &target),
+        false => other_target::is_other_entry(matches, &options),
+    };
+    if is_for_another && !is_given("config") && !held_back.is_empty() {
+        return Err(other_target::refusal(path, &held_back));
     }
     Ok(options)
 }

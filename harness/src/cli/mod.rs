@@ -10,7 +10,7 @@ mod github;
 mod host_config;
 mod init;
 mod inspect;
-mod lending;
+mod other_target;
 mod output;
 mod probe;
 mod record;

@@ -17,57 +17,57 @@ pub(crate) struct Batches<'a> {
 /// `has_shared_server` says whether an opened process is waiting to be used.
 pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool) -> Batches<'a> {
     let mut batches = Batches::default();
-    let (mut openings, mut endings, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut firsts, mut lasts, mut own) = (Vec::new(), Vec::new(), Vec::new());
     for case in cases {
         match case.placement {
             _ if mode == Mode::Isolated => own.push(vec![case]),
             Placement::Own => own.push(vec![case]),
             _ if mode.is_one_launch() && case.launches => own.push(vec![case]),
-            Placement::First => openings.push(vec![case]),
+            Placement::First => firsts.push(vec![case]),
             Placement::Shared => batches.shared.push(case),
-            Placement::Last => endings.push(case),
+            Placement::Last => lasts.push(case),
         }
     }
-    // Invalid input comes late, since it softens every later verdict, and a shutdown comes last.
-    endings.sort_by_key(|case| (case.stops_main, case.input));
+    // Invalid input comes late, since what follows it is advice at most, and a shutdown comes last.
+    lasts.sort_by_key(|case| (case.stops_main, case.input));
     // The long-lived process gets the clean shutdown: it has had the most to go wrong.
-    let clean_shutdown = endings
+    let clean_shutdown = lasts
         .iter()
         .position(|case| case.stops_main && case.input == Input::Ordinary);
     if let Some(position) =
         clean_shutdown.filter(|_| has_shared_server || !batches.shared.is_empty())
     {
-        batches.shared.push(endings.remove(position));
+        batches.shared.push(lasts.remove(position));
     }
     if has_shared_server && batches.shared.is_empty() && !mode.is_one_launch() {
-        batches.shared = take_chain(&mut endings);
+        batches.shared = take_chain(&mut lasts);
     }
-    for batch in openings
+    for batch in firsts
         .iter_mut()
         .filter(|batch| !batch[0].stops_main && batch[0].input < Input::Invalid)
     {
-        batch.extend(take_chain(&mut endings));
+        batch.extend(take_chain(&mut lasts));
     }
-    while !endings.is_empty() {
-        openings.push(take_chain(&mut endings));
+    while !lasts.is_empty() {
+        firsts.push(take_chain(&mut lasts));
     }
-    batches.fresh = openings.into_iter().chain(own).collect();
+    batches.fresh = firsts.into_iter().chain(own).collect();
     if mode.is_one_launch() {
         batches.left_out = std::mem::take(&mut batches.fresh).concat();
     }
     batches
 }
 
-/// The endings that one process can take: all that leave it running, then one that stops it.
-fn take_chain<'a>(endings: &mut Vec<&'a Case>) -> Vec<&'a Case> {
-    let running = endings.partition_point(|case| !case.stops_main);
-    let sent_invalid_input = endings[..running]
+/// The lasts that one process can take: all that leave it running, then one that stops it.
+fn take_chain<'a>(lasts: &mut Vec<&'a Case>) -> Vec<&'a Case> {
+    let running = lasts.partition_point(|case| !case.stops_main);
+    let has_invalid = lasts[..running]
         .iter()
         .any(|case| case.input == Input::Invalid);
-    let mut chain: Vec<&Case> = endings.drain(..running).collect();
-    let fits = endings
+    let mut chain: Vec<&Case> = lasts.drain(..running).collect();
+    let fits = lasts
         .iter()
-        .position(|case| !sent_invalid_input || case.input == Input::Invalid);
-    chain.extend(fits.map(|position| endings.remove(position)));
+        .position(|case| !has_invalid || case.input == Input::Invalid);
+    chain.extend(fits.map(|position| lasts.remove(position)));
     chain
 }

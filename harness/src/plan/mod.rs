@@ -4,5 +4,5 @@ mod batches;
 mod checks;
 mod selection;
 
-pub(crate) use batches::pack;
+pub(crate) use batches::{Batches, pack};
 pub(crate) use selection::{Catalog, Globs, Selection};

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::terminal::Rerun;
 use crate::text;
-use crate::verdict::{CheckResult, Finding, Report, Status};
+use crate::verdict::{CheckResult, Finding, Origin, Report, Status};
 
 const FORMAT: u32 = 1;
 
@@ -36,7 +36,12 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
             "seconds",
             json!((report.elapsed.as_secs_f64() * 1000.0).round() / 1000.0),
         ),
-        ("remarks", json!(report.remarks)),
+        (
+            "remarks",
+            json!(Vec::from_iter(
+                report.remarks.iter().chain(&report.next_step)
+            )),
+        ),
     ];
     // One result a line, so that the report can be searched and compared.
     let has_probed = !report.tools.is_empty() || !report.tools_left_alone.is_empty();
@@ -66,6 +71,9 @@ fn result(result: &CheckResult, rerun: Rerun<'_>) -> Value {
         "message": super::message(result),
         "rules": result.requirements(findings.first()).iter().map(|row| row.id).collect::<Vec<_>>(),
     });
+    if let Some(sdk) = result.origin() {
+        entry["origin"] = origin(sdk);
+    }
     if !findings.is_empty() {
         entry["racy"] = result.check.racy.into();
         entry["findingCount"] = findings.len().into();
@@ -91,7 +99,7 @@ fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
         .frames
         .iter()
         .map(|frame| json!({"from": frame.direction.writer(), "text": *frame.text}));
-    json!({
+    let mut entry = json!({
         "status": finding.status.name(),
         "subject": finding.violation.subject,
         "message": finding.violation.message,
@@ -103,5 +111,17 @@ fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
         "frames": frames.collect::<Vec<_>>(),
         "stderr": finding.violation.stderr,
         "rerun": rerun(result, finding),
-    })
+    });
+    if let Some(sdk) = &finding.origin {
+        entry["origin"] = origin(sdk);
+    }
+    entry
+}
+
+fn origin(origin: &Origin) -> Value {
+    let mut entry = json!({"sdk": origin.sdk});
+    if let Some(cure) = &origin.cure {
+        entry["cure"] = cure.as_str().into();
+    }
+    entry
 }

@@ -7,13 +7,15 @@ use anstyle::{AnsiColor, Style};
 
 use crate::run_log::Direction;
 use crate::text::{self, inert};
-use crate::verdict::{CheckResult, Finding, Report, Status};
+use crate::verdict::{CheckResult, Finding, Origin, Report, Status};
 
 /// Gives the command that reruns a finding alone.
 pub(crate) type Rerun<'a> = &'a dyn Fn(&CheckResult, &Finding) -> String;
 
 const DIM: Style = Style::new().dimmed();
 const BOLD: Style = Style::new().bold();
+
+const FOLDED_BYTES: usize = 70;
 
 /// How much of each part of a finding is shown.
 struct Detail {
@@ -62,30 +64,69 @@ impl Terminal<'_> {
         let mut out = self.header(report);
         if self.verbose {
             out.push('\n');
-            for result in report
-                .results
-                .iter()
-                .filter(|result| result.findings.is_empty())
-            {
+            for group in report.groups().filter(|group| group[0].findings.is_empty()) {
+                let (first, revisions) = (&group[0], revisions(group.iter()));
                 let line = format!(
-                    "{} ({}): {}",
-                    result.check.id,
-                    result.revision,
-                    super::message(result)
+                    "{} ({revisions}): {}",
+                    first.check.id,
+                    super::message(first)
                 );
-                let _ = writeln!(out, "{} {}", self.badge(result.status()), inert(&line));
+                let _ = writeln!(out, "{} {}", self.badge(first.status()), inert(&line));
             }
         }
-        let shown = report.results.iter().filter(|result| {
-            result.status() > Status::Known || (self.verbose && result.status() == Status::Known)
-        });
-        out.push_str(&self.findings(shown));
+        let least = if self.verbose {
+            Status::Known
+        } else {
+            Status::Advice
+        };
+        let shown = report.groups().filter(|group| group[0].status() >= least);
+        let (sdks, own): (Vec<_>, Vec<_>) =
+            shown.partition(|group| group.iter().all(|one| one.origin().is_some()));
+        let (whole, folded): (Vec<_>, Vec<_>) = sdks
+            .into_iter()
+            .partition(|group| self.verbose || report.is_red(&group[0]));
+        out.push_str(&self.findings(own.into_iter().flatten()));
+        out.push_str(&self.findings(whole.into_iter().flatten()));
+        out.push_str(&self.folded(&folded));
         out += &super::tools::table(report, |status, text| self.paint(style(status), text));
         out.push('\n');
         for remark in &report.remarks {
             let _ = writeln!(out, "{} {}", self.paint(DIM, "note:"), inert(remark));
         }
-        out + &self.summary(report)
+        out.push_str(&self.summary(report));
+        if let Some(step) = &report.next_step {
+            let _ = writeln!(out, "{} {}", self.paint(BOLD, "next:"), inert(step));
+        }
+        out
+    }
+
+    /// A line for each finding that the author's own code did not cause.
+    fn folded(&self, groups: &[&[CheckResult]]) -> String {
+        let Some(origin) = groups.first().and_then(|group| group[0].origin()) else {
+            return String::new();
+        };
+        let heading = format!(
+            "These come with {}, not from your code. `--verbose` shows them in full.",
+            origin.sdk
+        );
+        let mut out = format!("\n{}\n", self.paint(DIM, &heading));
+        for first in groups.iter().map(|group| &group[0]) {
+            let cure = first.origin().and_then(|origin| origin.cure.as_ref());
+            let cure = cure.map(|cure| format!(" ({cure})")).unwrap_or_default();
+            let found = &first.findings[0].violation.message;
+            let more = if found.len() > FOLDED_BYTES {
+                "…"
+            } else {
+                ""
+            };
+            let line = format!(
+                "{}: {}{more}{cure}",
+                first.check.id,
+                text::head(found, FOLDED_BYTES)
+            );
+            let _ = writeln!(out, "{} {}", self.badge(first.status()), inert(&line));
+        }
+        out
     }
 
     /// Each check once, with the revisions in which it has the same status.
@@ -170,14 +211,16 @@ impl Terminal<'_> {
     }
 
     fn summary(&self, report: &Report) -> String {
-        let blocked = report
-            .results
-            .iter()
+        let firsts = || report.groups().map(|group| &group[0]);
+        let blocked = firsts()
             .filter(|result| result.status() == Status::Skip && result.blocker().is_some())
             .count();
-        let counts = Status::ALL
-            .into_iter()
-            .map(|status| (status, report.count(status)));
+        let counts = Status::ALL.into_iter().map(|status| {
+            (
+                status,
+                firsts().filter(|one| one.status() == status).count(),
+            )
+        });
         let counts: Vec<String> = counts
             .filter(|(status, count)| *count > 0 || matches!(status, Status::Pass | Status::Fail))
             .map(
@@ -207,15 +250,11 @@ impl Terminal<'_> {
             _ if is_probe(first) => &PROBE,
             _ => &BRIEF,
         };
-        let revisions: Vec<&str> = group
-            .iter()
-            .map(|result| result.revision.as_str())
-            .collect();
         let mut out = format!(
             "{} {} {}\n",
             self.badge(first.status()),
             self.paint(BOLD, &inert(&first.check.id)),
-            self.paint(DIM, &format!("({})", revisions.join(", ")))
+            self.paint(DIM, &format!("({})", revisions(group.iter().copied())))
         );
 
         let mut subjects = HashSet::new();
@@ -334,6 +373,14 @@ impl Terminal<'_> {
         if let Some(hint) = &finding.violation.hint {
             self.row(out, "hint", AnsiColor::Cyan.on_default(), hint);
         }
+        if let Some(Origin { sdk, cure }) = &finding.origin {
+            let cure = cure.as_ref().map(|cure| format!("; {cure}"));
+            let origin = format!(
+                "the smallest server on {sdk} has this too{}",
+                cure.unwrap_or_default()
+            );
+            self.row(out, "origin", AnsiColor::Cyan.on_default(), &origin);
+        }
         if result.check.racy {
             self.row(out, "note", DIM, super::RACY);
         }
@@ -419,6 +466,10 @@ impl Terminal<'_> {
 
 fn is_probe(result: &CheckResult) -> bool {
     result.check.id.starts_with("probe/")
+}
+
+fn revisions<'r>(results: impl Iterator<Item = &'r CheckResult>) -> String {
+    Vec::from_iter(results.map(|result| result.revision.as_str())).join(", ")
 }
 
 fn first_only(label: &str, index: usize) -> &str {

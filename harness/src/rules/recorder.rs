@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use super::content::Monitor;
 use super::http::HttpRules;
 use super::ids::IdRules;
-use super::{Event, Notes, Rule, Traffic, Violation, framing, lifetime, paging};
+use super::{Event, Notes, Request, Rule, Traffic, Violation, framing, lifetime, paging};
 use crate::protocol::{Level, Revision};
-use crate::run_log::{Frame, Observations, RuleViolation};
+use crate::run_log::{Frame, Observations, RuleViolation, wording};
+use crate::text;
 use crate::verdict::level_of;
 
 /// Distinct subjects kept for one rule: enough for a fault in each of 10,000 tools.
@@ -15,6 +18,9 @@ const MAX_SUBJECTS: usize = 20_000;
 
 /// How many violations of one rule keep their frames and stderr.
 const WITH_EVIDENCE: usize = 10;
+
+/// Far more than the core suite can give rise to.
+const MAX_WORDINGS: usize = 200;
 
 pub(crate) struct Recorder {
     content: Monitor,
@@ -85,6 +91,15 @@ impl Recorder {
         frames: &[Frame],
         stderr: &dyn Fn() -> Vec<String>,
     ) -> Vec<Reported> {
+        if let Event::Traffic(Traffic::Response {
+            message,
+            request: Some(request),
+            frame,
+        }) = event
+        {
+            let wording = self.wording_of(request, message, frame);
+            self.observations.wordings.extend(wording);
+        }
         let notes = &mut self.notes;
         match event {
             Event::Traffic(traffic) => {
@@ -132,6 +147,36 @@ impl Recorder {
         let mut observations = std::mem::take(&mut self.observations);
         (observations.checked).extend(self.notes.judged.drain().map(str::to_owned));
         observations
+    }
+
+    /// The core suite sends the same requests to every server, so its refusals can be compared across servers.
+    /// Of an opening's result, the order and spacing of its first member can.
+    fn wording_of(
+        &self,
+        request: &Request,
+        reply: &Value,
+        frame: &Frame,
+    ) -> Option<(String, String)> {
+        let is_core = (self.during.as_ref()).map_or(request.method != "tools/call", |case| {
+            case.starts_with("core/")
+        });
+        if !is_core
+            || self.stopped_with_requests_pending
+            || self.observations.wordings.len() >= MAX_WORDINGS
+        {
+            return None;
+        }
+        let Some(wording) = wording(reply) else {
+            let is_opening = ["initialize", "server/discover"].contains(&&*request.method);
+            return is_opening
+                .then(|| ("opening".to_owned(), text::head(&frame.text, 12).to_owned()));
+        };
+        let params = request.params.as_object().into_iter().flatten();
+        let params = params
+            .filter(|(name, _)| *name != "_meta")
+            .map(|(name, value)| format!(" {name}={value}"));
+        let request = format!("{}{}", request.method, String::from_iter(params));
+        Some((text::head(&request, 80).to_owned(), wording))
     }
 
     fn in_context(&self, violation: Violation) -> Violation {

@@ -18,7 +18,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use frame::{Direction, Frame};
-pub(crate) use observations::{NotChecked, Observations, RuleViolation};
+pub(crate) use observations::{NotChecked, Observations, RuleViolation, wording};
 pub(crate) use plan::{Check, CheckKind, Plan};
 pub(crate) use probing::{ProbedTool, Probing};
 pub(crate) use violation::Violation;
@@ -91,6 +91,8 @@ pub(crate) struct FailedOpening {
 pub(crate) enum OpenFailure {
     /// An error that means "not this method" or "not this version".
     Unsupported,
+    /// The error -32603, by which the server says that it has failed rather than refused.
+    InternalError,
     /// Any other error, which may have a passing cause such as a lock.
     Refused,
     /// It named another revision that the harness knows.
@@ -193,7 +195,10 @@ impl CaseOutcome {
 
 impl OpenFailure {
     pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Unsupported | Self::Refused)
+        matches!(
+            self,
+            Self::Unsupported | Self::Refused | Self::InternalError
+        )
     }
 
     /// Whether the server has said which revisions it speaks, rather than failed in some way.

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use serde_json::Value;
+
 use super::{Skip, Violation};
+use crate::text;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Observations {
@@ -13,6 +16,8 @@ pub(crate) struct Observations {
     /// Rules that were asked for and could not look, each with the reason.
     pub not_checked: Vec<NotChecked>,
     pub violations: Vec<RuleViolation>,
+    /// Requests of the core suite, each with how the server worded its answer. An SDK is recognised by these.
+    pub wordings: BTreeSet<(String, String)>,
     pub called_tools: BTreeSet<String>,
     /// The case that sent edge-case input, such as a huge message, and got no reply.
     pub unanswered_case: Option<String>,
@@ -28,4 +33,21 @@ pub(crate) struct RuleViolation {
 pub(crate) struct NotChecked {
     pub rule: String,
     pub reason: Skip,
+}
+
+/// How a reply refuses its request, or `None` if it does not. Only the start counts, since details follow it.
+pub(crate) fn wording(reply: &Value) -> Option<String> {
+    let (error, result) = (&reply["error"], &reply["result"]);
+    let (kind, words) = match result["isError"] == true {
+        true => ("isError".to_owned(), &result["content"][0]["text"]),
+        false => (
+            format!("error {}", error["code"].as_i64()?),
+            &error["message"],
+        ),
+    };
+    let line = words.as_str().and_then(|words| words.lines().next());
+    Some(format!(
+        "{kind}: {}",
+        text::head(line.unwrap_or_default(), 60)
+    ))
 }

@@ -10,7 +10,7 @@ use super::discover::Discovered;
 use super::slots::Slot;
 use crate::case::Case;
 use crate::error::Result;
-use crate::plan::pack;
+use crate::plan::{Batches, pack};
 use crate::protocol::Revision;
 use crate::rules::lifetime;
 use crate::run_log::{CaseOutcome, Entry, Skip};
@@ -33,7 +33,6 @@ pub(super) enum Concurrency {
 }
 
 impl<'a> Runner<'a> {
-    /// No batch waits for another while it has a server running, so a server that waits for a lock gets it in the end.
     pub(super) async fn run_cases(
         &'a self,
         discovered: &Discovered,
@@ -41,21 +40,47 @@ impl<'a> Runner<'a> {
         shared: Option<SharedServer<'a>>,
         concurrency: Concurrency,
     ) -> Result<()> {
+        let batches = self.make_batches(discovered, cases, shared.as_ref());
+        self.run_batches(discovered, &batches, shared, concurrency)
+            .await
+    }
+
+    /// Logs the cases that do not apply, and packs the others.
+    pub(super) fn make_batches(
+        &self,
+        discovered: &Discovered,
+        cases: Vec<&'a Case>,
+        shared: Option<&SharedServer<'a>>,
+    ) -> Batches<'a> {
         let revision = discovered.server_info.revision;
         let mut applicable = Vec::new();
         for case in cases {
-            let skip = rules_out(&case.requires, &discovered.server_info, self.context);
+            let skip = match self.needs_own_discovery(case) {
+                true => None,
+                false => rules_out(&case.requires, &discovered.server_info, self.context),
+            };
             match skip.or_else(|| self.needs_modern_only(case, revision)) {
                 Some(skip) => self.skip_case(case, revision, skip),
                 None => applicable.push(case),
             }
         }
-        let has_server = shared.as_ref().is_some_and(|one| one.server.is_some());
+        let has_server = shared.is_some_and(|one| one.server.is_some());
         let batches = pack(applicable, self.context.settings.mode, has_server);
-        for case in batches.left_out {
+        for case in &batches.left_out {
             let why = "it needs another launch, and `--quick` allows only one".to_owned();
             self.skip_case(case, revision, Skip::NotApplicable(why));
         }
+        batches
+    }
+
+    /// No batch waits for another while it has a server running, so a server that waits for a lock gets it in the end.
+    pub(super) async fn run_batches(
+        &'a self,
+        discovered: &Discovered,
+        batches: &Batches<'a>,
+        shared: Option<SharedServer<'a>>,
+        concurrency: Concurrency,
+    ) -> Result<()> {
         let first = self.run_batch(discovered, &batches.shared, shared);
         let fresh = (batches.fresh.iter()).map(|cases| self.run_batch(discovered, cases, None));
         match concurrency {
@@ -79,7 +104,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    async fn run_batch(
+    pub(super) async fn run_batch(
         &'a self,
         discovered: &Discovered,
         cases: &[&'a Case],
@@ -99,6 +124,8 @@ impl<'a> Runner<'a> {
             }
             self.announce(&case.id);
             let started = Instant::now();
+            let own = Box::pin(self.discover_for(case, revision)).await?;
+            let server_info = own.as_ref().unwrap_or(server_info);
             // Boxed, since thousands of batches may be waiting for a slot.
             let mut ended = Box::pin(run_case(self.context, server_info, case, server)).await?;
             ended.outcome.elapsed = started.elapsed();

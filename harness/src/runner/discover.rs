@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Runner;
 use super::batch::SharedServer;
 use super::negotiate::{Launched, Opened, RevisionAttempt};
+use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::gate;
 use crate::protocol::{ListKind, Revision, ServerInfo, declares, meta};
@@ -100,6 +101,37 @@ impl<'a> Runner<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A user's case with its own `env` or `args` may get other tools than the plain target has.
+    pub(super) fn needs_own_discovery(&self, case: &Case) -> bool {
+        !case.is_built_in()
+            && case.requires_features
+            && case.starts_main
+            && !case.uses_bare_target()
+            && self.context.launcher.transport().has_own_process()
+    }
+
+    /// What the server offers when it is launched as `case` does. If it does not open, the case will say so.
+    pub(super) async fn discover_for(
+        &self,
+        case: &Case,
+        revision: Revision,
+    ) -> Result<Option<ServerInfo>> {
+        if !self.needs_own_discovery(case) || !case.requires.revisions.contains(revision) {
+            return Ok(None);
+        }
+        let Launched {
+            sandbox: _sandbox,
+            server,
+        } = self.launch_like(Some(case), revision)?;
+        let attempt = RevisionAttempt::new(revision, self.context.settings.startup_timeout);
+        let server_info = match self.negotiate(&server, attempt).await {
+            Ok(_) => Some(self.discover(&server, revision).await.0),
+            Err(_) => None,
+        };
+        self.observed(revision, self.context.retire(&server).await);
+        Ok(server_info)
     }
 
     async fn discover(&self, server: &Server, revision: Revision) -> (ServerInfo, Vec<Failure>) {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Runner;
 use super::slots::Slot;
 use crate::clock::Stopwatch;
+use crate::case::Case;
 use crate::error::Result;
 use crate::protocol::{Era, Revision, meta};
 use crate::run_log::{FailedOpening, OpenFailure, Violation};
@@ -96,6 +97,11 @@ impl<'a> Runner<'a> {
             .find(|case| case.starts_main)
             .or_else(|| cases.iter().find(|case| !case.env.is_empty()))
             .filter(|_| cases.iter().all(|case| !case.uses_bare_target()));
+        self.launch_like(model, revision)
+    }
+
+    /// With the `env` and `args` of the case `model`, if there is one.
+    pub(super) fn launch_like(&self, model: Option<&Case>, revision: Revision) -> Result<Launched> {
         let sandbox = model
             .map(|case| Sandbox::new(self.context, case, revision, None))
             .transpose()?;
@@ -280,6 +286,8 @@ fn accept(
         return fail(
             if wants_input {
                 OpenFailure::Unusable
+            } else if error["code"] == -32603 {
+                OpenFailure::InternalError
             } else if is_unsupported {
                 OpenFailure::Unsupported
             } else {

@@ -1,7 +1,7 @@
 //! The order of a run, and its one retry.
 //!
-//! The first launch runs alone, since it may be the one that installs the server or creates its store.
-//! The built-in cases then run on several copies at once. The user's cases and the probes call real tools,
+//! The first launch runs alone, with the cases that share it, since it may be the one that installs the server
+//! or creates its store. The other built-in cases then run on several copies at once. The user's cases and the probes call real tools,
 //! which may share a store, so they run one launch at a time and are never tried twice.
 
 use std::collections::HashSet;
@@ -14,6 +14,7 @@ use super::discover::Discovered;
 use super::negotiate::RevisionAttempt;
 use crate::case::{Case, Input};
 use crate::error::Result;
+use crate::plan::Batches;
 use crate::protocol::{Era, Level, Revision, ServerInfo};
 use crate::run_log::{Entry, OpenFailure};
 use crate::settings::{Mode, RevisionChoice};
@@ -81,7 +82,8 @@ impl<'a> Runner<'a> {
         while !attempts.is_empty() {
             let attempt = attempts.remove(0);
             let mut opened = self.open(attempt).await?;
-            // Asking for the image beforehand would slow every run. Without it, no server has been started yet.
+            // An image is pulled only once a launch has found it missing, since asking first would slow every run.
+            // That launch started no server, so nothing is tried twice.
             if opened.is_err() && self.fetch_image().await? {
                 opened = self.open(attempt).await?;
             }
@@ -125,14 +127,21 @@ impl<'a> Runner<'a> {
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
         let (first, shared) = first.unzip();
-        let others = self.test_built_in(first.as_ref(), shared, others).await?;
+        let mut rest = None;
+        if let Some(first) = &first {
+            let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), shared.as_ref());
+            let cases = std::mem::take(&mut batches.shared);
+            self.run_batch(first, &cases, shared).await?;
+            rest = Some((first, batches));
+        }
+        let others = self.test_built_in(rest.as_ref(), others).await?;
         let discovered = Vec::from_iter(first.into_iter().chain(others));
 
         let users = [self.cases(Turn::Users), self.cases(Turn::UsersInvalid)];
         let needs_two_copies = users.iter().flatten().any(|case| case.needs_two_copies);
         if let Some(first) = discovered.first().filter(|_| needs_two_copies) {
             // `--jobs 1` is no reason to leave such a case out, since it starts its copies itself.
-            let can_run_twice = self.can_run_twice(&first.server_info).await?;
+            let can_run_twice = self.can_run_twice(&first.server_info, &[]).await?;
             self.context.serial.set(!can_run_twice);
         }
         self.take_turn(&discovered, Turn::Users).await?;
@@ -146,20 +155,19 @@ impl<'a> Runner<'a> {
     /// The only retry of a run. It takes an experiment that shows that copies of the server disturb each other.
     async fn test_built_in(
         &'a self,
-        first: Option<&Discovered>,
-        shared: Option<SharedServer<'a>>,
+        first: Option<&(&Discovered, Batches<'a>)>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
         let before = (self.context.unanswered_requests(), self.progress.get());
         let start = self.log.borrow().entries().len();
         self.append(Entry::ParallelAttempt);
-        let discovered = self.attempt_built_in(first, shared, others).await?;
+        let discovered = self.attempt_built_in(first, others).await?;
 
-        let Some(example) = first.or(discovered.first()) else {
+        let Some(example) = first.map(|(first, _)| *first).or(discovered.first()) else {
             return Ok(discovered);
         };
         let is_suspect = self.slots.has_been_shared() && self.has_new_failure(start);
-        if !is_suspect || self.can_run_twice(&example.server_info).await? {
+        if !is_suspect || self.can_run_twice(&example.server_info, others).await? {
             return Ok(discovered);
         }
         self.append(Entry::SerialAttempt);
@@ -167,7 +175,7 @@ impl<'a> Runner<'a> {
         self.context.restore_unanswered_requests(before.0);
         self.progress.set(before.1);
         self.checked.take();
-        self.attempt_built_in(first, None, others).await
+        self.attempt_built_in(first, others).await
     }
 
     /// Whether anything from the entry `start` on went wrong that had not gone wrong on the first launch.
@@ -187,28 +195,27 @@ impl<'a> Runner<'a> {
             || !failures(since).is_subset(&failures(before))
     }
 
-    /// Runs the built-in cases in the first revision and in the `others` that open, and gives those.
+    /// Runs the remaining built-in cases of the first revision, and all of them in the `others` that open, and gives those.
     async fn attempt_built_in(
         &'a self,
-        first: Option<&Discovered>,
-        shared: Option<SharedServer<'a>>,
+        first: Option<&(&Discovered, Batches<'a>)>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
-        let run = async |discovered: &Discovered, shared| {
-            let cases = self.cases(Turn::BuiltIn);
-            (self.run_cases(discovered, cases, shared, Concurrency::Parallel)).await
-        };
         let other = async |attempt: &RevisionAttempt| {
             let opened = self.open(*attempt).await?;
             let Ok((discovered, shared)) = self.discover_or_log(opened).await? else {
                 return Ok(None);
             };
-            run(&discovered, Some(shared)).await?;
+            let cases = self.cases(Turn::BuiltIn);
+            (self.run_cases(&discovered, cases, Some(shared), Concurrency::Parallel)).await?;
             Ok(Some(discovered))
         };
         let first_cases = async {
             match first {
-                Some(first) => run(first, shared).await,
+                Some((first, batches)) => {
+                    self.run_batches(first, batches, None, Concurrency::Parallel)
+                        .await
+                }
                 None => Ok(()),
             }
         };
@@ -217,7 +224,7 @@ impl<'a> Runner<'a> {
             try_join3(others, first_cases, self.refuses_initialize()).await?;
         let others = Vec::from_iter(others.into_iter().flatten());
 
-        let all = || first.into_iter().chain(&others);
+        let all = || first.map(|(first, _)| *first).into_iter().chain(&others);
         let opened_legacy = all().any(|one| !one.server_info.revision.is_modern());
         let is_modern_only = refuses.unwrap_or_else(|| !opened_legacy && self.refused_legacy());
         self.is_modern_only.set(is_modern_only);

@@ -3,23 +3,34 @@
 //! The same few requests go to two copies that start together, and then to one copy alone. Only the number
 //! of copies changes, so a request that fails only in the pair is failing because of the other copy.
 
+use std::time::Duration;
+
 use futures_util::future::{join_all, try_join};
 use serde_json::Value;
 
 use super::Runner;
-use super::negotiate::Launched;
+use super::negotiate::{Launched, RevisionAttempt};
 use crate::error::Result;
 use crate::json;
 use crate::protocol::{ListKind, ServerInfo, declares};
-use crate::run_log::{Entry, Violation};
-use crate::session::Draft;
+use crate::rules::lifetime;
+use crate::run_log::{Entry, OpenFailure, Violation};
+use crate::session::{Draft, WaitError};
+
+/// How long a copy is watched for a late exit, if launches have been lost.
+const LINGER: Duration = Duration::from_millis(500);
 
 /// For each request in turn, what went wrong with it. It ends early if the server is lost.
 type Replies = Vec<Option<Violation>>;
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
     /// The experiment is made at most once, and no other launch may be alive.
-    pub(super) async fn can_run_twice(&self, server_info: &ServerInfo) -> Result<bool> {
+    /// `others` are the revisions that were opened, or not, beside other copies.
+    pub(super) async fn can_run_twice(
+        &'a self,
+        server_info: &ServerInfo,
+        others: &[RevisionAttempt],
+    ) -> Result<bool> {
         if let Some(known) = self.can_run_twice.get() {
             return Ok(*known);
         }
@@ -38,9 +49,48 @@ impl Runner<'_> {
             conflict = (together.chain(other.into_iter().zip(&alone)))
                 .find_map(|(together, alone)| together.filter(|_| alone.is_none()));
         }
+        if conflict.is_none() {
+            conflict = self.opens_only_alone(others).await?;
+        }
         let can_run_twice = *self.can_run_twice.get_or_init(|| conflict.is_none());
         self.append(Entry::TwoCopies { conflict });
         Ok(can_run_twice)
+    }
+
+    /// A revision that the server need not speak is left out if its opening fails, with no failure to show for it.
+    /// So it must not have been left out because of another copy, which one opening alone shows.
+    async fn opens_only_alone(&'a self, others: &[RevisionAttempt]) -> Result<Option<Violation>> {
+        let Some(attempt) = others.iter().find(|attempt| attempt.may_be_ignored) else {
+            return Ok(None);
+        };
+        let causes = [
+            OpenFailure::Exited,
+            OpenFailure::Refused,
+            OpenFailure::InternalError,
+        ];
+        let failure = self
+            .log
+            .borrow()
+            .entries()
+            .iter()
+            .find_map(|entry| match entry {
+                Entry::NotOpened(one)
+                    if one.revision == attempt.revision && causes.contains(&one.cause) =>
+                {
+                    Some(Violation {
+                        subject: "second copy".to_owned(),
+                        ..one.violation.clone()
+                    })
+                }
+                _ => None,
+            });
+        if failure.is_some()
+            && let Ok(opened) = self.open(*attempt).await?
+        {
+            self.context.retire(&opened.server).await;
+            return Ok(failure);
+        }
+        Ok(None)
     }
 
     /// Opens a fresh copy and reads from it, since a server may take its lock only when it is first used.
@@ -49,7 +99,10 @@ impl Runner<'_> {
         let (session, settings) = (&launched.server.session, self.context.settings);
         let lists = (ListKind::ALL.into_iter())
             .filter(|kind| declares(&server_info.capabilities, kind.capability()));
-        let mut methods = lists.map(ListKind::method).chain([server_info.fence]);
+        let mut methods = lists
+            .map(ListKind::method)
+            .chain([server_info.fence])
+            .peekable();
 
         let (mut replies, mut exchange) = (Vec::new(), session.request_opening(&Value::Null));
         let mut time_limit = self.context.first_reply_timeout(settings.timeout);
@@ -73,12 +126,25 @@ impl Runner<'_> {
                 ..violation
             }));
             session.finish_opening();
-            match methods.next().filter(|_| session.condition().is_ready) {
+            let method = methods.next();
+            // A lock may be taken in the background, and no event says that it will not be.
+            if method.is_some() && methods.peek().is_none() && self.has_lost_a_launch() {
+                let _: Result<(), WaitError> = session.until(LINGER, || None).await;
+            }
+            match method.filter(|_| session.condition().is_ready) {
                 Some(method) => exchange = session.request(Draft::new(method, None)),
                 None => return Ok((launched, replies)),
             }
             time_limit = settings.timeout;
         }
+    }
+
+    fn has_lost_a_launch(&self) -> bool {
+        let is_loss = |entry: &Entry| match entry {
+            Entry::NotOpened(one) => one.cause == OpenFailure::Exited,
+            _ => (entry.violations().iter()).any(|(id, _)| *id == lifetime::ANSWERS.id),
+        };
+        self.has_failed_launch.get() || self.log.borrow().entries().iter().any(is_loss)
     }
 
     async fn stop<const N: usize>(&self, copies: [&Launched; N]) {

@@ -127,7 +127,7 @@ impl<'a> CaseRun<'a> {
             hint: self.case.hint.as_deref(),
             rules: &self.case.rules,
             timeout: self.context.settings.timeout,
-            is_assumption: false,
+            has_or_skip: false,
             item: None,
         };
         let mut flow = self.begin(shared_server, &mut scope, &place).await;
@@ -310,7 +310,7 @@ impl<'a> CaseRun<'a> {
         scope: &mut Scope<'a>,
         place: &Place<'a>,
     ) -> Flow {
-        if self.case.is_built_in() && !place.is_assumption && self.case.uses_bare_target() {
+        if self.case.is_built_in() && !place.has_or_skip && self.case.uses_bare_target() {
             return Err(Halt::Skip(Skip::NotExercised(why.to_string())));
         }
         // An earlier step that did not match has not captured its values, which is no second fault.

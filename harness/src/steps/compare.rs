@@ -328,7 +328,7 @@ fn wrong_outcome(expect: &Expect, observed: &Observed, variables: &Variables) ->
         Some(description) if description != "an object" => format!("{noun} like {description}"),
         _ => noun.to_owned(),
     };
-    // An outcome that is merely tolerated is nothing to aim for.
+    // Outcomes with `skip` or `finding` are not shown as expected, unless there are no others.
     let only_skips = expect
         .outcomes
         .iter()

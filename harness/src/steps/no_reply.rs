@@ -37,7 +37,7 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Halt {
         let was_stopping = server.session.condition().is_stopping;
-        let breaks_assumption = place.is_assumption && self.is_fatal_despite_or_skip(server, error);
+        let is_fatal = place.has_or_skip && self.is_fatal_despite_or_skip(server, error);
         let no_reply = server.session.abort_and_diagnose(exchange, error).await;
         let request = &exchange.request;
         let defers = self.defers_to_rules(server);
@@ -48,7 +48,7 @@ impl<'a> CaseRun<'a> {
             return self.unanswered_request(&request.method, &request.params, rule);
         }
         let is_ordinary = self.case.input == Input::Ordinary;
-        if breaks_assumption || (defers && is_ordinary && !place.is_assumption) {
+        if is_fatal || (defers && is_ordinary && !place.has_or_skip) {
             // If several requests were pending, the first to be missed has been reported.
             if !was_stopping {
                 server.session.record(
@@ -63,8 +63,9 @@ impl<'a> CaseRun<'a> {
         let mut violation = self.violation(subject, no_reply.message, Some(server), place);
         violation.hint = no_reply.hint.map(str::to_owned).or(violation.hint);
         violation.frames = no_reply.frames;
-        let is_news = (scope.violations.iter()).all(|earlier| earlier.level < violation.level);
-        if !was_stopping || is_news {
+        let is_worst_so_far =
+            (scope.violations.iter()).all(|earlier| earlier.level < violation.level);
+        if !was_stopping || is_worst_so_far {
             scope.violations.push(violation);
         }
         Halt::NoReply
@@ -74,7 +75,7 @@ impl<'a> CaseRun<'a> {
     fn is_fatal_despite_or_skip(&self, server: &Server, error: WaitError) -> bool {
         let is_fatal = match error {
             WaitError::Gone => true,
-            // A built-in case assumes only valid requests, unless it cuts the wait short.
+            // Built-in cases send only valid requests under `orSkip`, so a full watchdog without a reply is a hang.
             WaitError::Timeout(waited) => {
                 self.case.is_built_in() && waited >= self.context.settings.timeout
             }
@@ -83,8 +84,8 @@ impl<'a> CaseRun<'a> {
         // Only the main server, launched as the user gave it, has to stay up for a built-in case.
         let is_main =
             (self.servers.borrow().get(MAIN)).is_some_and(|main| std::ptr::eq(&**main, server));
-        let is_bound = is_main && server.is_bare() && server.session.condition().is_ready;
-        is_fatal && (is_bound || !self.case.is_built_in())
+        let must_stay_up = is_main && server.is_bare() && server.session.condition().is_ready;
+        is_fatal && (must_stay_up || !self.case.is_built_in())
     }
 
     /// Skips the case on account of `rule`, and spares later cases the same wait.
@@ -131,7 +132,7 @@ impl<'a> CaseRun<'a> {
     /// How long a reply may take. The first one includes the server's start-up.
     pub(super) fn watchdog(&self, server: &Server, place: &Place<'a>) -> Duration {
         // A user's case always gets the whole start-up time, so that its verdict does not depend on the load.
-        match place.is_assumption {
+        match place.has_or_skip {
             _ if server.session.condition().has_replied => place.timeout,
             true if self.case.is_built_in() => self.context.first_reply_timeout(BRIEF),
             false if self.defers_to_rules(server) => {

@@ -74,7 +74,7 @@ impl<'a> CaseRun<'a> {
         place: &Place<'a>,
     ) -> Flow {
         let revision = self.server_info.revision;
-        // Another command line may be another server, which has claimed nothing.
+        // With other arguments the server may speak other revisions, so it is not held to those that it named before.
         let claimed = launch.args.is_empty() && launch.env.is_empty();
         if !claimed {
             self.needs_process("starts the server with its own `args` or `env`")?;
@@ -150,7 +150,7 @@ impl<'a> CaseRun<'a> {
         if let Some(rule) = failed_rule {
             return Err(Halt::Skip(Skip::blocked_by(rule.id)));
         }
-        if self.defers_to_rules(server) && !place.is_assumption {
+        if self.defers_to_rules(server) && !place.has_or_skip {
             // At a URL these cases run last, on the one server, which an earlier one may have brought down.
             if self.case.input == Input::Invalid && !session.transport().has_own_process() {
                 let why = "the server has not opened since it was sent invalid input";

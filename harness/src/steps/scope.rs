@@ -109,7 +109,7 @@ pub(super) struct Place<'a> {
     pub rules: &'a [&'static Requirement],
     pub timeout: Duration,
     /// Under `orSkip`, where a mismatch skips the case instead of counting against the server.
-    pub is_assumption: bool,
+    pub has_or_skip: bool,
     /// The name of the item that an `each` is at.
     pub item: Option<Rc<str>>,
 }
@@ -127,7 +127,7 @@ impl<'a> Place<'a> {
                 &step.rules
             },
             timeout: step.timeout.unwrap_or(self.timeout),
-            is_assumption: self.is_assumption || step.or_skip.is_some(),
+            has_or_skip: self.has_or_skip || step.or_skip.is_some(),
             item: self.item.clone(),
         }
     }

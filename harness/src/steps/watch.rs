@@ -131,7 +131,7 @@ impl<'a> CaseRun<'a> {
         self.fence(&server, scope, place).await?;
         self.has_judged.set(true);
         let Some(expect) = expect else { return Ok(()) };
-        // What is under way on another stream may trail the fence.
+        // A notification on another stream can arrive after the fence's reply, although it was sent before.
         if !server.session.transport().keeps_order() {
             tokio::time::sleep(super::exchange::GRACE).await;
         }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::baseline::{self, Baseline, Entries};
 use super::results::Results;
-use super::{CheckResult, Exit, Finding, Report, Status, openings, probing};
+use super::{CheckResult, Exit, Finding, Report, Status, openings, origin, probing};
 use crate::error::Error;
 use crate::protocol::{Level, Revision};
 use crate::rules::lifetime;
@@ -55,10 +55,11 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
 
     let mut report = results.into_report(plan, policy.fail_on);
     fail_checks_that_had_to_run(plan, &mut report);
+    origin::mark(plan, &entries, &mut report);
     let updated_baseline =
         (policy.baseline.as_ref()).and_then(|known| baseline::apply(known, plan, &mut report));
     for result in &mut report.results {
-        result.findings.sort_by_key(|one| Reverse(one.status));
+        (result.findings).sort_by_key(|one| (Reverse(one.status), one.origin.is_some()));
     }
     report.results.sort_by_key(|one| Reverse(one.status()));
     probing::tabulate(&entries, &mut report);
@@ -90,7 +91,8 @@ fn status_of(violation: &Violation, rule: Option<(&str, &Observations)>) -> Opti
     if violation.after_stop_with_requests_pending && !is_about_the_process {
         return None;
     }
-    // That case has reported the missing reply. What else the input did to the server is the same fault.
+    // A case that sends edge-case input and gets no reply reports that itself. Rules that the server broke
+    // while it choked on that input show the same fault again.
     let is_side_effect =
         violation.during.is_some() && violation.during == observations.unanswered_case;
     Some(match is_side_effect {
@@ -193,7 +195,8 @@ fn fail_checks_that_had_to_run(plan: &Plan, report: &mut Report) {
     }
 }
 
-/// Such a check fails in that revision whatever it did in others, since the fault may be skipped or excused.
+/// A user's check that a fault has blocked fails in that revision, even if it passed in another.
+/// The fault itself may be hidden by `--skip` or a baseline, and the run would then be green.
 fn was_stopped_by_a_fault(result: &CheckResult, opened: &[Revision]) -> bool {
     (result.check.is_required || result.check.is_users_case())
         && result.blocker().is_some()
@@ -205,6 +208,7 @@ fn hint_for(skip: &Skip, kind: CheckKind) -> String {
         (Skip::Blocked { rule }, _) => format!(
             "fix {rule}. If that is not shown, take it out of `--skip` or the baseline to see it"
         ),
+        (Skip::OtherRevision(_), _) => "a run tests the newest revision of each era, so name an older one with `--revision`. Or add \"optional\": true to the case".to_owned(),
         (_, CheckKind::Case) => {
             "give it what it needs, leave it out with `--skip`, or add \"optional\": true to the case"
                 .to_owned()

@@ -5,6 +5,7 @@ mod decide;
 mod exit;
 mod openings;
 mod probing;
+mod origin;
 mod report;
 mod results;
 #[cfg(test)]
@@ -13,4 +14,4 @@ mod tests;
 pub(crate) use decide::{Policy, decide, level_of};
 pub(crate) use exit::{Exit, Stopped};
 pub(crate) use probing::ToolResult;
-pub(crate) use report::{CheckResult, Finding, Identity, Report, Status};
+pub(crate) use report::{CheckResult, Finding, Identity, Origin, Report, Status};

@@ -29,9 +29,10 @@ pub(super) fn judge<'a>(plan: &Plan, entries: &[&'a Entry], results: &mut Result
 
     if opened.is_empty() && !openings.are_named {
         // One cause gets one finding, and a crash says more than a refusal of the other era does.
-        let telling = failed.iter().copied().rev();
-        let telling = telling.min_by_key(|one| (one.cause.is_refusal(), one.revision.is_modern()));
-        failed = Vec::from_iter(telling);
+        let newest_first = failed.iter().copied().rev();
+        let cause =
+            newest_first.min_by_key(|one| (one.cause.is_refusal(), one.revision.is_modern()));
+        failed = Vec::from_iter(cause);
     }
     let mut has_reported_opens = false;
     for failure in failed {
@@ -96,20 +97,24 @@ impl Openings {
 
     /// The rule, and the revision under which it is reported. `None` if the server was free to decline.
     fn rule_broken_by(&self, failure: &FailedOpening) -> Option<(Revision, &'static Rule)> {
-        use OpenFailure::{Countered, Exited, Refused, Silent, Unsupported};
+        use OpenFailure::{Countered, Exited, InternalError, Refused, Silent, Unsupported};
         let offered = failure.revision;
         Some(match (&failure.cause, self.legacy, self.modern) {
-            (Exited | Silent, Some(legacy), _) if offered.is_modern() && !self.are_named => {
+            (Exited | Silent | InternalError, Some(legacy), _)
+                if offered.is_modern() && !self.are_named =>
+            {
                 (legacy, &lifetime::SURVIVES_DISCOVER)
             }
             (Countered { revision }, ..) if self.failed.contains(revision) => {
                 (offered, &wire::ECHO_VERSION)
             }
-            (Unsupported | Refused | Countered { .. }, ..) if self.are_named => {
+            (Unsupported | Refused | InternalError | Countered { .. }, ..) if self.are_named => {
                 (offered, &lifetime::SPEAKS_REVISION)
             }
-            (Unsupported | Refused, None, Some(modern)) => (modern, &lifetime::SERVES_LEGACY),
-            (Unsupported | Refused | Countered { .. }, legacy, modern)
+            (Unsupported | Refused | InternalError, None, Some(modern)) => {
+                (modern, &lifetime::SERVES_LEGACY)
+            }
+            (Unsupported | Refused | InternalError | Countered { .. }, legacy, modern)
                 if legacy.or(modern).is_some() =>
             {
                 return None;

@@ -57,6 +57,15 @@ pub(crate) struct Finding {
     pub violation: Violation,
     /// It is about what the run checked, not about the server. No baseline excuses it.
     pub is_about_the_run: bool,
+    pub origin: Option<Origin>,
+}
+
+/// The SDK whose own smallest server has the same finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub sdk: String,
+    /// The setting or the release that cures it.
+    pub cure: Option<String>,
 }
 
 impl Finding {
@@ -65,6 +74,7 @@ impl Finding {
             status,
             violation,
             is_about_the_run: false,
+            origin: None,
         }
     }
 
@@ -96,6 +106,14 @@ impl CheckResult {
             Some(_) => Status::Skip,
             None => Status::Pass,
         })
+    }
+
+    /// The SDK, if every finding comes with it.
+    pub(crate) fn origin(&self) -> Option<&Origin> {
+        let mut origins = self.findings.iter().map(|one| one.origin.as_ref());
+        origins
+            .next()?
+            .filter(|_| origins.all(|other| other.is_some()))
     }
 
     /// The rule whose violation kept it from running.
@@ -140,6 +158,8 @@ pub(crate) struct Report {
     /// What was probed, and the tools that `probe` did not call.
     pub tools: Vec<super::ToolResult>,
     pub tools_left_alone: Vec<String>,
+    /// What to check next, if the run has left tools uncalled.
+    pub next_step: Option<String>,
     pub launches: usize,
     pub elapsed: Duration,
     /// The lowest status that makes the run red.
@@ -152,6 +172,11 @@ impl Report {
             .iter()
             .filter(|result| result.status() == status)
             .count()
+    }
+
+    /// The results of each check, split by status. Reports for people show and count these, not each revision.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &[CheckResult]> {
+        (self.results).chunk_by(|a, b| a.check.id == b.check.id && a.status() == b.status())
     }
 
     pub(crate) fn is_red(&self, result: &CheckResult) -> bool {

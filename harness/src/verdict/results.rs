@@ -129,7 +129,7 @@ impl<'a> Results<'a> {
         self.discoveries().map(|found| found.revision).collect()
     }
 
-    pub(super) fn into_report(mut self, plan: &Plan, fail_on: Status) -> Report {
+    pub(super) fn into_report(self, plan: &Plan, fail_on: Status) -> Report {
         let mut results = Vec::new();
         for check in &plan.checks {
             for (revision, gathered) in &self.revisions {
@@ -140,8 +140,7 @@ impl<'a> Results<'a> {
             }
         }
         results.iter_mut().for_each(keep_worst_of_each_subject);
-        let uncalled = self.uncalled_tools().filter(|_| !plan.is_smoke);
-        self.remarks.extend(uncalled);
+        let next_step = self.uncalled_tools().filter(|_| !plan.is_smoke);
         // The oldest revision is asked first, since only the stateless era may leave the name out.
         let server = Identity {
             name: self.discoveries().find_map(|found| found.name.clone()),
@@ -156,6 +155,7 @@ impl<'a> Results<'a> {
             remarks: self.remarks,
             tools: Vec::new(),
             tools_left_alone: Vec::new(),
+            next_step,
             launches: self.totals.launches,
             elapsed: self.totals.elapsed,
             fail_on,
@@ -169,6 +169,7 @@ impl<'a> Results<'a> {
         (!uncalled.is_empty()).then(|| {
             format!(
                 "no case or probe called {} of {}: {}; see `mcp-conform probe`",
+                "no case or probe called {} of {}: {}; call them with `mcp-conform probe`, on the same target",
                 uncalled.len(),
                 text::count(listed.len(), "tool"),
                 text::some_of(&uncalled, 5)
@@ -212,7 +213,7 @@ impl RevisionResults<'_> {
     fn rule(&self, check: &Arc<Check>, revision: Revision, plan: &Plan) -> Option<CheckResult> {
         let id = check.id.as_str();
         let list_blocker = self.discovery.and_then(|found| found.blocked_by.as_deref());
-        // However little is selected, a run that could not look at the server must not read as clean.
+        // These say why the server could not be tested. To hide them would make such a run green.
         let essential = [
             &lifetime::OPENS,
             &lifetime::SPEAKS_REVISION,

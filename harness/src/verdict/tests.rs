@@ -160,7 +160,7 @@ impl Run {
         };
         let known = Known {
             status,
-            found: place.map(|(_, found)| found.to_owned()),
+            found: place.map(|(_, found)| vec![found.to_owned()]),
             during: None,
             note: None,
         };
@@ -200,7 +200,7 @@ fn outcome(log: &RunLog, policy: &Policy) -> String {
 
 #[rustfmt::skip]
 fn rows() -> Vec<(&'static str, Run, &'static str)> {
-    use OpenFailure::{Exited, Silent, Unsupported, Unusable};
+    use OpenFailure::{Exited, InternalError, Silent, Unsupported, Unusable};
     use Skip::{AllowedByCase, NotApplicable, OtherRevision};
     use Status::{Fail, Warn};
     let after_invalid = || Violation { after_invalid_input: true, ..fault() };
@@ -229,6 +229,7 @@ fn rows() -> Vec<(&'static str, Run, &'static str)> {
         ("one era is enough", run().not_opened(NEW, Unsupported), "0"),
         ("only the new era", run().not_opened(OLD, Unsupported), "0, advice server/accepts-initialize (new)"),
         ("discovery is ignored", run().not_opened(NEW, Silent), "0, advice server/answers-discover"),
+        ("discovery fails inside", run().not_opened(NEW, InternalError), "0, advice server/answers-discover"),
         ("discovery is broken or late", run().not_opened(NEW, Unusable), "1, fail server/opens (new)"),
         ("a named revision is refused", run().not_opened(NEW, Unsupported).with(|run| run.plan.names_revisions = true), "1, fail server/speaks-revision (new)"),
         ("a dead server has one finding", run().not_opened(OLD, Exited).not_opened(NEW, Exited), "1, fail server/opens"),
@@ -264,6 +265,9 @@ fn rows() -> Vec<(&'static str, Run, &'static str)> {
         ("a known mismatch", mine(mismatch(1, "2")).knows(MINE, Fail, Some((1, "2 at /result"))), "0, known mine"),
         ("with a wildcard", mine(mismatch(1, "7")).knows(MINE, Fail, Some((1, "* at /result"))), "0, known mine"),
         ("another value", mine(mismatch(1, "3")).knows(MINE, Fail, Some((1, "2 at /result"))), "1, fail mine"),
+        ("another time", mine(mismatch(1, "2027-01-02")).knows(MINE, Fail, Some((1, "<id> at /result"))), "0, known mine"),
+        ("text in place of a time", mine(mismatch(1, "it is gone")).knows(MINE, Fail, Some((1, "<id> at /result"))), "1, fail mine"),
+        ("a further place", mine(mismatch(1, "2").differing("/result", "1".into(), "3".into())).knows(MINE, Fail, Some((1, "* at /result"))), "1, fail mine"),
         ("another step", mine(mismatch(2, "2")).knows(MINE, Fail, Some((1, "2 at /result"))), "1, fail mine"),
         ("an entry of format 1", mine(mismatch(1, "2")).knows(MINE, Fail, None), "0, known mine"),
         ("does not excuse an error", mine(mismatch(1, "error -32603")).knows(MINE, Fail, None), "1, fail mine"),
@@ -302,6 +306,6 @@ fn an_update_pins_a_mismatch_but_not_what_varies_in_it() {
     policy.baseline.as_mut().unwrap().is_updated = true;
     let entries = decide(&log, &policy).updated_baseline.unwrap();
     let entries = Vec::from_iter(entries.iter().map(|(key, known)| (key.step, &known.found)));
-    let found = r#""3 rows at * in /tmp/mcp-conform-*/case-*" at /result"#;
-    assert_eq!(entries, [(Some(2), &Some(found.to_owned()))]);
+    let found = r#""3 rows at <id> in /tmp/<id>/<id>" at /result"#;
+    assert_eq!(entries, [(Some(2), &Some(vec![found.to_owned()]))]);
 }

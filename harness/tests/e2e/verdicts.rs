@@ -220,3 +220,33 @@ fn smoke_finds_a_stateless_server_that_exits_after_refusing_the_handshake() {
         sandbox.run([&["smoke".to_owned(), "--min-tools=1".to_owned()], &*target].concat());
     assert_eq!(outcome.status, Some(0), "{outcome}");
 }
+
+#[test]
+fn a_lock_hides_neither_a_crash_nor_a_revision() {
+    let sandbox = Sandbox::default();
+    let crash = json!([
+        {"on": "launch", "do": [{"lock": "exit"}]},
+        {"on": "request", "method": "prompts/get", "launch": 1, "do": [{"exit": 3}]},
+    ]);
+    let outcome = sandbox.run_json(&["--jobs=8"], &sandbox.tampered(crash));
+    assert_only_failure(&outcome, "jsonrpc/answer-every-request", "status 3");
+
+    let sandbox = Sandbox::default();
+    let only_modern =
+        json!([{"on": "request", "method": "server/discover", "peer": true, "do": [{"exit": 1}]}]);
+    let outcome = sandbox.run_json(&["--jobs=8"], &sandbox.tampered(only_modern));
+    assert_eq!(
+        outcome.json()["server"]["revisions"][1],
+        "2026-07-28",
+        "{outcome}"
+    );
+}
+
+#[test]
+fn a_case_with_its_own_environment_requires_tools_of_that_server() {
+    let hidden = json!([{"on": "reply", "method": "tools/list", "env": {"ADMIN": {"$$absent": true}},
+        "do": [{"replace": {"/result/tools/*/name": ["palace_status", "palace_state"]}}]}]);
+    let case = json!({"env": {"ADMIN": "1"}, "requires": {"tools": ["palace_status"]}});
+    let outcome = run_case(case, &["--filter=mine", "--filter=core/tools/list"], hidden);
+    assert_eq!(outcome.report().of("mine")[0].status, "pass", "{outcome}");
+}

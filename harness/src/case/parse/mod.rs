@@ -78,6 +78,7 @@ struct Parser {
     launches: bool,
     calls_tools: bool,
     needs_two_copies: bool,
+    requires_features: bool,
     /// How many steps have begun.
     steps: usize,
 }
@@ -145,6 +146,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         launches: parser.launches,
         calls_tools: parser.calls_tools,
         needs_two_copies: parser.needs_two_copies,
+        requires_features: parser.requires_features,
         uses: parser.variables.used,
         reads_environment: parser.variables.environment,
     };

@@ -82,6 +82,7 @@ impl Parser {
             ..Requires::default()
         };
         self.needs_two_copies |= requires.concurrent;
+        self.requires_features |= !requires.tools.is_empty() || !requires.capabilities.is_empty();
         if let Some(items) = choices(fields, "revisions")? {
             requires.revisions = items.iter().try_fold(Revisions::NONE, |set, item| {
                 revisions(item).map(|more| set.union(more))

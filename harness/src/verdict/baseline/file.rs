@@ -84,7 +84,11 @@ fn entry(node: &Node) -> Result<(Key, Known)> {
     let status = fields.read("status", |node| node.choice("status", &statuses))?;
     let known = Known {
         status: status.unwrap_or(Status::Fail),
-        found: fields.string("found")?,
+        found: fields.read("found", |node| {
+            (node.one_or_many().iter())
+                .map(|part| Ok(part.as_str()?.to_owned()))
+                .collect()
+        })?,
         during: fields.string("during")?,
         note: fields.string("note")?,
     };
@@ -130,7 +134,13 @@ fn render_entry(key: &Key, known: &Known) -> String {
         ("revision", key.revision.as_str().into()),
         ("subject", key.subject.as_str().into()),
         ("step", key.step.into()),
-        ("found", known.found.as_deref().into()),
+        (
+            "found",
+            match known.found.as_deref() {
+                Some([only]) => only.as_str().into(),
+                all => all.into(),
+            },
+        ),
         ("status", known.status.name().into()),
         ("during", known.during.as_deref().into()),
         ("note", known.note.as_deref().into()),

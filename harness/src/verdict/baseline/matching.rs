@@ -11,7 +11,7 @@ use crate::secrets::MASK;
 use crate::verdict::{CheckResult, Finding};
 
 /// The differences that an entry spells out. The others are counted.
-const DIFFERENCES: usize = 5;
+const DIFFERENCES: usize = 20;
 
 pub(super) fn exact_key(result: &CheckResult, violation: &Violation) -> Key {
     Key {
@@ -36,7 +36,7 @@ pub(super) fn key_of<'e>(
         });
         found.map(|(key, _)| key)
     };
-    // A secret of this machine may spell part of a subject that was stored whole on another.
+    // If a secret here happens to be `oauth`, the subject `***_login` still has to find the entry `oauth_login`.
     let is_unmasked_form = |key: &&Key| {
         (&key.id, key.revision) == (&wanted.id, wanted.revision)
             && key.step.is_none_or(|step| Some(step) == wanted.step)
@@ -63,8 +63,9 @@ pub(super) fn excuses(
             "the baseline knows this only as {}. {update}",
             known.status.name()
         )),
-        Some(found) if !fits(found, &what_was_found(violation)) => Err(format!(
-            "the baseline knows another mismatch here: {found}. {update}, or write `*` in `found` for what varies"
+        Some(found) if !is_described_by(found, violation) => Err(format!(
+            "the baseline knows another mismatch here: {}. {update}, or write `*` in `found` for what varies",
+            found.join("; ")
         )),
         // Otherwise an entry for a wrong value would excuse a tool that has stopped working altogether.
         None if result.check.is_users_case() && violation.is_error_reply => Err(format!(
@@ -74,19 +75,40 @@ pub(super) fn excuses(
     }
 }
 
-/// The `found` of a new entry. Long words with digits, such as times and generated ids, differ in each run.
-pub(super) fn describe(violation: &Violation) -> String {
-    static WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[0-9A-Za-z][0-9A-Za-z:.+-]{7,}").expect("a fixed pattern"));
-    let loosen = |word: &Captures<'_>| match word[0].contains(|c: char| c.is_ascii_digit()) {
-        true => "*".to_owned(),
-        false => word[0].to_owned(),
-    };
-    let found = what_was_found(violation);
-    WORD.replace_all(&found, loosen).into_owned()
+/// The `found` of a new entry.
+pub(super) fn describe(violation: &Violation) -> Vec<String> {
+    what_was_found(violation)
+        .iter()
+        .map(|part| generalise(part))
+        .collect()
 }
 
-fn what_was_found(violation: &Violation) -> String {
+/// Each place that differs is compared by itself, so that a wildcard cannot swallow a new one.
+fn is_described_by(found: &[String], violation: &Violation) -> bool {
+    let actual = what_was_found(violation);
+    let is_same = |(known, actual): (&String, &String)| {
+        fits(known, actual) || fits(known, &generalise(actual))
+    };
+    found.len() == actual.len() && found.iter().zip(&actual).all(is_same)
+}
+
+/// Puts `<id>` for what differs in each run: long words with digits, such as times, and the names of temporary folders.
+fn generalise(text: &str) -> String {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[0-9A-Za-z][0-9A-Za-z:.+-]{7,}").expect("a fixed pattern"));
+    let replace = |word: &Captures<'_>| {
+        let is_folder = ["mcp-conform-", "case-"]
+            .iter()
+            .any(|start| word[0].starts_with(start));
+        match is_folder || word[0].contains(|c: char| c.is_ascii_digit()) {
+            true => "<id>".to_owned(),
+            false => word[0].to_owned(),
+        }
+    };
+    WORD.replace_all(text, replace).into_owned()
+}
+
+fn what_was_found(violation: &Violation) -> Vec<String> {
     let differences = violation.differences.iter().take(DIFFERENCES);
     let mut parts: Vec<String> = differences
         .map(|one| match one.pointer.as_str() {
@@ -99,10 +121,7 @@ fn what_was_found(violation: &Violation) -> String {
         1..=DIFFERENCES => {}
         all => parts.push(format!("{} more", all - DIFFERENCES)),
     }
-    // The folder has a random name, which need not have a digit.
-    static FOLDER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\b(mcp-conform|case)-\w{6}\b").expect("a fixed pattern"));
-    FOLDER.replace_all(&parts.join("; "), "$1-*").into_owned()
+    parts
 }
 
 fn fits(pattern: &str, text: &str) -> bool {

@@ -38,8 +38,8 @@ pub(crate) struct Key {
 pub(crate) struct Known {
     /// The worst that is excused.
     pub status: Status,
-    /// In a user's case, what the step gets instead of what it expects. `*` stands for any text.
-    pub found: Option<String>,
+    /// In a user's case, what the step gets at each place that differs. `*` stands for any text.
+    pub found: Option<Vec<String>>,
     /// The case whose traffic showed that a rule is broken.
     pub during: Option<String>,
     /// The user's own words.

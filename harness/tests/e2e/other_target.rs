@@ -57,3 +57,16 @@ fn a_refusal_leaves_no_earlier_junit_report() {
     assert_refused(&sandbox.run(["run", "--cmd=other"]), &["another server"]);
     assert!(!sandbox.path("out.xml").exists());
 }
+
+#[test]
+fn another_entry_of_a_hosts_file_is_another_target() {
+    let sandbox = Sandbox::default();
+    let entry = json!({"command": palace_server()});
+    let host = json!({"mcpServers": {"dev": entry, "prod": entry}});
+    sandbox.write("host.json", host.to_string());
+    let keys =
+        json!({"host-config": "host.json", "server": "dev", "probe-tool": ["palace_status"]});
+    sandbox.write("mcp-conform.json", keys.to_string());
+    assert_refused(&sandbox.run(["run", "--server=prod"]), &["`probe-tool`"]);
+    assert_eq!(sandbox.run(["smoke", "--server=prod"]).status, Some(0));
+}

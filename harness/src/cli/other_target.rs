@@ -17,6 +17,8 @@ pub(super) fn is_harmless(arg: &Arg, words: &[OsString]) -> bool {
     match arg.get_long().unwrap_or_default() {
         // Only the core suite calls no real tool.
         "suite" => (words.iter()).all(|word| word == "--suite=core" || word == "--suite=none"),
+        // These are the file's target itself.
+        "host-config" | "server" | "host-format" => true,
         "filter" | "skip" | "fail-on-skip" | "revision" | "cwd" | "engine" | "seed"
         | "save-failures" => true,
         _ => {
@@ -45,6 +47,13 @@ pub(super) fn is_same_target(matches: &ArgMatches, in_file: &[OsString]) -> bool
             _ => own == given_values,
         }
     })
+}
+
+/// Whether the command line picks another server than the file does from the same host's configuration.
+pub(super) fn is_other_entry(matches: &ArgMatches, in_file: &[OsString]) -> bool {
+    let own = (in_file.iter()).find_map(|word| word.to_str()?.strip_prefix("--server="));
+    let given = matches.try_get_one::<String>("server").ok().flatten();
+    own.zip(given).is_some_and(|(own, given)| own != given)
 }
 
 pub(super) fn refusal(path: &Path, keys: &[&str]) -> Error {

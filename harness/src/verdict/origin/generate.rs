@@ -1,0 +1,217 @@
+//! Makes `sdks.json` from the servers in `fixtures/servers`, and fails if the file is out of date.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use super::*;
+use crate::plan::Selection;
+use crate::settings::{RevisionChoice, Settings};
+use crate::verdict::{Policy, Status, decide};
+
+const FILE: &str = "harness/src/verdict/origin/sdks.json";
+
+/// An SDK, its release, and a launcher with its arguments. Older releases come first.
+/// `FEATURES` adds the smallest use of each feature other than tools, and `PORT` is for HTTP.
+const SERVERS: [(&str, &str, &str); 20] = [
+    ("python-sdk", "1.9.4", "python-mcp-1.9.4"),
+    ("python-sdk", "1.30.0", "python-mcp-1.30.0"),
+    ("python-sdk", "1.30.0", "python-mcp-1.30.0 --http PORT"),
+    ("python-sdk", "2.0.0", "python-mcp-2.0.0"),
+    ("python-sdk", "2.4.1", "python-mcp-2.4.1"),
+    ("python-sdk", "2.4.1", "python-mcp-2.4.1 --http PORT"),
+    ("fastmcp", "4.2.11", "fastmcp"),
+    ("fastmcp", "4.2.11", "fastmcp --http PORT"),
+    ("typescript-sdk", "1.32.3", "typescript-sdk-1"),
+    ("typescript-sdk", "1.32.3", "typescript-sdk-1 FEATURES"),
+    (
+        "typescript-sdk",
+        "1.32.3",
+        "typescript-sdk-1-http PORT --defaults",
+    ),
+    (
+        "typescript-sdk",
+        "1.32.3",
+        "typescript-sdk-1-http PORT FEATURES",
+    ),
+    ("typescript-sdk", "2.6.0", "typescript-sdk-2"),
+    ("typescript-sdk", "2.6.0", "typescript-sdk-2 FEATURES"),
+    ("typescript-sdk", "2.6.0", "typescript-sdk-2-connect"),
+    ("typescript-sdk", "2.6.0", "typescript-sdk-2-http PORT"),
+    (
+        "typescript-sdk",
+        "2.6.0",
+        "typescript-sdk-2-http PORT FEATURES",
+    ),
+    ("rust-sdk", "3.16.0", "rmcp"),
+    ("rust-sdk", "3.16.0", "rmcp PORT --defaults"),
+    ("rust-sdk", "3.16.0", "rmcp PORT"),
+];
+
+/// The settings that a server without `--defaults` changes. Each is named only where that server passes the check.
+const SETTINGS: [(&str, &str, &str); 3] = [
+    (
+        "typescript-sdk",
+        "core/http/origin",
+        "set `enableDnsRebindingProtection` and `allowedOrigins` on the transport",
+    ),
+    (
+        "rust-sdk",
+        "core/http/origin",
+        "call `enforce_origin_validation()` on the configuration",
+    ),
+    (
+        "rust-sdk",
+        "http/event-ids-unique",
+        "call `with_sse_retry(None)` on the configuration",
+    ),
+];
+
+fn run(command: &str) -> (Wordings, Report) {
+    let tools = std::env::var_os("MCP_CONFORM_TOOLS").expect("run fixtures/servers/install.sh");
+    // Below the ports that the system gives to outgoing connections, which could take one meanwhile.
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let port = (19_000..20_000).find(is_free).unwrap().to_string();
+    let mut settings = Settings {
+        revisions: RevisionChoice::All,
+        ..Settings::default()
+    };
+    let target = &mut settings.target;
+    for (index, word) in command.split(' ').enumerate() {
+        match word {
+            _ if index == 0 => target
+                .command
+                .push(Path::new(&tools).join("bin").join(word).into()),
+            "FEATURES" => target.env.push((word.to_owned(), "1".to_owned())),
+            "PORT" => {
+                target.command.push((&port).into());
+                target.url = Some(format!("http://127.0.0.1:{port}/mcp"));
+            }
+            _ => target.command.push(word.into()),
+        }
+    }
+    let log = crate::runner::run(&settings, &Selection::new(&settings).unwrap(), &|_| {}).unwrap();
+    let seen = wordings(&Vec::from_iter(log.entries()));
+    (seen, decide(&log, &Policy::default()).report)
+}
+
+/// Whether the check passed wherever it was judged, and was judged in this revision.
+fn passes(report: &Report, like: &CheckResult) -> bool {
+    let mut own = report
+        .results
+        .iter()
+        .filter(|one| one.check.id == like.check.id);
+    own.clone().all(|one| one.findings.is_empty())
+        && own.any(|one| one.revision == like.revision && one.status() == Status::Pass)
+}
+
+fn cure(index: usize, result: &CheckResult, runs: &[(Wordings, Report)]) -> Option<String> {
+    let (sdk, release, command) = SERVERS[index];
+    let later = SERVERS.iter().zip(runs).skip(index + 1);
+    let later = later.filter(|((other, _, words), _)| {
+        *other == sdk && words.contains("PORT") == command.contains("PORT")
+    });
+    let cured_by = |wanted: &str| {
+        let mut reports = later.clone().filter(|((_, other, _), _)| *other == wanted);
+        reports
+            .clone()
+            .any(|(_, (_, report))| passes(report, result))
+            && reports.all(|(_, (_, report))| {
+                (report.results.iter())
+                    .all(|one| one.check.id != result.check.id || one.findings.is_empty())
+            })
+    };
+    let setting = SETTINGS
+        .iter()
+        .find(|(own, id, _)| *own == sdk && *id == result.check.id);
+    match setting.filter(|_| cured_by(release)) {
+        _ if result.check.racy => None,
+        Some((.., setting)) => Some((*setting).to_owned()),
+        None => (later.clone().map(|((_, other, _), _)| *other))
+            .find(|other| *other != release && cured_by(other))
+            .map(|other| format!("release {other} does not have it")),
+    }
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
+fn the_data_on_sdks_is_up_to_date() {
+    let runs = SERVERS.map(|(.., command)| run(command));
+    let racy = Vec::from_iter(
+        runs.iter()
+            .flat_map(|run| &run.1.results)
+            .filter(|one| one.check.racy)
+            .map(|one| one.check.id.as_str()),
+    );
+    let is_racy = |signature: &str| {
+        signature
+            .split(" | ")
+            .next()
+            .is_some_and(|id| racy.contains(&id))
+    };
+    let mut fresh = Vec::new();
+    for (index, ((sdk, release, command), (wordings, report))) in
+        SERVERS.iter().zip(&runs).enumerate()
+    {
+        let mut findings = BTreeMap::new();
+        for result in &report.results {
+            // How fast a server starts, or whether two copies fit on the machine, says nothing about its SDK.
+            for finding in result
+                .findings
+                .iter()
+                .filter(|_| !result.check.id.starts_with("process/"))
+            {
+                let known = findings.entry(signature(result, finding)).or_insert(None);
+                *known = known.take().or_else(|| cure(index, result, &runs));
+            }
+        }
+        // A finding that depends on timing may be missing from any one run, so it is kept once it has been seen.
+        let old = PROFILES
+            .get(index)
+            .filter(|old| (&*old.sdk, &*old.release) == (*sdk, *release));
+        findings.extend(
+            old.iter()
+                .flat_map(|old| old.findings.clone())
+                .filter(|(one, _)| is_racy(one)),
+        );
+        fresh.push(Profile {
+            sdk: (*sdk).to_owned(),
+            release: (*release).to_owned(),
+            is_http: command.contains("PORT"),
+            wordings: wordings.clone(),
+            findings,
+        });
+    }
+    if std::env::var_os("UPDATE_EXPECTED").is_some() {
+        // One wording a line, so that a change is easy to review.
+        let json = serde_json::to_string_pretty(&fresh).unwrap();
+        let json = json
+            .replace("[\n        ", "[")
+            .replace(",\n        \"", ", \"")
+            .replace("\n      ]", "]");
+        return std::fs::write(
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(FILE),
+            json + "\n",
+        )
+        .unwrap();
+    }
+    let fix =
+        format!("{FILE} is out of date; if the change is right, rerun with UPDATE_EXPECTED=1");
+    assert_eq!(fresh.len(), PROFILES.len(), "{fix}");
+    for (((.., command), fresh), stored) in SERVERS.iter().zip(&fresh).zip(PROFILES.iter()) {
+        let steady = |profile: &Profile| {
+            Vec::from_iter(
+                profile
+                    .findings
+                    .clone()
+                    .into_iter()
+                    .filter(|(one, _)| !is_racy(one)),
+            )
+        };
+        assert_eq!(steady(fresh), steady(stored), "{command}: {fix}");
+        let recognised = recognise(&fresh.wordings, fresh.is_http, &PROFILES);
+        assert!(
+            recognised.contains(&stored),
+            "{command} is not recognised: {fix}"
+        );
+    }
+}
