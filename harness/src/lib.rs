@@ -7,7 +7,6 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod case;
-#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod clock;

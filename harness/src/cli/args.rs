@@ -7,11 +7,14 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use serde_json::Value;
 
-use super::values::{Format, HostFormat, assignment, count, revision_names, size, variable};
+use super::values::{
+    Format, HostFormat, assignment, count, failing_status, revision_names, size, variable,
+};
 use crate::json::schema::Budget;
 use crate::pattern::VersionRequirement;
 use crate::session::Limits;
 use crate::text::parse_duration;
+use crate::verdict::Status;
 
 /// Tells you whether an MCP server really works on the wire, and why not.
 #[derive(Debug, Parser)]
@@ -36,6 +39,7 @@ pub(super) enum Command {
     Smoke(Box<SmokeArgs>),
     /// Show a run that `--save-run` saved, with no server, and exit as that run would
     #[command(after_help = EXIT_STATUS)]
+    #[cfg(feature = "cli")]
     Report(super::report::SavedRunArgs),
     /// Record a server's identity, capabilities, tools, prompts and resource templates as a contract
     Snapshot(Box<SnapshotArgs>),
@@ -46,16 +50,21 @@ pub(super) enum Command {
     /// Validate case files without starting a server
     Check(CheckArgs),
     /// Find the project's server, ask it for its tools, and write a configuration and a first case
+    #[cfg(feature = "cli")]
     Init(super::init::InitArgs),
     /// List a server's tools, prompts and resource templates
+    #[cfg(feature = "cli")]
     Tools(Box<super::tools::ToolsArgs>),
     /// Call one tool under the wire rules, and print its result
+    #[cfg(feature = "cli")]
     Call(Box<super::call::CallArgs>),
     /// Stand between a client and a server, and write their session as a case
+    #[cfg(feature = "cli")]
     Record(super::record::RecordArgs),
     /// Print the JSON Schema of case files
     Schema,
     /// Print a script that completes this command in a shell
+    #[cfg(feature = "cli")]
     Completions {
         /// The shell that will read it
         shell: clap_complete::Shell,
@@ -105,7 +114,7 @@ pub(super) struct SmokeArgs {
     #[command(flatten)]
     pub gates: super::gates::GateArgs,
     #[command(flatten)]
-    pub report: super::report::ReportArgs,
+    pub report: ReportArgs,
     /// Save what happened, with secrets masked, for `mcp-conform report`
     #[arg(long, value_name = "FILE", help_heading = "Reports")]
     pub save_run: Option<PathBuf>,
@@ -199,6 +208,35 @@ pub(super) struct ExpectArgs {
     /// How many tools it has to list at least
     #[arg(long, value_name = "N")]
     pub min_tools: Option<usize>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Reports")]
+pub(super) struct ReportArgs {
+    /// The lowest status that makes the run red
+    #[arg(long, value_name = "STATUS", value_parser = failing_status(), default_value = "fail")]
+    pub fail_on: Status,
+    /// With json, stdout holds the report alone
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    pub format: Format,
+    /// Also list passes and skips, and shorten less
+    #[arg(long, short)]
+    pub verbose: bool,
+    /// Also write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Also write the report as one web page that needs no other file
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Also write the report as Markdown that fits in a pull request comment
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
+    /// Excuse the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Add this run's findings to the baseline, and remove its stale entries
+    #[arg(long)]
+    pub update_baseline: bool,
 }
 
 #[derive(Debug, Args)]

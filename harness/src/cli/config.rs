@@ -206,7 +206,7 @@ fn words(node: &Node, arg: &Arg, long: &str, folder: &Path) -> Result<Vec<OsStri
         .collect()
 }
 
-fn option(long: &str, value: impl Into<OsString>) -> OsString {
+pub(super) fn option(long: &str, value: impl Into<OsString>) -> OsString {
     OsString::from_iter([format!("--{long}=").into(), value.into()])
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+#[cfg(feature = "cli")]
 use console::Term;
 
 use crate::error::{Error, Result};
@@ -32,13 +33,16 @@ fn is_plain() -> bool {
         || !io::stdout().is_terminal()
 }
 
+#[cfg(feature = "cli")]
 pub(super) fn wants_colour() -> bool {
     !is_plain() && console::colors_enabled()
 }
 
 /// One line on stderr that is redrawn as the run goes on, and cleared when dropped.
+#[cfg(feature = "cli")]
 pub(super) struct ProgressLine(Option<Term>);
 
+#[cfg(feature = "cli")]
 impl ProgressLine {
     pub(super) fn new() -> Self {
         Self(Some(Term::buffered_stderr()).filter(|term| wants_colour() && term.is_term()))
@@ -63,6 +67,7 @@ impl ProgressLine {
     }
 }
 
+#[cfg(feature = "cli")]
 impl Drop for ProgressLine {
     fn drop(&mut self) {
         if let Some(term) = &self.0 {

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::args::ConfigArgs;
+use super::args::{ConfigArgs, ReportArgs};
 use super::rerun::RerunCommand;
-use super::values::{FailOn, Format};
+use super::values::Format;
 use super::{github, output};
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
 use crate::report::{self, html, junit, markdown, terminal::Terminal};
 use crate::run_log::file::SavedRun;
 use crate::verdict::baseline::file::BaselineFile;
-use crate::verdict::{self, CheckResult, Exit, Finding, Policy, Report, Status};
+use crate::verdict::{self, CheckResult, Exit, Finding, Policy, Report};
 
 #[derive(Debug, Args)]
 pub(super) struct SavedRunArgs {
@@ -24,35 +24,6 @@ pub(super) struct SavedRunArgs {
     report: ReportArgs,
     #[command(flatten)]
     config: ConfigArgs,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Reports")]
-pub(super) struct ReportArgs {
-    /// The lowest status that makes the run red
-    #[arg(long, value_enum, value_name = "STATUS", default_value_t = FailOn::Fail)]
-    fail_on: FailOn,
-    /// With json, stdout holds the report alone
-    #[arg(long, value_enum, default_value_t = Format::Pretty)]
-    format: Format,
-    /// Also list passes and skips, and shorten less
-    #[arg(long, short)]
-    verbose: bool,
-    /// Also write a JUnit report
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Also write the report as one web page that needs no other file
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Also write the report as Markdown that fits in a pull request comment
-    #[arg(long, value_name = "FILE")]
-    markdown: Option<PathBuf>,
-    /// Excuse the findings that this file lists
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Add this run's findings to the baseline, and remove its stale entries
-    #[arg(long)]
-    update_baseline: bool,
 }
 
 /// A report that is written to a file.
@@ -148,11 +119,7 @@ impl<'a> Reporter<'a> {
         let open = |path| BaselineFile::open(path, args.update_baseline);
         let (baseline_file, baseline) = args.baseline.as_deref().map(open).transpose()?.unzip();
         let policy = Policy {
-            fail_on: match args.fail_on {
-                FailOn::Fail => Status::Fail,
-                FailOn::Warn => Status::Warn,
-                FailOn::Advice => Status::Advice,
-            },
+            fail_on: args.fail_on,
             baseline,
             allows_empty_run: false,
         };

@@ -6,9 +6,7 @@ use super::args::{RunArgs, SmokeArgs};
 use super::output::ProgressLine;
 use super::probe::ProbeCommandArgs;
 use super::report::Reporter;
-use super::target::Prepared;
 use crate::error::Error;
-use crate::gate::Expectations;
 use crate::plan::Selection;
 use crate::run_log::file::SavedRun;
 use crate::settings::{Mode, RevisionChoice, Settings};
@@ -16,49 +14,31 @@ use crate::verdict::{Exit, Stopped};
 use crate::{files, runner, secrets};
 
 pub(super) fn run(args: &RunArgs, words: &[OsString]) -> Result<Exit, Stopped> {
-    let mut prepared = prepare(&args.common)?;
-    let settings = &mut prepared.settings;
-    args.selection.apply(settings);
-    settings.fail_on_skip.clone_from(&args.fail_on_skip);
-    settings.allows_writes = args.allow_writes;
-    args.probe.apply(settings, Default::default())?;
-    settings.jobs = args.jobs.unwrap_or(settings.jobs);
-    settings.mode = match (args.quick, args.isolate) {
-        (true, _) => Mode::Quick,
-        (_, true) => Mode::Isolated,
-        _ => Mode::Packed,
-    };
-    run_and_report(settings, &args.common, words)
+    claim_outputs(&args.common)?;
+    run_and_report(&args.prepare()?.settings, &args.common, words)
 }
 
 pub(super) fn probe(args: &ProbeCommandArgs, words: &[OsString]) -> Result<Exit, Stopped> {
-    let mut prepared = prepare(&args.common)?;
+    claim_outputs(&args.common)?;
+    let mut prepared = args.common.prepare()?;
     args.apply(&mut prepared.settings)?;
     run_and_report(&prepared.settings, &args.common, words)
 }
 
 pub(super) fn smoke(args: &SmokeArgs, words: &[OsString]) -> Result<Exit, Stopped> {
-    let mut prepared = prepare(args)?;
+    claim_outputs(args)?;
+    let mut prepared = args.prepare()?;
     prepared.settings.mode = Mode::Smoke;
     prepared.settings.suites.truncate(1);
     run_and_report(&prepared.settings, args, words)
 }
 
-fn prepare(args: &SmokeArgs) -> Result<Prepared, Error> {
+fn claim_outputs(args: &SmokeArgs) -> Result<(), Error> {
     args.report.claim_outputs(args.save_run.as_deref())?;
     if let Some(path) = &args.save_run {
         files::clear_output(path, "saved run", SavedRun::is_in)?;
     }
-    let mut prepared = Prepared::new(&args.target, &args.limits, &args.revision)?;
-    prepared.settings.gates.expectations = Expectations {
-        name: args.expect.expect_name.clone(),
-        version: args.expect.expect_version.clone(),
-        tools: args.expect.expect_tool.clone(),
-        min_tools: args.expect.min_tools,
-    };
-    prepared.settings.transcripts.clone_from(&args.transcripts);
-    args.gates.apply(&mut prepared.settings.gates)?;
-    Ok(prepared)
+    Ok(())
 }
 
 fn run_and_report(

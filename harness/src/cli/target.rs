@@ -2,21 +2,28 @@
 
 use std::ffi::OsString;
 
-use super::args::{LimitArgs, SelectionArgs, TargetArgs};
+use super::args::{LimitArgs, RunArgs, SelectionArgs, SmokeArgs, TargetArgs};
 use super::host_config::Hosted;
 use crate::case::Suite;
 use crate::error::{Error, Result};
+use crate::gate::Expectations;
 use crate::json::schema::Budget;
 use crate::session::Limits;
-use crate::settings::{RevisionChoice, Settings};
+use crate::settings::{Mode, RevisionChoice, Settings};
 use crate::transport::http::Url;
 use crate::transport::{Folder, Target, platform};
 
 /// Settings, and what has to live as long as they are in use.
-pub(super) struct Prepared {
+pub(crate) struct Prepared {
     pub settings: Settings,
+    pub held: Held,
+}
+
+/// The temporary folders that settings refer to.
+#[derive(Debug, Default)]
+pub(crate) struct Held {
     _reference_home: Option<Folder>,
-    _hosted: Option<Hosted>,
+    _plugin_data: Option<Folder>,
 }
 
 impl Prepared {
@@ -74,9 +81,44 @@ impl Prepared {
         };
         Ok(Self {
             settings,
-            _reference_home: reference_home,
-            _hosted: hosted,
+            held: Held {
+                _reference_home: reference_home,
+                _plugin_data: hosted.and_then(|hosted| hosted.data),
+            },
         })
+    }
+}
+
+impl SmokeArgs {
+    pub(super) fn prepare(&self) -> Result<Prepared> {
+        let mut prepared = Prepared::new(&self.target, &self.limits, &self.revision)?;
+        prepared.settings.gates.expectations = Expectations {
+            name: self.expect.expect_name.clone(),
+            version: self.expect.expect_version.clone(),
+            tools: self.expect.expect_tool.clone(),
+            min_tools: self.expect.min_tools,
+        };
+        prepared.settings.transcripts.clone_from(&self.transcripts);
+        self.gates.apply(&mut prepared.settings.gates)?;
+        Ok(prepared)
+    }
+}
+
+impl RunArgs {
+    pub(super) fn prepare(&self) -> Result<Prepared> {
+        let mut prepared = self.common.prepare()?;
+        let settings = &mut prepared.settings;
+        self.selection.apply(settings);
+        settings.fail_on_skip.clone_from(&self.fail_on_skip);
+        settings.allows_writes = self.allow_writes;
+        settings.gates.probes = self.probe.probes()?;
+        settings.jobs = self.jobs.unwrap_or(settings.jobs);
+        settings.mode = match (self.quick, self.isolate) {
+            (true, _) => Mode::Quick,
+            (_, true) => Mode::Isolated,
+            _ => Mode::Packed,
+        };
+        Ok(prepared)
     }
 }
 

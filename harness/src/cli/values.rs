@@ -1,10 +1,11 @@
 //! The values that options take.
 
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use serde_json::Value;
 
 use crate::protocol::Revision;
+use crate::verdict::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(super) enum Format {
@@ -12,11 +13,12 @@ pub(super) enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum FailOn {
-    Fail,
-    Warn,
-    Advice,
+pub(super) fn failing_status() -> impl TypedValueParser<Value = Status> {
+    let statuses = [Status::Fail, Status::Warn, Status::Advice];
+    PossibleValuesParser::new(statuses.map(Status::name)).map(move |name| {
+        let named = statuses.into_iter().find(|status| status.name() == name);
+        named.expect("the name was checked")
+    })
 }
 
 pub(super) fn revision_names() -> PossibleValuesParser {

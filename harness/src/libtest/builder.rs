@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use super::trials;
 use crate::case::Suite;
+use crate::cli::{Configured, Held};
 use crate::error::Error;
 use crate::gate::{Contract, Host};
 use crate::json::schema::Budget;
@@ -36,6 +37,9 @@ pub struct Harness {
     settings: Settings,
     baseline: Option<PathBuf>,
     fail_on: Status,
+    /// Whether a method has changed something, which `config` would then undo.
+    is_adjusted: bool,
+    _held: Held,
     /// The first bad option, which `run` reports.
     error: Option<Error>,
 }
@@ -61,6 +65,8 @@ impl Harness {
             settings,
             baseline: None,
             fail_on: Status::Fail,
+            is_adjusted: false,
+            _held: Held::default(),
             error: None,
         }
     }
@@ -68,7 +74,9 @@ impl Harness {
     /// Tests the server at this Streamable HTTP endpoint, which is running already.
     #[cfg(feature = "http")]
     pub fn url(url: impl Into<String>) -> Self {
-        Self::command(Vec::<OsString>::new()).listening_at(url)
+        let mut harness = Self::command([""; 0]);
+        harness.settings.target.url = Some(url.into());
+        harness
     }
 
     /// Starts the command once and tests it at this Streamable HTTP endpoint, instead of on stdio.
@@ -96,7 +104,44 @@ impl Harness {
             name: image.into(),
             ..Image::default()
         };
-        Self::command([""; 0]).with(|settings| settings.target.image = Some(image))
+        let mut harness = Self::command([""; 0]);
+        harness.settings.target.image = Some(image);
+        harness
+    }
+
+    /// Tests the server that this `mcp-conform.json` names, with its options.
+    pub fn from_config(path: impl AsRef<Path>) -> Self {
+        Self::command([""; 0]).config(path)
+    }
+
+    /// Takes the options from this `mcp-conform.json`, but keeps the server that was given here.
+    /// Call it before the other methods, which then override the file's options or add to them.
+    pub fn config(mut self, path: impl AsRef<Path>) -> Self {
+        let configured = match self.is_adjusted || self.error.is_some() {
+            false => Configured::read(path.as_ref(), &self.settings.target),
+            true => Err(Error::new(
+                "`config` would undo the methods before it",
+                "call it once, straight after `Harness::command`, `url` or `docker`",
+            )),
+        };
+        match configured {
+            Ok(Configured {
+                prepared,
+                baseline,
+                fail_on,
+            }) => Self {
+                settings: prepared.settings,
+                baseline,
+                fail_on,
+                is_adjusted: true,
+                _held: prepared.held,
+                error: None,
+            },
+            Err(error) => {
+                self.error.get_or_insert(error);
+                self
+            }
+        }
     }
 
     /// Names the container engine's program, for [`Self::docker`].
@@ -127,11 +172,13 @@ impl Harness {
                 "start with `Harness::docker`",
             ))),
         }
+        self.is_adjusted = true;
         self
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
+        self.is_adjusted = true;
         self
     }
 
@@ -183,12 +230,14 @@ impl Harness {
             FailOn::Warn => Status::Warn,
             FailOn::Advice => Status::Advice,
         };
+        self.is_adjusted = true;
         self
     }
 
     /// Excuses the findings that this file lists. `mcp-conform run --update-baseline` writes it.
     pub fn baseline(mut self, path: impl Into<PathBuf>) -> Self {
         self.baseline = Some(path.into());
+        self.is_adjusted = true;
         self
     }
 
@@ -228,6 +277,7 @@ impl Harness {
                     .get_or_insert(Error::new("bad `expect_version`", why)),
             ),
         }
+        self.is_adjusted = true;
         self
     }
 
@@ -258,6 +308,7 @@ impl Harness {
             Ok(contract) => self.settings.gates.contract = Some(contract.into()),
             Err(error) => drop(self.error.get_or_insert(error)),
         }
+        self.is_adjusted = true;
         self
     }
 

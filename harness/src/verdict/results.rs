@@ -168,7 +168,6 @@ impl<'a> Results<'a> {
         let uncalled = Vec::from_iter(listed.iter().filter(is_uncalled));
         (!uncalled.is_empty()).then(|| {
             format!(
-                "no case or probe called {} of {}: {}; see `mcp-conform probe`",
                 "no case or probe called {} of {}: {}; call them with `mcp-conform probe`, on the same target",
                 uncalled.len(),
                 text::count(listed.len(), "tool"),

@@ -18,6 +18,8 @@ const CONTRACT: &str = "ADOPTER_CONTRACT";
 const ALLOW_WRITES: &str = "ADOPTER_ALLOW_WRITES";
 const BASELINE: &str = "ADOPTER_BASELINE";
 const FAIL_ON_WARN: &str = "ADOPTER_FAIL_ON_WARN";
+/// How the adopter reads `settings/mcp-conform.json`: `alone`, `first` or `late`.
+const CONFIG: &str = "ADOPTER_CONFIG";
 /// Each of these chooses another kind of target.
 const URL: &str = "ADOPTER_URL";
 const ENGINE: &str = "ADOPTER_ENGINE";
@@ -52,6 +54,10 @@ const TESTS: &[(&str, fn())] = &[
         "a_recording_writes_only_when_allowed",
         a_recording_writes_only_when_allowed,
     ),
+    (
+        "a_configuration_is_read_as_the_command_reads_it",
+        a_configuration_is_read_as_the_command_reads_it,
+    ),
     ("a_bad_case_file_exits_2", a_bad_case_file_exits_2),
     (
         "a_baseline_excuses_and_transcripts_are_kept",
@@ -70,6 +76,13 @@ const TESTS: &[(&str, fn())] = &[
 fn main() -> ExitCode {
     if let Ok(server) = std::env::var(SERVER) {
         let mut harness = target(serde_json::from_str(&server).unwrap());
+        let file = "settings/mcp-conform.json";
+        harness = match std::env::var(CONFIG).as_deref() {
+            Ok("alone") => Harness::from_config(file),
+            Ok("first") => harness.config(file),
+            Ok(_) => harness.fail_on(FailOn::Warn).config(file),
+            Err(_) => harness,
+        };
         if let Ok(file) = std::env::var(BASELINE) {
             harness = harness.baseline(file).transcripts("wire");
         }
@@ -267,7 +280,7 @@ fn all_of_libtests_flags_are_accepted() {
             "{outcome}"
         );
     }
-    let listed = adopter.run(&["--list", "own::", "wire"]);
+    let listed = adopter.run(&["--list", "own::status", "wire-rules"]);
     assert_eq!(listed.stdout, "wire-rules: test\nown::status: test\n");
 }
 
@@ -294,6 +307,67 @@ fn a_contract_and_a_host_are_expectations() {
     assert_eq!(failed_trials(&outcome), ["expectations"], "{outcome}");
     for words in ["tool `palace_search` was removed", "FAIL host/claude"] {
         assert!(outcome.stdout.contains(words), "{outcome}");
+    }
+}
+
+fn a_configuration_is_read_as_the_command_reads_it() {
+    let adopter = Adopter::new(json!([]));
+    let case = r#"{"title": "Absent", "steps": [{"call": "absent"}]}"#;
+    adopter.sandbox.write("settings/more/absent.json", case);
+    let run = |how: &str, file: Value| {
+        adopter
+            .sandbox
+            .write("settings/mcp-conform.json", file.to_string());
+        Outcome::of(adopter.command(&["--test-threads=1"]).env(CONFIG, how))
+    };
+    // Paths are relative to the file, methods add to it, and its `cmd` gives way to the adopter's.
+    let file = |cmd: &str| json!({"format": 1, "cmd": [cmd], "suite": "none", "cases": "more", "min-tools": 99, "junit": "a.xml"});
+    for (how, cmd) in [
+        ("first", "no-such-program".to_owned()),
+        ("alone", support::palace_server()),
+    ] {
+        let outcome = run(how, file(&cmd));
+        assert_eq!(
+            failed_trials(&outcome),
+            ["expectations", "absent"],
+            "{outcome}"
+        );
+        assert!(outcome.stdout.contains("2 passed; 2 failed"), "{outcome}");
+    }
+    // The reference server lists its tools on two pages, which is advice for this host.
+    for (fail_on, failing) in [("warn", &[][..]), ("advice", &["expectations"])] {
+        let outcome = run(
+            "first",
+            json!({"suite": "none", "host": "openai", "fail-on": fail_on}),
+        );
+        assert_eq!(failed_trials(&outcome), failing, "{outcome}");
+    }
+    for (how, file, words) in [
+        ("first", json!({"min-tool": 1}), "did you mean `min-tools`?"),
+        ("first", json!({"timeout": "soon"}), "mcp-conform.json:1:12"),
+        (
+            "first",
+            json!({"fail-on": "never"}),
+            "use one of fail, warn, advice",
+        ),
+        (
+            "first",
+            json!({"quick": true, "isolate": true}),
+            "cannot be used with",
+        ),
+        (
+            "alone",
+            json!({"reference": true}),
+            "names the reference server",
+        ),
+        ("alone", json!({}), "there is no server to test"),
+        ("late", json!({}), "would undo the methods before it"),
+    ] {
+        let outcome = run(how, file);
+        assert!(
+            outcome.status == Some(2) && outcome.stderr.contains(words),
+            "{outcome}"
+        );
     }
 }
 

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::hosts::{Habit, Host, Layout};
-use super::toml;
 use crate::cli::values::HostFormat;
 use crate::error::{Error, Result};
 use crate::json::{Member, Node, Source};
@@ -47,10 +46,15 @@ impl File {
                 name.ends_with(".toml") || text.lines().any(|line| line.starts_with("[mcp_servers"))
             }
         };
-        let root = if is_toml {
-            toml::parse(source)?
-        } else {
-            Node::parse(source)?
+        let root = match is_toml {
+            false => Node::parse(source)?,
+            #[cfg(feature = "cli")]
+            true => super::toml::parse(source)?,
+            #[cfg(not(feature = "cli"))]
+            true => {
+                let cause = format!("{} is TOML, which this build does not read", path.display());
+                return Err(Error::new(cause, "turn on mcp-conform's feature `cli`"));
+            }
         };
         root.members()?;
         Ok(Self {

@@ -4,6 +4,7 @@ mod entry;
 mod env_file;
 mod file;
 mod hosts;
+#[cfg(feature = "cli")]
 pub(super) mod toml;
 mod variables;
 
@@ -32,8 +33,8 @@ pub(super) struct Hosted {
     name: String,
     entry: Entry,
     launch_remark: Option<String>,
-    /// A plugin's folder for data, which is removed with this.
-    _data: Option<Folder>,
+    /// A plugin's folder for data.
+    pub data: Option<Folder>,
 }
 
 impl Hosted {
@@ -89,7 +90,7 @@ impl Hosted {
             name: server.name().to_owned(),
             launch_remark: host.and_then(|host| launch_remark(host, &entry, target)),
             entry,
-            _data: data.into_inner(),
+            data: data.into_inner(),
         }))
     }
 
