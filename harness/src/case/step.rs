@@ -73,6 +73,8 @@ pub(crate) enum Action {
     Value {
         value: Template,
         expect: Pattern,
+        /// What to say of a mismatch, in place of its first difference.
+        finding: Option<Template>,
     },
     Http(Box<HttpStep>),
     Steps(Vec<Step>),

@@ -111,7 +111,7 @@ impl RunArgs {
         self.selection.apply(settings);
         settings.fail_on_skip.clone_from(&self.fail_on_skip);
         settings.allows_writes = self.allow_writes;
-        settings.gates.probes = self.probe.probes()?;
+        self.probe.apply(settings, Default::default())?;
         settings.jobs = self.jobs.unwrap_or(settings.jobs);
         settings.mode = match (self.quick, self.isolate) {
             (true, _) => Mode::Quick,

@@ -130,10 +130,12 @@ impl Matcher<'_> {
                     actual,
                 );
             }
-            (Kind::Json(inner), Some(Value::String(text))) => match serde_json::from_str(text) {
-                Ok(parsed) => self.descend(inner, Some(&parsed), pointer)?,
-                Err(_) => self.require(false, actual),
-            },
+            (Kind::Json(inner), Some(Value::String(text))) => {
+                match json::parse(text, json::USUAL_DEPTH) {
+                    Ok(parsed) => self.descend(inner, Some(&parsed), pointer)?,
+                    Err(_) => self.require(false, actual),
+                }
+            }
             (Kind::Compare { orders, bound, .. }, Some(Value::Number(number))) => {
                 let bound = match bound.render(variables)? {
                     Value::Number(bound) => bound,

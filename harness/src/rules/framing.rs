@@ -4,7 +4,7 @@ use super::wire::{
     MESSAGE_LIMITS, NO_FLOOD, ONE_MESSAGE_PER_LINE, STDOUT_ONLY_MESSAGES, UTF8, UTF8_IMPLIED,
     WHOLE_CHARACTERS,
 };
-use super::{Flaw, Framing, Notes, Phase, Violation};
+use super::{Flaw, Framing, Notes, Phase, Violation, junk};
 use crate::text;
 
 /// This many notifications and requests on one connection are a flood.
@@ -23,7 +23,7 @@ pub(super) fn observe(event: Framing<'_>, notes: &mut Notes) {
             ];
             rules.into_iter().for_each(|rule| notes.held(rule));
             notes.check(&ONE_MESSAGE_PER_LINE, is_terminated, || {
-                Violation::new("no newline", "a message is not followed by a newline")
+                Violation::new("no newline", "a message is not followed by a newline").hint("end each message with a newline: nothing else, such as a length in front, tells a client where it ends")
             });
         }
         Framing::Flawed {
@@ -66,10 +66,12 @@ fn judge_flaw(flaw: &Flaw, phase: Phase<'_>, has_replied: bool, notes: &mut Note
                 Phase::BetweenRequests => "between requests".to_owned(),
                 Phase::Shutdown => "during shutdown".to_owned(),
             };
+            let (what, hint) = junk::diagnose(junk).unzip();
             let message = match junk.trim() {
                 "" => format!("stdout has an empty line, {phase}"),
                 junk => format!(
-                    "stdout has text that is no MCP message, {phase}: {}",
+                    "stdout has {}, {phase}: {}",
+                    what.as_deref().unwrap_or("text that is no MCP message"),
                     text::clip(junk, 200)
                 ),
             };
@@ -78,7 +80,9 @@ fn judge_flaw(flaw: &Flaw, phase: Phase<'_>, has_replied: bool, notes: &mut Note
                 true => "stdout",
                 false => "stdout at start-up",
             };
-            notes.broke(&STDOUT_ONLY_MESSAGES, Violation::new(subject, message));
+            let violation =
+                Violation::new(subject, message).hint(hint.unwrap_or(STDOUT_ONLY_MESSAGES.hint));
+            notes.broke(&STDOUT_ONLY_MESSAGES, violation);
         }
         Flaw::NotUtf8 => {
             let message = "a message has bytes that are not UTF-8, shown here as �";

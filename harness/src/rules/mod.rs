@@ -5,6 +5,7 @@ mod event;
 mod framing;
 pub(crate) mod http;
 mod ids;
+mod junk;
 pub(crate) mod lifetime;
 mod notes;
 mod paging;

@@ -20,6 +20,8 @@ pub(crate) struct Violation {
     pub hint: Option<String>,
     /// The place at fault in the server's message, such as `/result/tools/0/name`.
     pub pointer: Option<String>,
+    /// What the server did, in words that are the same whichever check it broke by that.
+    pub cause: Option<String>,
     pub frames: Vec<Frame>,
     pub differences: Vec<Difference>,
     /// What the server last wrote to stderr.
@@ -48,6 +50,7 @@ impl Violation {
             level: Level::Must,
             hint: None,
             pointer: None,
+            cause: None,
             frames: Vec::new(),
             differences: Vec::new(),
             stderr: Vec::new(),

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Limits;
 use super::scan::{Scan, soften};
+use crate::json;
 use crate::rules::Flaw;
 
 /// How many places in one bad line are tried as the start of a message.
@@ -124,7 +125,7 @@ impl Decoder {
                 false => Flaw::TooDense { bytes: scan.weight },
             });
         } else {
-            match serde_json::from_str(&text) {
+            match json::parse(&text, self.limits.depth) {
                 Ok(value) if is_message(&value) => decoded.values.push(value),
                 Ok(_) => decoded.flaws.push(Flaw::Junk(text.clone())),
                 Err(_) => self.recover(&text, &mut decoded),
@@ -183,9 +184,10 @@ impl Decoder {
         if scan.deepest > self.limits.depth || scan.weight > self.limits.memory() {
             return None;
         }
-        let mut parser = serde_json::Deserializer::from_str(text);
-        parser.disable_recursion_limit();
-        Some((serde::Deserialize::deserialize(&mut parser).ok()?, length))
+        Some((
+            json::parse(&text[..length], self.limits.depth).ok()?,
+            length,
+        ))
     }
 }
 

@@ -86,8 +86,14 @@ impl State {
         }
         for flaw in &decoded.flaws {
             self.observe_flaw(flaw, &frame);
+            if *flaw == Flaw::SpreadOverLines {
+                self.note_completed();
+            }
             // Over HTTP the end of its response shows that a request has had no reply.
-            if let (Flaw::Junk(junk), [], Link::Stdio(_)) = (flaw, &*decoded.values, &self.link) {
+            if let (Flaw::Junk(junk), Link::Stdio(_)) = (flaw, &self.link)
+                // Beside a whole message, only the start of another one is a lost reply.
+                && (decoded.values.is_empty() || junk.starts_with('{'))
+            {
                 self.note_garbled(junk);
             }
         }

@@ -3,7 +3,7 @@
 use super::{Exchange, Session, WaitError};
 use crate::protocol::Level;
 use crate::rules::{Rule, Violation};
-use crate::run_log::Frame;
+use crate::run_log::{Direction, Frame};
 use crate::text;
 use crate::transport::Exit;
 
@@ -49,6 +49,16 @@ impl Session {
             Some(position) => drop(frames.drain(..position.saturating_sub(1))),
             None => frames.insert(0, request.frame.clone()),
         }
+        let is_mute = self.transport().has_own_process()
+            && !before.has_replied
+            && frames
+                .iter()
+                .all(|frame| frame.direction == Direction::Sent);
+        let asked_first = (self.server_initiated_after(exchange.sequence).iter())
+            .filter(|message| request.method == "initialize" && message.value.get("id").is_some())
+            .find_map(|message| {
+                Some(text::clip(message.value["method"].as_str()?, 100).into_owned())
+            });
         self.abandon().await;
 
         let method = &request.method;
@@ -64,12 +74,20 @@ impl Session {
             (WaitError::Gone, None) => (format!("the server closed its stdout before answering {method}"), Some("look for code that closes or redirects stdout")),
             (WaitError::Timeout(waited), _) => {
                 let message = format!("timeout: {method} was not answered within {}", text::duration(waited));
-                match exchange.reply() {
-                    Some(_) => (
+                match (exchange.reply(), asked_first) {
+                    (_, Some(asked)) => (
+                        format!("{message}: the server sent {asked} first, and seems to wait for that before it answers"),
+                        Some("answer `initialize` at once, and send requests only after `notifications/initialized`: a handler that waits for the client blocks the loop that would read its answer"),
+                    ),
+                    (Some(_), None) => (
                         format!("{message}, but only once stdin was closed"),
                         Some("flush stdout after every message, and read stdin line by line rather than to its end"),
                     ),
-                    None => (message, None),
+                    (None, None) if is_mute => (
+                        message,
+                        Some("it wrote nothing, so it may be waiting for `Content-Length` headers, which MCP does not have: read one message from each line. Otherwise read its stderr, and run the same command by hand"),
+                    ),
+                    (None, None) => (message, None),
                 }
             }
         };

@@ -100,6 +100,11 @@ impl State {
         }
     }
 
+    /// What looked like the start of a garbled reply has been completed by later lines.
+    pub(super) fn note_completed(&mut self) {
+        self.unmatched.garbled = None;
+    }
+
     /// A reply that was cut short is held by the decoder, waiting for lines that never come.
     pub(super) fn note_unfinished(&mut self) {
         let start = (self.decoder.unfinished()).map(|text| crate::text::head(text, 200).to_owned());

@@ -155,6 +155,12 @@ impl<'a> CaseRun<'a> {
             violation.is_error_reply = reply
                 .result()
                 .is_none_or(|result| result["isError"] == true);
+            let place = violation.differences.first().map(|first| &*first.pointer);
+            violation.cause = match (place, reply.value["error"]["code"].as_i64()) {
+                (Some("" | "/error/code"), Some(code)) => Some(format!("the error {code}")),
+                (Some(""), None) => Some("a result in place of an error".to_owned()),
+                _ => None,
+            };
         }
         flow
     }
@@ -301,7 +307,7 @@ fn payload_of(result: &Value) -> (String, Option<Cow<'_, Value>>) {
             .enumerate()
             .filter(|(_, block)| block["type"] == "text")
             .find_map(|(index, block)| {
-                let parsed = serde_json::from_str(block["text"].as_str()?).ok()?;
+                let parsed = json::parse(block["text"].as_str()?, json::USUAL_DEPTH).ok()?;
                 Some((
                     format!("/result/content/{index}/text"),
                     Some(Cow::Owned(parsed)),

@@ -94,9 +94,20 @@ impl<'a> CaseRun<'a> {
             Action::Restart { name } => self.restart(name, scope, place).await,
             Action::Command(step) => self.command_step(step, scope, place).await,
             Action::File(step) => self.file_step(step, scope, place),
-            Action::Value { value, expect } => {
-                let value = value.render(&scope.variables)?;
-                self.expect_value("value", &value, expect, None, scope, place)
+            Action::Value {
+                value,
+                expect,
+                finding,
+            } => {
+                let (value, known) = (value.render(&scope.variables)?, scope.violations.len());
+                let flow = self.expect_value("value", &value, expect, None, scope, place);
+                if let Some((finding, mismatch)) =
+                    finding.as_ref().zip(scope.violations.get_mut(known))
+                {
+                    mismatch.message =
+                        text::clip(&finding.render_text(&scope.variables)?, 1000).into_owned();
+                }
+                flow
             }
             Action::Http(step) => self.http(step, scope, place).await,
             Action::Steps(steps) => self.steps(steps, scope, place).await,

@@ -236,7 +236,8 @@ async fn fetch(
 impl Response {
     fn add(&mut self, piece: Piece) {
         let read = |bytes: &[u8]| {
-            serde_json::from_slice(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into())
+            let text = String::from_utf8_lossy(bytes);
+            crate::json::parse(&text, crate::json::USUAL_DEPTH).unwrap_or_else(|_| text.into())
         };
         let value: Value = match piece {
             Piece::Whole(bytes) => {

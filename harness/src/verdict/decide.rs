@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::baseline::{self, Baseline, Entries};
 use super::results::Results;
-use super::{CheckResult, Exit, Finding, Report, Status, openings, origin, probing};
+use super::{CheckResult, Exit, Finding, Report, Status, causes, openings, origin, probing};
 use crate::error::Error;
 use crate::protocol::{Level, Revision};
 use crate::rules::lifetime;
@@ -58,6 +58,8 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
     origin::mark(plan, &entries, &mut report);
     let updated_baseline =
         (policy.baseline.as_ref()).and_then(|known| baseline::apply(known, plan, &mut report));
+    // After the baseline, whose entries name each check by itself.
+    causes::merge(&mut report.results);
     for result in &mut report.results {
         (result.findings).sort_by_key(|one| (Reverse(one.status), one.origin.is_some()));
     }

@@ -1,6 +1,7 @@
 //! Turning a run's log into its report and exit status. All of that policy is reached from [`decide`].
 
 pub(crate) mod baseline;
+mod causes;
 mod decide;
 mod exit;
 mod openings;

@@ -73,10 +73,15 @@ struct Openings {
 
 impl Openings {
     fn judge_opened(&self, opened: &[Revision], results: &mut Results<'_>) {
-        let slow_start = results.totals.startup.filter(|time| *time > SLOW_START);
+        // The harness waits in vain for a missing newline, and that time is not the server's.
+        let startup =
+            (results.totals.startup).filter(|_| !results.was_broken(&wire::ONE_MESSAGE_PER_LINE));
+        let slow_start = startup.filter(|time| *time > SLOW_START);
         for revision in opened.iter().copied() {
             results.held(revision, &lifetime::OPENS);
-            results.held(revision, &lifetime::STARTS_QUICKLY);
+            if startup.is_some() {
+                results.held(revision, &lifetime::STARTS_QUICKLY);
+            }
             if self.are_named {
                 results.held(revision, &lifetime::SPEAKS_REVISION);
             }

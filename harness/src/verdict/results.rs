@@ -116,6 +116,10 @@ impl<'a> Results<'a> {
         findings.push(finding);
     }
 
+    pub(super) fn was_broken(&self, rule: &Rule) -> bool {
+        (self.revisions.values()).any(|one| one.findings.contains_key(rule.id))
+    }
+
     pub(super) fn block(&mut self, revision: Revision, rule: &'a str) {
         self.of(revision).blocker = Some(rule);
     }

@@ -213,7 +213,15 @@ fn rows() -> Vec<(&'static str, Run, &'static str)> {
     let conflict = || Entry::TwoCopies { conflict: Some(fault()) };
     let hide = |check: &mut Check| check.is_deselected = true;
     let mine = |violation| run().case(MINE, found(violation), passed());
+    let slow = || run().entry(Entry::Finished(crate::run_log::Totals { startup: Some(std::time::Duration::from_secs(11)), ..Default::default() }));
+    let alike = |ids: &[&str]| ids.iter().fold(run(), |run, id| run.broke(id, Violation { cause: Some("null".to_owned()), ..fault() }));
+    let lists = ["tools/list-result-shape", "resources/list-result-shape", "resources/templates-result-shape", "prompts/list-result-shape"];
     vec![
+        ("a slow start", slow(), "0, advice process/starts-quickly, advice process/starts-quickly (new)"),
+        ("a wait for a newline", slow().broke("stdio/one-message-per-line", fault()), "1, fail stdio/one-message-per-line"),
+        ("two failures alike", alike(&lists[..2]), "1, fail tools/list-result-shape, fail resources/list-result-shape"),
+        ("four failures alike", alike(&lists), "1, fail tools/list-result-shape"),
+
         ("nothing found", run().held(STDOUT), "0"),
         ("a must fails", run().broke(STDOUT, fault()), "1, fail stdio/stdout-only-messages"),
         ("a should warns", mine(fault().at_most(Level::Should)), "0, warn mine"),

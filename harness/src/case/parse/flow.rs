@@ -12,6 +12,7 @@ impl Parser {
         Ok(Action::Value {
             value: Template::parse(value, &mut self.variables)?,
             expect: Pattern::parse(fields.require("expect")?, &mut self.variables)?,
+            finding: fields.read("finding", |node| self.text(node))?,
         })
     }
 

@@ -85,7 +85,7 @@ pub(in crate::case) const STEP_KINDS: &[StepKind] = &[
         &["text", "copy", "link", "folder", "remove", "mode", "expect"],
         Parser::file,
     ),
-    kind("value", &["expect"], Parser::value),
+    kind("value", &["expect", "finding"], Parser::value),
     kind(
         "each",
         &["on", "where", "limit", "optional", "as", "steps"],

@@ -128,6 +128,14 @@ impl<'a> Outline<'a> {
         node.children.clone().into_iter().map(|i| &self.nodes[i])
     }
 
+    /// The name of the property that a subschema describes, if it does.
+    pub(crate) fn property_name(&self, node: &Subschema<'a>) -> Option<&'a str> {
+        match node.slot {
+            Slot::Name(name) if node.keyword == "properties" => Some(name),
+            _ => None,
+        }
+    }
+
     /// Each reference that leads nowhere, with the subschema that holds it.
     pub(crate) fn unresolved(&self) -> impl Iterator<Item = (&Subschema<'a>, &Unresolved<'a>)> {
         self.unresolved

@@ -33,6 +33,7 @@ mod resource_updates;
 mod result_type;
 mod sampling;
 mod schema_advice;
+mod schema_clarity;
 mod server_requests;
 mod shape;
 mod shapes;
@@ -75,6 +76,7 @@ pub(super) fn rules() -> Vec<&'static Rule> {
         tool_definitions::RULES,
         header_annotations::RULES,
         schema_advice::RULES,
+        schema_clarity::RULES,
         tool_results::RULES,
         listings::RULES,
         capabilities::RULES,

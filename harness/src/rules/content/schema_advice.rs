@@ -26,7 +26,7 @@ rules! {
         Level::Advice,
         "tools/schema-property-objects",
         "A tool's top-level properties are schema objects, not booleans",
-        "Generators write `true` for a field of any type, and clients built on the protocol's schema then drop the whole tool list. Write `{}` instead.",
+        "Generators write `true` for a field of any type, and clients built on the protocol's schema then drop the whole tool list. Write an object instead, best with a `type`.",
     ).in_revisions(Era::Legacy.revisions());
     PORTABLE_PATTERNS = Rule::own(
         Level::Advice,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::place::Place;
 use super::version;
-use crate::json::brief;
+use crate::json::{brief, type_name};
 use crate::protocol::{Revision, Revisions};
 use crate::rules::{Notes, Rule, Violation};
 use crate::text;
@@ -135,6 +135,11 @@ impl<'a> Judge<'a> {
 
     pub(super) fn revision(&self) -> Revision {
         self.notes.revision
+    }
+
+    /// How many violations the message has had so far.
+    pub(super) fn violations(&self) -> usize {
+        self.violations
     }
 
     pub(super) fn broke(&mut self, rule: &'static Rule, violation: impl FnOnce() -> Violation) {
@@ -305,10 +310,15 @@ fn one_of(words: &[&str]) -> String {
 
 /// The violation for a value that is absent, or is not what was `expected`.
 pub(super) fn misfit(at: &Place<'_>, value: Option<&Value>, expected: &str) -> Violation {
-    at.field_violation(match value {
+    let violation = at.field_violation(match value {
         Some(value) => format!("is {}, not {expected}", brief(value)),
         None => "is missing".to_owned(),
-    })
+    });
+    let found = value.map_or("nothing", type_name);
+    Violation {
+        cause: Some(format!("{found} where a member's shape is fixed")),
+        ..violation
+    }
 }
 
 /// Blames a kind of content that only `first` and later revisions have. Where keeping to the

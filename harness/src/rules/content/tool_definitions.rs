@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::place::Place;
 use super::shape::Shape::{Map, Object, Such, Word};
 use super::shape::{Judge, OBJECT, Shape, TEXTS, optional, required};
-use super::{header_annotations, schema_advice};
+use super::{header_annotations, schema_advice, schema_clarity};
 use crate::json::brief;
 use crate::json::schema::{Dialect, Outline, declared_dialect};
 use crate::protocol::Revision::{V2025_06_18, V2025_11_25};
@@ -64,7 +64,12 @@ pub(super) fn tool(judge: &mut Judge<'_>, tool: &Value, at: &Place<'_>, list_rul
         } else {
             &INPUT_VALID_ADVISORY
         };
+        let violations = judge.violations();
         if let Some(outline) = inside(judge, schema, root_fits, &at, list_rule, valid) {
+            // What is unclear about a broken schema is no second fault.
+            if root_fits && judge.violations() == violations {
+                schema_clarity::judge(judge, &outline, &at);
+            }
             schema_advice::portable_patterns(judge, &outline, &at);
             header_annotations::judge(judge, &outline, &at);
         }

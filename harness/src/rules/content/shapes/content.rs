@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::json::brief;
 use crate::protocol::Level;
 use crate::protocol::Revision::{V2025_03_26, V2025_06_18, V2025_11_25};
 use crate::rules::Rule;
@@ -15,6 +16,7 @@ use crate::rules::content::shape::{
 
 const URI_TITLE: &str = "Resource URIs are valid URIs";
 const URI_HINT: &str = "A path or a name is used as it is. Start with a scheme made of letters, digits, `+`, `-` and `.`, and percent-encode spaces and non-ASCII text.";
+const TEMPLATE_HINT: &str = "List it as a `uriTemplate` in `resources/templates/list`. Everywhere else, give a URI with its variables filled in.";
 const MEDIA_HINT: &str = "Send the bytes in standard base64, with no `data:` prefix, and a `mimeType` of the form `type/subtype`.";
 
 rules! {
@@ -174,9 +176,22 @@ pub(super) static PROMPT_BLOCK: Shape = Tagged(
 
 fn resource_uri(judge: &mut Judge<'_>, uri: &Value, at: &Place<'_>, _: &'static Rule) {
     // A URI that the request supplied was judged where it was listed, or is the harness's own.
-    if *uri != judge.asked["uri"] {
-        judge.shape(&URI, uri, at, &URI_SYNTAX);
-        judge.shape(&URI, uri, at, &URI_SYNTAX_SCHEMA);
+    if *uri == judge.asked["uri"] {
+        return;
+    }
+    let is_template = |text: &str| text.contains('{') && formats::is_uri_template(text);
+    for rule in [&URI_SYNTAX, &URI_SYNTAX_SCHEMA] {
+        if uri.as_str().is_some_and(is_template) {
+            judge.broke(rule, || {
+                let fault = format!(
+                    "is the template {}, and templates belong in resources/templates/list",
+                    brief(uri)
+                );
+                at.field_violation(fault).hint(TEMPLATE_HINT)
+            });
+        } else {
+            judge.shape(&URI, uri, at, rule);
+        }
     }
 }
 
