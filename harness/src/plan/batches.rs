@@ -10,13 +10,33 @@ pub(crate) struct Batches<'a> {
     pub shared: Vec<&'a Case>,
     /// Each for a launch of its own.
     pub fresh: Vec<Vec<&'a Case>>,
-    /// What does not fit into one launch, when that is all there is.
-    pub left_out: Vec<&'a Case>,
+    /// A case that is in a batch, and the cases that it combines, which are in none.
+    pub combined: Vec<(&'a Case, Vec<&'a Case>)>,
+    /// The cases that cannot run, each with the reason.
+    pub left_out: Vec<(&'a Case, &'static str)>,
 }
 
 /// `has_shared_server` says whether an opened process is waiting to be used.
-pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool) -> Batches<'a> {
+pub(crate) fn pack<'a>(
+    mut cases: Vec<&'a Case>,
+    mode: Mode,
+    has_shared_server: bool,
+) -> Batches<'a> {
     let mut batches = Batches::default();
+    let combining = cases.iter().filter(|case| !case.combines.is_empty());
+    for whole in Vec::from_iter(combining.copied()) {
+        let is_part = |case: &&Case| whole.combines.contains(&case.id);
+        let parts = Vec::from_iter(cases.iter().copied().filter(is_part));
+        if mode == Mode::Packed && parts.len() == whole.combines.len() {
+            cases.retain(|case| !is_part(case));
+            batches.combined.push((whole, parts));
+        } else if !parts.is_empty() {
+            // It would send what a deselected case sends, or repeat what the others do anyway.
+            cases.retain(|case| case.id != whole.id);
+            let why = "the cases that it combines run by themselves, or not at all";
+            batches.left_out.push((whole, why));
+        }
+    }
     let (mut firsts, mut lasts, mut own) = (Vec::new(), Vec::new(), Vec::new());
     for case in cases {
         match case.placement {
@@ -53,12 +73,14 @@ pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool
     }
     batches.fresh = firsts.into_iter().chain(own).collect();
     if mode.is_one_launch() {
-        batches.left_out = std::mem::take(&mut batches.fresh).concat();
+        let why = "it needs another launch, and `--quick` allows only one";
+        let cases = batches.fresh.drain(..).flatten();
+        batches.left_out.extend(cases.map(|case| (case, why)));
     }
     batches
 }
 
-/// The lasts that one process can take: all that leave it running, then one that stops it.
+/// The `last` cases that one process can take: all that leave it running, then one that stops it.
 fn take_chain<'a>(lasts: &mut Vec<&'a Case>) -> Vec<&'a Case> {
     let running = lasts.partition_point(|case| !case.stops_main);
     let has_invalid = lasts[..running]

@@ -9,13 +9,14 @@ use crate::secrets;
 
 /// The members that hold only the harness's own names. A secret that happens to spell part of one must not
 /// change it, or it would name nothing. Every other string is masked, so a new member is safe by default.
-const IDENTIFIERS: [&str; 15] = [
+const IDENTIFIERS: [&str; 16] = [
     "blocked_by",
     "cause",
     "checked",
     "direction",
     "during",
     "entries",
+    "combines",
     "id",
     "kind",
     "level",

@@ -66,9 +66,8 @@ impl<'a> Runner<'a> {
         }
         let has_server = shared.is_some_and(|one| one.server.is_some());
         let batches = pack(applicable, self.context.settings.mode, has_server);
-        for case in &batches.left_out {
-            let why = "it needs another launch, and `--quick` allows only one".to_owned();
-            self.skip_case(case, revision, Skip::NotApplicable(why));
+        for (case, why) in &batches.left_out {
+            self.skip_case(case, revision, Skip::NotApplicable((*why).to_owned()));
         }
         batches
     }
@@ -91,7 +90,31 @@ impl<'a> Runner<'a> {
                 }
             }
         }
+        let revision = discovered.server_info.revision;
+        for (whole, parts) in &batches.combined {
+            if !self.has_passed(whole, revision) {
+                Box::pin(self.run_cases(discovered, parts.clone(), None, concurrency)).await?;
+                continue;
+            }
+            for part in parts {
+                self.log_case(part, revision, CaseOutcome::default());
+            }
+        }
         Ok(())
+    }
+
+    /// Whether the latest run of `case` went to its end and met no fault.
+    fn has_passed(&self, case: &Case, in_revision: Revision) -> bool {
+        let log = self.log.borrow();
+        let outcome = log.entries().iter().rev().find_map(|entry| match entry {
+            Entry::Case {
+                id,
+                revision,
+                outcome,
+            } => (*id == case.id && *revision == in_revision).then_some(outcome),
+            _ => None,
+        });
+        outcome.is_some_and(|outcome| outcome.skip.is_none() && outcome.violations.is_empty())
     }
 
     fn needs_modern_only(&self, case: &Case, revision: Revision) -> Option<Skip> {

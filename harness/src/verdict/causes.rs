@@ -1,4 +1,4 @@
-//! Reporting once a habit that breaks many checks, such as writing null for every absent member.
+//! Reporting once a cause that breaks several checks, such as writing null for every absent member.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,6 +8,28 @@ use crate::run_log::Skip;
 
 /// Up to this many checks that fail in the same way are reported one by one.
 const MOST_APART: usize = 3;
+
+/// A case that combines others cannot tell which of its exchanges went wrong, so they have run by themselves.
+/// Its own finding stands only if none of them shows a fault.
+pub(super) fn prefer_parts(results: &mut [CheckResult]) {
+    for index in 0..results.len() {
+        let whole = &results[index];
+        if whole.check.combines.is_empty() || whole.findings.is_empty() {
+            continue;
+        }
+        let mut parts = (results.iter()).filter(|one| {
+            one.revision == whole.revision && whole.check.combines.contains(&one.check.id)
+        });
+        let blocker = parts.find_map(|part| match part.findings.is_empty() {
+            true => part.blocker().map(Skip::blocked_by),
+            false => Some(Skip::blocked_by(&part.check.id)),
+        });
+        if blocker.is_some() {
+            results[index].findings.clear();
+            results[index].skip = blocker;
+        }
+    }
+}
 
 /// Moves the failures that share a cause to one check in each revision. The others are then blocked by it.
 pub(super) fn merge(results: &mut [CheckResult]) {

@@ -54,6 +54,7 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
     probing::judge(&entries, &mut results);
 
     let mut report = results.into_report(plan, policy.fail_on);
+    causes::prefer_parts(&mut report.results);
     fail_checks_that_had_to_run(plan, &mut report);
     origin::mark(plan, &entries, &mut report);
     let updated_baseline =

@@ -5,8 +5,8 @@ mod causes;
 mod decide;
 mod exit;
 mod openings;
-mod probing;
 mod origin;
+mod probing;
 mod report;
 mod results;
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub(super) use step::{COMMON_KEYS, STEP_KINDS};
 
 const FORMAT: usize = 1;
 
-pub(super) const CASE_KEYS: [&str; 20] = [
+pub(super) const CASE_KEYS: [&str; 21] = [
     "$schema",
     "format",
     "title",
@@ -37,6 +37,7 @@ pub(super) const CASE_KEYS: [&str; 20] = [
     "process",
     "input",
     "racy",
+    "combines",
     "optional",
     "recorded",
     "vars",
@@ -113,6 +114,16 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
         recorded::expect_survival(description.as_deref().unwrap_or_default(), &mut steps)?;
     }
 
+    let combines = fields.read("combines", |node| match origin {
+        Origin::BuiltIn(_) => (node.one_or_many().iter())
+            .map(|id| Ok(id.as_str()?.to_owned()))
+            .collect(),
+        _ => Err(node.error(
+            "`combines` is only for built-in cases",
+            "remove it, and let your cases share a process instead",
+        )),
+    })?;
+
     let inputs = [
         ("ordinary", Input::Ordinary),
         ("unusual", Input::Unusual),
@@ -133,6 +144,7 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
             .read("input", |node| node.choice("input", &inputs))?
             .unwrap_or(Input::Ordinary),
         racy: fields.flag("racy", false)?,
+        combines: combines.unwrap_or_default(),
         optional: fields.flag("optional", false)?,
         is_recorded: fields.flag("recorded", is_older_recording)?,
         vars,
