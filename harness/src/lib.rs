@@ -38,5 +38,6 @@ mod verdict;
 
 pub use case::Suite;
 pub use gate::Host;
-pub use libtest::{FailOn, Harness};
+pub use libtest::{FailOn, Harness, Outcome, Results, RunError};
 pub use protocol::Revision;
+pub use verdict::Status;

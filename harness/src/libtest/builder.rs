@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::results::{self, Results, RunError};
 use super::trials;
 use crate::case::Suite;
 use crate::cli::{Configured, Held};
@@ -406,6 +407,20 @@ impl Harness {
             let _ = writeln!(std::io::stderr(), "{stopped}");
             stopped.exit().into()
         })
+    }
+
+    /// Runs the checks and returns their results, for an ordinary `#[test]`. It reads no command line and prints nothing.
+    ///
+    /// ```no_run
+    /// let results = mcp_conform::Harness::command(["target/debug/my-server"]).results()?;
+    /// results.assert_green();
+    /// # Ok::<(), mcp_conform::RunError>(())
+    /// ```
+    pub fn results(self) -> Result<Results, RunError> {
+        if let Some(error) = self.error {
+            return Err(RunError(error.into()));
+        }
+        results::run(&self.settings, self.baseline.as_deref(), self.fail_on).map_err(RunError)
     }
 }
 

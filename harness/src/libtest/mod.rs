@@ -2,6 +2,8 @@
 
 mod arguments;
 mod builder;
+mod results;
 mod trials;
 
 pub use builder::{FailOn, Harness};
+pub use results::{Outcome, Results, RunError};

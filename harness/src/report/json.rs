@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::terminal::Rerun;
+use super::terminal::{Rerun, Terminal};
 use crate::text;
 use crate::verdict::{CheckResult, Finding, Origin, Report, Status};
 
@@ -53,7 +53,7 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
     let results: Vec<String> = report
         .results
         .iter()
-        .map(|entry| format!("\n    {}", result(entry, rerun)))
+        .map(|entry| format!("\n    {}", result(report, entry, rerun)))
         .collect();
     text::inert_json(&format!(
         "{{\n{head}  \"results\": [{}\n  ]\n}}\n",
@@ -61,13 +61,14 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
     ))
 }
 
-fn result(result: &CheckResult, rerun: Rerun<'_>) -> Value {
+fn result(report: &Report, result: &CheckResult, rerun: Rerun<'_>) -> Value {
     let findings = &result.findings;
     let mut entry = json!({
         "id": result.check.id,
         "kind": result.check.kind.name(),
         "revision": result.revision.as_str(),
         "status": result.status().name(),
+        "red": report.is_red(result),
         "message": super::message(result),
         "rules": result.requirements(findings.first()).iter().map(|row| row.id).collect::<Vec<_>>(),
     });
@@ -75,6 +76,7 @@ fn result(result: &CheckResult, rerun: Rerun<'_>) -> Value {
         entry["origin"] = origin(sdk);
     }
     if !findings.is_empty() {
+        entry["text"] = Terminal::plain_text(result, rerun).into();
         entry["racy"] = result.check.racy.into();
         entry["findingCount"] = findings.len().into();
         entry["findings"] = findings

@@ -9,7 +9,7 @@ use crate::run_log::Direction;
 use crate::text::{self, inert};
 use crate::verdict::{CheckResult, Finding, Origin, Report, Status};
 
-/// Gives the command that reruns a finding alone.
+/// Gives the command that reruns a finding alone, which is empty if there is none.
 pub(crate) type Rerun<'a> = &'a dyn Fn(&CheckResult, &Finding) -> String;
 
 const DIM: Style = Style::new().dimmed();
@@ -153,6 +153,16 @@ impl Terminal<'_> {
                 .collect()
         };
         groups(failures) + &self.blocked(&blocked) + &groups(lesser)
+    }
+
+    /// The findings of one result without colour, for a test runner to show.
+    pub(crate) fn plain_text(result: &CheckResult, rerun: Rerun<'_>) -> String {
+        let terminal = Terminal {
+            colour: false,
+            verbose: false,
+            rerun,
+        };
+        terminal.findings([result].into_iter()).trim().to_owned()
     }
 
     /// The checks that failed only because they could not run, under what blocked them.
@@ -384,7 +394,10 @@ impl Terminal<'_> {
         if result.check.racy {
             self.row(out, "note", DIM, super::RACY);
         }
-        self.row(out, "rerun", Style::new(), &(self.rerun)(result, finding));
+        let rerun = (self.rerun)(result, finding);
+        if !rerun.is_empty() {
+            self.row(out, "rerun", Style::new(), &rerun);
+        }
     }
 
     fn diff(&self, out: &mut String, finding: &Finding, detail: &Detail) {

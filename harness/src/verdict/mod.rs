@@ -15,4 +15,5 @@ mod tests;
 pub(crate) use decide::{Policy, decide, level_of};
 pub(crate) use exit::{Exit, Stopped};
 pub(crate) use probing::ToolResult;
-pub(crate) use report::{CheckResult, Finding, Identity, Origin, Report, Status};
+pub use report::Status;
+pub(crate) use report::{CheckResult, Finding, Identity, Origin, Report};

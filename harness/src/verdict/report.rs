@@ -8,12 +8,19 @@ use crate::run_log::{Check, Skip, Violation};
 
 /// How a check came out. Worse compares greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
+#[non_exhaustive]
+pub enum Status {
+    /// It did not apply, or saw nothing to judge
     Skip,
+    /// It ran and held
     Pass,
+    /// Its findings are excused by the baseline
     Known,
+    /// Legal, but likely to cause trouble
     Advice,
+    /// A broken SHOULD
     Warn,
+    /// A broken MUST, or an expectation that is not met
     Fail,
 }
 
