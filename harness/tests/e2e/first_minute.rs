@@ -137,6 +137,23 @@ fn init_asks_the_server_so_that_a_change_is_noticed() {
 }
 
 #[test]
+fn a_workflow_is_added_later_without_touching_the_rest() {
+    let sandbox = Sandbox::default();
+    sandbox.write("package.json", r#"{"main": "server.js"}"#);
+    sandbox.write("mcp-conform.json", r#"{"cmd": "edited"}"#);
+    let statuses = [
+        &["init", "--workflow"][..],
+        &["init", "--workflow"],
+        &["init", "--workflow", "--force"],
+    ]
+    .map(|words| sandbox.run(words).status);
+    assert_eq!(statuses, [Some(0), Some(2), Some(0)]);
+    assert_eq!(read(&sandbox, "mcp-conform.json"), json!({"cmd": "edited"}));
+    let workflow = std::fs::read_to_string(sandbox.path(".github/workflows/mcp-conform.yml"));
+    assert!(workflow.unwrap().contains("- run: npm install\n"));
+}
+
+#[test]
 fn init_says_why_it_could_not_ask_and_still_writes() {
     let sandbox = Sandbox::default();
     let outcome = sandbox.run(["init", "--cmd", "no-such-server --flag"]);

@@ -40,7 +40,7 @@ pub(super) struct InitArgs {
     /// Do not launch the server to ask for its tools
     #[arg(long)]
     no_launch: bool,
-    /// Also write a workflow for GitHub Actions
+    /// Also write a workflow for GitHub Actions; if mcp-conform.json exists, write that alone
     #[arg(long)]
     workflow: bool,
     /// Replace files that exist
@@ -53,6 +53,11 @@ pub(super) struct InitArgs {
 
 pub(super) fn init(args: &InitArgs) -> Result<Exit, Stopped> {
     let existing = Existing::forced(args.force);
+    if args.workflow && given(args).is_none() && Path::new(config::FILE_NAME).exists() {
+        let setup = detect::propose()?.unwrap_or_default().setup;
+        write(workflow::PATH.as_ref(), &workflow::text(&setup), existing)?;
+        return Ok(Exit::Clean);
+    }
     let mut paths = vec![config::FILE_NAME, FIRST_CASE, SCHEMA];
     paths.extend(args.workflow.then_some(workflow::PATH));
     if let Some(path) = (paths.iter().map(Path::new)).find(|path| !args.force && path.exists()) {
@@ -74,20 +79,24 @@ pub(super) fn init(args: &InitArgs) -> Result<Exit, Stopped> {
         workflow::text(proposal.as_ref().map_or(&[], |proposal| &proposal.setup)),
     ];
     for (path, contents) in paths.iter().map(Path::new).zip(contents) {
-        let folder = files::folder_of(path);
-        std::fs::create_dir_all(folder).map_err(|error| {
-            Error::new(
-                format!("cannot make {}: {error}", folder.display()),
-                "run this in a folder that you may write to",
-            )
-        })?;
-        files::write_atomically(path, contents.as_bytes(), existing)?;
-        output::print(&format!("wrote {}\n", path.display()))?;
+        write(path, &contents, existing)?;
     }
     for step in next_steps(args, proposal.as_ref(), offer.as_ref()) {
         output::print(&format!("next: {}\n", inert(&step)))?;
     }
     Ok(Exit::Clean)
+}
+
+fn write(path: &Path, contents: &str, existing: Existing) -> Result<(), Error> {
+    let folder = files::folder_of(path);
+    std::fs::create_dir_all(folder).map_err(|error| {
+        Error::new(
+            format!("cannot make {}: {error}", folder.display()),
+            "run this in a folder that you may write to",
+        )
+    })?;
+    files::write_atomically(path, contents.as_bytes(), existing)?;
+    output::print(&format!("wrote {}\n", path.display()))
 }
 
 fn given(args: &InitArgs) -> Option<Proposal> {
