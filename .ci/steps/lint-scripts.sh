@@ -16,6 +16,7 @@ on_files() {
 
 provide lint-conda conda_packages shellcheck=0.11.0 actionlint=1.7.12
 provide lint-python python_packages .ci/lint/requirements.txt
+provide package-tests python_packages packages/tests/requirements.txt
 node_project lint-node .ci/lint
 # The fixtures are type-checked against the SDKs they run on.
 fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp typescript-sdk-1 typescript-sdk-2 server-everything planted-bugs
@@ -34,7 +35,8 @@ sdk_1_server=fixtures/servers/python/server_v1.py
 mypy --strict --cache-dir target/mypy-1 --python-executable "$TOOLS/python-mcp-1.30.0/bin/python" "$sdk_1_server"
 fastmcp_server=fixtures/servers/python/server_fastmcp.py
 mypy --strict --cache-dir target/mypy-fastmcp --python-executable "$TOOLS/fastmcp/bin/python" "$fastmcp_server"
-on_files '*.py' ":!$sdk_1_server" ":!$fastmcp_server" -- \
+mypy --strict --cache-dir target/mypy-packages --python-executable "$TOOLS/package-tests/bin/python" packages/{python,tests}
+on_files '*.py' ':!packages' ":!$sdk_1_server" ":!$fastmcp_server" -- \
   mypy --strict --cache-dir target/mypy-2 --python-executable "$TOOLS/python-mcp-2.4.1/bin/python"
 
 echo "eslint, tsc"
@@ -46,3 +48,6 @@ tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --tar
 node_project browser fixtures/browser
 tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2023 \
   --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" "$TOOLS"/browser/*.js harness/src/report/html/page.js
+# No --skipLibCheck, which would leave out the package's own declarations.
+tsc --noEmit --strict --allowJs --checkJs --module nodenext --target es2023 \
+  --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" packages/node/*.{js,d.ts}

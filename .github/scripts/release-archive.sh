@@ -1,16 +1,10 @@
 #!/usr/bin/env bash
 # Builds this platform's release archive into target/dist, once the binary in it has run.
-# Usage: release-archive.sh [TAG]    A tag must be `v` and the binary's version.
+# Usage: [MCP_CONFORM_BINARY=FILE] release-archive.sh [TAG]    A tag must be `v` and the binary's version.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
+source .github/scripts/binary.sh
 
-cargo build --locked --release --package mcp-conform --bin mcp-conform
-host=$(rustc --print host-tuple)
-binary=${CARGO_TARGET_DIR:-target}/release/mcp-conform
-if [[ $host == *windows* ]]; then binary+=.exe; fi
-
-version=$("$binary" --version)
-version=${version##* }
 if [[ ${1:-v$version} != "v$version" ]]; then
   echo "error: the tag is $1, but the binary's version is $version" >&2
   exit 2

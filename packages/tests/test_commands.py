@@ -1,0 +1,73 @@
+"""Each way to install gives a command that behaves as the binary does."""
+
+import json
+import os
+import signal
+import subprocess
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import PACKAGES, Project, wheel
+
+TARBALLS = " ".join(f"--package {file}" for file in sorted(PACKAGES.glob("*.tgz")))
+COMMANDS = {
+    "pip": "{venv}/bin/mcp-conform",
+    "pip-alias": "{venv}/bin/mcpconform",
+    "uvx": f"uvx --from {wheel()} mcpconform",
+    "npm": "{node_modules}/.bin/mcp-conform",
+    "npx": f"npx --yes {TARBALLS} mcp-conform",
+}
+
+
+@pytest.fixture
+def empty(tmp_path: Path, programs: Path) -> Project:
+    return Project(tmp_path, [programs])
+
+
+@pytest.mark.parametrize("way", COMMANDS)
+def test_passes_on_the_exit_status_and_ctrl_c(
+    way: str, empty: Project, venv: Path, node_modules: Path
+) -> None:
+    command = COMMANDS[way].format(venv=venv, node_modules=node_modules)
+    empty.run(f"{command} smoke --reference", status=0)
+    assert "a b" in empty.run(
+        f"{command} smoke --reference --expect-tool 'a b'", status=1
+    )
+    empty.run(f"{command} run --cmd no-such-server", status=2)
+    status = empty.interrupt(f"{command} run", whole_group=True)
+    # npx ends itself with the signal, which a shell shows as 130 too.
+    assert status == 130 or (way == "npx" and status == -signal.SIGINT)
+
+
+def test_uvx_leaves_the_server_its_own_python(python_project: Project) -> None:
+    python_project.run(f"{COMMANDS['uvx']} smoke", status=0)
+
+
+def test_the_node_command_forwards_a_signal(node_project: Project) -> None:
+    assert node_project.interrupt("mcp-conform run", whole_group=False) == 130
+
+
+def test_npm_has_no_script_to_run() -> None:
+    manifests = []
+    for tarball in PACKAGES.glob("*.tgz"):
+        with tarfile.open(tarball) as archive:
+            manifest = archive.extractfile("package/package.json")
+            assert manifest
+            manifests.append(json.load(manifest))
+    main, platform = sorted(manifests, key=lambda manifest: manifest["name"])
+    assert main["optionalDependencies"][platform["name"]] == platform["version"]
+    assert "scripts" not in main | platform
+
+
+@pytest.mark.skipif(
+    "MCP_CONFORM_BINARY" in os.environ or os.geteuid() != 0,
+    reason="needs the release build, and root for chroot",
+)
+def test_the_binary_needs_no_c_library(tmp_path: Path) -> None:
+    assert "musllinux" in wheel().name
+    with zipfile.ZipFile(wheel()) as archive:
+        Path(archive.extract("mcpconform/mcp-conform", tmp_path)).chmod(0o755)
+    command = ["chroot", str(tmp_path), "/mcpconform/mcp-conform", "list"]
+    assert "core/tools/list" in subprocess.check_output(command, text=True)
