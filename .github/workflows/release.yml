@@ -1,4 +1,5 @@
-# A version tag becomes a draft release, with an archive for each platform.
+# A version tag becomes a release: an archive, a wheel and an npm package for each platform, all with the same binary.
+# Publishing waits on the environment `release`, so give that a required reviewer.
 name: Release
 
 on:
@@ -19,18 +20,30 @@ jobs:
   build:
     strategy:
       matrix:
-        # The older Ubuntu, so that the binary runs on an older glibc.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, windows-latest]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, macos-15-intel, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
+      # The npm command starts with `#!`, which a carriage return would break.
+      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: .github/scripts/release-archive.sh "$GITHUB_REF_NAME"
+      - run: .github/scripts/packages.sh target/dist
+      - name: Install the packages and run them
+        run: |
+          mkdir "$RUNNER_TEMP/user" && cd "$RUNNER_TEMP/user"
+          cp "$GITHUB_WORKSPACE"/target/dist/* .
+          pipx run --spec ./*.whl mcpconform smoke --reference
+          npm install --offline --prefix . ./*.tgz
+          npx --offline mcp-conform smoke --reference
+      # Every platform writes the main npm package. One copy is kept.
+      - if: matrix.os != 'ubuntu-24.04'
+        run: rm "target/dist/mcp-conform-${GITHUB_REF_NAME#v}.tgz"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: target/dist/*.tar.gz
+          path: target/dist/*
           if-no-files-found: error
 
   draft:
@@ -42,8 +55,35 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*.tar.gz SHA256SUMS
+      - run: sha256sum -- *.tar.gz *.whl *.tgz >SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+
+  publish:
+    needs: draft
+    runs-on: ubuntu-latest
+    environment: release
+    permissions:
+      contents: write
+      # Both registries are set to trust this workflow, so no token is stored.
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          merge-multiple: true
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: mkdir dist && mv ./*.whl dist
+      - uses: pypa/gh-action-pypi-publish@release/v1
+      - name: Publish to npm, the binaries before the package that depends on them
+        run: |
+          tag=latest
+          if [[ $GITHUB_REF_NAME == *-* ]]; then tag=next; fi
+          for package in ./mcp-conform-[a-z]*.tgz ./mcp-conform-[0-9]*.tgz; do npm publish --tag "$tag" "$package"; done
+      - run: gh release edit "$GITHUB_REF_NAME" --draft=false
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

@@ -1,5 +1,5 @@
 name: mcp-conform
-description: Check that an MCP server really works on the wire. Needs Rust 1.95 or later on the runner.
+description: Check that an MCP server really works on the wire.
 
 inputs:
   command:
@@ -16,15 +16,21 @@ inputs:
   working-directory:
     description: Where to run
     default: .
+  build:
+    description: "`true` builds the action's own source instead of downloading a release. It needs Rust 1.95 or later"
+    default: "false"
 
 runs:
   using: composite
   steps:
-    # Built from the action's own folder, so that the caller's toolchain file and cargo settings do not apply.
-    - name: Build mcp-conform
+    - name: Install mcp-conform
       shell: bash
-      working-directory: ${{ github.action_path }}
-      run: cargo install --locked --path ../../.. --root "$RUNNER_TEMP/mcp-conform"
+      env:
+        # An action that is used from a local path has no repository, and so no release.
+        RELEASES: >-
+          ${{ inputs.build != 'true' && github.action_repository &&
+          format('{0}/{1}/releases/download', github.server_url, github.action_repository) || '' }}
+      run: bash "$GITHUB_ACTION_PATH/install.sh" "$RUNNER_TEMP/mcp-conform"
     - name: Run mcp-conform
       shell: bash
       working-directory: ${{ inputs.working-directory }}
