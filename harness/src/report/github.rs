@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::items::{Item, by_check, items, lines, revisions};
+use super::items::{Item, by_check, items, lines, revisions, sdk};
 use crate::run_log::Violation;
 use crate::text::{self, inert};
 use crate::verdict::{Report, Status};
@@ -40,7 +40,9 @@ pub(crate) fn annotations(report: &Report, workspace: &Path) -> String {
             false => Vec::new(),
         };
         for group in groups {
-            let lines = Vec::from_iter(lines(group, describe).iter().map(|line| data(line)));
+            let origin = sdk(group).map(|sdk| format!("this comes with {sdk}"));
+            let lines = lines(group, describe).into_iter().chain(origin);
+            let lines = Vec::from_iter(lines.map(|line| data(&line)));
             let _ = writeln!(
                 out,
                 "::{level} {}title={}::{}",

@@ -1,7 +1,7 @@
 //! A report's findings without the repeats that several revisions bring, and the words that its pages share.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::run_log::Violation;
 use crate::text;
@@ -18,8 +18,8 @@ pub(super) struct Item<'a> {
     pub revisions: Vec<&'static str>,
 }
 
-/// The findings from `lowest` up. The worst come first, then causes before their effects, and those of one
-/// check and status are next to each other.
+/// The findings from `lowest` up. The worst come first, then the author's own before the SDK's, then causes
+/// before their effects. Those of one check and status are next to each other.
 pub(super) fn items(report: &Report, lowest: Status) -> Vec<Item<'_>> {
     let mut items: Vec<Item<'_>> = Vec::new();
     let (mut seen, mut rank) = (HashMap::new(), HashMap::new());
@@ -50,7 +50,12 @@ pub(super) fn items(report: &Report, lowest: Status) -> Vec<Item<'_>> {
             items[at].revisions.push(result.revision.as_str());
         }
     }
-    items.sort_by_key(|item| (Reverse(item.finding.status), rank[&item.result.check.id]));
+    let own = items.iter().filter(|item| item.finding.origin.is_none());
+    let own: HashSet<_> = own.map(|item| &item.result.check.id).collect();
+    items.sort_by_key(|item| {
+        let id = &item.result.check.id;
+        (Reverse(item.finding.status), !own.contains(id), rank[id])
+    });
     items
 }
 
@@ -64,6 +69,24 @@ pub(super) fn by_check<'a>(items: &'a [Item<'a>]) -> Vec<&'a [Item<'a>]> {
 pub(super) fn revisions(group: &[Item<'_>]) -> String {
     let revisions = group.iter().flat_map(|item| item.revisions.clone());
     Vec::from_iter(BTreeSet::from_iter(revisions)).join(", ")
+}
+
+/// The SDK, if every finding of the group comes with it.
+pub(super) fn sdk<'a>(group: &[Item<'a>]) -> Option<&'a str> {
+    let origin = group[0].finding.origin.as_ref()?;
+    (group.iter().all(|item| item.finding.origin.is_some())).then_some(&origin.sdk)
+}
+
+/// As the terminal counts: a check that came out alike in several revisions is one.
+pub(super) fn count(report: &Report, status: Status) -> usize {
+    report
+        .groups()
+        .filter(|group| group[0].status() == status)
+        .count()
+}
+
+pub(super) fn notes(report: &Report) -> Vec<&String> {
+    report.remarks.iter().chain(&report.next_step).collect()
 }
 
 /// The first few findings, each as `describe` gives it, and a count of the rest.

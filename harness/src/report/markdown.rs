@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::items::{self, Item};
 use super::terminal::Rerun;
+use super::tools;
 use crate::text::{self, inert};
 use crate::verdict::{Report, Status};
 
@@ -26,7 +27,8 @@ pub(crate) fn is_in(path: &Path) -> bool {
 
 /// Takes at most `limit` bytes, which go first to the table of findings and last to their evidence.
 pub(crate) fn render(report: &Report, rerun: Rerun<'_>, limit: usize) -> String {
-    let counts = Status::ALL.map(|status| format!("{} {}", report.count(status), status.name()));
+    let counts =
+        Status::ALL.map(|status| format!("{} {}", items::count(report, status), status.name()));
     let mut out = format!(
         "{MARKER}\n### mcp-conform: {}\n\n**{}**: {}\n",
         literal(&items::server_name(report)),
@@ -38,12 +40,20 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>, limit: usize) -> String 
     let head = "| Status | Check | Revisions | Found |\n|---|---|---|---|\n";
     section(
         &mut out,
-        limit * 3 / 4,
+        limit * 5 / 8,
         head,
         groups.iter().map(|group| row(group)),
         "check",
     );
-    let remarks = report.remarks.iter().take(MAX_REMARKS);
+    let head = "| Tool | Calls | Accepted | Refused | Slowest | Largest | Result |\n|---|--:|--:|--:|--:|--:|---|\n";
+    section(
+        &mut out,
+        limit * 3 / 4,
+        head,
+        tools::rows(report).iter().map(tool),
+        "tool",
+    );
+    let remarks = items::notes(report).into_iter().take(MAX_REMARKS);
     let remarks = remarks.map(|remark| format!("- Note: {}\n", literal(remark)));
     section(&mut out, limit * 7 / 8, "", remarks, "note");
     let evidence = groups.iter().map(|group| evidence(&group[0], rerun));
@@ -76,12 +86,25 @@ fn section(
 
 fn row(group: &[Item<'_>]) -> String {
     let found = items::lines(group, |violation| vec![violation.message.clone()]);
+    let origin = items::sdk(group).map(|sdk| format!(", comes with {}", literal(sdk)));
     format!(
-        "| {} | {} | {} | {} |\n",
+        "| {}{} | {} | {} | {} |\n",
         group[0].finding.status.name(),
+        origin.unwrap_or_default(),
         literal(&group[0].result.check.id),
         items::revisions(group),
         literal(&found.join("; "))
+    )
+}
+
+fn tool(row: &tools::Row) -> String {
+    let notes = row.notes.iter().map(|note| format!("; {note}"));
+    let result = format!("{}{}{}", row.outcome, row.found, String::from_iter(notes));
+    format!(
+        "| {} | {} | {} |\n",
+        literal(&row.name),
+        row.figures.join(" | "),
+        literal(&result)
     )
 }
 
@@ -129,6 +152,9 @@ fn evidence(item: &Item<'_>, rerun: Rerun<'_>) -> String {
     }
     if let Some(hint) = &violation.hint {
         line("Hint", hint);
+    }
+    if let Some(origin) = &item.finding.origin {
+        line("Origin", &super::origin(origin));
     }
     // Whole, since a part of a command is of no use.
     let _ = writeln!(

@@ -16,7 +16,7 @@ pub(crate) mod markdown;
 pub(crate) mod terminal;
 mod tools;
 
-use crate::verdict::CheckResult;
+use crate::verdict::{CheckResult, Origin};
 
 /// A result in one line.
 pub(crate) fn message(result: &CheckResult) -> String {
@@ -30,6 +30,15 @@ pub(crate) fn message(result: &CheckResult) -> String {
     parts.extend((findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN)));
     parts.extend(result.check.racy.then(|| RACY.to_owned()));
     parts.join("; ")
+}
+
+/// Says that a finding is not the author's own.
+fn origin(Origin { sdk, cure }: &Origin) -> String {
+    let cure = cure.as_ref().map(|cure| format!("; {cure}"));
+    format!(
+        "the smallest server on {sdk} has this too{}",
+        cure.unwrap_or_default()
+    )
 }
 
 const RACY: &str = "this depends on timing, so it may vary between runs";

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::run_log::Direction;
 use crate::text::{self, inert};
-use crate::verdict::{CheckResult, Finding, Origin, Report, Status};
+use crate::verdict::{CheckResult, Finding, Report, Status};
 
 /// Gives the command that reruns a finding alone, which is empty if there is none.
 pub(crate) type Rerun<'a> = &'a dyn Fn(&CheckResult, &Finding) -> String;
@@ -383,12 +383,8 @@ impl Terminal<'_> {
         if let Some(hint) = &finding.violation.hint {
             self.row(out, "hint", AnsiColor::Cyan.on_default(), hint);
         }
-        if let Some(Origin { sdk, cure }) = &finding.origin {
-            let cure = cure.as_ref().map(|cure| format!("; {cure}"));
-            let origin = format!(
-                "the smallest server on {sdk} has this too{}",
-                cure.unwrap_or_default()
-            );
+        if let Some(origin) = &finding.origin {
+            let origin = super::origin(origin);
             self.row(out, "origin", AnsiColor::Cyan.on_default(), &origin);
         }
         if result.check.racy {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::text::{self, inert};
 use crate::verdict::{Report, Status, ToolResult};
 
-const HEADINGS: [&str; 7] = [
+pub(super) const HEADINGS: [&str; 7] = [
     "tool", "calls", "accepted", "refused", "slowest", "largest", "result",
 ];
 const NAME_WIDTH: usize = 48;
@@ -34,23 +34,81 @@ fn configuration<'a>(rows: impl Iterator<Item = &'a ToolResult>) -> Option<serde
     (!examples.is_empty()).then(|| serde_json::json!({"example": examples}))
 }
 
+/// A row in the words that every report uses. Parts of it are the server's own text.
+pub(super) struct Row {
+    pub name: String,
+    /// From `calls` to `largest`.
+    pub figures: [String; 5],
+    /// A tool that was not reached is shown as a warning.
+    pub status: Status,
+    pub outcome: &'static str,
+    /// What follows the outcome: the checks that found something.
+    pub found: String,
+    pub notes: Vec<String>,
+}
+
+pub(super) fn rows(report: &Report) -> Vec<Row> {
+    let row = |row: &ToolResult| {
+        let tool = &row.tool;
+        let mut name = text::clip(&tool.name, NAME_WIDTH).into_owned();
+        if row.revision != report.tools[0].revision {
+            let _ = write!(name, " ({})", row.revision);
+        }
+        let ids =
+            Vec::from_iter((row.findings.iter()).map(|(id, _)| id.trim_start_matches("probe/")));
+        Row {
+            name,
+            figures: [
+                tool.calls.to_string(),
+                tool.accepted.to_string(),
+                tool.refused.to_string(),
+                text::duration(tool.slowest),
+                size(tool.largest),
+            ],
+            status: match row.findings.first() {
+                Some((_, worst)) => *worst,
+                None if row.is_reached() => Status::Pass,
+                None => Status::Warn,
+            },
+            outcome: outcome(row),
+            found: match ids.is_empty() {
+                true => String::new(),
+                false => format!(": {}", ids.join(", ")),
+            },
+            notes: notes(row),
+        }
+    };
+    report.tools.iter().map(row).collect()
+}
+
+fn notes(ToolResult { tool, .. }: &ToolResult) -> Vec<String> {
+    let refused = (tool.refusal.as_ref()).map(|said| format!("mostly refused with: {said}"));
+    let stopped = tool.stopped.as_ref().map(|why| match tool.calls {
+        0 => format!("not called, as {why}"),
+        _ => format!("left alone after that, as {why}"),
+    });
+    let slow = match tool.skipped {
+        0 => None,
+        1 => Some("it is slow, so 1 variant was not sent".to_owned()),
+        more => Some(format!("it is slow, so {more} variants were not sent")),
+    };
+    [refused, stopped, slow].into_iter().flatten().collect()
+}
+
+/// How to reach the tools that accepted nothing: a sentence, and the JSON that it leads up to.
+pub(super) fn advice(report: &Report) -> Option<(&'static str, String)> {
+    let sentence = "To reach the rest, give values that they accept in mcp-conform.json:";
+    Some((sentence, configuration(report.tools.iter())?.to_string()))
+}
+
 /// Nothing if no tool was probed. `paint` colours text as a status.
 pub(super) fn table(report: &Report, paint: impl Fn(Status, &str) -> String) -> String {
-    let rows = &report.tools;
+    let rows = rows(report);
     if rows.is_empty() {
         return String::new();
     }
-
-    let name = |row: &ToolResult| {
-        let name = inert(&text::clip(&row.tool.name, NAME_WIDTH)).into_owned();
-        if row.revision == rows[0].revision {
-            name
-        } else {
-            format!("{name} ({})", row.revision)
-        }
-    };
-    let width =
-        (rows.iter().map(|row| name(row).chars().count())).fold(HEADINGS[0].len(), usize::max);
+    let width = (rows.iter().map(|row| inert(&row.name).chars().count()))
+        .fold(HEADINGS[0].len(), usize::max);
     // The margin keeps a server's text from ever starting a line.
     let line = |[name, calls, accepted, refused, slowest, largest, result]: [&str; 7]| {
         format!(
@@ -58,66 +116,24 @@ pub(super) fn table(report: &Report, paint: impl Fn(Status, &str) -> String) -> 
         )
     };
     let mut out = format!("\n{}", line(HEADINGS));
-    for row in rows {
-        let tool = &row.tool;
-        let worst = row.findings.first().map(|(_, status)| *status);
-        let status = worst.unwrap_or(if row.is_reached() {
-            Status::Pass
-        } else {
-            Status::Warn
-        });
-        let ids = Vec::from_iter(
-            row.findings
-                .iter()
-                .map(|(id, _)| id.trim_start_matches("probe/")),
-        );
-        let found = if ids.is_empty() {
-            String::new()
-        } else {
-            format!(": {}", ids.join(", "))
-        };
-        let result = paint(status, outcome(row)) + &inert(&found);
-        let [calls, accepted, refused] =
-            [tool.calls, tool.accepted, tool.refused].map(|it| it.to_string());
+    for row in &rows {
+        let [calls, accepted, refused, slowest, largest] = &row.figures;
+        let result = paint(row.status, row.outcome) + &inert(&row.found);
         out += &line([
-            &name(row),
-            &calls,
-            &accepted,
-            &refused,
-            &text::duration(tool.slowest),
-            &size(tool.largest),
+            &inert(&row.name),
+            calls,
+            accepted,
+            refused,
+            slowest,
+            largest,
             &result,
         ]);
-        let notes = [
-            (tool.refusal.as_ref()).map(|said| format!("mostly refused with: {said}")),
-            (tool.stopped.as_ref()).map(|why| {
-                format!(
-                    "{}, as {why}",
-                    if tool.calls == 0 {
-                        "not called"
-                    } else {
-                        "left alone after that"
-                    }
-                )
-            }),
-            (tool.skipped > 0).then(|| {
-                format!(
-                    "it is slow, so {} not sent",
-                    text::count(tool.skipped, "variant")
-                        + if tool.skipped == 1 { " was" } else { " were" }
-                )
-            }),
-        ];
-        for note in notes.into_iter().flatten() {
-            let _ = writeln!(out, "│   {}", inert(&note));
+        for note in &row.notes {
+            let _ = writeln!(out, "│   {}", inert(note));
         }
     }
-    if let Some(configuration) = configuration(rows.iter()) {
-        let _ = writeln!(
-            out,
-            "│\n│ To reach the rest, give values that they accept in mcp-conform.json:\n│   {}",
-            inert(&configuration.to_string())
-        );
+    if let Some((sentence, json)) = advice(report) {
+        let _ = writeln!(out, "│\n│ {sentence}\n│   {}", inert(&json));
     }
     out
 }

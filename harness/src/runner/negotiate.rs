@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Runner;
 use super::slots::Slot;
-use crate::clock::Stopwatch;
 use crate::case::Case;
+use crate::clock::Stopwatch;
 use crate::error::Result;
 use crate::protocol::{Era, Revision, meta};
 use crate::run_log::{FailedOpening, OpenFailure, Violation};

@@ -334,3 +334,79 @@ fn the_markdown_fits_in_a_comment_and_counts_what_it_leaves_out() {
         text.matches("</details>").count()
     );
 }
+
+/// Runs with both pages, and gives the terminal's report, the HTML and the Markdown.
+fn with_pages(words: &[&str]) -> [String; 3] {
+    let sandbox = Sandbox::default();
+    let outcome = sandbox.run(
+        [
+            &words[..1],
+            &["--html=r.html", "--markdown=r.md"],
+            &words[1..],
+        ]
+        .concat(),
+    );
+    let read = |name| std::fs::read_to_string(sandbox.path(name)).unwrap();
+    [outcome.stdout, read("r.html"), read("r.md")]
+}
+
+#[test]
+fn the_pages_count_as_the_terminal_does() {
+    let words = [
+        "run",
+        "--reference",
+        "--filter=core/tools/list",
+        "--revision=all",
+    ];
+    let [terminal, html, markdown] = with_pages(&words);
+    let passes = (terminal.lines().find_map(|line| line.split_once(" pass, ")))
+        .unwrap()
+        .0;
+    assert!(
+        html.contains(&format!("> {passes} pass</label>")),
+        "{terminal}"
+    );
+    assert!(
+        markdown.contains(&format!(": {passes} pass, ")),
+        "{terminal}{markdown}"
+    );
+}
+
+#[test]
+fn the_pages_have_the_table_of_tools() {
+    let [terminal, html, markdown] = with_pages(&["probe", "--reference", "--max-calls=20"]);
+    let row = terminal
+        .lines()
+        .find(|line| line.starts_with("│ palace_"))
+        .unwrap();
+    let [_, name, calls, accepted, ..] = Vec::from_iter(row.split_whitespace())[..] else {
+        panic!("{row}");
+    };
+    assert!(
+        html.contains(&format!(
+            "<b>{name}</b></th> <td>{calls}</td> <td>{accepted}</td>"
+        )),
+        "{html}"
+    );
+    let name = name.replace('_', "&#95;");
+    assert!(
+        markdown.contains(&format!("| <code>{name}</code> | {calls} | {accepted} |")),
+        "{markdown}"
+    );
+}
+
+#[test]
+#[ignore = "needs the pinned real servers"]
+fn the_pages_say_which_findings_come_with_the_sdk() {
+    let server = crate::support::real_server("python-mcp-1.30.0");
+    let [_, html, markdown] = with_pages(&["run", "--revision=2025-11-25", "--", &server]);
+    for (text, badge) in [
+        (html, "class=\"origin\">comes with "),
+        (markdown, "| warn, comes with "),
+    ] {
+        assert!(
+            text.contains(badge) && text.contains("the smallest server on "),
+            "{text}"
+        );
+    }
+}

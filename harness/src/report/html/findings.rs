@@ -21,15 +21,18 @@ pub(super) fn section(out: &mut String, groups: &[&[Item<'_>]], rerun: Rerun<'_>
             result, finding, ..
         } = group[0];
         let is_open = index == 0 || (index < UNFOLDED && finding.status == Status::Fail);
+        let origin = items::sdk(group)
+            .map(|sdk| format!(" <span class=\"origin\">comes with {}</span>", Text(sdk)));
         let more = (group.len() > 1)
             .then(|| format!(" <span class=\"dim\">and {} more</span>", group.len() - 1));
         writeln!(
             out,
-            r#"<details id="finding-{index}" class="{status}" data-status="{status}"{}><summary><span class="badge">{status}</span> <b>{}</b> <span class="dim">{}</span>
+            r#"<details id="finding-{index}" class="{status}" data-status="{status}"{}><summary><span class="badge">{status}</span> <b>{}</b> <span class="dim">{}</span>{}
 <span class="first">{}{}</span></summary>"#,
             if is_open { " open" } else { "" },
             Text(&result.check.id),
             items::revisions(group),
+            origin.unwrap_or_default(),
             Prose(&finding.violation.message),
             more.unwrap_or_default(),
             status = finding.status.name(),
@@ -124,6 +127,9 @@ fn evidence(
     }
     if let Some(hint) = &violation.hint {
         row(out, "Hint", Prose(hint))?;
+    }
+    if let Some(origin) = &item.finding.origin {
+        row(out, "Origin", Prose(&crate::report::origin(origin)))?;
     }
     if result.check.racy {
         row(out, "Note", crate::report::RACY)?;

@@ -2,6 +2,7 @@
 
 mod findings;
 mod grid;
+mod tools;
 
 use std::fmt::{self, Write};
 use std::path::Path;
@@ -61,10 +62,12 @@ fn page(out: &mut String, report: &Report, rerun: Rerun<'_>) -> fmt::Result {
     let groups = items::by_check(&items);
     out.push_str("<main>\n");
     findings::section(out, &groups, rerun)?;
+    tools::section(out, report)?;
     grid::section(out, report, &groups)?;
-    if !report.remarks.is_empty() {
+    let notes = items::notes(report);
+    if !notes.is_empty() {
         out.push_str("<section id=\"notes\"><h2>Notes</h2><ul>\n");
-        for remark in &report.remarks {
+        for remark in notes {
             writeln!(out, "<li>{}</li>", Prose(remark))?;
         }
         out.push_str("</ul></section>\n");
@@ -119,7 +122,7 @@ fn toolbar(out: &mut String, report: &Report) -> fmt::Result {
         r#"<div id="toolbar" role="search"><input id="search" type="search" aria-label="Search" aria-keyshortcuts="/" placeholder="Search (press /)" autocomplete="off" disabled>"#,
     );
     for status in STATUSES {
-        let (name, count) = (status.name(), report.count(status));
+        let (name, count) = (status.name(), items::count(report, status));
         if count > 0 {
             writeln!(
                 out,
@@ -128,6 +131,9 @@ fn toolbar(out: &mut String, report: &Report) -> fmt::Result {
         }
     }
     out.push_str(r##"<nav aria-label="Sections"><a href="#findings">Findings</a> "##);
+    if !report.tools.is_empty() {
+        out.push_str("<a href=\"#tools\">Tools</a> ");
+    }
     out.push_str("<a href=\"#checks\">Checks</a></nav></div>\n");
     Ok(())
 }
