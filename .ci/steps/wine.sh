@@ -22,7 +22,7 @@ build() (
   for object in rsbegin rsend; do
     rustc --target $target --emit obj -o "$rustlib/$target/lib/$object.o" "$rustlib/src/rust/library/rtstartup/$object.rs"
   done
-  cargo build --locked -Zbuild-std=std,panic_unwind --target $target --target-dir target/windows \
+  CARGO_BUILD_WARNINGS=deny cargo build --locked -Zwarnings -Zbuild-std=std,panic_unwind --target $target --target-dir target/windows \
     --package mcp-conform --package palace-server --package fault-injector --bins
 )
 build
@@ -67,7 +67,7 @@ run=(mcp-conform.exe run)
 palace=(palace-server.exe --palace '${tmp}')
 
 # Starting a process is slow under Wine.
-expect 0 " passed" "${run[@]}" --reference --timeout 60s --jobs 2
+expect 0 " pass, 0 fail" "${run[@]}" --reference --timeout 60s --jobs 2
 tail -n 2 "$scratch/output"
 
 fault 1 "FAIL stdio/stdout-only-messages" stdio/stdout-only-messages --quick
@@ -86,5 +86,5 @@ expect 0 'shims\server.cmd' "${run[@]}" --quick --env 'Path=C:\my server\shims' 
 
 # A finding's rerun line works in cmd.exe.
 expect 1 "FAIL expect/tool" "${run[@]}" --quick --expect-tool 'a & b' -- 'C:\my server\palace-server.exe' "${palace[@]:1}"
-sed -n 's/^ *rerun  *\(.*\)/@\1\r/p' "$scratch/output" >rerun.cmd
+sed -n 's/^ *rerun │ \(.*\)/@\1\r/p' "$scratch/output" >rerun.cmd
 expect 1 'a & b' cmd /c rerun.cmd

@@ -40,6 +40,9 @@ pub(super) struct CaseRun<'a> {
     pub replaced: RefCell<Vec<Rc<Server>>>,
     /// The commands that were left in the background.
     pub commands: RefCell<BTreeMap<String, Rc<Command>>>,
+    /// On Windows, every command. No process can leave its job there, so dropping a command
+    /// before the case ends would kill a daemon that it has started.
+    pub kept_commands: RefCell<Vec<Rc<Command>>>,
     /// Requests whose outcome may still have to be judged when the case ends.
     pub unsettled: RefCell<Vec<Rc<SentRequest<'a>>>>,
     /// The messages that `receive` steps have taken.
@@ -91,6 +94,7 @@ pub(crate) async fn run_case<'a>(
         servers: RefCell::default(),
         replaced: RefCell::default(),
         commands: RefCell::default(),
+        kept_commands: RefCell::default(),
         unsettled: RefCell::default(),
         received: RefCell::default(),
         has_judged: Cell::new(false),

@@ -79,6 +79,9 @@ impl<'a> CaseRun<'a> {
         }
         let subject = step.name.clone().unwrap_or_else(|| label(&step.words));
         let command = Rc::new(Command { job, subject });
+        if cfg!(windows) {
+            self.kept_commands.borrow_mut().push(command.clone());
+        }
         let Some(name) = &step.name else {
             return self
                 .finish_command(

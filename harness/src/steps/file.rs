@@ -7,9 +7,10 @@ use std::path::{Component, Path};
 use serde_json::{Value, json};
 
 use super::case_run::CaseRun;
-use super::scope::{Flow, Place, Scope};
+use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::{FileChange, FileStep};
 use crate::pattern::{Template, Variables};
+use crate::run_log::Skip;
 use crate::transport::platform;
 
 /// A larger file is described without its `text`.
@@ -32,7 +33,12 @@ impl<'a> CaseRun<'a> {
         let cannot =
             |verb: &str, error: io::Error| format!("cannot {verb} the file `{name}`: {error}");
         if let Some(change) = &step.change {
-            apply(change, &path, tmp, &scope.variables).map_err(|error| cannot("change", error))?;
+            match apply(change, &path, tmp, &scope.variables) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => {
+                    return Err(Halt::Skip(Skip::NotApplicable(cannot("make", error))));
+                }
+                applied => applied.map_err(|error| cannot("change", error))?,
+            }
         }
         if let Some(mode) = step.mode {
             (confine(&path, tmp).and_then(|()| platform::set_mode(&path, mode)))

@@ -102,6 +102,11 @@ impl fmt::Display for HubError {
                 } else {
                     "leave the setting out, or stop the hub"
                 };
+                // Not as JSON, which would double each backslash of a Windows path.
+                let [hub, requested] = [hub, requested].map(|value| match value {
+                    Value::String(text) => format!("\"{text}\""),
+                    other => other.to_string(),
+                });
                 write!(
                     formatter,
                     "Hub identity mismatch: the hub's {field} is {hub}, but {requested} was requested; {fix}"

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
+use windows_sys::Win32::Foundation::ERROR_PRIVILEGE_NOT_HELD;
 use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_SUSPENDED};
 
 use super::win32::{self, Job};
@@ -162,11 +163,20 @@ pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, permissions)
 }
 
+/// `Unsupported` if this account may make no links, or under Wine, which only says that it has made one.
 pub(crate) fn link(original: &Path, link: &Path) -> io::Result<()> {
-    if original.is_dir() {
+    let made = if original.is_dir() {
         std::os::windows::fs::symlink_dir(original, link)
     } else {
         std::os::windows::fs::symlink_file(original, link)
+    };
+    match made {
+        Ok(()) if link.is_symlink() => Ok(()),
+        Err(error) if error.raw_os_error() != Some(ERROR_PRIVILEGE_NOT_HELD as i32) => Err(error),
+        _ => Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "on Windows, a symbolic link needs Developer Mode or an administrator",
+        )),
     }
 }
 
