@@ -15,6 +15,9 @@ TOOLS = Path(os.environ["MCP_CONFORM_TOOLS"])
 # Only against a hang. Nothing here is timed.
 WATCHDOG = 300
 
+# A background job of a shell starts with Ctrl-C ignored, which children would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def wheel() -> Path:
     [only] = PACKAGES.glob("*.whl")
@@ -44,8 +47,6 @@ class Project:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
-            # A background job of a shell starts with Ctrl-C ignored.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def run(self, command: str, *, status: int) -> str:
