@@ -19,7 +19,7 @@ provide lint-python python_packages .ci/lint/requirements.txt
 provide package-tests python_packages packages/tests/requirements.txt
 node_project lint-node .ci/lint
 # The fixtures are type-checked against the SDKs they run on.
-fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp typescript-sdk-1 typescript-sdk-2 server-everything planted-bugs
+fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp fastmcp-tasks typescript-sdk-1 typescript-sdk-2 server-everything planted-bugs
 fixtures/clients/install.sh
 # After the installs, since the linters' Python has no pip.
 PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH
@@ -36,7 +36,9 @@ mypy --strict --cache-dir target/mypy-1 --python-executable "$TOOLS/python-mcp-1
 fastmcp_server=fixtures/servers/python/server_fastmcp.py
 mypy --strict --cache-dir target/mypy-fastmcp --python-executable "$TOOLS/fastmcp/bin/python" "$fastmcp_server"
 mypy --strict --cache-dir target/mypy-packages --python-executable "$TOOLS/package-tests/bin/python" packages/{python,tests}
-on_files '*.py' ':!packages' ":!$sdk_1_server" ":!$fastmcp_server" -- \
+tasks_server=fixtures/servers/python/server_tasks.py
+mypy --strict --cache-dir target/mypy-tasks --python-executable "$TOOLS/fastmcp-tasks/bin/python" "$tasks_server"
+on_files '*.py' ':!packages' ":!$sdk_1_server" ":!$fastmcp_server" ":!$tasks_server" -- \
   mypy --strict --cache-dir target/mypy-2 --python-executable "$TOOLS/python-mcp-2.4.1/bin/python"
 
 echo "eslint, tsc"

@@ -53,3 +53,15 @@ judge() {
 
 judge 2025-11-25 30
 judge 2026-07-28 37
+
+# The scenarios for tasks are run with the others, but not scored. The suite itself skips every check of the one on notifications.
+tasks=(lifecycle capability-negotiation wire-fields request-state-removal mrtr-input request-headers dispatch-and-envelope
+  required-task-error mrtr-composition)
+for scenario in "${tasks[@]}"; do
+  if ! grep --quiet --extended-regexp " tasks-$scenario.*: [1-9][0-9]* passed, 0 failed" "$scratch/2026-07-28.log"; then
+    cat "$scratch/2026-07-28.log"
+    echo "error: tasks-$scenario did not pass" >&2
+    exit 1
+  fi
+done
+echo "2026-07-28: ${#tasks[@]} unscored scenarios for tasks passed"

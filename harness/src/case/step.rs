@@ -252,9 +252,18 @@ impl Expect {
 
     /// Whether the case looks at `input_required` results itself.
     pub(crate) fn inspects_rounds(&self) -> bool {
+        self.mentions_any(["resultType", "inputRequests", "requestState"])
+    }
+
+    /// Whether it is about the creation of a task, and not about its outcome.
+    pub(crate) fn inspects_task(&self) -> bool {
+        self.mentions_any(["resultType", "task", "taskId"])
+    }
+
+    fn mentions_any(&self, members: [&str; 3]) -> bool {
         self.outcomes.iter().any(|outcome| {
             matches!(&outcome.kind, OutcomeKind::Result { result: Some(result), .. }
-                if ["resultType", "inputRequests", "requestState"].iter().any(|member| result.mentions(member)))
+                if members.iter().any(|member| result.mentions(member)))
         })
     }
 }

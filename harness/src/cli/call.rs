@@ -146,6 +146,9 @@ fn answer(args: &CallArgs, arguments: Value, server: &ServerInfo, reply: Value) 
         () if result["resultType"] == "input_required" => {
             Some("the tool asks for input, which only a case with `client` can give")
         }
+        () if result.get("taskId").is_some() && result.get("content").is_none() => Some(
+            "the call became a task, which was cancelled or asks for input that only a case with `client` can give",
+        ),
         () => None,
     };
     let printed = match args.format {

@@ -31,7 +31,7 @@ mod words;
 
 pub(crate) use call::Ping;
 pub(crate) use driver::{Driver, Exchanged, Loss, Manner, Traffic};
-pub(crate) use explore::explore;
+pub(crate) use explore::{Explored, explore};
 pub(crate) use options::{Example, Probes};
 pub(crate) use rules::{REACHED, RULES, SURVIVES_RESTART, can_be_skipped};
 pub(crate) use save::prepare_folder;

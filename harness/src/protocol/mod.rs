@@ -9,7 +9,7 @@ pub(crate) use list::ListKind;
 pub(crate) use requirement::{Level, Requirement, TransportKind};
 pub use revision::Revision;
 pub(crate) use revision::{Era, Revisions};
-pub(crate) use server_info::ServerInfo;
+pub(crate) use server_info::{ServerInfo, TaskSupport};
 
 /// The `_meta` keys that the stateless era reserves.
 pub(crate) mod meta {
@@ -19,11 +19,22 @@ pub(crate) mod meta {
     pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+    pub(crate) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
+}
+
+/// The ids of the extensions that are known here.
+pub(crate) mod extension {
+    pub(crate) const TASKS: &str = "io.modelcontextprotocol/tasks";
+    pub(crate) const APPS: &str = "io.modelcontextprotocol/ui";
 }
 
 /// Whether `capabilities` declares a dotted path such as `tools` or `resources.subscribe`.
 pub(crate) fn declares(capabilities: &serde_json::Value, path: &str) -> bool {
-    let declared = path.split('.').fold(capabilities, |value, key| &value[key]);
+    let declared = match path.strip_prefix("extensions.") {
+        // The id of an extension has dots of its own.
+        Some(id) if id.contains('/') => &capabilities["extensions"][id],
+        _ => path.split('.').fold(capabilities, |value, key| &value[key]),
+    };
     !declared.is_null() && *declared != false
 }
 
@@ -39,6 +50,7 @@ pub(crate) fn capability_of(method: &str) -> Option<&str> {
 /// Whether a server with these capabilities has any reason to know `method`.
 pub(crate) fn is_offered(capabilities: &serde_json::Value, method: &str) -> bool {
     match capability_of(method) {
+        Some("tasks") if capabilities["extensions"].get(extension::TASKS).is_some() => true,
         Some(capability) => declares(capabilities, capability),
         None => [
             "initialize",

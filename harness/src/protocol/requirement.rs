@@ -63,7 +63,7 @@ impl TransportKind {
     }
 }
 
-/// One row of `requirements.tsv`.
+/// One row of `requirements.tsv` or `extensions.tsv`.
 #[derive(Debug)]
 pub(crate) struct Requirement {
     pub id: &'static str,
@@ -76,12 +76,29 @@ pub(crate) struct Requirement {
     sections: &'static str,
 }
 
+/// The names by which a section can point outside the specification of its revision.
+const OTHER_DOCUMENTS: [(&str, &str); 3] = [
+    ("jsonrpc", "https://www.jsonrpc.org/specification"),
+    (
+        "ext-tasks",
+        "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md",
+    ),
+    (
+        "ext-apps",
+        "https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx",
+    ),
+];
+
 static TABLE: LazyLock<Vec<Requirement>> = LazyLock::new(|| {
-    include_str!("requirements.tsv")
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .map(|line| Requirement::parse(line).expect("requirements.tsv is checked by a test"))
-        .collect()
+    [
+        include_str!("requirements.tsv"),
+        include_str!("extensions.tsv"),
+    ]
+    .into_iter()
+    .flat_map(str::lines)
+    .filter(|line| !line.starts_with('#'))
+    .map(|line| Requirement::parse(line).expect("requirements.tsv is checked by a test"))
+    .collect()
 });
 
 static BY_ID: LazyLock<HashMap<&str, &Requirement>> =
@@ -105,8 +122,10 @@ impl Requirement {
             .position(|known| *known == revision)
             .unwrap_or(revisions.len() - 1);
         let section = sections[index.min(sections.len() - 1)];
-        match section.strip_prefix("jsonrpc") {
-            Some(anchor) => format!("https://www.jsonrpc.org/specification{anchor}"),
+        let elsewhere =
+            |(name, url): &(&str, &str)| Some(format!("{url}{}", section.strip_prefix(name)?));
+        match OTHER_DOCUMENTS.iter().find_map(elsewhere) {
+            Some(link) => link,
             None => format!(
                 "https://modelcontextprotocol.io/specification/{}/{section}",
                 revisions[index]

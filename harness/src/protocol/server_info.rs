@@ -4,7 +4,25 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{ListKind, Revision};
+use super::{ListKind, Revision, declares, extension};
+
+/// What a tool of 2025-11-25 says about being run as a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TaskSupport {
+    Forbidden,
+    Optional,
+    Required,
+}
+
+impl TaskSupport {
+    pub(crate) fn of(tool: &Value) -> Self {
+        match tool["execution"]["taskSupport"].as_str() {
+            Some("optional") => Self::Optional,
+            Some("required") => Self::Required,
+            _ => Self::Forbidden,
+        }
+    }
+}
 
 /// A server as it presents itself in one revision.
 #[derive(Clone, Debug)]
@@ -27,6 +45,27 @@ impl ServerInfo {
         self.lists
             .get(&kind)
             .map_or(Ok(&[]), |list| list.as_deref().map_err(|blocker| *blocker))
+    }
+
+    /// Whether a tool call can become a task.
+    pub(crate) fn has_tasks(&self) -> bool {
+        match self.revision {
+            Revision::V2025_11_25 => declares(&self.capabilities, "tasks.requests.tools.call"),
+            other => {
+                other.is_modern() && self.capabilities["extensions"][extension::TASKS].is_object()
+            }
+        }
+    }
+
+    /// In the extension a tool does not say, and any may become a task.
+    pub(crate) fn task_support(&self, name: &Value) -> TaskSupport {
+        match (self.has_tasks(), self.revision.is_modern()) {
+            (false, _) => TaskSupport::Forbidden,
+            (true, true) => TaskSupport::Optional,
+            (true, false) => (self.list(ListKind::Tools).unwrap_or_default().iter())
+                .find(|tool| tool["name"] == *name)
+                .map_or(TaskSupport::Forbidden, TaskSupport::of),
+        }
     }
 
     pub(crate) fn tool_names(&self) -> Result<Vec<&str>, &'static str> {

@@ -1,6 +1,7 @@
 //! Where rules write down what they judged.
 
 use std::collections::HashSet;
+use std::time::Instant;
 
 use super::{Rule, Violation};
 use crate::json::schema::Budget;
@@ -16,6 +17,8 @@ pub(crate) struct Notes {
     pub transport: TransportKind,
     /// How much work a schema may cause.
     pub budget: Budget,
+    /// When the event that is being shown happened.
+    pub now: Instant,
     /// The rules that saw something to judge.
     pub judged: HashSet<&'static str>,
     pub violations: Vec<(&'static Rule, Violation)>,
@@ -30,6 +33,7 @@ impl Notes {
             revision,
             transport,
             budget,
+            now: Instant::now(),
             judged: HashSet::new(),
             violations: Vec::new(),
             not_checked: Vec::new(),

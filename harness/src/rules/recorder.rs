@@ -1,6 +1,7 @@
 //! Showing one connection's events to the rules, and keeping what they find.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -101,6 +102,7 @@ impl Recorder {
             self.observations.wordings.extend(wording);
         }
         let notes = &mut self.notes;
+        notes.now = Instant::now();
         match event {
             Event::Traffic(traffic) => {
                 match traffic {

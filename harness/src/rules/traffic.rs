@@ -1,18 +1,21 @@
 //! What a session shows to the rules.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use crate::protocol::ListKind;
 use crate::run_log::Frame;
 
 /// A request that the harness sent.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub id: Value,
     pub method: String,
     /// Null when there were none.
     pub params: Value,
     pub frame: Frame,
+    pub sent: Instant,
 }
 
 /// How the harness broke the protocol on purpose.

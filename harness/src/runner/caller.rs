@@ -1,6 +1,6 @@
 //! The servers that probing calls: one at a time, replaced when it is lost or a replay needs a new one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::{Progress, Runner};
 use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
-use crate::probe::{Driver, Exchanged, Loss, Manner, Ping, Traffic};
-use crate::protocol::{ListKind, ServerInfo};
+use crate::probe::{Driver, Exchanged, Explored, Loss, Manner, Ping, Traffic};
+use crate::protocol::{ListKind, ServerInfo, TaskSupport};
 use crate::rules::{Violation, lifetime};
 use crate::run_log::{Entry, Observations, RuleViolation};
-use crate::session::{Client, Draft, Exchange, ListFailure, Session, WaitError};
+use crate::session::{Client, Draft, Exchange, ListFailure, Session, TaskUse, WaitError};
 use crate::steps::Server;
 use crate::text;
 use crate::transport::{Exit, Launch};
@@ -27,6 +27,9 @@ pub(super) struct Caller<'a> {
     already_broken: HashSet<String>,
     has_failed_to_open: bool,
     has_lost_one: bool,
+    task_use: TaskUse,
+    /// For each tool that may also run as a task, the params of its first call that succeeded.
+    to_try_as_task: BTreeMap<String, Value>,
     /// What the wire rules have checked, and the tools that were called.
     pub seen: Observations,
 }
@@ -51,6 +54,8 @@ impl<'a> Caller<'a> {
             already_broken: HashSet::new(),
             has_failed_to_open: false,
             has_lost_one: false,
+            task_use: TaskUse::IfRequired,
+            to_try_as_task: BTreeMap::new(),
             seen: Observations::default(),
         };
         let log = runner.log.borrow();
@@ -182,6 +187,57 @@ impl<'a> Caller<'a> {
         ))
     }
 
+    fn note_for_a_task(&mut self, call: &Exchange) {
+        let (request, reply) = (&call.request, call.reply());
+        let result = reply.as_ref().and_then(|reply| reply.result());
+        if let Some(name) = request.params["name"].as_str()
+            && request.method == "tools/call"
+            && result.is_some_and(|it| it["content"].is_array() && it["isError"] != true)
+            && !self.to_try_as_task.contains_key(name)
+            && self.server_info.task_support(&request.params["name"]) == TaskSupport::Optional
+        {
+            (self.to_try_as_task).insert(name.to_owned(), request.params.clone());
+        }
+    }
+
+    /// Probing makes plain calls where it can, as most hosts do. This repeats one for each tool
+    /// as a task, for the wire rules to judge. Gives the number of calls.
+    pub(super) async fn try_tasks(&mut self, explored: &Explored, most: usize) -> Result<usize> {
+        let tools = std::mem::take(&mut self.to_try_as_task).into_iter();
+        let (mut calls, mut violations) = (0, Vec::new());
+        let may_call =
+            |name: &str| !(explored.rows.iter()).any(|row| row.name == name && row.wrote_unasked);
+        self.task_use = TaskUse::IfOffered;
+        for (name, params) in tools.filter(|(name, _)| may_call(name)).take(most) {
+            if !self.is_running() && !(self.can_start() && self.restart().await?) {
+                break;
+            }
+            calls += 1;
+            let traffic = self.send(vec![("tools/call", params)], Manner::Plain).await;
+            violations.extend(traffic.violations);
+            if let Some(Loss::Exited(lost) | Loss::TimedOut(lost) | Loss::AfterReply(lost)) =
+                traffic.loss
+            {
+                let message = format!("when `{name}` was offered a task, {}", lost.message);
+                violations.push(lifetime::ANSWERS.violated(Violation {
+                    subject: name,
+                    message,
+                    ..lost
+                }));
+            }
+        }
+        violations.extend(self.stop().await);
+        // Probing puts the tool's name before the subjects that it has reported.
+        let is_same = |one: &RuleViolation, known: &RuleViolation| {
+            one.rule == known.rule && known.violation.subject.ends_with(&one.violation.subject)
+        };
+        violations.retain(|one| {
+            !(explored.observations.violations.iter()).any(|known| is_same(one, known))
+        });
+        self.seen.violations.extend(violations);
+        Ok(calls)
+    }
+
     fn fence(&self, session: &Session) -> Rc<Exchange> {
         session.request(Draft::new(self.server_info.fence, None))
     }
@@ -283,7 +339,13 @@ impl Driver for Caller<'_> {
         };
         let session = &server.session;
         let (_, written) = session.stderr_after(0);
-        let send = |(method, params)| session.request(Draft::new(method, Some(params)));
+        let send = |(method, params)| {
+            session.call(
+                Draft::new(method, Some(params)),
+                self.server_info,
+                self.task_use,
+            )
+        };
         let calls = Vec::from_iter(requests.into_iter().map(send));
         traffic
             .exchanges
@@ -291,6 +353,7 @@ impl Driver for Caller<'_> {
         let waited = self.wait(session, &calls, manner, &mut traffic).await;
         for (call, exchanged) in calls.iter().zip(&mut traffic.exchanges) {
             (exchanged.reply, exchanged.frames) = (call.reply(), call.frames());
+            self.note_for_a_task(call);
         }
         if let Err((unanswered, how)) = waited {
             let had_answered = calls.iter().all(|call| call.reply().is_some());

@@ -79,6 +79,7 @@ impl<'a> Runner<'a> {
                 )
                 .await?;
                 calls_left -= explored.calls;
+                calls_left -= caller.try_tasks(&explored, calls_left).await?;
                 self.observed(revision, caller.seen);
                 self.observed(revision, explored.observations);
                 explored

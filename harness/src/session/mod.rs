@@ -15,6 +15,7 @@ mod pairing;
 mod scan;
 mod shutdown;
 mod state;
+mod tasks;
 mod transcript;
 
 use std::cell::RefCell;
@@ -34,6 +35,7 @@ pub(crate) use no_reply::NoReply;
 pub(crate) use outbound::Draft;
 pub(crate) use shutdown::Ending;
 use state::State;
+pub(crate) use tasks::TaskUse;
 pub(crate) use transcript::{Transcript, Transcripts};
 
 use crate::clock::Stopwatch;
@@ -87,6 +89,7 @@ impl Session {
         let intake = tokio::task::spawn_local(async move {
             while let (Some(event), Some(state)) = (events.recv().await, weak.upgrade()) {
                 state.borrow_mut().receive(event);
+                state.borrow_mut().follow_tasks();
                 wake.notify_waiters();
             }
         });
@@ -115,6 +118,9 @@ impl Session {
     }
 
     pub(crate) fn cancel(&self, exchange: &Exchange) {
+        if self.state.borrow_mut().cancel_task(exchange) {
+            return;
+        }
         self.notify(
             "notifications/cancelled",
             Some(serde_json::json!({"requestId": exchange.request.id})),
@@ -172,6 +178,7 @@ impl Session {
             let lost = {
                 let state = &mut *self.state.borrow_mut();
                 state.resolve_unmatched(is_last);
+                state.follow_tasks();
                 (state
                     .recorder
                     .fatal()
@@ -197,6 +204,7 @@ impl Session {
         self.poll(timeout, || {
             let state = &mut *self.state.borrow_mut();
             state.resolve_unmatched(false);
+            state.follow_tasks();
             check(state)
         })
         .await
@@ -216,7 +224,8 @@ impl Session {
             );
             let deadline = stopwatch.deadline(timeout);
             let held_until = self.state.borrow().unmatched.deadline();
-            let mut wake = held_until.map_or(deadline, |held| held.min(deadline));
+            let next_poll = self.state.borrow().next_poll();
+            let mut wake = (held_until.into_iter().chain(next_poll)).fold(deadline, Instant::min);
             if Instant::now() >= deadline {
                 last_turns += 1;
                 wake = Instant::now() + LAST_TURN;
@@ -292,7 +301,9 @@ impl Session {
 
     /// The requests that the server has yet to answer, oldest first.
     pub(crate) fn pending_requests(&self) -> Vec<Rc<Exchange>> {
-        self.state.borrow().pending_requests().cloned().collect()
+        let state = &mut *self.state.borrow_mut();
+        state.follow_tasks();
+        state.pending_calls()
     }
 
     pub(crate) fn opening(&self) -> Option<Rc<Exchange>> {

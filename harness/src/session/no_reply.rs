@@ -38,6 +38,9 @@ impl Session {
     /// Stops the server, which cannot be trusted with more, and says what happened to `exchange`.
     pub(crate) async fn abort_and_diagnose(&self, exchange: &Exchange, lost: WaitError) -> NoReply {
         let before = self.condition();
+        let awaited = self.state.borrow().awaited_for(exchange);
+        let is_task_running = awaited.as_ref().is_some_and(|(_, is_running)| *is_running);
+        let exchange = awaited.as_ref().map_or(exchange, |(latest, _)| latest);
         self.state.borrow_mut().has_died |= matches!(lost, WaitError::Gone) && !before.is_stopping;
         let exit = match lost {
             WaitError::Gone if self.transport().has_own_process() => self.own_exit().await,
@@ -72,6 +75,10 @@ impl Session {
                     .then_some("it ended without an error: check that this command really starts the server, and that the server reads stdin"),
             ),
             (WaitError::Gone, None) => (format!("the server closed its stdout before answering {method}"), Some("look for code that closes or redirects stdout")),
+            (WaitError::Timeout(waited), _) if is_task_running => (
+                format!("timeout: the call became a task, which did not end within {}", text::duration(waited)),
+                Some("if the work really takes longer, raise `--timeout` or the step's `timeout`; otherwise look for a path on which the task gets no terminal status"),
+            ),
             (WaitError::Timeout(waited), _) => {
                 let message = format!("timeout: {method} was not answered within {}", text::duration(waited));
                 match (exchange.reply(), asked_first) {

@@ -1,6 +1,7 @@
 //! Sending. Everything goes out as bytes and is read back here, so raw writes are tracked like any other.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -67,7 +68,7 @@ impl State {
             .expect("a finished line that is no notification or response is an exchange")
     }
 
-    fn add_meta(&self, params: &mut Value) {
+    pub(super) fn add_meta(&self, params: &mut Value) {
         let Some(params) = params.as_object_mut() else {
             return;
         };
@@ -145,6 +146,7 @@ impl State {
             method: "invalid input".to_owned(),
             params: Value::Null,
             frame,
+            sent: Instant::now(),
         };
         vec![self.invalid.insert(Exchange::new(request, false)).clone()]
     }
@@ -164,6 +166,7 @@ impl State {
             params: message["params"].take(),
             method,
             frame: frame.clone(),
+            sent: Instant::now(),
         };
         self.era_is_uncertain |= self.planned.is_modern()
             && request.params["_meta"]

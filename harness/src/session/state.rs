@@ -8,6 +8,7 @@ use super::decode::Decoder;
 use super::exchange::{Exchange, Message};
 use super::http::Http;
 use super::pairing::UnmatchedReplies;
+use super::tasks::FollowedCall;
 use super::{Client, Limits, Setup, Transcript};
 use crate::protocol::Revision;
 use crate::rules::{Event, Notes, Recorder, Reported};
@@ -45,6 +46,8 @@ pub(super) struct State {
     pub next_id: u64,
     /// Requests without a reply, oldest first.
     pub unanswered: VecDeque<Rc<Exchange>>,
+    pub followed: Vec<FollowedCall>,
+    pub has_followed_task: bool,
     /// Fingerprints of the ids that have been answered.
     pub answered: HashSet<u64>,
     /// The latest invalid input, which any reply without a request may answer.
@@ -103,6 +106,8 @@ impl State {
             // Clear of the small ids that cases choose.
             next_id: 101,
             unanswered: VecDeque::new(),
+            followed: Vec::new(),
+            has_followed_task: false,
             answered: HashSet::new(),
             invalid: None,
             last_notification: None,

@@ -282,6 +282,19 @@ fn compare(
                     "a finished call",
                     "a request for input that `client.answers` does not give".to_owned(),
                 );
+            } else if let Some(status) =
+                task_status(result).filter(|_| is_call && !expect.inspects_task())
+            {
+                let actual = match status.as_str() {
+                    Some("input_required") => {
+                        "a task that asks for input which `client.answers` does not give".to_owned()
+                    }
+                    _ => format!(
+                        "a task with the status {} and no result",
+                        json::brief(status)
+                    ),
+                };
+                differ("status", "a finished call", actual);
             } else {
                 if let Some(pattern) = pattern {
                     comparison.absorb(pattern.compare(Some(result), "/result", variables)?);
@@ -295,6 +308,12 @@ fn compare(
         _ => return Ok(None),
     }
     Ok(Some(comparison))
+}
+
+/// If a result is the state of a task, in place of what the tool returned.
+fn task_status(result: &Value) -> Option<&Value> {
+    let task = result.get("task").unwrap_or(result);
+    (result.get("content").is_none() && task.get("taskId").is_some()).then(|| &task["status"])
 }
 
 /// `structuredContent`, else the first text block that is JSON, and where it stands.

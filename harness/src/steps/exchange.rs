@@ -12,7 +12,7 @@ use super::compare::Observed;
 use super::scope::{Flow, Place, RequestState, Scope, SentRequest};
 use crate::case::{Chunk, Expect, OutcomeKind, RequestStep, Wait, WriteStep};
 use crate::pattern::Template;
-use crate::session::{Draft, Exchange, Message, WaitError};
+use crate::session::{Draft, Exchange, Message, TaskUse, WaitError};
 use crate::transport::Delivery;
 
 /// How long a reply may trail the fence that was sent after its request.
@@ -51,7 +51,7 @@ impl<'a> CaseRun<'a> {
             draft.params.as_ref().unwrap_or(&Value::Null),
         )?;
         let again = self.case.client.is_some().then(|| draft.clone());
-        let exchange = server.session.request(draft);
+        let exchange = self.send(&server, draft, step.is_call, step.expect.as_ref());
         let asked = Rc::new(SentRequest {
             draft: again,
             is_call: step.is_call,
@@ -63,6 +63,20 @@ impl<'a> CaseRun<'a> {
         }
         self.settle(&asked, step.expect.as_ref(), step.wait, scope, place)
             .await
+    }
+
+    /// A `call` follows a task to its end, unless the task is what it expects.
+    fn send(
+        &self,
+        server: &Server,
+        draft: Draft,
+        is_call: bool,
+        expect: Option<&Expect>,
+    ) -> Rc<Exchange> {
+        match is_call && !expect.is_some_and(Expect::inspects_task) {
+            true => (server.session).call(draft, self.server_info, TaskUse::IfRequired),
+            false => server.session.request(draft),
+        }
     }
 
     fn defer(&self, asked: Rc<SentRequest<'a>>, name: Option<&String>, scope: &mut Scope<'a>) {
@@ -180,7 +194,7 @@ impl<'a> CaseRun<'a> {
             let Some(draft) = self.next_round(asked, expect, &observed) else {
                 break;
             };
-            let exchange = asked.server.session.request(draft);
+            let exchange = self.send(&asked.server, draft, asked.is_call, Some(expect));
             current = Rc::new(SentRequest {
                 is_call: asked.is_call,
                 ..SentRequest::new(asked.server.clone(), exchange, None, place)

@@ -10,7 +10,7 @@ use super::sandbox::extend;
 use super::scope::{Flow, Halt, Place, Scope, SentRequest};
 use crate::case::{Expect, Input, StartStep, StopStep, Wait};
 use crate::pattern::Template;
-use crate::protocol::{Level, ListKind};
+use crate::protocol::{Level, ListKind, TaskSupport};
 use crate::rules::http::SERVES_THE_RUN;
 use crate::rules::lifetime;
 use crate::run_log::{Skip, Violation};
@@ -173,10 +173,16 @@ impl<'a> CaseRun<'a> {
         Err(Halt::NoReply)
     }
 
-    /// Lists the tools as a host would, so that the rules can hold results to this process's schemas.
+    /// Lists the tools as a host would, so that the rules can hold results to what this process says of them.
     async fn learn_output_schemas(&self, server: &Server, place: &Place<'a>) {
         let tools = self.server_info.list(ListKind::Tools).unwrap_or_default();
-        if self.case.calls_tools && tools.iter().any(|tool| tool.get("outputSchema").is_some()) {
+        let binds_result = |tool: &Value| {
+            tool.get("outputSchema")
+                .or(tool["_meta"].get("ui"))
+                .is_some()
+                || TaskSupport::of(tool) != TaskSupport::Forbidden
+        };
+        if self.case.calls_tools && tools.iter().any(binds_result) {
             // The case is not about the list. If this ends the server, its first step will say so.
             if let Err(ListFailure::NoReply(exchange, _)) =
                 server.session.list(ListKind::Tools, place.timeout).await

@@ -90,7 +90,7 @@ fn writer(method: &Template, params: Option<&Template>, tools: &[Value]) -> Opti
 fn is_standard(method: &str) -> bool {
     const METHODS: &str = "completion/complete initialize logging/setLevel ping prompts/get \
         resources/read resources/subscribe resources/unsubscribe server/discover subscriptions/listen \
-        tasks/cancel tasks/get tasks/list tasks/result";
+        tasks/cancel tasks/get tasks/list tasks/result tasks/update";
     ListKind::of_method(method).is_some()
         || method.starts_with("notifications/")
         || METHODS.split(' ').any(|known| known == method)

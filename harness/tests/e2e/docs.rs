@@ -39,7 +39,8 @@ fn every_observable_requirement_is_judged_or_has_a_reason() {
     let listing = Sandbox::default().run(["list", "--format", "json"]).json();
     let checks = listing["checks"].as_array().unwrap();
     let (table, excuses) = (
-        read("harness/src/protocol/requirements.tsv"),
+        read("harness/src/protocol/requirements.tsv")
+            + &read("harness/src/protocol/extensions.tsv"),
         read("harness/tests/e2e/not_judged.tsv"),
     );
     let mut reasons: BTreeMap<&str, &str> = rows(&excuses).map(|row| (row[0], row[1])).collect();

@@ -25,4 +25,5 @@ mod secrets;
 mod stateful;
 mod stored;
 pub mod support;
+mod tasks;
 mod verdicts;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{NAME, Outbox, Outgoing, Request, Revision, RpcError, Server, Session, meta};
+use super::{
+    NAME, Outbox, Outgoing, Request, Revision, RpcError, Server, Session, meta, task::Task,
+};
 
 /// The severity of a log message, mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -76,6 +78,8 @@ pub struct Call {
     pub delivery: Option<String>,
     pub(super) session: Arc<Session>,
     pub(super) out: Outbox,
+    /// The task that it has become.
+    pub(super) task: Option<Arc<Task>>,
 }
 
 impl Call {
@@ -118,8 +122,11 @@ impl Call {
         }
     }
 
-    /// Sends a request to a legacy client and waits for its result.
+    /// Sends a request to a legacy client, or to any client of a task, and waits for its result.
     pub async fn ask(&self, method: &str, params: Value) -> Result<Value, String> {
-        self.session.ask(&self.out, method, params).await
+        match &self.task {
+            Some(task) => task.ask(method, params).await,
+            None => self.session.ask(&self.out, method, params).await,
+        }
     }
 }

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Call, Revision, RpcError, schema};
 
+/// The type of a resource that is the view of an MCP App.
+pub const APP_MIME_TYPE: &str = "text/html;profile=mcp-app";
+
 type Handler<I, O> =
     Box<dyn Fn(Call, I) -> Pin<Box<dyn Future<Output = Result<O, RpcError>> + Send>> + Send + Sync>;
 
@@ -51,6 +54,14 @@ impl Catalog {
     }
 }
 
+/// Whether a tool runs as a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TaskSupport {
+    Forbidden,
+    Optional,
+    Required,
+}
+
 /// A tool. Its handler gets arguments that satisfy the input schema, and returns the whole result.
 pub struct Tool {
     pub definition: Value,
@@ -59,6 +70,9 @@ pub struct Tool {
     pub listed: bool,
     /// Whether it must be on the first page.
     pub pinned: bool,
+    pub task_support: TaskSupport,
+    /// May answer a call that would become a task, so as to ask for input first.
+    pub before_task: fn(&Call) -> Result<Option<Value>, RpcError>,
     pub(super) run: Handler<Value, Value>,
     /// Compiled on the first call, to keep start-up short.
     validator: OnceLock<Result<jsonschema::Validator, String>>,
@@ -75,6 +89,8 @@ impl Tool {
             revisions,
             listed: true,
             pinned: false,
+            task_support: TaskSupport::Forbidden,
+            before_task: |_| Ok(None),
             run: boxed(run),
             validator: OnceLock::new(),
         }
@@ -87,7 +103,7 @@ impl Tool {
         schema::check(validator.as_ref()?, arguments)
     }
 
-    /// The definition without the members that came after `revision`.
+    /// The definition with only the members that `revision` has.
     pub(super) fn definition_in(&self, revision: Revision) -> Value {
         let mut definition = self.definition.clone();
         if let Some(members) = definition.as_object_mut() {
@@ -96,6 +112,14 @@ impl Tool {
                 "outputSchema" => revision >= Revision::V2025_06_18,
                 _ => true,
             });
+        }
+        let task_support = match self.task_support {
+            TaskSupport::Forbidden => None,
+            TaskSupport::Optional => Some("optional"),
+            TaskSupport::Required => Some("required"),
+        };
+        if let Some(support) = task_support.filter(|_| revision == Revision::V2025_11_25) {
+            definition["execution"] = json!({ "taskSupport": support });
         }
         definition
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Call, Outgoing, RpcError, meta};
+use super::{Call, Outgoing, RpcError, meta, task_methods};
 
 /// Something that a client can ask to hear of.
 #[derive(Clone, Debug)]
@@ -66,6 +66,10 @@ pub(super) async fn listen(call: &Call) -> Result<Value, RpcError> {
             RpcError::invalid_params("params.notifications must be a subscription filter")
         })?;
     let server = call.server();
+    // Tasks are only polled here, so the acknowledgment leaves `taskIds` out.
+    if asked.get("taskIds").is_some() && server.has_tasks(call.revision()) {
+        task_methods::require_extension(call)?;
+    }
     if !server.catalog.announces_list_changes {
         filter = Filter {
             resource_subscriptions: filter.resource_subscriptions,

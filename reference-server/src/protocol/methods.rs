@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    Call, Prompt, Revision, RpcError, changes, content, meta,
+    Call, Prompt, Revision, RpcError, Tool, changes, content, meta,
     paging::{Entry, page},
+    task_methods,
 };
 use crate::util::excerpt;
 
@@ -31,6 +32,9 @@ pub(super) async fn serve(call: &Call) -> Result<Value, RpcError> {
         )?,
         "prompts/get" => get_prompt(call).await?,
         "completion/complete" => complete(call).await?,
+        _ if method.starts_with("tasks/") && call.server().has_tasks(call.revision()) => {
+            task_methods::serve(call).await?
+        }
         _ => return Err(RpcError::method_not_found(method)),
     };
     if modern {
@@ -50,7 +54,7 @@ pub(super) async fn serve(call: &Call) -> Result<Value, RpcError> {
 fn discover(call: &Call) -> Value {
     json!({
         "supportedVersions": Revision::NEWEST_FIRST.map(Revision::name),
-        "capabilities": call.server().capabilities(),
+        "capabilities": call.server().capabilities(call.revision()),
         "instructions": call.server().catalog.instructions,
     })
 }
@@ -106,12 +110,25 @@ fn arguments(call: &Call) -> Result<Value, RpcError> {
     }
 }
 
-async fn call_tool(call: &Call) -> Result<Value, RpcError> {
+fn called_tool(call: &Call) -> Result<&Tool, RpcError> {
     let name = call.request.string("name")?;
     let tool = call.server().catalog.tool(name, call.revision());
-    let tool =
-        tool.ok_or_else(|| RpcError::invalid_params(format!("Unknown tool: {}", excerpt(name))))?;
-    let arguments = arguments(call)?;
+    tool.ok_or_else(|| RpcError::invalid_params(format!("Unknown tool: {}", excerpt(name))))
+}
+
+async fn call_tool(call: &Call) -> Result<Value, RpcError> {
+    let (tool, arguments) = (called_tool(call)?, arguments(call)?);
+    if !task_methods::is_wanted(call, tool.task_support)? {
+        return run_tool(call, arguments).await;
+    }
+    match (tool.before_task)(call)? {
+        Some(result) => Ok(result),
+        None => task_methods::create(call, |call| async move { run_tool(&call, arguments).await }),
+    }
+}
+
+async fn run_tool(call: &Call, arguments: Value) -> Result<Value, RpcError> {
+    let tool = called_tool(call)?;
     if let Err(faults) = tool.check(&arguments) {
         return Ok(content::failed(format!("Invalid arguments: {faults}")));
     }

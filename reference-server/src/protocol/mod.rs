@@ -12,9 +12,11 @@ mod revision;
 pub mod schema;
 mod server;
 mod session;
+mod task;
+mod task_methods;
 
 pub use call::{Call, Client, Level};
-pub use catalog::{Catalog, Prompt, Resource, Tool};
+pub use catalog::{APP_MIME_TYPE, Catalog, Prompt, Resource, TaskSupport, Tool};
 pub use changes::Change;
 pub use error::{RpcError, code};
 pub use message::{Frame, Id, MAX_MESSAGE_BYTES, Message, Outbox, Outgoing, Request};

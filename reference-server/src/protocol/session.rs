@@ -156,6 +156,7 @@ impl Session {
             delivery,
             session: self.clone(),
             out,
+            task: None,
         };
         let task = tokio::spawn(async move {
             let _answer = AnswerOnPanic(&call);
@@ -239,7 +240,7 @@ impl Session {
         self.relay_changes();
         Ok(json!({
             "protocolVersion": revision.name(),
-            "capabilities": self.server.capabilities(),
+            "capabilities": self.server.capabilities(revision),
             "serverInfo": self.server.info(),
             "instructions": self.server.catalog.instructions,
         }))

@@ -6,3 +6,4 @@ mod hub;
 mod protocol;
 mod store;
 mod support;
+mod tasks;

@@ -11,6 +11,7 @@ macro_rules! rules {
     };
 }
 
+mod apps;
 mod batches;
 mod capabilities;
 mod elicitation;
@@ -38,6 +39,7 @@ mod server_requests;
 mod shape;
 mod shapes;
 mod subscriptions;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod tool_definitions;
@@ -77,6 +79,8 @@ pub(super) fn rules() -> Vec<&'static Rule> {
         header_annotations::RULES,
         schema_advice::RULES,
         schema_clarity::RULES,
+        tasks::RULES,
+        apps::RULES,
         tool_results::RULES,
         listings::RULES,
         capabilities::RULES,

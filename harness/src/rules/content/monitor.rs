@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::apps::{self, Apps};
 use super::batches::Batches;
 use super::capabilities::{Capabilities, changed_list};
 use super::elicitation::Elicitations;
@@ -18,6 +19,7 @@ use super::server_requests::{self, NONE_SENT, NOT_EARLY, ServerRequests};
 use super::shape::Judge;
 use super::shapes::{MATCH_SCHEMA, input_requests, notifications, results};
 use super::subscriptions::Subscriptions;
+use super::tasks::Tasks;
 use super::tool_results::{self, OutputSchemas};
 use super::{error_codes, input_required, version};
 use crate::json::brief;
@@ -39,6 +41,7 @@ pub(crate) struct Monitor {
     repeated_key: Option<String>,
     /// The latest page of a list was served in the connection's own era.
     listing_is_bound: bool,
+    apps: Apps,
     batches: Batches,
     capabilities: Capabilities,
     elicitations: Elicitations,
@@ -50,6 +53,7 @@ pub(crate) struct Monitor {
     resource_updates: ResourceUpdates,
     server_requests: ServerRequests,
     subscriptions: Subscriptions,
+    tasks: Tasks,
 }
 
 impl Monitor {
@@ -108,6 +112,7 @@ impl Monitor {
         self.progress.sent(request);
         self.resource_updates.sent(request);
         self.subscriptions.sent(request);
+        self.tasks.sent(request);
     }
 
     fn response_to_invalid(&mut self, message: &Value, frame: &Frame, notes: &mut Notes) {
@@ -135,6 +140,7 @@ impl Monitor {
         let can_log = is_bound && self.capabilities.declares("logging") == Some(true);
         self.logging.answered(request, succeeded, can_log, notes);
         self.progress.answered(request, message, notes);
+        self.tasks.settled(request);
         if let Outcome::Error(error) = outcome {
             error_codes::message(error, Some(request), &at.member("error"), notes);
         }
@@ -155,6 +161,8 @@ impl Monitor {
                 let at = at.member("error");
                 error_codes::code(error, request, self.closing, &at, notes);
                 self.elicitations.failed(error, &at, notes);
+                self.tasks
+                    .refused(request, error, &at.member("code"), notes);
             }
             Outcome::Unreadable => {}
         }
@@ -208,19 +216,29 @@ impl Monitor {
             }
             _ if is_task => {
                 judge.shape(&results::CREATED_TASK, result, inside, &MATCH_SCHEMA);
+                (self.tasks).created(request, &result["task"], &inside.member("task"), notes);
             }
+            (ResultType::Task, _) => self.tasks.created(request, result, inside, notes),
             // A server that answers every unknown method so has one fault, which a case reports.
             (ResultType::Complete, _) if is_undeclared && is_hollow(result) => {}
             (ResultType::Complete, Some((shape, rule))) => {
                 judge.shape(shape, result, inside, rule);
                 match (method, name) {
                     ("initialize" | "server/discover", _) => self.capabilities.learn(result, notes),
-                    ("tools/list", _) => self.output_schemas.listed(&result["tools"]),
+                    ("tools/list", _) => {
+                        self.tools_listed(&result["tools"], &at.member("tools"), notes)
+                    }
                     ("tools/call", Some(tool)) => {
-                        self.output_schemas.called(tool, result, inside, notes);
-                        self.capabilities
-                            .tool_returned(result, inside, frame, notes);
-                        tool_results::size(result, self.line_bytes, inside, notes);
+                        self.tasks.ran_directly(request, result, inside, notes);
+                        self.tool_returned(tool, result, frame, inside, notes);
+                    }
+                    ("resources/list", _) => (self.apps).resources_listed(
+                        &result["resources"],
+                        &at.member("resources"),
+                        notes,
+                    ),
+                    ("resources/read", _) => {
+                        apps::read(&result["contents"], &at.member("contents"), notes)
                     }
                     _ => {}
                 }
@@ -228,6 +246,58 @@ impl Monitor {
             (ResultType::Complete, None) => self.resource_updates.succeeded(request),
             (ResultType::Other, _) => {}
         }
+        if method.starts_with("tasks/") {
+            self.task_result(result, request, frame, at, notes);
+        }
+    }
+
+    /// The outcome of a task is held to the same rules as that of a plain call.
+    fn task_result(
+        &mut self,
+        result: &Value,
+        request: &Request,
+        frame: &Frame,
+        at: &Place<'_>,
+        notes: &mut Notes,
+    ) {
+        let repeated_key = self.repeated_key.as_deref();
+        let Some(tool) = self
+            .tasks
+            .answered(request, result, repeated_key, at, notes)
+        else {
+            return;
+        };
+        let (result, at) = match notes.revision.is_modern() {
+            true => (&result["result"], at.member("result")),
+            false => (result, *at),
+        };
+        let at = at.owned_by(&tool);
+        if let Some((shape, rule)) = results::of("tools/call", notes.revision) {
+            Judge::new(notes, &Value::Null).shape(shape, result, &at, rule);
+        }
+        self.tool_returned(&tool, result, frame, &at, notes);
+    }
+
+    fn tools_listed(&mut self, tools: &Value, at: &Place<'_>, notes: &mut Notes) {
+        let declares = |path| self.capabilities.declares(path);
+        self.output_schemas.listed(tools);
+        (self.tasks).tools_listed(tools, declares("tasks.requests.tools.call"), at, notes);
+        self.apps
+            .tools_listed(tools, declares("resources"), at, notes);
+    }
+
+    fn tool_returned(
+        &mut self,
+        tool: &str,
+        result: &Value,
+        frame: &Frame,
+        at: &Place<'_>,
+        notes: &mut Notes,
+    ) {
+        self.output_schemas.called(tool, result, at, notes);
+        self.capabilities.tool_returned(result, at, frame, notes);
+        self.apps.called(tool, result, at, notes);
+        tool_results::size(result, self.line_bytes, at, notes);
     }
 
     fn server_initiated(&mut self, message: &Value, frame: &Frame, notes: &mut Notes) {
@@ -278,6 +348,8 @@ impl Monitor {
         let is_declared = server_requests::negotiated(method, &self.client, at, notes);
         if let Some(params) = call.params {
             self.elicitations.issued(params);
+            self.tasks
+                .server_asked(method, params, &at.member("params"), notes);
             let client = is_declared.then_some(&self.client);
             input_required::params(
                 &mut Judge::new(notes, &Value::Null),
@@ -319,7 +391,17 @@ impl Monitor {
             let given = if params.is_null() { &none } else { params };
             Judge::new(notes, &Value::Null).shape(shape, given, &at, rule);
         }
-        match method.strip_prefix("notifications/").unwrap_or_default() {
+        let name = method.strip_prefix("notifications/").unwrap_or_default();
+        if name
+            == if revision.is_modern() {
+                "tasks"
+            } else {
+                "tasks/status"
+            }
+        {
+            self.tasks.notified(params, &at, notes);
+        }
+        match name {
             "message" => self
                 .logging
                 .notified(params, self.subscriptions.any_open(), &at, notes),

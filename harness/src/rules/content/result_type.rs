@@ -7,7 +7,7 @@ use super::input_required::{self, SUPPORTED_METHODS};
 use super::place::Place;
 use super::shape::misfit;
 use crate::json::brief;
-use crate::protocol::meta;
+use crate::protocol::{extension, meta};
 use crate::rules::{Notes, Request, Rule};
 
 const INFO_HINT: &str = "Add the server's name and version under `io.modelcontextprotocol/serverInfo` in `_meta`, in the one place where results are written.";
@@ -36,6 +36,8 @@ rules! {
 pub(super) enum ResultType {
     Complete,
     InputRequired,
+    /// As a task of the extension.
+    Task,
     /// In a way that the core protocol does not define.
     Other,
 }
@@ -68,8 +70,13 @@ pub(super) fn judge(
     let kind = match name {
         "complete" => ResultType::Complete,
         "input_required" => ResultType::InputRequired,
-        // Which values an extension adds is not known here.
-        _ if declared.as_object().is_some_and(|all| !all.is_empty()) => return ResultType::Other,
+        "task" if declared.get(extension::TASKS).is_some() => ResultType::Task,
+        // Which values another extension adds is not known here.
+        _ if (declared.as_object().into_iter().flatten())
+            .any(|(id, _)| id != extension::TASKS && id != extension::APPS) =>
+        {
+            return ResultType::Other;
+        }
         _ => {
             let is_of = |id: &String| {
                 !name.is_empty() && id.rsplit('/').next().is_some_and(|own| own.contains(name))

@@ -112,11 +112,11 @@ impl Sessions {
 }
 
 impl HttpSession {
-    /// Only a tool sends anything ahead of its response, so only a tool call gets a stream.
+    /// Only a tool sends anything ahead of its response, so only a call, or the wait for its task, gets a stream.
     pub async fn post(&self, frame: Frame, can_stream: bool) -> Reply {
         let servable = matches!(frame, Frame::Single(_))
             || self.session.revision() == Some(Revision::V2025_03_26);
-        let calls_tool = frame.messages().iter().any(|message| matches!(message, Message::Request(request) if request.method == "tools/call"));
+        let calls_tool = frame.messages().iter().any(|message| matches!(message, Message::Request(request) if ["tools/call", "tasks/result"].contains(&request.method.as_str())));
         let (out, mut outgoing) = mpsc::unbounded_channel();
         self.session.receive(frame, out, None);
         if !(servable && calls_tool && can_stream) {

@@ -26,6 +26,7 @@ pub(super) fn check(
     let name = match request.method.as_str() {
         "tools/call" | "prompts/get" => request.params["name"].as_str(),
         "resources/read" => request.params["uri"].as_str(),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => request.params["taskId"].as_str(),
         _ => None,
     };
     let Some(name) = name else { return Ok(()) };

@@ -4,6 +4,7 @@ pub(super) mod content;
 pub(super) mod input_requests;
 pub(super) mod notifications;
 pub(super) mod results;
+pub(super) mod tasks;
 
 use crate::rules::Rule;
 

@@ -7,6 +7,7 @@ use super::content::{
     DESCRIBED_RESOURCE, ICONS, ITEM_META, PROMPT_BLOCK, RESOURCE, RESOURCE_CONTENTS, ROLE, TITLE,
     TOOL_BLOCK, URI,
 };
+use super::tasks::{STATUS, TTL};
 use crate::json::elements;
 use crate::protocol::Revision::{self, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
 use crate::protocol::meta;
@@ -297,22 +298,10 @@ static COMPLETION_RESULT: Shape = Object(&[required(
 
 pub(super) static TASK: Shape = Object(&[
     required("taskId", Text),
-    required(
-        "status",
-        Word(&[
-            "working",
-            "input_required",
-            "completed",
-            "failed",
-            "cancelled",
-        ]),
-    ),
+    required("status", STATUS),
     required("createdAt", Text),
     required("lastUpdatedAt", Text),
-    required(
-        "ttl",
-        Such("an integer or null", |ttl| ttl.is_null() || is_integer(ttl)),
-    ),
+    required("ttl", TTL),
     optional("statusMessage", Text),
     optional("pollInterval", INTEGER),
 ]);

@@ -4,8 +4,10 @@ mod differential;
 mod messages;
 mod mutation;
 mod sessions;
+mod tasks;
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -76,7 +78,14 @@ impl Wire {
         self.observe(Traffic::SentNotification(&initialized));
     }
 
+    /// Each event takes a millisecond.
+    fn tick(&mut self) -> Instant {
+        self.notes.now += Duration::from_millis(1);
+        self.notes.now
+    }
+
     fn observe(&mut self, traffic: Traffic<'_>) {
+        self.tick();
         self.monitor.observe(traffic, &mut self.notes);
     }
 
@@ -96,6 +105,7 @@ impl Wire {
             method: method.to_owned(),
             params,
             frame: frame(method),
+            sent: self.tick(),
         };
         self.observe(Traffic::SentRequest(&request));
         request

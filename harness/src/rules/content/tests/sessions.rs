@@ -110,7 +110,7 @@ fn progress_follows_its_token_until_the_work_is_over() {
     wire.notify("progress", at(json!(1), 2.0));
     wire.broke(&["progress/stops-at-completion"]);
 
-    let task = json!({"taskId": "t", "status": "working", "createdAt": "", "lastUpdatedAt": "", "ttl": null});
+    let task = json!({"taskId": "t", "status": "working", "createdAt": "2026-01-31", "lastUpdatedAt": "2026-01-31", "ttl": null});
     wire.exchange("tools/call", params, json!({"task": task}));
     wire.notify("progress", at(json!(1), -9.0));
     wire.broke(&[]);
