@@ -137,9 +137,12 @@ pub(super) struct TargetArgs {
     /// The server's command line, split by shell quoting but not run by a shell
     #[arg(long, value_name = "COMMAND LINE")]
     pub cmd: Option<String>,
-    /// The server's Streamable HTTP endpoint. With a command too, that is started first
+    /// The server's Streamable HTTP or HTTP+SSE endpoint. With a command too, that is started first
     #[arg(long, value_name = "URL")]
     pub url: Option<String>,
+    /// Speak only this at the URL: Streamable HTTP, or HTTP+SSE. By default it is found out
+    #[arg(long, value_name = "KIND", value_parser = ["http", "sse"])]
+    pub transport: Option<String>,
     /// Send this header to the URL; repeatable
     #[arg(long, value_name = "K: V")]
     pub header: Vec<String>,

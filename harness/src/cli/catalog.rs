@@ -59,9 +59,7 @@ impl<'a> Entry<'a> {
             title: rule.title,
             level: scope.level,
             revisions: scope.revisions,
-            transports: scope
-                .transport
-                .map_or(TransportKind::ALL.to_vec(), |only| vec![only]),
+            transports: scope.transports.to_vec(),
             requirements: rule.requirements(),
             hint: Some(rule.hint),
             racy: rule.racy,

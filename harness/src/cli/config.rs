@@ -118,8 +118,8 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             continue;
         }
         let is_replaced = (CHOICES.contains(&long) && is_given(long))
-            // The file's credentials and authorities are for the file's URL.
-            || ((TARGET_OPTIONS.contains(&long) || ["header", "ca-cert"].contains(&long)) && has_own_target)
+            // The file's credentials, authorities and transport are for the file's URL.
+            || ((TARGET_OPTIONS.contains(&long) || ["header", "ca-cert", "transport"].contains(&long)) && has_own_target)
             || (long == "docker-arg" && has_own_target && !is_given("docker"))
             || (host_config::DETAILS.contains(&long) && has_own_target)
             || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))

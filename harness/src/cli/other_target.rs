@@ -20,7 +20,7 @@ pub(super) fn is_harmless(arg: &Arg, words: &[OsString]) -> bool {
         // These are the file's target itself.
         "host-config" | "server" | "host-format" => true,
         "filter" | "skip" | "fail-on-skip" | "revision" | "cwd" | "engine" | "seed"
-        | "save-failures" => true,
+        | "transport" | "save-failures" => true,
         _ => {
             words.is_empty() || (arg.get_help_heading()).is_some_and(|own| headings.contains(&own))
         }

@@ -8,6 +8,7 @@ use crate::case::Suite;
 use crate::error::{Error, Result};
 use crate::gate::Expectations;
 use crate::json::schema::Budget;
+use crate::protocol::TransportKind;
 use crate::session::Limits;
 use crate::settings::{Mode, RevisionChoice, Settings};
 use crate::transport::http::Url;
@@ -45,6 +46,8 @@ impl Prepared {
             .extend(hosted.iter().flat_map(Hosted::withheld));
         resolved.cwd.clone_from(&target.cwd);
         resolved.url.clone_from(&target.url);
+        resolved.transport = (TransportKind::ALL.into_iter())
+            .find(|kind| target.transport.as_deref() == Some(kind.name()));
         resolved.headers.clone_from(&target.header);
         resolved.ca_certs.clone_from(&target.ca_cert);
         if let (true, Some(url)) = (target.reference, &target.url) {

@@ -72,7 +72,7 @@ impl Harness {
         }
     }
 
-    /// Tests the server at this Streamable HTTP endpoint, which is running already.
+    /// Tests the server at this Streamable HTTP or HTTP+SSE endpoint, which is running already.
     #[cfg(feature = "http")]
     pub fn url(url: impl Into<String>) -> Self {
         let mut harness = Self::command([""; 0]);
@@ -80,7 +80,7 @@ impl Harness {
         harness
     }
 
-    /// Starts the command once and tests it at this Streamable HTTP endpoint, instead of on stdio.
+    /// Starts the command once and tests it at this URL, instead of on stdio.
     #[cfg(feature = "http")]
     pub fn listening_at(self, url: impl Into<String>) -> Self {
         self.with(|settings| settings.target.url = Some(url.into()))

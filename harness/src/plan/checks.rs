@@ -65,7 +65,7 @@ impl Selection {
             racy: rule.racy,
             combines: Vec::new(),
             revisions: scope.revisions.iter().collect(),
-            is_for_other_transport: scope.transport.is_some_and(|only| only != transport),
+            is_for_other_transport: !scope.transports.contains(&transport),
             is_expectation: gate::is_gate(rule.id),
             is_requested,
             is_required: is_requested && gate::stands_for_its_option(rule),

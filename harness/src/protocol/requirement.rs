@@ -33,16 +33,29 @@ impl Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TransportKind {
     Stdio,
+    /// Streamable HTTP.
     Http,
+    /// HTTP+SSE, the deprecated transport of 2024-11-05.
+    Sse,
 }
 
 impl TransportKind {
-    pub(crate) const ALL: [Self; 2] = [Self::Stdio, Self::Http];
+    pub(crate) const ALL: [Self; 3] = [Self::Stdio, Self::Http, Self::Sse];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Stdio => "stdio",
             Self::Http => "http",
+            Self::Sse => "sse",
+        }
+    }
+
+    /// A list of this one alone.
+    pub(crate) const fn only(self) -> &'static [Self] {
+        match self {
+            Self::Stdio => &[Self::Stdio],
+            Self::Http => &[Self::Http],
+            Self::Sse => &[Self::Sse],
         }
     }
 
@@ -50,7 +63,7 @@ impl TransportKind {
     pub(crate) fn has_own_process(self) -> bool {
         match self {
             Self::Stdio => true,
-            Self::Http => false,
+            Self::Http | Self::Sse => false,
         }
     }
 
@@ -58,7 +71,7 @@ impl TransportKind {
     pub(crate) fn keeps_order(self) -> bool {
         match self {
             Self::Stdio => true,
-            Self::Http => false,
+            Self::Http | Self::Sse => false,
         }
     }
 }

@@ -25,5 +25,12 @@ pub(crate) use crate::run_log::Violation;
 
 /// Every rule, root causes before their effects.
 pub(crate) fn all() -> Vec<&'static Rule> {
-    [http::RULES, wire::RULES, &content::rules(), lifetime::RULES].concat()
+    [
+        http::sse::RULES,
+        http::RULES,
+        wire::RULES,
+        &content::rules(),
+        lifetime::RULES,
+    ]
+    .concat()
 }

@@ -27,7 +27,7 @@ pub(crate) struct Rule {
 pub(crate) struct Scope {
     pub level: Level,
     pub revisions: Revisions,
-    pub transport: Option<TransportKind>,
+    pub transports: &'static [TransportKind],
 }
 
 impl Rule {
@@ -58,7 +58,7 @@ impl Rule {
         let scope = Scope {
             level,
             revisions: Revisions::ALL,
-            transport: None,
+            transports: &TransportKind::ALL,
         };
         Self {
             own: Some(scope),
@@ -75,9 +75,13 @@ impl Rule {
     }
 
     /// Narrows a rule of our own to one transport.
-    pub(crate) const fn on_transport(mut self, transport: TransportKind) -> Self {
+    pub(crate) const fn on_transport(self, transport: TransportKind) -> Self {
+        self.on_transports(transport.only())
+    }
+
+    pub(crate) const fn on_transports(mut self, transports: &'static [TransportKind]) -> Self {
         if let Some(scope) = &mut self.own {
-            scope.transport = Some(transport);
+            scope.transports = transports;
         }
         self
     }
@@ -117,14 +121,16 @@ impl Rule {
             Scope {
                 level: row.level,
                 revisions: row.revisions,
-                transport: row.transport,
+                transports: row
+                    .transport
+                    .map_or(&TransportKind::ALL, TransportKind::only),
             }
         })
     }
 
     pub(crate) fn applies(&self, revision: Revision, transport: TransportKind) -> bool {
         let scope = self.scope();
-        scope.revisions.contains(revision) && scope.transport.is_none_or(|only| only == transport)
+        scope.revisions.contains(revision) && scope.transports.contains(&transport)
     }
 
     /// The requirements that this rule judges.

@@ -79,8 +79,15 @@ pub(crate) fn run_and_inspect<T: Send>(
     on_engine_thread(|| async {
         let started = Instant::now();
         let context = Context::new(settings)?;
-        let runner = Runner::new(&context, selection, observer);
-        let server_infos = runner.test().await?;
+        let transport = context.launcher.transport();
+        let (tried, fallback);
+        tried = Runner::new(&context, selection, observer);
+        let (mut runner, mut server_infos) = (&tried, tried.test().await?);
+        // The URL has refused every POST and offers HTTP+SSE. That was negotiation, so the run starts there.
+        if context.launcher.transport() != transport {
+            fallback = Runner::new(&context, selection, observer);
+            (runner, server_infos) = (&fallback, fallback.test().await?);
+        }
         context.check()?;
         (context.launcher.remarks().into_iter()).for_each(|line| runner.remark(line));
         runner.append(Entry::Finished(Totals {

@@ -41,7 +41,11 @@ impl State {
                 length,
                 terminated,
             } => self.refuse_overlong(&start, length, terminated),
-            Event::Stream(number, event) => self.receive_http(number, event),
+            Event::Stream(number, event) => match self.link {
+                Link::Sse(_) => self.receive_sse(number, event),
+                Link::Http(_) | Link::Stdio(_) => self.receive_http(number, event),
+            },
+            Event::StrayedReply => self.note_strayed_reply(),
             Event::OutputClosed => self.end_output(),
             Event::Exited(exit) => {
                 self.end_output();

@@ -85,6 +85,7 @@ impl Session {
             Rc::new(RefCell::new(State::new(link, setup))),
             Rc::new(Notify::new()),
         );
+        state.borrow_mut().open_sse();
         let (weak, wake) = (Rc::downgrade(&state), changed.clone());
         let intake = tokio::task::spawn_local(async move {
             while let (Some(event), Some(state)) = (events.recv().await, weak.upgrade()) {

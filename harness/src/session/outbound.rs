@@ -97,7 +97,7 @@ impl State {
         match &self.link {
             Link::Stdio(process) => process.send(bytes.to_vec(), delivery),
             // A POST carries a whole line, so it is sent below, once the line is complete.
-            Link::Http(_) => {}
+            Link::Http(_) | Link::Sse(_) => {}
         }
         let mut exchanges = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
@@ -112,7 +112,7 @@ impl State {
                 let completed = self.track_line(&line, frame.clone());
                 match self.link {
                     Link::Stdio(_) => {}
-                    Link::Http(_) => self.post(line, frame, &completed),
+                    Link::Http(_) | Link::Sse(_) => self.post(line, frame, &completed),
                 }
                 exchanges.extend(completed);
             }

@@ -188,8 +188,8 @@ impl Session {
             (Link::Stdio(process), StopBy::Eof) => process.close_input(),
             (Link::Stdio(process), StopBy::Term) => process.terminate(),
             (Link::Stdio(process), StopBy::Kill) => process.kill(),
-            (Link::Http(_), StopBy::Eof) => state.pump(),
-            (Link::Http(link), StopBy::Term | StopBy::Kill) => link.end(None),
+            (Link::Http(_) | Link::Sse(_), StopBy::Eof) => state.pump(),
+            (Link::Http(link) | Link::Sse(link), StopBy::Term | StopBy::Kill) => link.end(None),
         }
     }
 

@@ -48,12 +48,21 @@ impl<'a> CaseRun<'a> {
             format!("{} {}", request.method, request.url.path()),
         );
         let has_session = request.headers.get(SESSION_HEADER).is_some();
+        let id = request_id(&request.body);
         let mut frames = vec![sent_frame(&request)];
         let endpoint = (step.on.as_ref()).and_then(|on| self.server(on).ok()?.session.endpoint());
         let client = (endpoint.as_ref()).map_or(&self.context.http, |endpoint| &endpoint.client);
         let fetched = fetch(client, request, step.read, place.timeout).await;
         let problem = match fetched {
-            Ok(response) => {
+            Ok(mut response) => {
+                // Over HTTP+SSE the reply comes on the session's stream.
+                if let (Some(on), Some(id)) = (&step.on, id.filter(|_| response.head.is_success()))
+                {
+                    let session = &self.server(on)?.session;
+                    if session.post_url().is_some() && step.read != Some(Reading::Briefly) {
+                        response.reply = session.step_reply(&id, place.timeout).await;
+                    }
+                }
                 let shown = response.reply.as_ref().unwrap_or(&response.body);
                 let text = format!("{} {shown}", response.head);
                 frames.push(Frame::new(Direction::Received, &text));
@@ -110,12 +119,13 @@ impl<'a> CaseRun<'a> {
                 let (server, message) = (self.server(on)?, body.as_ref().unwrap_or(&Value::Null));
                 let url = aim(&server, &address).await?;
                 let session = &server.session;
-                let headers =
-                    session.lend_headers(&method, message, step.credentials, place.timeout);
-                (
-                    url,
-                    (headers.await).map_err(|_| format!("`{on}` has stopped answering"))?,
-                )
+                let headers = (session
+                    .lend_headers(&method, message, step.credentials, place.timeout)
+                    .await)
+                    .map_err(|_| format!("`{on}` has stopped answering"))?;
+                let post_url =
+                    (session.post_url()).filter(|_| address.is_empty() && method != "GET");
+                (post_url.unwrap_or(url), headers)
             }
             None => {
                 let url = Url::parse(&address).map_err(|why| format!("bad URL: {why}"))?;
@@ -166,11 +176,18 @@ async fn aim(server: &Server, address: &str) -> Flow<Url> {
     (endpoint.resolve(address)).ok_or_else(|| skip("it leads away from the target's origin"))
 }
 
+fn request_id(body: &[u8]) -> Option<Value> {
+    let message: Value = serde_json::from_slice(body).ok()?;
+    message.get("method").and(message.get("id")).cloned()
+}
+
 /// Shows only the headers that can hold no secret.
 fn sent_frame(request: &Request) -> Frame {
     let shown = request.headers.iter().filter_map(|(name, value)| {
         let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
-        let is_plain = name == "origin" || name.starts_with("mcp-") && name != SESSION_HEADER;
+        let is_plain = name == "origin"
+            || name.starts_with("access-control-")
+            || name.starts_with("mcp-") && name != SESSION_HEADER;
         is_plain.then(|| format!(" [{name}: {value}]"))
     });
     let text = format!(

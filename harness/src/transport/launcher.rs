@@ -138,13 +138,11 @@ impl Launcher {
     }
 
     pub(crate) fn transport(&self) -> TransportKind {
-        match self.remote {
-            Some(_) => TransportKind::Http,
-            None => TransportKind::Stdio,
-        }
+        (self.remote.as_ref()).map_or(TransportKind::Stdio, Remote::transport)
     }
 
     /// After every opening has failed, an error if the URL leads to no MCP endpoint.
+    /// If it turns out to speak HTTP+SSE, that becomes the [`Self::transport`].
     pub(crate) async fn check_reachable(&self, time_limit: Duration) -> Result<()> {
         match &self.remote {
             Some(remote) => remote.obstacle(time_limit).await.map_or(Ok(()), Err),

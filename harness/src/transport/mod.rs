@@ -40,6 +40,7 @@ pub(crate) struct Connection<L = Box<dyn Process>> {
 pub(crate) enum Link {
     Stdio(Box<dyn Process>),
     Http(http::HttpLink),
+    Sse(http::HttpLink),
 }
 
 impl Link {
@@ -47,6 +48,7 @@ impl Link {
         match self {
             Self::Stdio(_) => TransportKind::Stdio,
             Self::Http(_) => TransportKind::Http,
+            Self::Sse(_) => TransportKind::Sse,
         }
     }
 
@@ -54,7 +56,7 @@ impl Link {
     pub(crate) fn process(&self) -> Option<&dyn Process> {
         match self {
             Self::Stdio(process) => Some(&**process),
-            Self::Http(_) => None,
+            Self::Http(_) | Self::Sse(_) => None,
         }
     }
 
@@ -62,7 +64,7 @@ impl Link {
     pub(crate) fn stderr(&self) -> Stderr {
         match self {
             Self::Stdio(process) => process.stderr(),
-            Self::Http(link) => link.endpoint.stderr(),
+            Self::Http(link) | Self::Sse(link) => link.endpoint.stderr(),
         }
     }
 }
@@ -120,6 +122,8 @@ pub(crate) enum Event {
     },
     /// News of the HTTP request with this number.
     Stream(u64, http::StreamEvent),
+    /// Over HTTP+SSE, another session has got a reply that was meant for this one.
+    StrayedReply,
     OutputClosed,
     /// Always the last event.
     Exited(Exit),

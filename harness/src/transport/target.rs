@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::Folder;
 use super::scratch::mentions_tmp;
+use crate::protocol::TransportKind;
 
 /// The server under test.
 #[derive(Clone, Debug, Default)]
@@ -19,8 +20,10 @@ pub(crate) struct Target {
     /// Variables that it does not inherit.
     pub withheld: Vec<OsString>,
     pub cwd: Option<PathBuf>,
-    /// Its Streamable HTTP endpoint. A command is then started once, and may be empty.
+    /// Its MCP endpoint. A command is then started once, and may be empty.
     pub url: Option<String>,
+    /// What is spoken at the URL. `None` leaves that to be found out.
+    pub transport: Option<TransportKind>,
     /// Each as `Name: value`.
     pub headers: Vec<String>,
     /// Files of certificate authorities to trust, beside the system's.

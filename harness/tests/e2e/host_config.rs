@@ -186,8 +186,8 @@ fn what_is_missing_or_unclear_is_an_error_that_says_how_to_supply_it() {
         ("a.json", r#"{"mcpServer": {}}"#, "no `mcpServers`"),
         (
             ".gemini/settings.json",
-            r#"{"mcpServers": {"a": {"url": "unused", "type": "sse"}}}"#,
-            "HTTP+SSE",
+            r#"{"mcpServers": {"a": {"url": "unused", "type": "ws"}}}"#,
+            "WebSocket",
         ),
         (
             ".mcp.json",

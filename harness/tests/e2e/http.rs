@@ -91,7 +91,6 @@ fn the_reference_server_passes_and_is_stopped() {
 
 #[test]
 fn what_is_no_endpoint_is_named() {
-    let endpoint = json!({"events": [{"event": "endpoint", "data": "/messages"}], "stall": true});
     let html = json!({"headers": {"content-type": "text/html"}, "body": "<p>Welcome</p>"});
     for (get, other, says) in [
         (
@@ -110,7 +109,6 @@ fn what_is_no_endpoint_is_named() {
             "no MCP endpoint",
         ),
         (html.clone(), html, "HTML page"),
-        (endpoint, json!({"status": 405}), "HTTP+SSE"),
     ] {
         let intercepts =
             json!([{"when": {"method": "GET"}, "instead": get}, {"when": {}, "instead": other}]);

@@ -40,7 +40,12 @@ fn run(command: &str, options: &[&str]) -> Outcome {
     let mut target = vec!["--".to_owned(), real_server(words.next().unwrap())];
     target.extend(words.map(|word| word.replace("PORT", &port)));
     if command.contains("PORT") {
-        target.insert(0, format!("--url=http://127.0.0.1:{port}/mcp"));
+        let path = if command.contains("-sse") {
+            "sse"
+        } else {
+            "mcp"
+        };
+        target.insert(0, format!("--url=http://127.0.0.1:{port}/{path}"));
     }
     Sandbox::default().run_json(options, &target)
 }
@@ -67,11 +72,15 @@ real_servers! {
     python_2_0: "python-mcp-2.0.0" is "python-mcp-2.0.0", exits 0 by default;
     python_2_4: "python-mcp-2.4.1" is "python-mcp-2.4.1", exits 0 by default;
     python_2_4_http: "python-mcp-2.4.1-http" is "python-mcp-2.4.1 --http PORT", exits 0 by default;
+    python_1_30_sse: "python-mcp-1.30.0-sse" is "python-mcp-1.30.0 --http PORT --sse", exits 0 by default;
+    python_2_4_sse: "python-mcp-2.4.1-sse" is "python-mcp-2.4.1 --http PORT --sse", exits 0 by default;
     fastmcp: "fastmcp" is "fastmcp", exits 0 by default;
     fastmcp_http: "fastmcp-http" is "fastmcp --http PORT", exits 0 by default;
     typescript_1: "typescript-sdk-1" is "typescript-sdk-1", exits 0 by default;
     typescript_1_http: "typescript-sdk-1-http" is "typescript-sdk-1-http PORT", exits 0 by default;
     typescript_1_http_defaults: "typescript-sdk-1-http-defaults" is "typescript-sdk-1-http PORT --defaults", exits 1 by default;
+    typescript_1_sse: "typescript-sdk-1-sse" is "typescript-sdk-1-sse PORT", exits 0 by default;
+    typescript_1_sse_defaults: "typescript-sdk-1-sse-defaults" is "typescript-sdk-1-sse PORT --defaults", exits 1 by default;
     typescript_2: "typescript-sdk-2" is "typescript-sdk-2", exits 0 by default;
     typescript_2_connect: "typescript-sdk-2-connect" is "typescript-sdk-2-connect", exits 0 by default;
     typescript_2_http: "typescript-sdk-2-http" is "typescript-sdk-2-http PORT", exits 0 by default;
@@ -97,6 +106,15 @@ fn python_2_0_is_told_that_it_loses_answers() {
             .contains(&"core/shutdown/answers-in-flight"),
         "{outcome}"
     );
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
+fn one_sse_transport_for_all_clients_is_named() {
+    let outcome = run("typescript-sdk-1-sse PORT --one-transport", &[]);
+    let report = outcome.report();
+    let failed = BTreeSet::from_iter(report.ids("fail"));
+    assert_eq!(failed, ["http-sse/sessions-apart"].into(), "{outcome}");
 }
 
 #[test]

@@ -113,6 +113,13 @@ pub fn proxied_target(file: &Path, path: &str) -> Vec<String> {
     words.map(str::to_owned).to_vec()
 }
 
+/// The same for a file with `sse`, which serves the palace's stdio over HTTP+SSE.
+pub fn sse_target(file: &Path, path: &str) -> Vec<String> {
+    let mut target = proxied_target(file, path);
+    target.pop();
+    target
+}
+
 /// A temporary HOME, working folder and injector state.
 pub struct Sandbox(TempDir);
 

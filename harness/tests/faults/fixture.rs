@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::{
     Outcome, Sandbox, fault_injector, faulty_target, notebook_target, palace_server,
-    proxied_target, repository,
+    proxied_target, repository, sse_target,
 };
 
 pub fn strings(array: &Value) -> Vec<String> {
@@ -136,6 +136,9 @@ impl Fixture {
             }
         }
         let target = match self.file.get("http") {
+            _ if self.file.get("sse").is_some() => {
+                sse_target(&self.path, self.file["path"].as_str().unwrap_or("/sse"))
+            }
             Some(_) => proxied_target(&self.path, self.file["path"].as_str().unwrap_or("/mcp")),
             None => faulty_target(&self.path),
         };

@@ -33,6 +33,7 @@ pub(super) struct Entry {
     pub withheld: Vec<OsString>,
     pub cwd: Option<PathBuf>,
     pub url: Option<String>,
+    pub is_sse: bool,
     pub headers: Vec<(String, String)>,
     pub timeout: Option<Duration>,
     pub startup_timeout: Option<Duration>,
@@ -59,6 +60,10 @@ impl Entry {
         match transport(variables.host, node)? {
             Transport::Local => reader.local(is_host_known)?,
             Transport::Remote(url) => reader.remote(url)?,
+            Transport::Sse(url) => {
+                reader.entry.is_sse = true;
+                reader.remote(url)?
+            }
         }
         reader.entry.tool_filter = ToolFilter {
             only: reader.get(Key::OnlyTools).map(tool_names).transpose()?,
@@ -85,7 +90,9 @@ impl Entry {
 
 pub(super) enum Transport<'a> {
     Local,
+    /// Over whichever HTTP transport the server speaks.
     Remote(&'a Node),
+    Sse(&'a Node),
 }
 
 /// How the host would reach the entry's server. It is an error if it could not, or not in a way that is tested.
@@ -101,17 +108,11 @@ pub(super) fn transport<'a>(host: &Host, entry: &'a Node) -> Result<Transport<'a
             format!("the entry has no `command`, and no URL that {title} reads"),
             "add `command`, or use `--url`",
         )),
-        (_, Some(url), Some(kind @ ("sse" | "ws"))) => {
-            let name = if kind == "sse" {
-                "HTTP+SSE"
-            } else {
-                "WebSocket"
-            };
-            Err(url.error(
-                format!("{title} reaches this server by {name}, which is not tested"),
-                "point the entry at a Streamable HTTP endpoint, with `\"type\": \"http\"`",
-            ))
-        }
+        (_, Some(url), Some("ws")) => Err(url.error(
+            format!("{title} reaches this server by WebSocket, which is not tested"),
+            "point the entry at a Streamable HTTP endpoint, with `\"type\": \"http\"`",
+        )),
+        (_, Some(url), Some("sse")) => Ok(Transport::Sse(url)),
         (_, Some(url), None) if has_command => {
             Err(url.error("the entry has both a command and a URL", "keep one"))
         }

@@ -116,6 +116,7 @@ impl Hosted {
             .map(|(name, value)| (name.clone(), literal(value)));
         TargetArgs {
             url: entry.url.clone(),
+            transport: (given.transport.clone()).or_else(|| entry.is_sse.then(|| "sse".to_owned())),
             header: headers.chain(given.header.iter().cloned()).collect(),
             program: entry
                 .command

@@ -141,7 +141,7 @@ impl InvalidInputs {
             }
             None => {
                 notes.held(&UNREADABLE_ID_OMITTED);
-                let is_excused = !agreed || notes.transport == TransportKind::Http;
+                let is_excused = !agreed || notes.transport != TransportKind::Stdio;
                 notes.check(&UNREADABLE_ID_NULL, is_excused, || {
                     violation("has no `id` member").hint(
                         "Before 2025-11-25 a response always has an id. Write `\"id\": null` instead of leaving it out.",

@@ -86,8 +86,8 @@ impl Progress {
         let Some(operation) = self.0.get_mut(token) else {
             return;
         };
-        // Over HTTP it may have been overtaken on another stream.
-        if operation.is_over && notes.transport == TransportKind::Stdio {
+        // Over Streamable HTTP it may have been overtaken on another stream.
+        if operation.is_over && notes.transport != TransportKind::Http {
             notes.broke(&STOPS, token_violation("whose request had been answered"));
         } else if let Some(progress) = params["progress"].as_number()
             && let Some(last) = operation.last.replace(progress.clone())

@@ -355,7 +355,7 @@ impl Subscriptions {
                 continue;
             };
             let (rule, how) =
-                if subscription.server_cancelled || notes.transport == TransportKind::Http {
+                if subscription.server_cancelled || notes.transport != TransportKind::Stdio {
                     (&GRACEFUL_RESULT, "an error")
                 } else {
                     (

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::SseFact;
 use crate::run_log::Frame;
 use crate::transport::http::{Failure, Head, SseEvent};
 
@@ -16,7 +17,7 @@ pub(crate) enum Purpose {
     /// The answer to the server's request.
     Answer,
     Invalid,
-    /// The GET for messages that belong to no request.
+    /// The GET for messages that belong to no request, or over HTTP+SSE for all messages.
     Listen,
 }
 
@@ -68,6 +69,7 @@ pub(crate) enum HttpEvent<'a> {
     },
     Message(Placement<'a>),
     Overlong(&'a Failure),
+    Sse(SseFact<'a>),
     /// A request's stream has ended after its response.
     StreamEnded,
     /// A request's stream has ended before its response.

@@ -49,6 +49,7 @@ impl HttpRules {
                 let violation = Violation::new("size", failure.to_string()).showing(&request.frame);
                 judge.notes.broke_fatally(&wire::MESSAGE_LIMITS, violation);
             }
+            (HttpEvent::Sse(fact), _) => sse::observe(request, fact, judge.notes),
             // Every other event follows a head.
             (_, None) => {}
             (HttpEvent::Accepted { body }, Some(head)) => judge.accepted(head, body),

@@ -2,9 +2,11 @@
 
 mod event;
 mod judge;
+pub(super) mod sse;
 
 pub(crate) use event::{HttpEvent, HttpRequest, Owner, Placement, Purpose};
 pub(super) use judge::HttpRules;
+pub(crate) use sse::SseFact;
 
 use super::Rule;
 use crate::protocol::{Era, Level, TransportKind};
@@ -165,4 +167,4 @@ pub(crate) static SERVES_THE_RUN: Rule = Rule::own(
     "Once the server has opened, no request is turned away for its credentials, its rate or its session",
     "what it turns away is not tested: pass credentials with `--header`, or lift the limits on rate and sessions for the test",
 )
-.on_transport(TransportKind::Http).racy();
+.on_transports(&[TransportKind::Http, TransportKind::Sse]).racy();

@@ -1,4 +1,5 @@
-//! A conversation over Streamable HTTP: each line that is written becomes a POST.
+//! A conversation over HTTP: each line that is written becomes a POST. `receiving` follows the responses of
+//! Streamable HTTP, and `sse` those of HTTP+SSE.
 //!
 //! Separate requests race, so what has to come first holds back what follows: an
 //! `initialize` until it is answered, and a notification until it is accepted.
@@ -6,6 +7,7 @@
 mod placement;
 mod receiving;
 mod sending;
+mod sse;
 
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -39,6 +41,7 @@ pub(super) struct Http {
     delivered: HashMap<u64, u64>,
     /// Why a request can no longer be answered.
     pub failure: Option<String>,
+    sse: sse::Sse,
 }
 
 struct Post {
@@ -76,6 +79,10 @@ impl Stream {
         }
     }
 
+    fn is_answered(&self) -> bool {
+        !self.exchanges.is_empty() && self.unanswered().next().is_none()
+    }
+
     fn unanswered(&self) -> impl Iterator<Item = &Rc<Exchange>> {
         (self.exchanges.iter()).filter(|exchange| exchange.reply().is_none())
     }
@@ -85,7 +92,7 @@ impl State {
     fn http_link(&self) -> Option<&HttpLink> {
         match &self.link {
             Link::Stdio(_) => None,
-            Link::Http(link) => Some(link),
+            Link::Http(link) | Link::Sse(link) => Some(link),
         }
     }
 
@@ -112,6 +119,10 @@ impl Session {
                 "timeout: after {}, {absence}",
                 crate::text::duration(waited)
             )),
+            (WaitError::Timeout(waited), ..) => (state.http.sse.misplaced_reply.as_ref()).map(|place| {
+                let waited = crate::text::duration(waited);
+                format!("timeout: no reply came in a `message` event within {waited}, but one came {place}, which clients do not read")
+            }),
             _ => None,
         }
     }
@@ -127,6 +138,9 @@ impl Session {
         let is_settled = || self.state.borrow().http.gate.is_none().then_some(());
         self.until(time_limit, is_settled).await?;
         let state = &mut *self.state.borrow_mut();
+        if let (Link::Sse(_), Some(id)) = (&state.link, message.get("id")) {
+            state.http.sse.expect_step_reply(id);
+        }
         state.http.is_disturbed |= method != "POST";
         Ok(state.headers(method, message, credentials))
     }

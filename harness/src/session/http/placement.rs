@@ -22,7 +22,7 @@ impl State {
     /// Returns whether the message is to be read on. A copy is not, or it would also count as a second response.
     pub(in crate::session) fn place_message(&mut self, message: &Value, frame: &Frame) -> bool {
         let Some((number, stream)) = self.current_stream() else {
-            return true;
+            return self.place_sse_message(message, frame);
         };
         let request = stream.request.clone();
         if let (true, Some(endpoint)) = (&*request.subject == "tools/list", self.endpoint()) {

@@ -41,9 +41,7 @@ impl State {
                 }
             }
         }
-        let is_answered =
-            |stream: &Stream| !stream.exchanges.is_empty() && stream.unanswered().next().is_none();
-        if let Some(stream) = self.http.streams.get(&number).filter(|s| is_answered(s)) {
+        if let Some(stream) = self.http.streams.get(&number).filter(|s| s.is_answered()) {
             self.http.gate.take_if(|gate| *gate == number);
             // A resumed stream may stay open, and some servers take it for the GET stream.
             if stream.request.is_resumed {
@@ -66,25 +64,27 @@ impl State {
         self.observe_http(&request, event)
     }
 
-    fn close_with(&mut self, number: u64, event: HttpEvent<'_>) {
+    pub(super) fn close_with(&mut self, number: u64, event: HttpEvent<'_>) {
         self.observe_stream(number, event);
         self.close_stream(number);
+    }
+
+    pub(super) fn is_turned_away(&self, head: &Head) -> bool {
+        // `claimed` says that an earlier session has been opened.
+        let is_full = head.status == 503 && self.claimed && !self.has_given_result;
+        is_full || (is_throttled(head) && (self.has_given_result || self.claimed))
     }
 
     fn take_head(&mut self, number: u64, head: &Head) {
         let request = self.http.streams[&number].request.clone();
         let is_stream = head.is_success() && head.is_event_stream();
-        let is_throttled = matches!(head.status, 401 | 429)
-            || (head.status == 403 && head.headers.contains_key("www-authenticate"))
-            || (head.status == 503 && head.headers.contains_key("retry-after"));
-        // `claimed` says that an earlier session has been opened.
-        let is_full = head.status == 503 && self.claimed && !self.has_given_result;
-        let is_turned_away = is_full || (is_throttled && (self.has_given_result || self.claimed));
         match request.purpose {
-            Purpose::Ask if is_turned_away => self.close_with(number, HttpEvent::TurnedAway),
+            Purpose::Ask if self.is_turned_away(head) => {
+                self.close_with(number, HttpEvent::TurnedAway)
+            }
             Purpose::Listen => {
                 self.http.gate.take_if(|gate| *gate == number);
-                if !request.is_resumed && !is_throttled && !self.http.is_disturbed {
+                if !request.is_resumed && !is_throttled(head) && !self.http.is_disturbed {
                     self.observe_http(&request, HttpEvent::ListenHead);
                 }
                 if !is_stream {
@@ -125,7 +125,7 @@ impl State {
         };
         head.status == 404
             && self.has_served
-            && self.http.session_id.is_some()
+            && (self.http.session_id.is_some() || self.http.sse.post_url.is_some())
             && !body.iter().any(is_about_the_request)
     }
 
@@ -138,7 +138,7 @@ impl State {
         }
     }
 
-    fn take_body(&mut self, number: u64, body: Vec<u8>) {
+    pub(super) fn take_body(&mut self, number: u64, body: Vec<u8>) {
         let request = &self.http.streams[&number].request;
         let (Some(head), purpose) = (request.head.clone(), request.purpose) else {
             return;
@@ -283,12 +283,18 @@ impl State {
     }
 
     /// Ends the conversation, as the exit of a process does.
-    fn lose(&mut self, request: &HttpRequest, why: &str) {
+    pub(super) fn lose(&mut self, request: &HttpRequest, why: &str) {
         (self.http.failure)
             .get_or_insert_with(|| format!("{} was not answered: {why}", request.subject));
     }
 }
 
-fn is_one_value(decoded: &Decoded) -> bool {
+fn is_throttled(head: &Head) -> bool {
+    matches!(head.status, 401 | 429)
+        || (head.status == 403 && head.headers.contains_key("www-authenticate"))
+        || (head.status == 503 && head.headers.contains_key("retry-after"))
+}
+
+pub(super) fn is_one_value(decoded: &Decoded) -> bool {
     !(decoded.flaws.iter()).any(|flaw| matches!(flaw, Flaw::Junk(_) | Flaw::SeveralOnALine))
 }

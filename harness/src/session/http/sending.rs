@@ -12,6 +12,7 @@ use crate::rules::http::{HttpEvent, Purpose};
 use crate::run_log::{Direction, Frame};
 use crate::session::Exchange;
 use crate::session::state::State;
+use crate::transport::Link;
 use crate::transport::http::{Request, SESSION_HEADER, Timing, VERSION_HEADER};
 
 /// Each request takes a socket.
@@ -46,7 +47,10 @@ impl State {
             (None, _) if method.is_none() && message.is_object() => Purpose::Answer,
             (None, _) => Purpose::Notify,
         };
-        if self.planned.is_modern() && self.cancel_by_closing(&message) {
+        if matches!(self.link, Link::Http(_))
+            && self.planned.is_modern()
+            && self.cancel_by_closing(&message)
+        {
             return self.pump();
         }
         let subject = method.unwrap_or(match purpose {
@@ -61,7 +65,10 @@ impl State {
             stream,
         };
         // What holds the outbox back may be waiting for this very answer.
-        if purpose == Purpose::Answer && self.http.streams.len() < 2 * MAX_IN_FLIGHT {
+        if purpose == Purpose::Answer
+            && self.can_post()
+            && self.http.streams.len() < 2 * MAX_IN_FLIGHT
+        {
             self.start_post(post);
         } else if purpose != Purpose::Answer {
             self.http.outbox.push_back(post);
@@ -95,7 +102,7 @@ impl State {
         if self.http_link().is_none() || self.http.has_ended {
             return;
         }
-        while self.http.gate.is_none() && self.make_room() {
+        while self.http.gate.is_none() && self.can_post() && self.make_room() {
             let Some(post) = self.http.outbox.pop_front() else {
                 break;
             };
@@ -107,6 +114,10 @@ impl State {
         if self.closing && (self.http.gate.is_none() || cannot_go_on) {
             self.end_session();
         }
+    }
+
+    fn can_post(&self) -> bool {
+        !matches!(self.link, Link::Sse(_)) || self.http.sse.post_url.is_some()
     }
 
     /// Whether another request fits, if need be in the place of a stream that has done its work.
@@ -142,7 +153,7 @@ impl State {
         self.start("POST", headers, post.body, timing, post.stream)
     }
 
-    fn start(
+    pub(super) fn start(
         &mut self,
         method: &str,
         headers: HeaderMap,
@@ -151,10 +162,11 @@ impl State {
         stream: Stream,
     ) -> Option<u64> {
         let link = self.http_link().filter(|_| !self.http.has_ended)?;
+        let url = (self.http.sse.post_url.as_ref()).unwrap_or(&link.endpoint.url);
         let request = Request {
             // Only a tool changes anything. Opening a second session, or reading twice, does no harm.
             is_repeatable: !(stream.exchanges.iter()).any(|one| one.request.method == "tools/call"),
-            ..Request::new(method, &link.endpoint.url, headers, body)
+            ..Request::new(method, url, headers, body)
         };
         let number = link.start(request, timing);
         self.http.streams.insert(number, stream);
@@ -213,7 +225,8 @@ impl State {
             return HeaderMap::default();
         };
         let mut headers = endpoint.headers(method, credentials);
-        if message["method"] == "initialize" {
+        // HTTP+SSE has no headers of its own.
+        if message["method"] == "initialize" || matches!(self.link, Link::Sse(_)) {
             return headers;
         }
         if let Some(id) = &self.http.session_id {

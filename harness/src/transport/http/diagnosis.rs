@@ -1,23 +1,47 @@
-//! Naming what is at a URL where no session could be opened.
+//! Naming what is at a URL where no session could be opened, which may be a server that speaks HTTP+SSE.
+
+use std::time::Duration;
 
 use futures_util::FutureExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Client, Endpoint, Failure, Piece, Request, Url};
+use super::{Client, Endpoint, Failure, Head, Piece, Request, Url};
 use crate::error::Error;
-use crate::protocol::Era;
-use crate::text;
+use crate::protocol::{Era, TransportKind};
+use crate::{clock, json, text};
 
-/// `None` leaves the blame with the server. `was_started` says that the harness started it.
-pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<Error> {
+/// How long a stream gets to show that it is one of HTTP+SSE.
+const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The errors that only Streamable HTTP gives with these statuses: a header, a capability, a version or a method.
+const MODERN_ERRORS: [i64; 4] = [-32020, -32021, -32022, -32601];
+
+/// `None` leaves the blame with the server, unless the endpoint's transport has been changed to HTTP+SSE.
+/// `was_started` says that the harness started the server, and `is_forced` that the user chose the transport.
+pub(super) async fn obstacle(
+    endpoint: &Endpoint,
+    was_started: bool,
+    is_forced: bool,
+) -> Option<Error> {
     let url = &endpoint.url;
+    if endpoint.transport.get() == TransportKind::Sse {
+        return match endpoint.client.send(get(endpoint)).await {
+            Ok((head, _)) if head.is_success() && head.is_event_stream() => None,
+            Ok((head, _)) => refusal(endpoint, &head).or_else(|| {
+                (head.status < 500).then(|| Error::new(
+                    format!("{url} offers no event stream: a GET gets {head}"),
+                    "check the path, which for HTTP+SSE is often /sse, or leave out `--transport sse`",
+                ))
+            }),
+            Err(failure) => explain(url, &failure, was_started),
+        };
+    }
     let opening = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {
         "protocolVersion": Era::Legacy.newest().as_str(),
         "capabilities": {},
         "clientInfo": {"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")},
     }});
     let headers = endpoint.headers("POST", true);
-    let has_token = headers.get("authorization").is_some();
     let request = Request::new("POST", url, headers, opening.to_string().into_bytes());
     let (head, mut body) = match endpoint.client.send(request).await {
         Ok(response) => response,
@@ -28,23 +52,52 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
         true => body.next().now_or_never(),
         false => Some(body.next().await),
     };
-    let is_json_rpc = match piece {
+    let answer = match piece {
         Some(Ok(Some(Piece::Whole(bytes)))) => {
-            String::from_utf8_lossy(&bytes).contains("\"jsonrpc\"")
+            json::parse(&String::from_utf8_lossy(&bytes), json::USUAL_DEPTH).unwrap_or_default()
         }
         Some(Err(failure @ Failure::Compressed(_))) if head.is_success() => {
             return explain(url, &failure, was_started);
         }
-        _ => false,
+        _ => Value::Null,
     };
-    if (400..=405).contains(&head.status) && speaks_http_sse(endpoint).await {
-        return Some(Error::new(
-            format!(
-                "{url} speaks HTTP+SSE, the deprecated transport of 2024-11-05, which is not tested"
-            ),
-            "give its Streamable HTTP endpoint, which is often /mcp, or test it over stdio",
-        ));
+    let is_modern = MODERN_ERRORS
+        .iter()
+        .any(|code| answer["error"]["code"] == *code);
+    if matches!(head.status, 400 | 404 | 405)
+        && !is_modern
+        && speaks_http_sse(endpoint, &head).await
+    {
+        if is_forced {
+            return Some(Error::new(
+                format!("{url} speaks HTTP+SSE, and not Streamable HTTP"),
+                "leave out `--transport http`, or give its Streamable HTTP endpoint, which is often /mcp",
+            ));
+        }
+        endpoint.transport.set(TransportKind::Sse);
+        return None;
     }
+    refusal(endpoint, &head).or_else(|| {
+        let (cause, fix) = match head.status {
+            _ if answer.get("jsonrpc").is_some() => return None,
+            _ if head.media_type() == "text/html" => (
+                "answers with an HTML page",
+                "give the MCP endpoint, which is often /mcp",
+            ),
+            404 | 405 => (
+                "is no MCP endpoint",
+                "check the path, which is often /mcp or /sse, and its trailing slash",
+            ),
+            _ => return None,
+        };
+        Some(Error::new(format!("{url} {cause}: {head}"), fix))
+    })
+}
+
+/// What a status means on either transport.
+fn refusal(endpoint: &Endpoint, head: &Head) -> Option<Error> {
+    let url = &endpoint.url;
+    let has_token = endpoint.headers("GET", true).contains_key("authorization");
     let (cause, fix) = match head.status {
         401 if has_token => (
             "refuses the credentials".to_owned(),
@@ -73,15 +126,6 @@ pub(super) async fn obstacle(endpoint: &Endpoint, was_started: bool) -> Option<E
             },
             "only a few redirects in a row are followed, each a 307 or 308 within the origin; if you trust that address, give it as `--url`",
         ),
-        _ if is_json_rpc => return None,
-        _ if head.media_type() == "text/html" => (
-            "answers with an HTML page".to_owned(),
-            "give the MCP endpoint, which is often /mcp",
-        ),
-        404 | 405 => (
-            "is no MCP endpoint".to_owned(),
-            "check the path, which is often /mcp, and its trailing slash",
-        ),
         _ => return None,
     };
     Some(Error::new(format!("{url} {cause}: {head}"), fix))
@@ -104,22 +148,35 @@ fn explain(url: &Url, failure: &Failure, was_started: bool) -> Option<Error> {
     Some(Error::new(format!("{url}: {failure}"), fix))
 }
 
-async fn speaks_http_sse(endpoint: &Endpoint) -> bool {
-    let request = Request::new(
+fn get(endpoint: &Endpoint) -> Request {
+    Request::new(
         "GET",
         &endpoint.url,
         endpoint.headers("GET", true),
         Vec::new(),
-    );
-    let first_event = async {
-        let (_, mut body) = endpoint.client.send(request).await.ok()?;
+    )
+}
+
+/// The specification's fallback, for a URL that has refused a POST with `refusal`.
+async fn speaks_http_sse(endpoint: &Endpoint, refusal: &Head) -> bool {
+    let look = async {
+        let (head, mut body) = endpoint.client.send(get(endpoint)).await.ok()?;
+        // Streamable HTTP always takes a POST. So a URL that is only for GET is taken for HTTP+SSE even if it
+        // asks for credentials or names no endpoint, and the run then says that.
+        if refusal.status != 400
+            && (head.status == 401 || head.is_success() && head.is_event_stream())
+        {
+            return Some(());
+        }
         while let Piece::Event(event) = body.next().await.ok()?? {
-            if event.data.is_some() {
-                return event.name;
+            if event.name.as_deref() == Some("endpoint") {
+                return Some(());
             }
         }
         None
     };
-    let name = tokio::time::timeout(std::time::Duration::from_secs(2), first_event).await;
-    name.is_ok_and(|name| name.as_deref() == Some("endpoint"))
+    clock::timeout(ENDPOINT_TIMEOUT, look)
+        .await
+        .flatten()
+        .is_some()
 }

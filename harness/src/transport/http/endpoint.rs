@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderValue};
+use tokio::sync::mpsc::WeakSender;
 use tokio::task::JoinSet;
 
 use super::mirror::Mirror;
 use super::{Client, EVENT_STREAM, Failure, JSON, Url};
 use crate::error::{Error, Result};
+use crate::protocol::TransportKind;
 use crate::transport::{Connection, Event, Exit, Process, Stderr};
 
 /// A port gives no event when it opens or closes.
@@ -19,6 +21,9 @@ pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// What all the sessions of a run share.
 pub(crate) struct Endpoint {
     pub url: Url,
+    pub(super) transport: Cell<TransportKind>,
+    /// A way to each session over HTTP+SSE that there has been, in order.
+    pub(super) sse_sessions: RefCell<Vec<WeakSender<Event>>>,
     pub mirror: Mirror,
     pub client: Client,
     /// What the user gave, which may be credentials.
@@ -49,6 +54,8 @@ impl Endpoint {
     pub(super) fn new(url: Url, headers: HeaderMap, client: Client, is_starting: bool) -> Self {
         Self {
             url,
+            transport: Cell::new(TransportKind::Http),
+            sse_sessions: RefCell::default(),
             mirror: Mirror::default(),
             client,
             headers,

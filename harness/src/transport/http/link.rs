@@ -11,12 +11,13 @@ use tokio::time::sleep;
 
 use super::{Endpoint, Failure, Head, Piece, Request};
 use crate::clock;
+use crate::protocol::TransportKind;
 use crate::transport::{Connection, Event, Exit, Link};
 
 /// What becomes of one request.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum StreamEvent {
-    /// The head is overdue, and still awaited.
+    /// The head, or what [`HttpLink::remind`] was about, is overdue and still awaited.
     Slow,
     Head(Head),
     Piece(Piece),
@@ -42,7 +43,11 @@ pub(crate) struct HttpLink {
 impl HttpLink {
     pub(super) fn open(endpoint: Rc<Endpoint>) -> Connection<Link> {
         let (report, events) = mpsc::channel(4);
-        let link = Link::Http(Self {
+        let kind = match endpoint.transport.get() {
+            TransportKind::Sse => Link::Sse,
+            TransportKind::Http | TransportKind::Stdio => Link::Http,
+        };
+        let link = kind(Self {
             endpoint,
             report,
             tasks: RefCell::default(),
@@ -59,6 +64,48 @@ impl HttpLink {
             let ending = carry(&endpoint, request, timing, &tell).await;
             tell(StreamEvent::End(ending.err())).await;
         })
+    }
+
+    /// Reports [`StreamEvent::Slow`] for a stream, once `wait` has passed.
+    pub(crate) fn remind(&self, stream: u64, wait: Duration) {
+        let report = self.report.clone();
+        self.spawn(|_| async move {
+            clock::timeout(wait, std::future::pending::<()>()).await;
+            let _ = report.send(Event::Stream(stream, StreamEvent::Slow)).await;
+        });
+    }
+
+    /// Makes this session known to the others over HTTP+SSE, and gives its number, from 1.
+    pub(crate) fn join_sessions(&self) -> u64 {
+        let sessions = &mut *self.endpoint.sse_sessions.borrow_mut();
+        sessions.push(self.report.downgrade());
+        sessions.len() as u64
+    }
+
+    pub(crate) fn has_other_sessions(&self) -> bool {
+        let sessions = self.endpoint.sse_sessions.borrow();
+        let mut open = sessions.iter().filter_map(mpsc::WeakSender::upgrade);
+        open.any(|other| !other.is_closed() && !other.same_channel(&self.report))
+    }
+
+    /// Tells the session with this number not to wait for a reply that has come here. False if that is no other session.
+    pub(crate) fn tell_of_strayed_reply(&self, number: u64) -> bool {
+        let sessions = self.endpoint.sse_sessions.borrow();
+        let Some(owner) = number
+            .checked_sub(1)
+            .and_then(|index| sessions.get(index as usize))
+        else {
+            return false;
+        };
+        match owner.upgrade() {
+            Some(owner) if owner.same_channel(&self.report) => return false,
+            // It is sent even if this session ends first.
+            Some(owner) => drop(tokio::task::spawn_local(async move {
+                owner.send(Event::StrayedReply).await
+            })),
+            None => {}
+        }
+        true
     }
 
     /// Closes a request's connection.

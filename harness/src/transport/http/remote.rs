@@ -9,6 +9,7 @@ use http::HeaderMap;
 use super::endpoint::POLL_INTERVAL;
 use super::{Client, Endpoint, HttpLink, Url, diagnosis, set_header};
 use crate::error::{Error, Result};
+use crate::protocol::TransportKind;
 use crate::transport::{Connection, Link, Target};
 use crate::{clock, text};
 
@@ -22,6 +23,8 @@ const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(12);
 pub(crate) struct Remote {
     endpoint: Rc<Endpoint>,
     has_command: bool,
+    /// Whether the user has chosen the transport.
+    is_forced: bool,
 }
 
 /// Reads lines of `Name: value`. An error never repeats the text, which may be a secret.
@@ -45,6 +48,10 @@ impl Remote {
     pub(crate) fn prepare(target: &Target, max_message: usize) -> Result<Option<Self>> {
         let Some(url) = &target.url else {
             return match target.headers[..] {
+                [] if target.transport.is_some() => Err(Error::new(
+                    "`--transport` is for a server at a URL",
+                    "add `--url`, or leave it out for a stdio server",
+                )),
                 [] => Ok(None),
                 _ => Err(Error::new(
                     "`--header` is for a server at a URL",
@@ -76,14 +83,22 @@ impl Remote {
             ));
         }
         let endpoint = Rc::new(Endpoint::new(url, headers, client, has_command));
+        endpoint
+            .transport
+            .set(target.transport.unwrap_or(TransportKind::Http));
         Ok(Some(Self {
             endpoint,
+            is_forced: target.transport.is_some(),
             has_command,
         }))
     }
 
     pub(crate) fn url(&self) -> &Url {
         &self.endpoint.url
+    }
+
+    pub(crate) fn transport(&self) -> TransportKind {
+        self.endpoint.transport.get()
     }
 
     /// A new session. `start` is called for the first, if the target has a command.
@@ -103,7 +118,7 @@ impl Remote {
         if self.endpoint.absence().is_some() {
             return None;
         }
-        let diagnosis = diagnosis::obstacle(&self.endpoint, self.has_command);
+        let diagnosis = diagnosis::obstacle(&self.endpoint, self.has_command, self.is_forced);
         clock::timeout(time_limit.min(DIAGNOSIS_TIMEOUT), diagnosis).await?
     }
 
