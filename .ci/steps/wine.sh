@@ -68,12 +68,13 @@ palace=(palace-server.exe --palace '${tmp}')
 
 # Starting a process is slow under Wine.
 expect 0 " pass, 0 fail" "${run[@]}" --reference --timeout 60s --jobs 2
-tail -n 2 "$scratch/output"
+grep " pass, " "$scratch/output"
 
 fault 1 "FAIL stdio/stdout-only-messages" stdio/stdout-only-messages --quick
 fault 1 "FAIL stdio/one-message-per-line" stdio/one-message-per-line --quick
-fault 0 "after the server exited: fault-injector.exe" process/no-orphans --quick
-fault 0 "Windows has no TERM" process/stops-on-term --quick --verbose
+fault 0 "ADVICE process/no-orphans" process/no-orphans --quick
+fault 0 "Windows has no TERM" core/shutdown/exit-on-eof --quick --verbose
+grep "WARN core/shutdown/exit-on-eof" "$scratch/output"
 # Neither the orphan nor the server that ignores EOF has outlived its run.
 wine wmic process get name </dev/null | tr -d '\0' >"$scratch/processes"
 grep -q wmic.exe "$scratch/processes"

@@ -61,13 +61,14 @@ def test_npm_has_no_script_to_run() -> None:
     assert "scripts" not in main | platform
 
 
-@pytest.mark.skipif(
-    "MCP_CONFORM_BINARY" in os.environ or os.geteuid() != 0,
-    reason="needs the release build, and root for chroot",
-)
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root for chroot")
 def test_the_binary_needs_no_c_library(tmp_path: Path) -> None:
     assert "musllinux" in wheel().name
     with zipfile.ZipFile(wheel()) as archive:
         Path(archive.extract("mcpconform/mcp-conform", tmp_path)).chmod(0o755)
+    # All that this system has besides is random numbers.
+    (tmp_path / "dev").mkdir()
+    for name in ("random", "urandom"):
+        (tmp_path / "dev" / name).write_bytes(os.urandom(4096))
     command = ["chroot", str(tmp_path), "/mcpconform/mcp-conform", "list"]
     assert "core/tools/list" in subprocess.check_output(command, text=True)

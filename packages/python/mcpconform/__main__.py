@@ -19,7 +19,8 @@ def leave_own_environment() -> None:
     first, _, rest = os.environ.get("PATH", "").partition(os.pathsep)
     installed = Path(__file__).parents[1].glob("*.dist-info")
     if (
-        Path(first) == Path(sysconfig.get_path("scripts"))
+        "UV" in os.environ
+        and Path(first) == Path(sysconfig.get_path("scripts"))
         and Path(os.environ.get("VIRTUAL_ENV", "")) != Path(sys.prefix)
         and len(list(installed)) == 1
     ):
