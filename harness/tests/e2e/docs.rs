@@ -138,12 +138,15 @@ fn the_table_of_requirements_agrees_with_its_source() {
     assert_eq!(ours, Vec::from_iter(theirs));
 }
 
+fn manual_pages() -> impl Iterator<Item = std::path::PathBuf> {
+    let files = std::fs::read_dir(repository("docs")).unwrap();
+    (files.map(|entry| entry.unwrap().path()))
+        .filter(|path| path.extension() == Some("md".as_ref()))
+}
+
 /// The fenced blocks of one language in the README and the manual, each with its page.
 fn blocks(language: &str) -> Vec<(String, String)> {
-    let pages = std::fs::read_dir(repository("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .chain([repository("README.md")]);
+    let pages = manual_pages().chain([repository("README.md")]);
     let mut found = Vec::new();
     for page in pages {
         let text = std::fs::read_to_string(&page)
@@ -222,9 +225,7 @@ fn the_manual_shows_the_example_repository_as_it_is() {
 
 #[test]
 fn the_manual_names_every_option() {
-    let pages = std::fs::read_dir(repository("docs"))
-        .unwrap()
-        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
+    let pages = manual_pages().map(|page| std::fs::read_to_string(page).unwrap());
     let (manual, help) = (
         String::from_iter(pages),
         Sandbox::default().run(["run", "--help"]).stdout,
