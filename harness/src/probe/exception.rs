@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::call::Outcome;
+use super::names;
 use super::words::{self, regex};
 
 /// What SDKs and catch-all handlers put before the message of whatever was thrown.
@@ -197,6 +198,11 @@ pub(super) fn cause(text: &str, outcome: &Outcome) -> Cause {
 /// `is_from_python` says that one of that language's SDKs wrapped the message.
 fn kind_of(message: &str, is_from_python: bool, outcome: &Outcome) -> Option<String> {
     let (call, operation) = (&outcome.call, &outcome.call.operation);
+    if operation.parameters().any(|(name, _)| names::is_code(name))
+        && (message.contains(words::STEM) || names::is_code(names::at(&call.input.varied)))
+    {
+        return None;
+    }
     let known = SIGNATURES.iter().find(|(_, regex)| regex.is_match(message));
     if let Some(kind) = known
         .map(|(kind, _)| *kind)
@@ -209,8 +215,11 @@ fn kind_of(message: &str, is_from_python: bool, outcome: &Outcome) -> Option<Str
             .map(|(_, it)| it.as_str().map_or_else(|| it.to_string(), str::to_owned)),
     );
     let is_key = BARE_KEY.captures(message).is_some_and(|found| {
-        let key = found.get(2).or(found.get(3)).map_or("", |key| key.as_str());
-        !key.contains(' ') || given.iter().any(|it| it.eq_ignore_ascii_case(key))
+        let quoted = found.get(2).or(found.get(3)).map(|key| key.as_str());
+        let is_given = |key: &str| given.iter().any(|it| it.eq_ignore_ascii_case(key));
+        quoted.map_or(is_from_python || is_given(message), |key| {
+            !key.contains(' ') || is_given(key)
+        })
     });
     // A tool that takes a query language is right to pass on what is wrong with the query.
     let listing = operation.listing.to_string();

@@ -37,6 +37,34 @@ const PROSE: &[&str] = &[
     "summary",
     "observation",
 ];
+/// Names of a choice among the tool's own ways of working, which is nobody's data.
+const OPTIONS: &[&str] = &[
+    "type",
+    "kind",
+    "status",
+    "state",
+    "priority",
+    "severity",
+    "level",
+    "mode",
+    "format",
+    "unit",
+    "category",
+    "op",
+    "operation",
+    "operator",
+    "order",
+    "sort",
+    "direction",
+    "style",
+    "color",
+    "currency",
+    "language",
+    "locale",
+    "timezone",
+    "encoding",
+    "algorithm",
+];
 const LIMITS: &[&str] = &[
     "limit",
     "max result",
@@ -116,6 +144,18 @@ pub(super) fn is_query(name: &str) -> bool {
 
 pub(super) fn is_prose(name: &str) -> bool {
     ends_in(name, PROSE)
+}
+
+pub(super) fn is_option(name: &str) -> bool {
+    ends_in(name, OPTIONS)
+}
+
+/// Whether its value is run, so that any error may be the caller's own.
+pub(super) fn is_code(name: &str) -> bool {
+    ends_in(
+        name,
+        &["expression", "expr", "formula", "code", "script", "sql"],
+    )
 }
 
 pub(super) fn is_limit(name: &str) -> bool {

@@ -17,7 +17,8 @@ const VERBS: [(Role, &str); 4] = [
     ),
     (
         Role::Update,
-        "update edit rename move modify patch change complete mark toggle assign replace increment",
+        "update edit rename move modify patch change complete mark toggle assign replace increment \
+         close reopen archive restore cancel approve reject resolve publish star like pin lock unlock stop",
     ),
     (
         Role::Delete,

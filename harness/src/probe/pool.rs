@@ -150,11 +150,12 @@ impl Pool {
                 .map_or_else(|| value.to_string(), str::to_owned);
             let is_first_sight =
                 names::is_id(key) && self.seen_ids.insert((operation.noun.clone(), text.clone()));
-            let is_known = self
-                .sources
-                .iter()
-                .flat_map(|(_, all)| all)
-                .any(|it| it.is_own && it.value == value);
+            let is_known = is_own
+                && self
+                    .sources
+                    .iter()
+                    .flat_map(|(_, all)| all)
+                    .any(|it| it.is_own && it.value == value);
             let pooled = Pooled {
                 // An id that was there before the call is not the call's doing.
                 is_own: self.is_written(&text) || (is_own && (is_first_sight || is_known)),

@@ -16,6 +16,8 @@ pub(super) const MAX_ITEMS: usize = 100;
 const FUEL: usize = 20_000;
 /// Above any row number or process id that is likely to exist, and still a 32-bit integer.
 const UNUSED_ID: u32 = 2_000_000_011;
+/// Where the schema allows no more than this, no id is safe to make up.
+const LEAST_UNUSED_ID: f64 = 30_000.0;
 
 /// Where a value stands.
 #[derive(Clone, Copy)]
@@ -138,7 +140,11 @@ impl<'s> Sampler<'s> {
                 self.array(&view, spot, wanted.min(most).max(least), full)
             }
             kind @ ("integer" | "number") if self.must_miss(spot.name, kind) => {
-                (UNUSED_ID as usize + turn).into()
+                let unused = f64::from(UNUSED_ID) + turn as f64;
+                let most = Range::of(&view)
+                    .most
+                    .filter(|most| *most >= LEAST_UNUSED_ID);
+                number(most.map_or(unused, |most| unused.min(most - turn as f64)))
             }
             "integer" | "number" => {
                 let wanted = names::short_wait(spot.name).unwrap_or((1 + roll % 3) as f64);
@@ -149,7 +155,9 @@ impl<'s> Sampler<'s> {
             _ => {
                 let word = self.word(&format!("{}{turn}", spot.name));
                 let must_miss = self.must_miss(spot.name, "string");
-                let mut text = strings::sample(&view, spot.name, &word, must_miss);
+                let may_use_examples = self.operation.takes_any_id || names::is_option(spot.name);
+                let mut text =
+                    strings::sample(&view, spot.name, &word, must_miss, may_use_examples);
                 let is_free =
                     text == word && view.get("pattern").or(view.get("maxLength")).is_none();
                 // One word that all records share lets a search find several of them.

@@ -47,7 +47,13 @@ const SAMPLES: &[(&[&str], &str)] = &[
 ];
 
 /// `word` is a seeded word that nothing is called. With `must_miss`, neither may the result name a record.
-pub(super) fn sample(view: &View<'_>, name: &str, word: &str, must_miss: bool) -> String {
+pub(super) fn sample(
+    view: &View<'_>,
+    name: &str,
+    word: &str,
+    must_miss: bool,
+    may_use_examples: bool,
+) -> String {
     let format = view.get("format").and_then(|format| format.as_str());
     let about = view
         .get("description")
@@ -59,7 +65,11 @@ pub(super) fn sample(view: &View<'_>, name: &str, word: &str, must_miss: bool) -
         row.map(|(_, sample)| sample.replace("WORD", word))
     };
     let suggested = (view.get("default").into_iter())
-        .chain(view.get("examples").map_or(&[][..], elements))
+        .chain(
+            view.get("examples")
+                .filter(|_| may_use_examples)
+                .map_or(&[][..], elements),
+        )
         .filter_map(|value| value.as_str())
         .find(|text| !text.is_empty() && is_harmless(text) && !names::is_path(name) && !must_miss);
     let first = (format.filter(|format| *format == "time"))

@@ -108,15 +108,24 @@ pub(crate) fn lists(reply: &Reply) -> Vec<(Place, Vec<Value>)> {
 pub(super) fn limit(small: &Outcome, large: &Outcome) -> Option<Judged> {
     let limit = small.call.input.varied_value()?.as_u64()? as usize;
     let (few, many) = (small.accepted()?, large.accepted()?);
-    let (short, long) = (lists(few), lists(many));
+    let (mut short, long) = (lists(few), lists(many));
+    // `n` and `count` may be the input of a calculation, whose result is a list of numbers.
+    if names::ends_in(names::at(&small.call.input.varied), &["n", "k", "count"]) {
+        short.retain(|(_, items)| {
+            items
+                .iter()
+                .all(|it| it.is_object() || it.to_string().contains(words::STEM))
+        });
+    }
     let length_in_long = |place: &Place| {
         long.iter()
             .find(|(other, _)| other == place)
             .map(|(_, items)| items.len())
     };
-    let varying = short
+    let shortened = short
         .iter()
-        .find(|(place, items)| length_in_long(place).is_some_and(|length| length > items.len()));
+        .filter(|(place, items)| length_in_long(place).is_some_and(|length| length > items.len()));
+    let varying = shortened.min_by_key(|(_, items)| items.len());
     // Without a list that the limit shortens, a short one may be the results and a long one something else, such as columns.
     let only = short
         .iter()

@@ -249,6 +249,12 @@ impl<D: Driver> Explorer<'_, D> {
                 let small = [1, 2].into_iter().find_map(|limit| at(limit.into()));
                 pairs.extend(small.zip(large).map(|pair| (Claim::Limit, pair)));
             } else if !operation.requires(name)
+                && !names::ends_in(
+                    name,
+                    &[
+                        "format", "unit", "currency", "language", "locale", "timezone",
+                    ],
+                )
                 && !names::is_query(name)
                 && !names::is_path(name)
                 && !names::is_host(name)

@@ -181,6 +181,9 @@ impl<D: Driver> Explorer<'_, D> {
             probed.refusals.extend(said);
             return;
         }
+        if outcome.elapsed >= NOTICEABLE * 2 {
+            probed.slow.get_or_insert_with(|| outcome.clone());
+        }
         if input.varied.is_empty() {
             let given = outcome.call.arguments().to_string();
             probed.shows_store |=

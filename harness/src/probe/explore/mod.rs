@@ -21,6 +21,7 @@ use super::Probes;
 use super::call::{CallId, Outcome, Step};
 use super::driver::Driver;
 use super::inputs::{self, Input, Ordinary};
+use super::names;
 use super::operation::{Kind, Operation, Role};
 use super::pool::Pool;
 use super::rules::*;
@@ -104,6 +105,8 @@ struct Probed {
     refusals: Vec<String>,
     /// The shortest time that an ordinary call of it took.
     usual: Option<Duration>,
+    /// The first accepted call that was slow, although ordinary ones need not be.
+    slow: Option<Rc<Outcome>>,
     /// The time spent in its slow calls.
     waited: Duration,
     /// Crashes, and hangs at a higher rate.
@@ -119,6 +122,8 @@ struct Explorer<'a, D> {
     /// Whether the revision forbids any reply to a cancelled request, or `None` if nothing can be cancelled.
     cancellation_binds: Option<bool>,
     probed: Vec<Probed>,
+    /// The indices of `probed`, by [`rank`].
+    order: Vec<usize>,
     pool: Pool,
     words: Words,
     /// What the running server has been sent, and when.
@@ -151,6 +156,7 @@ pub(crate) async fn explore(
         budget,
         cancellation_binds,
         probed: Vec::new(),
+        order: Vec::new(),
         pool: Pool::default(),
         words: Words::new(probes.seed),
         history: Vec::new(),
@@ -170,11 +176,23 @@ pub(crate) async fn explore(
             .violations
             .extend(explorer.admit(operation));
     }
+    explorer.order = (0..explorer.probed.len()).collect();
+    (explorer.order).sort_by_cached_key(|index| rank(&explorer.probed[*index].operation));
     explorer.forget_server();
     explored.remarks.extend(explorer.work().await?);
     explorer.finish(&mut explored).await?;
     explored.calls = max_calls - explorer.calls_left;
     Ok(explored)
+}
+
+/// What needs no id comes first, since it may give the ids that the others need.
+fn rank(operation: &Operation) -> (usize, usize, bool) {
+    let required = operation
+        .parameters()
+        .filter(|(name, _)| operation.requires(name));
+    let (ids, others): (Vec<_>, Vec<_>) = required.partition(|(name, _)| names::is_id(name));
+    let is_overview = names::has_word(&operation.name, &["list", "stat", "status", "count"]);
+    (ids.len(), others.len(), !is_overview)
 }
 
 impl<D: Driver> Explorer<'_, D> {
@@ -209,6 +227,7 @@ impl<D: Driver> Explorer<'_, D> {
             clocks: BTreeSet::new(),
             refusals: Vec::new(),
             usual: None,
+            slow: None,
             waited: Duration::ZERO,
             losses: 0,
             avoided: BTreeSet::new(),
@@ -220,26 +239,11 @@ impl<D: Driver> Explorer<'_, D> {
 
     /// The operations that have one of these roles, in that order, and those that need fewer arguments first.
     fn with_roles(&self, roles: &[Role]) -> Vec<usize> {
-        let rank = |index: &usize| {
-            let operation = &self.probed[*index].operation;
-            let required = operation
-                .parameters()
-                .filter(|(name, _)| operation.requires(name));
-            let (ids, others): (Vec<_>, Vec<_>) =
-                required.partition(|(name, _)| super::names::is_id(name));
-            let is_overview =
-                super::names::has_word(&operation.name, &["list", "stat", "status", "count"]);
-            (
-                roles.iter().position(|role| *role == operation.role),
-                ids.len(),
-                others.len(),
-                !is_overview,
-            )
+        let with = |role: Role| {
+            (self.order.iter().copied())
+                .filter(move |index| self.probed[*index].operation.role == role)
         };
-        let mut chosen =
-            Vec::from_iter((0..self.probed.len()).filter(|index| rank(index).0.is_some()));
-        chosen.sort_by_cached_key(rank);
-        chosen
+        roles.iter().copied().flat_map(with).collect()
     }
 
     /// Breadth comes first, so that a small `--max-calls` still reaches every tool. Odd input is written
@@ -349,6 +353,7 @@ impl<D: Driver> Explorer<'_, D> {
         self.pool = Pool::default();
         for probed in &mut self.probed {
             probed.samples.clear();
+            probed.slow.take_if(|slow| !slow.call.links.is_empty());
             if probed.operation.kind == Kind::Resource {
                 self.pool.learn_resource(&probed.operation);
             }

@@ -1,6 +1,7 @@
 //! Calls that are in flight together, or with a ping or a cancellation.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::reach::Pick;
 use super::{Explorer, Flow};
@@ -12,6 +13,8 @@ use crate::probe::operation::{Kind, Role};
 use crate::probe::rules::*;
 
 const TOGETHER: usize = 6;
+/// Time for a handler to begin its work before a ping follows.
+const HEAD_START: Duration = Duration::from_millis(40);
 
 impl<D: Driver> Explorer<'_, D> {
     async fn together(&mut self, calls: Vec<Call>) -> Flow<Vec<Rc<Outcome>>> {
@@ -167,33 +170,40 @@ impl<D: Driver> Explorer<'_, D> {
 
     pub(super) async fn check_slow_call(&mut self, index: usize) -> Flow {
         let probed = &self.probed[index];
-        let Some(usual) = probed
-            .usual
-            .filter(|usual| *usual >= NOTICEABLE && probed.operation.kind == Kind::Tool)
-        else {
-            return Ok(());
+        let slow = match probed.slow.clone() {
+            _ if probed.operation.kind != Kind::Tool => return Ok(()),
+            _ if probed.usual >= Some(NOTICEABLE) => None,
+            Some(slow) => Some(slow),
+            None => return Ok(()),
+        };
+        let next = |explorer: &mut Self| match &slow {
+            Some(slow) => explorer.again(&slow.call),
+            None => explorer.build(index, None, Pick::Recent(0)),
         };
         let mut outcomes = Vec::new();
         for _ in 0..2 {
-            let call = self.build(index, None, Pick::Recent(0));
-            let outcome = self
-                .perform_one(Step::Pinged(call, (usual / 10).min(NOTICEABLE / 5)))
-                .await?;
-            let is_free = outcome
-                .ping
-                .is_some_and(|ping| ping.overtook && ping.waited < NOTICEABLE);
+            let step = Step::Pinged(next(self), HEAD_START);
+            let outcome = self.perform_one(step).await?;
+            let is_free =
+                (outcome.ping).is_none_or(|ping| ping.overtook && ping.waited < NOTICEABLE);
             outcomes.push(outcome);
             if is_free {
                 break;
             }
         }
+        let usual = outcomes
+            .iter()
+            .map(|outcome| outcome.elapsed)
+            .min()
+            .unwrap_or_default();
         // A server that is blocked cannot see a cancellation in time.
         if !self.judge(Claim::Responsive, &outcomes)
             && let Some(is_binding) = self.cancellation_binds
+            && usual >= NOTICEABLE
             && outcomes.iter().all(|outcome| outcome.is_accepted())
         {
-            let call = self.build(index, None, Pick::Recent(0));
-            let outcome = self.perform_one(Step::Cancelled(call, usual)).await?;
+            let step = Step::Cancelled(next(self), usual);
+            let outcome = self.perform_one(step).await?;
             self.judge(Claim::Cancelled { is_binding }, &[outcome]);
         }
         Ok(())

@@ -394,12 +394,9 @@ fn follow_refusal(outcome: &Outcome, slots: &mut [Slot], picks: &[usize]) -> Opt
 
 /// The values that `text` offers. For a tool that writes, they could name the user's records.
 fn offered(text: &str, operation: &Operation, name: &str) -> Vec<Fill> {
-    let may_name_record = names::is_identifier(name)
-        || operation.role == Role::Delete
-        || names::words(name)
-            .iter()
-            .any(|it| operation.noun.contains(it));
-    if names::is_path(name) || names::is_host(name) || (may_name_record && !operation.takes_any_id)
+    if names::is_path(name)
+        || names::is_host(name)
+        || !(operation.takes_any_id || names::is_option(name))
     {
         return Vec::new();
     }

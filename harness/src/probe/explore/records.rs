@@ -256,13 +256,25 @@ impl<D: Driver> Explorer<'_, D> {
         }
         let delete = self.call(call).await?;
         for before in witnesses {
-            // A history is right to remember.
-            if !names::has_word(
-                &before.call.operation.name,
+            // A history is right to remember, and a tag or a folder may outlive the record that named it.
+            let reader = &before.call.operation;
+            let remembers = names::has_word(
+                &reader.name,
                 &[
                     "history", "log", "audit", "trash", "deleted", "event", "activity",
                 ],
-            ) {
+            );
+            let shown = marks(&doomed)
+                .into_iter()
+                .filter(|word| before.shows(word))
+                .count();
+            let shows_the_record = reader
+                .noun
+                .iter()
+                .all(|word| doomed.call.operation.noun.contains(word))
+                || names::has_word(&reader.name, &["search", "find"])
+                || shown > 1;
+            if shows_the_record && !remembers {
                 let after = self.repeat(&before).await?;
                 self.judge(
                     Claim::Deleted,
