@@ -9,6 +9,9 @@ mod outline;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -59,11 +62,17 @@ pub(crate) fn validate(schema: &Value, value: &Value, budget: Budget) -> Validit
         let can_explain = bounds::check_validation(&outline, value)?;
         let regex_bytes = bounds::regex_bytes(&outline);
         if outline.patterns().next().is_none() {
-            return Ok(apply(schema, value, regex_bytes, budget, can_explain));
+            let validator = build_or_recall(schema, regex_bytes, budget);
+            return Ok(apply(validator, value, budget, can_explain));
         }
         let (schema, value) = (schema.clone(), value.clone());
         match watched(budget.regex_time(), move || {
-            apply(&schema, &value, regex_bytes, budget, can_explain)
+            apply(
+                build(&schema, regex_bytes, budget).map(Rc::new),
+                &value,
+                budget,
+                can_explain,
+            )
         })? {
             // Only the explanation tells a mismatch from a match that was given up.
             Validity::Invalid(_) if !can_explain => Err(budget.too_many_steps()),
@@ -97,14 +106,28 @@ fn build(
         .build(schema)
 }
 
-fn apply(
-    schema: &Value,
-    value: &Value,
-    regex_bytes: usize,
-    budget: Budget,
-    explain: bool,
-) -> Validity {
-    let validator = match build(schema, regex_bytes, budget) {
+type Built = Result<Rc<Validator>, ValidationError<'static>>;
+
+/// Many values are held against the same few schemas. Only for one without patterns, which no budget changes.
+fn build_or_recall(schema: &Value, regex_bytes: usize, budget: Budget) -> Built {
+    const KEPT: usize = 16;
+    const KEPT_BYTES: usize = 16 << 10;
+    thread_local!(static RECENT: RefCell<VecDeque<(Value, Rc<Validator>)>> = RefCell::default());
+    RECENT.with_borrow_mut(|recent| {
+        if let Some((_, validator)) = recent.iter().find(|(known, _)| known == schema) {
+            return Ok(validator.clone());
+        }
+        let validator = Rc::new(build(schema, regex_bytes, budget)?);
+        if schema.to_string().len() <= KEPT_BYTES {
+            recent.truncate(KEPT - 1);
+            recent.push_front((schema.clone(), validator.clone()));
+        }
+        Ok(validator)
+    })
+}
+
+fn apply(validator: Built, value: &Value, budget: Budget, explain: bool) -> Validity {
+    let validator = match validator {
         Ok(validator) => validator,
         Err(error) => {
             return match error.kind() {

@@ -1,10 +1,12 @@
 //! Calls and sequences of calls. The same steps are run, reduced and saved.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use super::facts::Facts;
 use super::inputs::Input;
 use super::operation::{Kind, Operation};
 use super::reply::{Answer, Place, Reply};
@@ -56,6 +58,8 @@ pub(super) struct Outcome {
     /// What the server wrote to stderr meanwhile.
     pub stderr: String,
     pub ping: Option<Ping>,
+    /// Filled in by [`Facts::of`].
+    pub facts: OnceCell<Facts>,
 }
 
 /// A request that was sent while a call was in flight.

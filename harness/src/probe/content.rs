@@ -14,8 +14,8 @@ use super::reply::{Answer, Hop, Reply};
 use super::rules::*;
 use super::words::regex;
 use crate::json::elements;
-use crate::protocol::Level;
 use crate::rules::Rule;
+use crate::run_log::Circumstance;
 use crate::{secrets, text};
 
 /// About the 25,000 tokens at which Claude Code cuts a result.
@@ -31,6 +31,7 @@ const UNSERIALIZED: &str = r"\[object (Object|Promise|Map|Set)\]|<(coroutine|gen
 
 static TRACE: LazyLock<Regex> = LazyLock::new(|| regex(STACK_TRACE));
 static NAN: LazyLock<Regex> = LazyLock::new(|| regex(NOT_FINITE));
+static NAN_WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(NaN|nan|Infinity|inf)\b"));
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(UNSERIALIZED));
 /// A JSON string, or a constant that Python's `json` writes although JSON has none.
 static JSON_TOKEN: LazyLock<Regex> =
@@ -78,9 +79,13 @@ fn holding(rule: &'static Rule, outcome: &Outcome, what: &str, expression: &str)
 
 /// An accepted call may be reading a log or source code.
 fn stack_trace(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
-    let strings = reply.strings();
-    let frame = strings.iter().find_map(|text| TRACE.find(text));
-    let frame = frame.filter(|_| reply.answer != Answer::Accepted)?;
+    if reply.answer == Answer::Accepted {
+        return None;
+    }
+    let frame = reply
+        .strings()
+        .into_iter()
+        .find_map(|text| TRACE.find(text))?;
     let what = format!(
         "a stack trace: `{}`",
         text::clip(frame.as_str().trim(), 160)
@@ -94,7 +99,9 @@ fn secret(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
         Some((text, spans.find(|span| span.len() >= SHORTEST_SECRET)?))
     })?;
     let line = secrets::mask(text[..span.start].rsplit('\n').next().unwrap_or_default());
-    let before = &line[line.ceil_char_boundary(line.len().saturating_sub(40))..];
+    let tail = &line[line.ceil_char_boundary(line.len().saturating_sub(40))..];
+    let whole_words = tail.find(' ').filter(|_| tail.len() < line.len());
+    let before = &tail[whole_words.unwrap_or(0)..];
     let what = format!(
         "a secret that the server was given: {}{}",
         before.trim_start(),
@@ -110,6 +117,13 @@ fn secret(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
 }
 
 fn not_finite(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
+    if !reply
+        .strings()
+        .into_iter()
+        .any(|text| NAN_WORD.is_match(text))
+    {
+        return None;
+    }
     let in_json = |text: &str| {
         let mended = JSON_TOKEN.replace_all(text, |token: &regex::Captures<'_>| match &token[0] {
             string if string.starts_with('"') => string.to_owned(),
@@ -135,14 +149,8 @@ fn not_finite(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
             .contains(&format!("\"{it}"))
     });
     let what = format!("a number that is not finite: {}", quoted(reply));
-    ((is_there || in_json(&reply.text)) && !is_echo).then(|| {
-        holding(
-            &FINITE_NUMBERS,
-            outcome,
-            &what,
-            r"\b(NaN|nan|Infinity|inf)\b",
-        )
-    })
+    ((is_there || in_json(&reply.text)) && !is_echo)
+        .then(|| holding(&FINITE_NUMBERS, outcome, &what, NAN_WORD.as_str()))
 }
 
 fn unserialized(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
@@ -208,12 +216,10 @@ fn too_large(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
         "{} gave {size} characters of text; Claude Code cuts a result at 25,000 tokens, which is about {LARGE_RESULT}",
         call.describe()
     );
-    let level = if call.reads_other_data() {
-        Level::Advice
-    } else {
-        Level::Should
-    };
-    let fault = Fault::new(&RESULT_SIZE, outcome, "", message).at_most(level);
+    let excuse = call
+        .reads_other_data()
+        .then_some(Circumstance::ExistingData);
+    let fault = Fault::new(&RESULT_SIZE, outcome, "", message).given(excuse);
     let blocks = elements(&reply.body["content"]).len();
     let pattern = match blocks {
         1 => json!({"$$each": {"text": {"$$optional": {"$$length": {"$$lte": LARGE_RESULT}}}}}),

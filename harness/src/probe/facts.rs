@@ -62,7 +62,11 @@ const MAX_FACTS: usize = 5000;
 pub(super) struct Facts(BTreeMap<String, String>);
 
 impl Facts {
-    pub(super) fn of(outcome: &Outcome) -> Self {
+    pub(super) fn of(outcome: &Outcome) -> &Self {
+        outcome.facts.get_or_init(|| Self::gather(outcome))
+    }
+
+    fn gather(outcome: &Outcome) -> Self {
         let mut facts = Self::default();
         facts.0.insert(
             "answer".into(),
@@ -180,6 +184,14 @@ impl Facts {
             pointer => format!("`{pointer}`"),
         };
         format!("{name} goes from {} to {}", shown(self), shown(after))
+    }
+}
+
+/// The places at which two results differ, apart from clocks and gauges.
+pub(super) fn differences(one: &Outcome, other: &Outcome) -> BTreeSet<String> {
+    match one.accepted().zip(other.accepted()) {
+        Some((one, other)) if one.body == other.body => BTreeSet::new(),
+        _ => Facts::of(one).changes(Facts::of(other)),
     }
 }
 

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::call::{CallId, Outcome};
 use super::reply::Place;
+use crate::protocol::Level;
 use crate::rules::Rule;
-use crate::run_log::Violation;
+use crate::run_log::{Circumstance, Violation};
 
 #[derive(Clone, Debug)]
 pub(super) struct Fault {
@@ -64,8 +65,12 @@ impl Fault {
         self
     }
 
-    pub(super) fn at_most(mut self, level: crate::protocol::Level) -> Self {
-        self.violation = self.violation.at_most(level);
+    pub(super) fn given(mut self, facts: impl IntoIterator<Item = Circumstance>) -> Self {
+        self.violation.circumstances.extend(facts);
         self
+    }
+
+    pub(super) fn level(&self) -> Level {
+        crate::verdict::level_of(&self.violation)
     }
 }

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::names;
 use super::operation::{Kind, Operation};
-use super::sample::{MAX_ITEMS, OPTIONAL_DEPTH, Range, Sampler, Spot, number, sets_a_wait};
+use super::sample::{MAX_ITEMS, OPTIONAL_DEPTH, Range, Sampler, Spot, has_harmful_default, number};
 use super::strings::{MAX_LENGTH, of_length};
 use super::view::View;
 use super::words::{self, Words};
 use crate::json::schema::{Budget, Validity, validate};
 use crate::json::{child_pointer, fingerprint};
-use crate::protocol::Level;
+use crate::run_log::Circumstance;
 
 /// Variants for one operation.
 pub(super) const MAX_VARIANTS: usize = 200;
@@ -42,8 +42,8 @@ pub(super) enum Intent {
     Invalid {
         /// In the validator's words.
         why: String,
-        /// How bad it is to accept this.
-        level: Level,
+        /// What a server that accepts it could plead.
+        excuse: Option<Circumstance>,
     },
     /// The way in which a model may write the arguments `meant`, which the schema may or may not allow.
     Loose {
@@ -108,10 +108,12 @@ pub(super) struct Ordinary {
 #[derive(Clone, PartialEq)]
 enum Aim {
     Valid,
-    Invalid(Level),
+    Invalid(Option<Circumstance>),
     /// It stands for this value, or for none.
     Loose(Option<Value>),
 }
+
+const TOLERATED: Aim = Aim::Invalid(Some(Circumstance::CommonlyTolerated));
 
 struct Variant {
     value: Value,
@@ -183,7 +185,7 @@ pub(super) fn variants(
     variants.sort_by_key(|variant| {
         (
             variant.pointer.matches('/').count(),
-            variant.aim != Aim::Invalid(Level::Must),
+            variant.aim != Aim::Invalid(None),
         )
     });
     let is_large = schema.to_string().len() > LARGE_SCHEMA;
@@ -204,9 +206,9 @@ pub(super) fn variants(
         let intent = match (validate(schema, &value, budget), aim) {
             (Validity::TooCostly(_), _) => break,
             (Validity::Valid, Aim::Valid) => Intent::Valid,
-            (Validity::Invalid(mismatch), Aim::Invalid(level)) => Intent::Invalid {
+            (Validity::Invalid(mismatch), Aim::Invalid(excuse)) => Intent::Invalid {
                 why: mismatch.message,
-                level,
+                excuse,
             },
             // Where the schema allows a string too, that is a value in its own right.
             (Validity::Valid, Aim::Loose(Some(_))) => Intent::Valid,
@@ -222,8 +224,9 @@ pub(super) fn variants(
             varied: pointer,
         });
     }
-    let waits = (operation.parameters()).any(|(name, schema)| sets_a_wait(name, schema));
-    inputs.extend((is_tool && !waits).then(|| Input {
+    let needs_arguments =
+        (operation.parameters()).any(|(name, schema)| has_harmful_default(name, schema));
+    inputs.extend((is_tool && !needs_arguments).then(|| Input {
         arguments: None,
         intent: Intent::Omitted,
         varied: String::new(),
@@ -302,13 +305,12 @@ impl<'s> Sampler<'s> {
             let has_default = properties
                 .get(name)
                 .is_some_and(|it| it.get("default").is_some());
-            let level = if has_default {
-                Level::Advice
+            let aim = if has_default {
+                TOLERATED
             } else {
-                Level::Must
+                Aim::Invalid(None)
             };
-            let Some(mut missing) = self.graft(base, name, lone(Value::Null, Aim::Invalid(level)))
-            else {
+            let Some(mut missing) = self.graft(base, name, lone(Value::Null, aim)) else {
                 return;
             };
             missing
@@ -317,21 +319,17 @@ impl<'s> Sampler<'s> {
                 .map(|members| members.remove(*name));
             variants.push(missing);
             // Many parsers read null as absent, and some schemas allow it in words of their own.
-            variants.extend(self.graft(base, name, lone(Value::Null, Aim::Invalid(Level::Advice))));
+            variants.extend(self.graft(base, name, lone(Value::Null, TOLERATED)));
         }
         // Dropping an unknown member is one way to validate it.
-        variants.extend(self.graft(
-            base,
-            "probe_unknown",
-            lone(true.into(), Aim::Invalid(Level::Advice)),
-        ));
+        variants.extend(self.graft(base, "probe_unknown", lone(true.into(), TOLERATED)));
         for (name, schema) in properties {
             let child = spot.child(name, schema);
             let ordinary = base
                 .get(name)
                 .cloned()
                 .unwrap_or_else(|| self.value(child, false));
-            if !required.contains(name) && !sets_a_wait(name, schema) {
+            if !required.contains(name) && !has_harmful_default(name, schema) {
                 variants.extend(self.graft(base, name, lone(ordinary.clone(), Aim::Valid)));
                 // With a default of its own, null and "" may be ways to switch that off.
                 let has_default = schema
@@ -476,8 +474,8 @@ impl<'s> Sampler<'s> {
             (quoted.into_iter()).map(|meant| (meant.to_string().into(), Aim::Loose(Some(meant))));
         [
             (valid, Aim::Valid),
-            (wrong, Aim::Invalid(Level::Must)),
-            (beyond, Aim::Invalid(Level::Should)),
+            (wrong, Aim::Invalid(None)),
+            (beyond, Aim::Invalid(Some(Circumstance::BeyondBound))),
         ]
         .into_iter()
         .flat_map(|(values, aim)| values.into_iter().map(move |value| (value, aim.clone())))

@@ -1,5 +1,8 @@
 //! What one reply shows by itself about how its call was taken.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::call::Outcome;
@@ -10,8 +13,8 @@ use super::operation::Kind;
 use super::reply::{Answer, Reply};
 use super::rules::*;
 use super::{content, names};
-use crate::protocol::Level;
-use crate::text;
+use crate::run_log::Circumstance;
+use crate::{secrets, text};
 
 const INTERNAL_ERROR: i64 = -32603;
 
@@ -40,9 +43,11 @@ pub(super) fn quoted(reply: &Reply) -> String {
 
 /// The expression that finds this very failure again, whatever ids and words it names.
 pub(super) fn same_failure(failure: &str) -> Expect {
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| super::words::regex(r"\w*\d\w*"));
     let line = text::head(failure.trim().lines().next().unwrap_or_default(), 200);
-    let literal = regex::escape(line);
-    let general = super::words::regex(r"\w*\d\w*").replace_all(&literal, r"\w+");
+    // Once it is escaped, nothing would know a secret for one.
+    let literal = regex::escape(&secrets::mask(line)).replace(&regex::escape(secrets::MASK), ".+");
+    let general = VALUE.replace_all(&literal, r"\w+");
     let end = if line == failure.trim() { r"\s*$" } else { "" };
     Expect::Without(format!(r"^\s*{general}{end}"))
 }
@@ -125,13 +130,13 @@ fn thrown(outcome: &Outcome, reply: &Reply) -> Vec<Judged> {
 
 fn flagged(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
     let (call, operation) = (&outcome.call, &outcome.call.operation);
-    let fault = |detail, what: &str, level| {
+    let fault = |detail, what: &str, excuse: Option<Circumstance>| {
         let message = format!("{} {what}: {}", call.describe(), quoted(reply));
-        Fault::new(&SETS_IS_ERROR, outcome, detail, message).at_most(level)
+        Fault::new(&SETS_IS_ERROR, outcome, detail, message).given(excuse)
     };
-    let unflagged = |level| {
+    let unflagged = |excuse| {
         let what = "gave what reads as a failure, but without `isError`";
-        fault("", what, level).expecting(outcome, Expect::Refused)
+        fault("", what, excuse).expecting(outcome, Expect::Refused)
     };
     let declared = &operation.listing["outputSchema"]["properties"];
     let is_declared = ["error", "success", "ok"]
@@ -139,24 +144,34 @@ fn flagged(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
         .any(|it| declared.get(it).is_some());
     let found = match (reply.answer, &call.input.intent) {
         (Answer::Refused, _) if !reply.is_error => None,
-        // The code may also stand for a fault of the server itself, which is allowed.
+
         (Answer::Refused, Intent::Valid) if reply.body["code"] == INTERNAL_ERROR => {
             let what = "gave an internal error, which a model does not get to see";
             let as_result = Expect::At(Vec::new(), serde_json::json!({}));
-            Some(fault(": internal error", what, Level::Advice).expecting(outcome, as_result))
+            Some(
+                fault(
+                    ": internal error",
+                    what,
+                    Some(Circumstance::InternalErrorCode),
+                )
+                .expecting(outcome, as_result),
+            )
         }
         // Either it took the input or it hid a refusal, so this much is certain.
-        (Answer::Unflagged, Intent::Invalid { level, .. }) => Some(unflagged(*level)),
-        (Answer::Unflagged, _) if !is_declared && !call.reads_other_data() => {
-            Some(unflagged(Level::Should))
+        (Answer::Unflagged, Intent::Invalid { excuse, .. }) => Some(unflagged(*excuse)),
+        (Answer::Unflagged, _) if is_declared => {
+            Some(unflagged(Some(Circumstance::DeclaredFailure)))
         }
-        (Answer::Unflagged, _) => Some(unflagged(Level::Advice)),
+        (Answer::Unflagged, _) => Some(unflagged(
+            call.reads_other_data()
+                .then_some(Circumstance::ExistingData),
+        )),
         // Whether a record exists is a fair answer, and `found: false` is a way to give it.
         (Answer::Missing, _)
             if reply.says_not_found()
                 && !names::has_word(&operation.name, &["exist", "has", "check"]) =>
         {
-            Some(unflagged(Level::Advice))
+            Some(unflagged(Some(Circumstance::NotFound)))
         }
         _ => return None,
     };
@@ -165,7 +180,7 @@ fn flagged(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
 
 fn validated(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
     let input = &outcome.call.input;
-    let Intent::Invalid { why, level } = &input.intent else {
+    let Intent::Invalid { why, excuse } = &input.intent else {
         return None;
     };
     let accepted = || {
@@ -177,7 +192,7 @@ fn validated(outcome: &Outcome, reply: &Reply) -> Option<Judged> {
         let message =
             format!("`{label}` accepted {given}, which its schema forbids at `{pointer}`: {why}");
         let fault = Fault::new(&REFUSES_INVALID, outcome, &format!(" {pointer}"), message);
-        fault.at_most(*level).expecting(outcome, Expect::Refused)
+        fault.given(*excuse).expecting(outcome, Expect::Refused)
     };
     match reply.answer {
         Answer::Refused => Some((&REFUSES_INVALID, None)),

@@ -18,6 +18,7 @@ mod operation;
 mod options;
 mod pool;
 mod reply;
+mod roles;
 mod rules;
 mod sample;
 mod save;

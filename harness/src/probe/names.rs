@@ -120,7 +120,11 @@ pub(super) fn has_word(name: &str, list: &[&str]) -> bool {
 }
 
 pub(super) fn is_id(name: &str) -> bool {
-    ends_in(name, IDS) || (words(name).len() > 1 && ends_in(name, &["number", "no", "num"]))
+    match &words(name)[..] {
+        [.., last] if IDS.contains(&last.as_str()) => true,
+        [_, .., last] => ["number", "no", "num"].contains(&last.as_str()),
+        _ => false,
+    }
 }
 
 /// Whether its value may pick out a record.

@@ -4,27 +4,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::names;
+use super::roles;
+pub(super) use super::roles::Role;
 use crate::json::elements;
 
-const VERBS: [(Role, &str); 4] = [
-    (
-        Role::Read,
-        "get list search read find show query fetch count describe lookup view open retrieve recall stat stats",
-    ),
-    (
-        Role::Create,
-        "create add insert new save store put write set register remember append post upsert make record",
-    ),
-    (
-        Role::Update,
-        "update edit rename move modify patch change complete mark toggle assign replace increment \
-         close reopen archive restore cancel approve reject resolve publish star like pin lock unlock stop",
-    ),
-    (
-        Role::Delete,
-        "delete remove drop forget destroy purge clear reset erase kill",
-    ),
-];
 /// Words of a name that do not say what kind of record it is about.
 const FILLERS: &str = "by id all a an of one detail info";
 
@@ -42,16 +25,6 @@ pub(super) enum Kind {
     Resource,
 }
 
-/// What its name and hints say that it does. Operations are probed in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
-    Read,
-    Create,
-    Update,
-    Other,
-    Delete,
-}
-
 #[derive(Debug)]
 pub(crate) struct Operation {
     pub(super) kind: Kind,
@@ -65,6 +38,8 @@ pub(crate) struct Operation {
     pub(super) noun: Vec<String>,
     /// Whether it may be given ids of records that this run did not create.
     pub(super) takes_any_id: bool,
+    /// Whether only the arguments of other tools suggest that it creates records.
+    pub(super) is_role_guessed: bool,
 }
 
 pub(super) fn declares(tool: &Value, hint: &str) -> bool {
@@ -76,17 +51,7 @@ impl Operation {
     pub(super) fn tool(listing: &Value, is_disposable: bool) -> Option<Self> {
         let mut tool = Self::new(Kind::Tool, listing, "name", listing["inputSchema"].clone())?;
         if !declares(listing, "readOnlyHint") {
-            let may_read = listing["annotations"]["readOnlyHint"] != false
-                && !declares(listing, "destructiveHint");
-            let roles = Vec::from_iter(names::words(&tool.name).into_iter().filter_map(verb));
-            tool.role = match roles.first() {
-                _ if roles.contains(&Role::Delete) => Role::Delete,
-                Some(Role::Read) if !may_read || roles.iter().any(|it| *it != Role::Read) => {
-                    Role::Other
-                }
-                Some(role) => *role,
-                None => Role::Other,
-            };
+            tool.role = roles::of_tool(&tool);
             tool.takes_any_id = tool.role == Role::Read && is_disposable;
         }
         Some(tool)
@@ -116,8 +81,8 @@ impl Operation {
 
     fn new(kind: Kind, listing: &Value, key: &str, schema: Value) -> Option<Self> {
         let mut noun = names::words(listing["name"].as_str().unwrap_or_default());
-        if let Some(first_verb) = noun.iter().position(|word| verb(word).is_some()) {
-            noun.remove(first_verb);
+        if let Some((position, _)) = roles::main_verb(&noun) {
+            noun.remove(position);
         }
         noun.retain(|word| !FILLERS.split(' ').any(|filler| filler == word));
         Some(Self {
@@ -128,6 +93,7 @@ impl Operation {
             role: Role::Read,
             noun,
             takes_any_id: true,
+            is_role_guessed: false,
         })
     }
 
@@ -196,12 +162,6 @@ impl Operation {
         }
         uri
     }
-}
-
-fn verb(word: impl AsRef<str>) -> Option<Role> {
-    let is_it = |verb: &str| verb == word.as_ref();
-    let row = VERBS.iter().find(|(_, verbs)| verbs.split(' ').any(is_it));
-    row.map(|(role, _)| *role)
 }
 
 /// Each literal part of a URI template, with the operator and the variables that follow it.

@@ -98,6 +98,7 @@ impl Probes {
                 .chain(list(ListKind::Templates).filter_map(Operation::template))
                 .filter(|operation| !is_done(&operation.label()) && seen.insert(operation.label())),
         );
+        super::roles::relate(&mut all);
         if !all.is_empty() {
             all.extend(
                 list(ListKind::Resources)

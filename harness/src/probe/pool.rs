@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::call::{CallId, Outcome, converted};
+use super::call::{Call, CallId, Outcome, converted};
+use super::claims::marks;
 use super::names;
 use super::operation::{Operation, Role};
 use super::reply::{Hop, Place};
@@ -127,9 +128,29 @@ impl Pool {
                 }
             }
         }
+        if call.operation.role == Role::Delete {
+            self.forget_deleted(call);
+        }
+        // A tool that only seems to create may be handing out a record that was there, unless it shows what it was given.
+        let is_new = call.operation.role == Role::Create
+            && reply.parts.len() == 1
+            && (!call.operation.is_role_guessed
+                || marks(outcome).iter().any(|word| reply.holds(word)));
         for (place, part) in reply.parts.iter().take(KEPT_OF_A_SOURCE) {
-            let is_new = call.operation.role == Role::Create && reply.parts.len() == 1;
             self.walk(outcome, part, place.clone(), ["", ""], is_new);
+        }
+    }
+
+    /// Later calls are to meet records that exist.
+    fn forget_deleted(&mut self, call: &Call) {
+        let sources = self.sources.iter_mut();
+        for (_, values) in
+            sources.filter(|(source, _)| source.operation.noun == call.operation.noun)
+        {
+            if let [link] = &call.links[..] {
+                let id = call.arguments().pointer(&link.argument);
+                values.retain(|pooled| pooled.call != Some(link.from) && Some(&pooled.value) != id);
+            }
         }
     }
 

@@ -153,6 +153,12 @@ rules! {
         "stop the handler and send nothing more for the request, not even an error; if your SDK sends this reply, update it",
     )
     .citing("cancellation/stop-and-stay-silent");
+    WORKS_AFTER_CANCEL = Rule::own(
+        Should,
+        "probe/works-after-cancel",
+        "A tool still works after one of its calls was cancelled",
+        "the cancelled handler left a lock held or a flag set: release it in a `finally`",
+    );
     READ_ONLY = Rule::own(
         Should,
         "probe/read-only-hint",

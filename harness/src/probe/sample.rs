@@ -182,7 +182,7 @@ impl<'s> Sampler<'s> {
         self.spend(properties.len() / 20);
         let least = view.count("minProperties").unwrap_or(0);
         for name in properties.keys() {
-            if full || names.len() < least || sets_a_wait(name, properties[name]) {
+            if full || names.len() < least || has_harmful_default(name, properties[name]) {
                 names.insert(name);
             }
         }
@@ -211,9 +211,11 @@ impl<'s> Sampler<'s> {
     }
 }
 
-/// Whether leaving this member out makes a call take as long as its default says. It is then always sent.
-pub(super) fn sets_a_wait(name: &str, schema: &Value) -> bool {
-    names::short_wait(name).is_some_and(|short| schema["default"].as_f64() > Some(short))
+/// Whether leaving this member out makes a call wait for long, or turn to a real host. It is then always sent.
+pub(super) fn has_harmful_default(name: &str, schema: &Value) -> bool {
+    let default = &schema["default"];
+    strings::is_web_address(default)
+        || names::short_wait(name).is_some_and(|short| default.as_f64() > Some(short))
 }
 
 /// The numbers that a schema allows.

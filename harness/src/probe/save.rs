@@ -59,7 +59,7 @@ pub(super) fn save(
         "format": 1,
         "title": format!("{label}: {title}"),
         "description": format!("Found by probing, as {}.", fault.rule),
-        "level": fault.violation.level.name(),
+        "level": fault.level().name(),
         "steps": case.steps,
     }));
 
@@ -110,7 +110,12 @@ impl Case<'_> {
                 Step::Pinged(call, _) | Step::Cancelled(call, _) => {
                     let name = format!("call{}", call.id);
                     let mut slow = calls.remove(0);
-                    let expect = slow.as_object_mut().and_then(|step| step.remove("expect"));
+                    let mut expect = slow.as_object_mut().and_then(|step| step.remove("expect"));
+                    if matches!(step, Step::Cancelled(..)) && self.expect_of(call).is_none() {
+                        expect = Some(
+                            json!({"anyOf": [{"silence": true}, {"error": {}}, {"result": any_result()}]}),
+                        );
+                    }
                     slow["as"] = json!(name);
                     // A few round trips give the handler time to start.
                     self.steps

@@ -2,6 +2,8 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use serde_json::Value;
+
 use super::names;
 use super::view::View;
 use crate::json::elements;
@@ -75,6 +77,7 @@ pub(super) fn sample(
     let first = (format.filter(|format| *format == "time"))
         .map(|_| "04:05:06Z".to_owned())
         .or_else(|| known(format?))
+        .or_else(|| known("url").filter(|_| view.get("default").is_some_and(is_web_address)))
         .or_else(|| known(&last_word))
         .or_else(|| known("sql").filter(|_| about.contains("SELECT")))
         .or_else(|| known("date").filter(|_| about.contains("YYYY-MM-DD")))
@@ -120,6 +123,10 @@ pub(super) fn sample(
         .chain(spelled.filter(|text| is_harmless(text)))
         .find(|text| fits(text) && regex.is_match(text))
         .unwrap_or(plain)
+}
+
+pub(super) fn is_web_address(value: &Value) -> bool {
+    (value.as_str()).is_some_and(|text| text.starts_with("https://") || text.starts_with("http://"))
 }
 
 pub(super) fn of_length(word: &str, length: usize) -> String {

@@ -53,6 +53,7 @@ fn outcome(tool: &Rc<Operation>, arguments: Value, text: &str, stderr: &str) -> 
         frames: Vec::new(),
         stderr: stderr.to_owned(),
         ping: None,
+        facts: Default::default(),
     }
 }
 
@@ -367,4 +368,69 @@ fn a_uri_template_is_filled_in_with_its_operators() {
     let (_, params) = template.request(Some(&json!({"user": "a b", "id": "7", "page": "2"})));
     assert_eq!(params["uri"], "notes://a%20b/7?page=2");
     assert_eq!(template.schema["required"], json!(["user", "id"]));
+}
+
+#[test]
+fn roles_come_from_names_descriptions_and_the_ids_that_other_tools_take() {
+    use super::operation::Role::{Create, Delete, Other, Read, Update};
+    let expected = [
+        ("plan_trip", "", "title", Create, "trip"),
+        ("get_trip", "", "id", Read, "trip"),
+        ("cancel_trip", "Deletes a trip", "tripId", Delete, "trip"),
+        (
+            "unstar_trip",
+            "Delete the star",
+            "tripId",
+            Other,
+            "unstar trip",
+        ),
+        ("share_trip", "", "tripId", Other, "share trip"),
+        ("retitle_trip", "Update the title", "tripId", Update, "trip"),
+        ("open_ticket", "", "title", Create, "ticket"),
+        ("close_ticket", "", "ticket_id", Update, "ticket"),
+        ("open_file", "", "path", Read, "file"),
+        ("get_post", "", "slug", Read, "post"),
+        ("record_search", "", "query", Read, "record"),
+        ("get_or_set", "", "key", Other, "or set"),
+        ("weather", "Get the weather", "city", Read, "weather"),
+    ];
+    let mut tools = expected.map(|(name, about, argument, ..)| {
+        let schema = object(json!({argument: {"type": "string"}}), &[argument]);
+        let listing = json!({"name": name, "description": about, "inputSchema": schema});
+        Operation::tool(&listing, true).unwrap()
+    });
+    super::roles::relate(&mut tools);
+    for (tool, (name, _, _, role, noun)) in tools.iter().zip(expected) {
+        assert_eq!((tool.role, &*tool.noun.join(" ")), (role, noun), "{name}");
+        assert_eq!(tool.takes_any_id, role == Read, "{name}");
+    }
+}
+
+#[test]
+fn a_tool_that_only_seems_to_create_gives_no_id_to_a_writer() {
+    let takes = |name: &str| object(json!({name: {"type": "string"}}), &[name]);
+    let mut tools = [
+        tool("claim_task", &takes("worker"), false),
+        tool("delete_task", &takes("id"), false),
+    ];
+    super::roles::relate(&mut tools);
+    let [claim, delete] = tools.map(Rc::new);
+    for (text, sources) in [("Task id: 7", 0), ("probe0001 has the id 7", 1)] {
+        let mut pool = Pool::default();
+        pool.learn(&outcome(&claim, json!({"worker": "probe0001"}), text, ""));
+        assert_eq!(
+            pool.sources_for(&delete, "id", &json!(0)).len(),
+            sources,
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_tool_is_never_left_to_use_a_default_web_address() {
+    let data = json!({"type": "string", "default": "https://real.test/file"});
+    for input in inputs(&object(json!({"data": data}), &[]), 0).unwrap() {
+        let sent = input.arguments.unwrap()["data"].to_string();
+        assert!(sent.contains("probe") && !sent.contains("real"), "{sent}");
+    }
 }

@@ -35,7 +35,8 @@ impl Words {
         let new = |old: &Captures<'_>| {
             let entry = renamed.entry(old[0].to_owned()).or_insert_with(|| {
                 self.0 += 1;
-                numbered(self.0)
+                // Out of order, so that sorting the records shows.
+                numbered(self.0.wrapping_mul(0x9e37))
             });
             entry.clone()
         };

@@ -13,6 +13,7 @@ const IDENTIFIERS: [&str; 16] = [
     "blocked_by",
     "cause",
     "checked",
+    "circumstances",
     "direction",
     "during",
     "entries",

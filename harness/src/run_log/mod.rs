@@ -21,7 +21,7 @@ pub(crate) use frame::{Direction, Frame};
 pub(crate) use observations::{NotChecked, Observations, RuleViolation, wording};
 pub(crate) use plan::{Check, CheckKind, Plan};
 pub(crate) use probing::{ProbedTool, Probing};
-pub(crate) use violation::Violation;
+pub(crate) use violation::{Circumstance, Violation};
 
 use crate::protocol::Revision;
 

@@ -40,6 +40,34 @@ pub(crate) struct Violation {
     pub after_invalid_input: bool,
     /// The harness had stopped this process while requests were waiting for their replies.
     pub after_stop_with_requests_pending: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub circumstances: Vec<Circumstance>,
+}
+
+/// A fact about a probing call or its reply that speaks for the server. `verdict::decide` weighs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Circumstance {
+    /// The input was wrong only in being out of range, and a server may clamp it.
+    BeyondBound,
+    /// The input was wrong in a way that many parsers put right: null, an unknown member, or a missing one that has a default.
+    CommonlyTolerated,
+    /// The value is `""` or one that the schema allows, so it may have a meaning of its own.
+    MeaningfulValue,
+    /// The arguments held a large number or list, and the tool answers ordinary calls.
+    MuchWorkAsked,
+    /// The result may show data that was there before the run.
+    ExistingData,
+    /// The output schema has a member for failures.
+    DeclaredFailure,
+    /// The result only says that something was not found.
+    NotFound,
+    /// The error's code may also stand for a fault of the server itself.
+    InternalErrorCode,
+    /// The revision only recommends silence after a cancellation.
+    SilenceRecommended,
+    /// The cancelled call ran to its normal result.
+    Finished,
 }
 
 impl Violation {
@@ -61,6 +89,7 @@ impl Violation {
             is_error_reply: false,
             after_invalid_input: false,
             after_stop_with_requests_pending: false,
+            circumstances: Vec::new(),
         }
     }
 

@@ -12,7 +12,7 @@ use super::{CheckResult, Exit, Finding, Report, Status, causes, openings, origin
 use crate::error::Error;
 use crate::protocol::{Level, Revision};
 use crate::rules::lifetime;
-use crate::run_log::{CheckKind, Entry, Observations, Plan, RunLog, Skip, Violation};
+use crate::run_log::{CheckKind, Circumstance, Entry, Observations, Plan, RunLog, Skip, Violation};
 use crate::text;
 
 /// What the user can change without running the server again.
@@ -80,7 +80,19 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
 pub(crate) fn level_of(violation: &Violation) -> Level {
     match violation.after_invalid_input {
         true => Level::Advice,
-        false => violation.level,
+        false => violation
+            .level
+            .min(highest_level_in(&violation.circumstances)),
+    }
+}
+
+/// What is likely to be a mistake warns. What a careful author might do on purpose is advice.
+fn highest_level_in(circumstances: &[Circumstance]) -> Level {
+    use Circumstance::{BeyondBound, Finished, SilenceRecommended};
+    match circumstances {
+        [] => Level::Must,
+        [BeyondBound | SilenceRecommended | Finished] => Level::Should,
+        _ => Level::Advice,
     }
 }
 

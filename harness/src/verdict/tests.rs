@@ -205,6 +205,7 @@ fn rows() -> Vec<(&'static str, Run, &'static str)> {
     use Status::{Fail, Warn};
     let after_invalid = || Violation { after_invalid_input: true, ..fault() };
     let after_stop = || Violation { after_stop_with_requests_pending: true, ..fault() };
+    let given = |facts: &[Circumstance]| run().broke(STDOUT, Violation { circumstances: facts.to_vec(), ..fault() });
     let during = |case: &str| Violation { during: Some(case.to_owned()), ..fault() };
     let unanswered = |violation| Observations {
         unanswered_case: Some(BUILT_IN.to_owned()),
@@ -228,6 +229,9 @@ fn rows() -> Vec<(&'static str, Run, &'static str)> {
         ("--fail-on", mine(fault().at_most(Level::Should)).with(|run| run.policy.fail_on = Warn), "1, warn mine"),
 
         ("after invalid input", run().broke(STDOUT, after_invalid()), "0, advice stdio/stdout-only-messages"),
+        ("beyond a bound", given(&[Circumstance::BeyondBound]), "0, warn stdio/stdout-only-messages"),
+        ("much work was asked for", given(&[Circumstance::MuchWorkAsked]), "0, advice stdio/stdout-only-messages"),
+        ("two excuses", given(&[Circumstance::SilenceRecommended, Circumstance::Finished]), "0, advice stdio/stdout-only-messages"),
         ("a case after invalid input", mine(after_invalid()), "0, advice mine"),
         ("after an early stop", run().broke(STDOUT, after_stop()), "0"),
         ("the process after an early stop", run().broke(ORPHANS, after_stop().at_most(Level::Advice)), "0, advice process/no-orphans"),

@@ -304,6 +304,24 @@ fn a_tool_that_writes_unasked_is_not_called_again() {
 }
 
 #[test]
+fn a_saved_case_holds_no_secret_that_an_exception_quoted() {
+    let sandbox = Sandbox::default();
+    let options = [
+        "--tool",
+        "sync_notes",
+        "--save-failures",
+        "found",
+        "--env",
+        "NOTES_API_TOKEN=sk-live-abcdefghijkl",
+    ];
+    let outcome = probe_json(&sandbox, &options, &notebook_target("leaks-in-exception"));
+    let case = sandbox.path("found/sync_notes-no-unhandled-exception.json");
+    let case = std::fs::read_to_string(case).unwrap();
+    assert!(case.contains("KeyError: '.+'"), "{case}");
+    assert!(!outcome.stdout.contains("abcdefghijkl"), "{outcome}");
+}
+
+#[test]
 fn an_example_from_the_configuration_reaches_a_tool() {
     let sandbox = Sandbox::default();
     let (target, _) = notebook_with_notes(&sandbox, "");

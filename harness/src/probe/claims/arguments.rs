@@ -12,7 +12,7 @@ use crate::probe::inputs::Intent;
 use crate::probe::reply::{Answer, Hop, Place, Reply};
 use crate::probe::rules::*;
 use crate::probe::{names, words};
-use crate::protocol::Level;
+use crate::run_log::Circumstance;
 use crate::text;
 
 pub(super) fn omitted(omitted: &Outcome, empty: &Outcome) -> Option<Judged> {
@@ -32,8 +32,8 @@ pub(super) fn loose(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
     if !outcomes.iter().all(|it| it.is_accepted()) {
         return None;
     }
-    let [loose_facts, meant_facts] =
-        [&loose, &meant].map(|all| Vec::from_iter(all.iter().map(|it| Facts::of(it).loosened())));
+    let [loose_facts, meant_facts] = [&loose, &meant]
+        .map(|all| Vec::from_iter(all.iter().map(|it| Facts::of(it).clone().loosened())));
     let noise = &unsteady(&loose_facts) | &unsteady(&meant_facts);
     let input = &first.call.input;
     let mut changes = &meant_facts[0].changes(&loose_facts[0]) - &noise;
@@ -50,19 +50,14 @@ pub(super) fn loose(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
             first.call.describe(),
             clean.call.input.describe()
         );
-        // Where the schema allows the value, it may have a meaning of its own.
-        let level = if input.fits_schema() || input.varied_value() == Some(&json!("")) {
-            Level::Advice
-        } else {
-            Level::Should
-        };
+        let is_meaningful = input.fits_schema() || input.varied_value() == Some(&json!(""));
         let fault = Fault::new(
             &LOOSE_ARGUMENTS,
             first,
             &format!(" {}", input.varied),
             message,
         )
-        .at_most(level)
+        .given(is_meaningful.then_some(Circumstance::MeaningfulValue))
         .showing(clean);
         let later = loose
             .iter()

@@ -39,10 +39,14 @@ pub(super) enum Claim {
     Spared,
     /// A create; a read; the read after a restart.
     Persisted,
+    /// A read; an update or a delete; the read; the read after a restart.
+    ChangePersisted,
     /// Calls that a ping followed.
     Responsive,
     /// A cancelled call. It must go unanswered where `is_binding`.
     Cancelled { is_binding: bool },
+    /// A cancelled call; the same call again.
+    Recovered,
     /// A create alone; a read of it; one of several creates at once; a read of that.
     WriteKept,
     /// Five readings, each after a write that ran alone; then all writes. Those beyond five ran together, before the fourth.
@@ -82,6 +86,10 @@ impl Claim {
                 records::spared(create, before, delete, after)
             }
             (Self::Persisted, [create, before, after]) => records::persisted(create, before, after),
+            (Self::ChangePersisted, [old, change, new, after]) => {
+                records::change_persisted(old, change, new, after)
+            }
+            (Self::Recovered, [cancelled, next]) => overlap::recovered(cancelled, next),
             (Self::Responsive, _) => overlap::responsive(outcomes),
             (Self::Cancelled { is_binding }, [call]) => overlap::cancelled(call, is_binding),
             (Self::WriteKept, [alone, seen, create, read]) => {

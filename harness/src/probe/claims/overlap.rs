@@ -7,14 +7,14 @@ use std::time::Duration;
 use super::marks;
 use super::records::{lacks, shown_mark};
 use crate::probe::call::Outcome;
-use crate::probe::facts::Facts;
+use crate::probe::facts::{Facts, differences};
 use crate::probe::fault::{Expect, Fault, Judged};
 use crate::probe::judge::quoted;
 use crate::probe::names;
 use crate::probe::operation::Role;
 use crate::probe::reply::Answer;
 use crate::probe::rules::*;
-use crate::protocol::Level;
+use crate::run_log::Circumstance;
 use crate::text;
 
 /// A call that takes this long can be overtaken or cancelled without a race.
@@ -50,25 +50,38 @@ pub(super) fn cancelled(outcome: &Outcome, is_binding: bool) -> Option<Judged> {
     let Some(reply) = &outcome.reply else {
         return Some((&CANCELLATION, None));
     };
-    let level = match (reply.answer == Answer::Refused, is_binding) {
-        // The same call is accepted when it is left alone, so this is the answer to the cancellation.
-        (true, true) => Level::Must,
-        (true, false) => Level::Should,
-        // A server may finish what it cannot cancel.
-        (false, _) if !ping.overtook => return None,
-        (false, true) => Level::Should,
-        (false, false) => Level::Advice,
-    };
+    // The same call is accepted when it is left alone, so a refusal is the answer to the cancellation.
+    let has_finished = reply.answer != Answer::Refused;
+    if has_finished && !ping.overtook {
+        return None;
+    }
     let message = format!(
         "{} was cancelled, and answered after that with {}",
         outcome.call.describe(),
         quoted(reply)
     );
-    let fault = Fault::new(&CANCELLATION, outcome, "", message).at_most(level);
+    let fault = Fault::new(&CANCELLATION, outcome, "", message)
+        .given((!is_binding).then_some(Circumstance::SilenceRecommended))
+        .given(has_finished.then_some(Circumstance::Finished));
     Some((
         &CANCELLATION,
         Some(fault.expecting(outcome, Expect::Silence)),
     ))
+}
+
+/// A limit on the rate of calls is no fault of the cancellation's.
+pub(super) fn recovered(cancelled: &Outcome, next: &Outcome) -> Option<Judged> {
+    let reply = next.reply.as_ref()?;
+    let is_limited = names::has_word(&reply.text, &["rate", "quota", "429"]);
+    let fault = (reply.answer == Answer::Refused && !is_limited).then(|| {
+        let message = format!(
+            "{} works, but after one such call was cancelled the next gave {}",
+            cancelled.call.describe(),
+            quoted(reply)
+        );
+        Fault::new(&WORKS_AFTER_CANCEL, next, "", message).expecting(next, Expect::Accepted)
+    });
+    Some((&WORKS_AFTER_CANCEL, fault))
 }
 
 pub(super) fn write_kept(
@@ -109,7 +122,7 @@ pub(super) fn count_kept(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
                 .split(['/', ' '])
                 .any(|part| part.parse::<usize>().is_ok())
     };
-    let mut places = facts[0].changes(&facts[1]);
+    let mut places = facts[0].changes(facts[1]);
     places.retain(|place| !names::is_id(place) && !(adds && is_in_list(place)));
     let counts = places.into_iter().filter_map(|place| {
         let values =
@@ -126,7 +139,7 @@ pub(super) fn count_kept(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
     let (kept, place, right) = counts.min()?;
     let fault = (1..together as i64).contains(&kept).then(|| {
         let is_spelled_out = !place.ends_with("(length)") && !place.ends_with("(lines)");
-        let change = facts[2].describe_change(&facts[3], &BTreeSet::from([place]));
+        let change = facts[2].describe_change(facts[3], &BTreeSet::from([place]));
         let message = format!(
             "{together} calls of {} at once were all accepted, but count as {kept}: in `{}`, with one more call, {change}, not {right}",
             writes[3].call.describe(),
@@ -157,8 +170,7 @@ pub(super) fn own_result(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
     let [a, b, a_together, b_together, a_again, b_again] = outcomes else {
         return None;
     };
-    let is_same =
-        |one: &Outcome, other: &Outcome| Facts::of(one).changes(&Facts::of(other)).is_empty();
+    let is_same = |one: &Outcome, other: &Outcome| differences(one, other).is_empty();
     if !outcomes.iter().all(|it| it.is_accepted())
         || is_same(a, b)
         || !is_same(a, a_again)

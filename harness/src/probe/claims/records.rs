@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::lists;
 use crate::json::brief;
 use crate::probe::call::Outcome;
-use crate::probe::facts::Facts;
+use crate::probe::facts::{Facts, differences};
 use crate::probe::fault::{Expect, Fault, Judged};
 use crate::probe::judge::{quoted, same_failure};
 use crate::probe::pool::leaves;
@@ -217,8 +217,7 @@ pub(super) fn deleted(
 ) -> Option<Judged> {
     let word = shown_mark(create, before).filter(|_| delete.is_accepted())?;
     // A record that is only marked as deleted reads differently.
-    let is_unchanged =
-        after.shows(&word) && Facts::of(before).changes(&Facts::of(after)).is_empty();
+    let is_unchanged = after.shows(&word) && differences(before, after).is_empty();
     let fault = is_unchanged.then(|| {
         let message = format!(
             "{} was accepted, but {} still gives the record",
@@ -271,6 +270,36 @@ pub(super) fn persisted(create: &Outcome, before: &Outcome, after: &Outcome) -> 
         Fault::new(&SURVIVES_RESTART, create, "", message)
             .showing(after)
             .expecting(after, Expect::With(word))
+    });
+    Some((&SURVIVES_RESTART, fault))
+}
+
+/// Only a read that goes back to just what it was before the change shows that the change is lost.
+pub(super) fn change_persisted(
+    old: &Outcome,
+    change: &Outcome,
+    new: &Outcome,
+    after: &Outcome,
+) -> Option<Judged> {
+    let changed = differences(old, new);
+    if !change.is_accepted() || changed.is_empty() {
+        return None;
+    }
+    let fault = differences(old, after).is_empty().then(|| {
+        let message = format!(
+            "{} was accepted and took effect, but a restart undid it: in {}, {}",
+            change.call.describe(),
+            after.call.describe(),
+            Facts::of(new).describe_change(Facts::of(after), &changed)
+        );
+        let expect = match marks(change).into_iter().find(|word| new.shows(word)) {
+            Some(word) => Expect::With(word),
+            None if new.answer() == Answer::Refused => Expect::Refused,
+            None => Expect::SameAs(new.call.id),
+        };
+        Fault::new(&SURVIVES_RESTART, change, "", message)
+            .showing(after)
+            .expecting(after, expect)
     });
     Some((&SURVIVES_RESTART, fault))
 }

@@ -8,9 +8,9 @@ use super::reach::Pick;
 use super::{Explorer, Flow, Halt, LINGER};
 use crate::probe::call::{Call, Outcome, Step};
 use crate::probe::driver::Driver;
-use crate::probe::facts::{Facts, SELF_MOVING};
+use crate::probe::facts::{Facts, differences};
 use crate::probe::fault::{Expect, Fault};
-use crate::probe::names;
+
 use crate::probe::operation::{Kind, Role};
 use crate::probe::rules::*;
 use crate::probe::watch::Files;
@@ -121,11 +121,7 @@ impl<D: Driver> Explorer<'_, D> {
         let noun = self.probed[index].operation.noun.clone();
         let mut readers = self.with_roles(&[Role::Read]);
         readers.retain(|other| {
-            let name = &self.probed[*other].operation.name;
-            *other != index
-                && self.is_usable(*other)
-                && !names::has_word(name, SELF_MOVING)
-                && !names::has_word(name, &["time", "random", "history"])
+            *other != index && self.is_usable(*other) && self.probed[*other].can_observe
         });
         readers.sort_by_key(|other| {
             let probed = &self.probed[*other];
@@ -192,7 +188,7 @@ impl<D: Driver> Explorer<'_, D> {
         for (latest, noise) in &mut guard.observers {
             let now = self.repeat(latest).await?;
             moving.extend(has_other_data(latest, &now, noise).then(|| now.clone()));
-            noise.extend(Facts::of(latest).changes(&Facts::of(&now)));
+            noise.extend(differences(latest, &now));
             *latest = now;
         }
         Ok(moving)
@@ -206,7 +202,7 @@ impl<D: Driver> Explorer<'_, D> {
         for (position, (latest, noise)) in guard.observers.iter_mut().enumerate() {
             let now = self.repeat(latest).await?;
             let before = std::mem::replace(latest, now.clone());
-            let places = &Facts::of(&before).changes(&Facts::of(&now)) - noise;
+            let places = &differences(&before, &now) - noise;
             changed.extend((!places.is_empty()).then_some((position, before, now, places)));
             self.checked.insert(guard.rule.id.to_owned());
         }
@@ -221,7 +217,7 @@ impl<D: Driver> Explorer<'_, D> {
             let index = self.index_of(&latest.call.operation);
             for _ in 0..STEADY_LOOKS {
                 let now = self.repeat(latest).await?;
-                let moved = Facts::of(latest).changes(&Facts::of(&now));
+                let moved = differences(latest, &now);
                 self.probed[index].clocks.extend(moved.iter().cloned());
                 noise.extend(moved);
                 *latest = now;
@@ -241,7 +237,7 @@ impl<D: Driver> Explorer<'_, D> {
             if places.is_empty() {
                 continue;
             }
-            let change = Facts::of(&before).describe_change(&Facts::of(&after), &places);
+            let change = Facts::of(&before).describe_change(Facts::of(&after), &places);
             let (call, observer) = (last.call.describe(), before.call.operation.label());
             let message = match calls.len() - 1 {
                 _ if guard.rule.id == IDEMPOTENT.id => format!(
@@ -311,6 +307,5 @@ impl<D: Driver> Explorer<'_, D> {
 
 /// Whether two results of one call differ in more than numbers and the places in `noise`.
 fn has_other_data(before: &Outcome, after: &Outcome, noise: &BTreeSet<String>) -> bool {
-    let (before, after) = (Facts::of(before), Facts::of(after));
-    (before.changes(&after).difference(noise)).any(|place| !before.is_gauge(place))
+    (differences(before, after).difference(noise)).any(|place| !Facts::of(before).is_gauge(place))
 }

@@ -73,6 +73,7 @@ impl<D: Driver> Explorer<'_, D> {
                 frames: exchanged.frames,
                 stderr: stderr.clone(),
                 ping,
+                facts: Default::default(),
             })
         });
         let outcomes = outcomes.collect();
@@ -196,6 +197,7 @@ impl<D: Driver> Explorer<'_, D> {
         }
         let differs = |sample: &Rc<Outcome>| {
             sample.call.input.arguments != input.arguments
+                && sample.accepted().is_some_and(|it| it.body != reply.body)
                 && Facts::of(sample) != Facts::of(outcome)
         };
         if probed.operation.role == Role::Read

@@ -15,8 +15,8 @@ use crate::probe::inputs::Intent;
 use crate::probe::operation::Kind;
 use crate::probe::rules::*;
 use crate::probe::{names, save, words};
-use crate::protocol::Level;
-use crate::run_log::{RuleViolation, Violation};
+
+use crate::run_log::{Circumstance, RuleViolation, Violation};
 use crate::text;
 
 /// An operation is left alone after this many crashes. A hang is costly, so it counts double.
@@ -107,9 +107,8 @@ impl<D: Driver> Explorer<'_, D> {
     }
 
     fn is_known(&self, fault: &Fault) -> bool {
-        (self.findings.iter()).any(|known| {
-            is_same(&known.fault, fault) && known.fault.violation.level >= fault.violation.level
-        })
+        (self.findings.iter())
+            .any(|known| is_same(&known.fault, fault) && known.fault.level() >= fault.level())
     }
 
     fn keep(&mut self, finding: Finding) {
@@ -133,12 +132,10 @@ impl<D: Driver> Explorer<'_, D> {
                 let mut tokens = step.calls().iter().filter_map(|call| call.progress_token());
                 tokens.any(|token| violation.message.contains(&format!("\"{token}\"")))
             };
-            let by_token = self
-                .history
-                .iter()
-                .map(|(step, _)| step)
-                .rfind(has_token)
-                .cloned();
+            let steps = self.history.iter().map(|(step, _)| step);
+            let by_token = (violation.message.contains("\"call-"))
+                .then(|| steps.rev().find(has_token).cloned())
+                .flatten();
             if let Some(step) = by_token.or_else(|| self.last_step_with_calls()) {
                 let fault = wire_fault(rule, violation, &step);
                 self.file(
@@ -242,7 +239,8 @@ impl<D: Driver> Explorer<'_, D> {
         let has_answered = self.probed[self.index_of(&call.operation)].usual.is_some();
         if is_timeout && call.input.asks_much() && has_answered {
             let hint = "the arguments may have asked for that much work; if so, give the schema a lower `maximum` or `maxItems`";
-            violation = violation.at_most(Level::Advice).hint(hint);
+            violation = violation.hint(hint);
+            violation.circumstances.push(Circumstance::MuchWorkAsked);
         }
         Some(Fault {
             rule: rule.id.to_owned(),
@@ -264,7 +262,7 @@ impl<D: Driver> Explorer<'_, D> {
         self.note_wire_violations(violations, true);
 
         let mut found = self.findings.clone();
-        found.sort_by_key(|finding| std::cmp::Reverse(finding.fault.violation.level));
+        found.sort_by_key(|finding| std::cmp::Reverse(finding.fault.level()));
         let mut reduced: Vec<Finding> = Vec::new();
         for (done, finding) in found.iter().enumerate() {
             self.driver.announce(
@@ -297,6 +295,9 @@ impl<D: Driver> Explorer<'_, D> {
                 .violations
                 .push(RuleViolation { rule, violation });
         }
+        if self.probes.persistent && !self.checked.contains(SURVIVES_RESTART.id) {
+            explored.remarks.push("`--persistent` needs a server that can be restarted, a probed tool that creates a record, and one that shows it".to_owned());
+        }
         explored.observations.checked.append(&mut self.checked);
         for probed in self.probed.drain(..) {
             let mut row = probed.row;
@@ -306,7 +307,11 @@ impl<D: Driver> Explorer<'_, D> {
                     .ordinary
                     .first()
                     .and_then(|it| it.arguments.as_object());
-                let all = Vec::from_iter(arguments.into_iter().flatten());
+                let given = self.probes.examples_for(&probed.operation);
+                let mut all = Vec::from_iter(arguments.into_iter().flatten());
+                if all.len() > given.len() {
+                    all.retain(|(name, _)| given.iter().all(|(other, _)| other != *name));
+                }
                 let is_made_up = |(name, value): &&(&String, &Value)| {
                     names::is_identifier(name) || value.to_string().contains(words::STEM)
                 };

@@ -12,7 +12,7 @@ mod reach;
 mod records;
 mod reduce;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -20,6 +20,7 @@ use std::time::{Duration, Instant};
 use super::Probes;
 use super::call::{CallId, Outcome, Step};
 use super::driver::Driver;
+use super::facts::SELF_MOVING;
 use super::inputs::{self, Input, Ordinary};
 use super::names;
 use super::operation::{Kind, Operation, Role};
@@ -80,7 +81,7 @@ enum Task {
     Variants,
     ConcurrentReads,
     Slowness,
-    ReadEverything,
+    ReadAfterOddWrites,
 }
 
 /// An operation, and what has been learned about it.
@@ -93,10 +94,12 @@ struct Probed {
     last_guess: Option<Recipe>,
     /// The variants that are still to be sent.
     variants: Option<VecDeque<Input>>,
-    /// Accepted calls on the running server whose results differ from each other.
+    /// Accepted calls whose results differ from each other.
     samples: Vec<Rc<Outcome>>,
     /// Whether a result of it has shown something that this run wrote.
     shows_store: bool,
+    /// Whether its name leaves hope that its results stay put while nothing is written.
+    can_observe: bool,
     /// The places in its results that were seen to move with time alone.
     clocks: BTreeSet<String>,
     /// Whether two calls in a row gave different data, as dice or a queue do.
@@ -124,6 +127,7 @@ struct Explorer<'a, D> {
     probed: Vec<Probed>,
     /// The indices of `probed`, by [`rank`].
     order: Vec<usize>,
+    indices: HashMap<*const Operation, usize>,
     pool: Pool,
     words: Words,
     /// What the running server has been sent, and when.
@@ -157,6 +161,7 @@ pub(crate) async fn explore(
         cancellation_binds,
         probed: Vec::new(),
         order: Vec::new(),
+        indices: HashMap::new(),
         pool: Pool::default(),
         words: Words::new(probes.seed),
         history: Vec::new(),
@@ -198,7 +203,9 @@ fn rank(operation: &Operation) -> (usize, usize, bool) {
 impl<D: Driver> Explorer<'_, D> {
     /// Gives a violation if it cannot be called.
     fn admit(&mut self, operation: Operation) -> Option<RuleViolation> {
-        let label = operation.label();
+        let (label, operation) = (operation.label(), Rc::new(operation));
+        self.indices
+            .insert(Rc::as_ptr(&operation), self.probed.len());
         let examples = self.probes.examples_for(&operation);
         let firsts = Vec::from_iter(
             examples
@@ -216,7 +223,9 @@ impl<D: Driver> Explorer<'_, D> {
                 subjects: Vec::from_iter(why_not.as_ref().map(|_| label.clone())),
                 ..ProbedTool::default()
             },
-            operation: Rc::new(operation),
+            can_observe: !names::has_word(&operation.name, SELF_MOVING)
+                && !names::has_word(&operation.name, &["time", "random", "history"]),
+            operation: operation.clone(),
             ordinary: ordinary.unwrap_or_default(),
             recipe: None,
             last_guess: None,
@@ -263,13 +272,13 @@ impl<D: Driver> Explorer<'_, D> {
             ),
             (&[Task::Deletes], &[Delete]),
             (&[Task::Variants, Task::ConcurrentReads], &[Read]),
-            (&[Task::Persistence], &[Create]),
+            (&[Task::Persistence], &[Create, Update, Delete]),
             (&[Task::Slowness], &[Read, Create, Update, Other]),
             (
-                &[Task::Variants, Task::ReadEverything],
+                &[Task::Variants, Task::ReadAfterOddWrites],
                 &[Create, Update, Other],
             ),
-            (&[Task::Variants, Task::ReadEverything], &[Delete]),
+            (&[Task::Variants, Task::ReadAfterOddWrites], &[Delete]),
         ];
         let mut tasks = Vec::new();
         for (number, (kinds, roles)) in phases.iter().enumerate() {
@@ -332,7 +341,7 @@ impl<D: Driver> Explorer<'_, D> {
             Task::FirstCall => self.first_call(index).await,
             Task::Reach => self.reach(index).await,
             Task::Variants => self.send_variants(index).await,
-            Task::ReadEverything => self.read_everything().await,
+            Task::ReadAfterOddWrites => self.read_after_odd_writes(index).await,
             _ if self.probed[index].recipe.is_none() => Ok(()),
             Task::Populate => self.populate(index).await,
             Task::ReadRecords => self.read_records(index).await,
@@ -352,7 +361,7 @@ impl<D: Driver> Explorer<'_, D> {
         self.history.clear();
         self.pool = Pool::default();
         for probed in &mut self.probed {
-            probed.samples.clear();
+            probed.samples.retain(|sample| sample.call.links.is_empty());
             probed.slow.take_if(|slow| !slow.call.links.is_empty());
             if probed.operation.kind == Kind::Resource {
                 self.pool.learn_resource(&probed.operation);
@@ -361,11 +370,7 @@ impl<D: Driver> Explorer<'_, D> {
     }
 
     fn index_of(&self, operation: &Rc<Operation>) -> usize {
-        let is_it = |probed: &Probed| Rc::ptr_eq(&probed.operation, operation);
-        self.probed
-            .iter()
-            .position(is_it)
-            .expect("every call is of an admitted operation")
+        self.indices[&Rc::as_ptr(operation)]
     }
 
     /// Whether it has accepted a call, and may still be called.

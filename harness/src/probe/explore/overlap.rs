@@ -8,7 +8,7 @@ use super::{Explorer, Flow};
 use crate::probe::call::{Call, Outcome, Step};
 use crate::probe::claims::{Claim, NOTICEABLE, marks};
 use crate::probe::driver::Driver;
-use crate::probe::facts::Facts;
+use crate::probe::facts::differences;
 use crate::probe::operation::{Kind, Role};
 use crate::probe::rules::*;
 
@@ -144,8 +144,7 @@ impl<D: Driver> Explorer<'_, D> {
             return Ok(());
         }
         let together = self.together(calls).await?;
-        let is_same =
-            |one: &Outcome, other: &Outcome| Facts::of(one).changes(&Facts::of(other)).is_empty();
+        let is_same = |one: &Outcome, other: &Outcome| differences(one, other).is_empty();
         let pairs = Vec::from_iter(samples.iter().cycle().zip(&together));
         let Some((_, odd)) = pairs.iter().find(|(alone, now)| !is_same(alone, now)) else {
             self.checked
@@ -204,7 +203,10 @@ impl<D: Driver> Explorer<'_, D> {
         {
             let step = Step::Cancelled(next(self), usual);
             let outcome = self.perform_one(step).await?;
-            self.judge(Claim::Cancelled { is_binding }, &[outcome]);
+            self.judge(Claim::Cancelled { is_binding }, &[outcome.clone()]);
+            let call = next(self);
+            let again = self.call(call).await?;
+            self.judge(Claim::Recovered, &[outcome, again]);
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use crate::json::{child_pointer, elements};
 use crate::probe::call::{Call, Outcome, Step};
 use crate::probe::claims::{Claim, marks};
 use crate::probe::driver::Driver;
+use crate::probe::facts::differences;
 use crate::probe::inputs::Input;
 use crate::probe::operation::Role;
 use crate::probe::pool::leaves;
@@ -17,12 +18,27 @@ use crate::probe::{names, words};
 
 /// Readers that are asked for one record.
 const WITNESSES: usize = 4;
+/// Readers that are called after one tool has written odd input.
+const READERS: usize = 16;
 
 impl<D: Driver> Explorer<'_, D> {
     /// Records with and without their optional members, for the readers to meet.
     pub(super) async fn populate(&mut self, index: usize) -> Flow {
         if !self.is_too_slow(index) {
             self.create_in_full(index).await?;
+            // Neither rising nor falling, so that sorting the records shows.
+            let base = self.recipe_or_guess(index).base.arguments;
+            let amount = leaves(&base).into_iter().find_map(|(pointer, value)| {
+                let name = names::at(&pointer);
+                let amount = value.as_i64().filter(|it| {
+                    *it < 1000 && !names::is_id(name) && names::short_wait(name).is_none()
+                })?;
+                self.with_argument(index, &pointer, (amount + 1).into())
+            });
+            if let Some(input) = amount {
+                let call = self.build(index, Some(input), Pick::Recent(0));
+                self.call(call).await?;
+            }
             self.call_ordinary(index).await?;
         }
         Ok(())
@@ -68,10 +84,24 @@ impl<D: Driver> Explorer<'_, D> {
         for creator in creator
             .into_iter()
             .chain(self.creators_for(&recipe))
-            .chain(creators)
+            .chain(creators.iter().copied())
             .take(1)
         {
             self.call_ordinary(creator).await?;
+            // One new record stays bare, and the next gets what other tools add to it.
+            let adds_to_it = |other: &usize| {
+                *other != creator
+                    && self
+                        .creators_for(&self.recipe_or_guess(*other))
+                        .contains(&creator)
+            };
+            let adders = Vec::from_iter(creators.iter().copied().filter(adds_to_it).take(2));
+            if !adders.is_empty() && !recipe.links.is_empty() {
+                self.call_ordinary(creator).await?;
+                for adder in adders {
+                    self.populate(adder).await?;
+                }
+            }
         }
         let records = if recipe.links.is_empty() { 1 } else { 6 };
         let calls = (0..records)
@@ -81,11 +111,16 @@ impl<D: Driver> Explorer<'_, D> {
     }
 
     /// After a tool's odd input, which may have left a record that the readers cannot cope with.
-    pub(super) async fn read_everything(&mut self) -> Flow {
-        for index in self.with_roles(&[Role::Read]) {
-            if self.is_usable(index) && !self.is_too_slow(index) {
-                self.call_ordinary(index).await?;
-            }
+    pub(super) async fn read_after_odd_writes(&mut self, writer: usize) -> Flow {
+        let noun = &self.probed[writer].operation.noun;
+        let mut readers = self.with_roles(&[Role::Read]);
+        readers.retain(|index| self.is_usable(*index) && !self.is_too_slow(*index));
+        // Where there are many, each writer meets other ones.
+        let turn = writer * READERS % readers.len().max(1);
+        readers.rotate_left(turn);
+        readers.sort_by_key(|index| self.probed[*index].operation.noun != *noun);
+        for index in readers.into_iter().take(READERS) {
+            self.call_ordinary(index).await?;
         }
         Ok(())
     }
@@ -185,15 +220,21 @@ impl<D: Driver> Explorer<'_, D> {
         let operation = self.probed[index].operation.clone();
         if operation.role == Role::Create && !self.is_too_slow(index) {
             let create = self.call_ordinary(index).await?;
-            return self.read_back(&create).await;
+            self.read_back(&create).await?;
         }
-        let Some(creator) = self
+        let recipe = self.recipe_or_guess(index);
+        let of_record = self
             .creator_of(index)
-            .filter(|_| operation.role == Role::Update && !is_rehearsal(&operation.schema))
+            .filter(|_| operation.role == Role::Update);
+        // `set_status` and `update_note_title` change the member that they name.
+        let of_member = (self.creators_for(&recipe).first().copied())
+            .filter(|_| names::has_word(&operation.name, &["set", "update", "change", "edit"]));
+        let Some(creator) = of_record
+            .or(of_member)
+            .filter(|_| !is_rehearsal(&operation.schema))
         else {
             return Ok(());
         };
-        let recipe = self.recipe_or_guess(index);
         for (name, ordinary) in self.all_arguments(index).into_iter().take(10) {
             let pointer = child_pointer("", &name);
             let values = match (
@@ -202,6 +243,8 @@ impl<D: Driver> Explorer<'_, D> {
             ) {
                 _ if recipe.links.iter().any(|(linked, _)| *linked == pointer)
                     || names::is_id(&name)
+                    || (of_record.is_none()
+                        && names::words(&name).last() != operation.noun.last())
                     || self.is_too_slow(index) =>
                 {
                     continue;
@@ -302,6 +345,9 @@ impl<D: Driver> Explorer<'_, D> {
         if !self.probes.persistent || !self.driver.can_restart() {
             return Ok(());
         }
+        if self.probed[index].operation.role != Role::Create {
+            return self.check_change_persists(index).await;
+        }
         let create = self.call_ordinary(index).await?;
         if let Some(before) = self.witnesses(&create).await?.into_iter().next() {
             self.perform(Step::Restart).await?;
@@ -312,6 +358,40 @@ impl<D: Driver> Explorer<'_, D> {
                 self.pool = Default::default();
                 self.refill().await?;
             }
+        }
+        Ok(())
+    }
+
+    /// The restart follows at once, since any later write might save the change along with its own.
+    async fn check_change_persists(&mut self, index: usize) -> Flow {
+        let Some(creator) = self.creator_of(index) else {
+            return Ok(());
+        };
+        let create = self.call_ordinary(creator).await?;
+        let Some(first) = self.witnesses(&create).await?.into_iter().next() else {
+            return Ok(());
+        };
+        let old = self.repeat(&first).await?;
+        let call = self.build(index, None, Pick::From(create.call.id));
+        let change = self.call(call).await?;
+        let new = self.repeat(&old).await?;
+        // A lock is not meant to outlast its process.
+        let is_passing = names::has_word(&change.call.operation.name, &["lock", "unlock"]);
+        if is_passing || !differences(&first, &old).is_empty() || differences(&old, &new).is_empty()
+        {
+            return Ok(());
+        }
+        self.perform(Step::Restart).await?;
+        let after = self.repeat(&old).await?;
+        let is_as_it_was = differences(&new, &after).is_empty();
+        self.judge_with(
+            Claim::ChangePersisted,
+            &[old, change, new, after],
+            &[create.call.id],
+        );
+        if !is_as_it_was {
+            self.pool = Default::default();
+            self.refill().await?;
         }
         Ok(())
     }

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use super::findings::{Finding, Proof, wire_fault};
 use super::{Explorer, Flow, Halt, LINGER};
 use crate::error::Result;
-use crate::probe::call::{Call, CallId, Outcome, Step, converted};
+use crate::probe::call::{Call, CallId, Link, Outcome, Step, converted};
 use crate::probe::driver::Driver;
 use crate::probe::inputs::{Intent, replaced};
+use crate::probe::names;
 use crate::probe::operation::Role;
 use crate::probe::rules::*;
 use crate::probe::smaller::smaller;
@@ -56,7 +57,8 @@ impl<D: Driver> Explorer<'_, D> {
     fn replays_for(&self, found: &Finding, shortest: &[Step]) -> usize {
         let (is_saved, violation) = (self.probes.save_in.is_some(), &found.fault.violation);
         let is_slow = found.is_timeout
-            || [NOT_BLOCKING.id, CANCELLATION.id].contains(&found.fault.rule.as_str());
+            || [NOT_BLOCKING.id, CANCELLATION.id, WORKS_AFTER_CANCEL.id]
+                .contains(&found.fault.rule.as_str());
         let is_forbidden = |call: &Call| {
             self.probed[self.index_of(&call.operation)]
                 .row
@@ -79,7 +81,7 @@ impl<D: Driver> Explorer<'_, D> {
                 REPLAYS_OF_ONE
             }
             Some(Proof::Anywhere { .. }) => 0,
-            _ if violation.level == Level::Advice
+            _ if found.fault.level() == Level::Advice
                 || is_on_empty_store
                 || self.reducing > PATIENCE =>
             {
@@ -95,7 +97,13 @@ impl<D: Driver> Explorer<'_, D> {
         if at_stop && let Some(best) = self.replay(found, Vec::new()).await? {
             return Ok(Some(best));
         }
-        let mut best = self.replay(found, shortest).await?;
+        let mut best = match alone(found, &shortest) {
+            Some(step) => self.replay(found, vec![step]).await?,
+            None => None,
+        };
+        if best.is_none() {
+            best = self.replay(found, shortest).await?;
+        }
         if matches!(found.proof, Some(Proof::Anywhere { .. })) {
             for steps in suspects(found) {
                 if best.is_none() {
@@ -328,6 +336,21 @@ impl<D: Driver> Explorer<'_, D> {
     }
 }
 
+/// The one call at fault without the calls that gave it values, unless such a value picks out a record.
+fn alone(found: &Finding, shortest: &[Step]) -> Option<Step> {
+    let ([_], [_, .., Step::Call(call)]) = (&found.needed[..], shortest) else {
+        return None;
+    };
+    let is_key = |link: &Link| names::is_identifier(names::at(&link.argument));
+    let links = Vec::new();
+    (call.operation.takes_any_id && !call.links.iter().any(is_key)).then(|| {
+        Step::Call(Call {
+            links,
+            ..call.clone()
+        })
+    })
+}
+
 fn writes(step: &Step) -> bool {
     (step.calls().iter()).any(|call| call.operation.role != Role::Read)
 }
@@ -384,7 +407,7 @@ fn suspects(found: &Finding) -> Vec<Vec<Step>> {
     let evidence =
         String::from_iter(frames.chain(violation.stderr.iter().map(String::as_str))).to_lowercase();
     let mentions = |name: &str| {
-        crate::probe::names::words(name)
+        names::words(name)
             .iter()
             .filter(|word| evidence.contains(word.as_str()))
             .count()
