@@ -9,6 +9,8 @@ use regex::Regex;
 use crate::text;
 
 const MAX_LINES: usize = 8;
+/// How far back the cause of an exception is looked for.
+const CAUSE_LINES: usize = 200;
 
 /// Folders of a runtime and of the libraries that servers are built on.
 const FRAMEWORK: [&str; 16] = [
@@ -132,10 +134,22 @@ pub(crate) fn exception(stderr: &str) -> Option<Exception> {
     let later = message_lines
         .map(|at| &raw[at])
         .chain(raw[end + 1..].iter().filter(is_news));
+    let later = later.map(|line| line.to_string()).collect();
+    // An SDK may wrap the author's exception in one of its own, which Python prints after it.
+    let start = lines[..at]
+        .iter()
+        .rposition(|line| line.contains("Traceback"));
+    if let Some(link) = start.and_then(|start| start.checked_sub(1))
+        && own.is_none()
+        && lines[link].starts_with("The above exception was the direct cause")
+        && let Some(cause) = exception(&raw[link.saturating_sub(CAUSE_LINES)..link].join("\n"))
+    {
+        return Some(Exception { later, ..cause });
+    }
     Some(Exception {
         message: lines[at].to_owned(),
         place,
-        later: later.map(|line| line.to_string()).collect(),
+        later,
     })
 }
 

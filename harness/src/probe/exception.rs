@@ -161,12 +161,13 @@ pub(super) fn cause(text: &str, outcome: &Outcome) -> Cause {
     let wrapper = WRAPPER.find(text.trim()).map_or("", |found| found.as_str());
     let message = text.trim()[wrapper.len()..].trim();
     let output_title = operation.listing["outputSchema"]["title"].as_str();
-    let names_output = |title| {
+    let names_output = |message: &str| {
         message.lines().next().is_some_and(|line| {
-            line.contains("validation error") && line.ends_with(&format!(" for {title}"))
+            line.contains("validation error")
+                && output_title.is_some_and(|title| line.ends_with(&format!(" for {title}")))
         })
     };
-    if OUTPUT_REJECTED.is_match(text) || output_title.is_some_and(names_output) {
+    if OUTPUT_REJECTED.is_match(text) || names_output(message) {
         return Cause::OutputRejected;
     }
     if let Some(kind) = kind_of(
@@ -180,7 +181,9 @@ pub(super) fn cause(text: &str, outcome: &Outcome) -> Cause {
         return Cause::Deliberate;
     }
     match logged(&outcome.stderr) {
-        Some(Logged { line, .. }) if OUTPUT_REJECTED.is_match(&line) => Cause::OutputRejected,
+        Some(Logged { line, .. }) if OUTPUT_REJECTED.is_match(&line) || names_output(&line) => {
+            Cause::OutputRejected
+        }
         Some(Logged {
             kind,
             line,

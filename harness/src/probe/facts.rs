@@ -170,7 +170,15 @@ impl Facts {
 
     /// The most telling of `places`, as `` `/count` from 1 to 2 ``.
     pub(super) fn describe_change(&self, after: &Self, places: &BTreeSet<String>) -> String {
-        let rank = |place: &&String| (*place != "answer", !place.ends_with(')'), place.len());
+        let rank = |place: &&String| {
+            let is_in_both = self.get(place).and(after.get(place)).is_some();
+            (
+                *place != "answer",
+                !is_in_both,
+                !place.ends_with("(length)"),
+                place.len(),
+            )
+        };
         let place = places.iter().min_by_key(rank).map_or("", String::as_str);
         let shown = |facts: &Self| {
             (facts.get(place)).map_or("nothing".to_owned(), |it| {

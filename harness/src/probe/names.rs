@@ -162,6 +162,27 @@ pub(super) fn is_code(name: &str) -> bool {
     )
 }
 
+/// Whether an optional argument with this description could be meant to narrow a list.
+pub(super) fn may_filter(name: &str, about: &str) -> bool {
+    let presents = [
+        "format",
+        "unit",
+        "currency",
+        "language",
+        "locale",
+        "timezone",
+        "sort",
+        "order",
+        "direction",
+        "mode",
+        "by",
+    ];
+    !(ends_in(name, &presents) || is_query(name) || is_path(name) || is_host(name))
+        && !has_word(name, &["exclude", "not", "without", "except"])
+        && !has_word(about, &["never", "ignored", "deprecated", "identity"])
+        && !about.to_lowercase().contains("not a filter")
+}
+
 pub(super) fn is_limit(name: &str) -> bool {
     LIMITS.contains(&words(name).join(" ").as_str())
 }

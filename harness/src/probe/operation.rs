@@ -38,7 +38,7 @@ pub(crate) struct Operation {
     pub(super) noun: Vec<String>,
     /// Whether it may be given ids of records that this run did not create.
     pub(super) takes_any_id: bool,
-    /// Whether only the arguments of other tools suggest that it creates records.
+    /// Whether none of its own words says that it creates or deletes records.
     pub(super) is_role_guessed: bool,
 }
 

@@ -11,19 +11,22 @@ use super::call::{Call, CallId, Outcome, converted};
 use super::claims::marks;
 use super::names;
 use super::operation::{Operation, Role};
+use super::options::Example;
 use super::reply::{Hop, Place};
 use super::words::{self, regex};
 use crate::json::child_pointer;
 
 /// How an id stands in a sentence such as "Created note 7". The first that matches is taken.
-const IDS_IN_TEXT: [&str; 5] = [
+const IDS_IN_TEXT: [&str; 7] = [
     r#"(?i)(\b|_)id\b["']?(\s*[:=]\s*|\s+is\s+|\s+)["'`#]?(?<id>[\w-]*[0-9][\w-]*|[a-z0-9_-]{6,})"#,
     r"(?i)\b(?<id>[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\b",
     r"(?m)(#|^\W{0,2}\[)(?<id>[0-9]+)\b",
     r#"(?i)\b(created|added|saved|stored|inserted|recorded)( [a-z]+){0,3}:? ["'`]?(?<id>[\w-]*[0-9][\w-]*)["'`]?([^\w ]|$| [^a-z]| (for|in|with|to|as)\b)"#,
     r"(?m)^(- |[A-Z][a-z]+ )?(?<id>[\w-]*[0-9][\w-]*)([:.] |$| (created|added|saved)\b)",
+    r"\b(?<id>[A-Z]{1,8}-[0-9]+|[a-z]{1,8}_[0-9a-z]*[0-9][0-9a-z]*)\b",
+    r"(?i)\b(number|reference)( is |: ?)(?<id>[\w-]*[0-9][\w-]*)",
 ];
-static ID_EXPRESSIONS: LazyLock<[Regex; 5]> = LazyLock::new(|| IDS_IN_TEXT.map(regex));
+static ID_EXPRESSIONS: LazyLock<[Regex; 7]> = LazyLock::new(|| IDS_IN_TEXT.map(regex));
 /// A URL or a host name, which a tool might go on to contact.
 static REMOTE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -85,9 +88,25 @@ pub(super) struct Pool {
     written: BTreeSet<String>,
     /// The ids that results have shown, with the kind of record.
     seen_ids: BTreeSet<(Vec<String>, String)>,
+    /// The values of the user's examples. They may name real records, and were given for certain tools only.
+    examples: BTreeSet<String>,
 }
 
 impl Pool {
+    pub(super) fn new(examples: &[Example]) -> Self {
+        let values = examples.iter().flat_map(|example| leaves(&example.value));
+        let texts = values.map(|(_, value)| as_text(value));
+        // A list may have been given as text.
+        let parts = |text: String| {
+            let items = text.split(['[', ']', ',', '"', ' ']).map(str::to_owned);
+            Vec::from_iter(items.chain([text.clone()]))
+        };
+        Self {
+            examples: texts.flat_map(parts).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Takes in the scheme's name and the last segment of a listed resource, and its URI.
     pub(super) fn learn_resource(&mut self, resource: &Rc<Operation>) {
         let uri = resource.name.as_str();
@@ -166,9 +185,7 @@ impl Pool {
         let operation = &outcome.call.operation;
         let below = |hop| [place.clone(), vec![hop]].concat();
         let mut keep = |key: &str, value: Value, place: Place, is_own: bool| {
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned);
+            let text = as_text(&value);
             let is_first_sight =
                 names::is_id(key) && self.seen_ids.insert((operation.noun.clone(), text.clone()));
             let is_known = is_own
@@ -231,11 +248,15 @@ impl Pool {
             {
                 let found = (ID_EXPRESSIONS.iter().zip(IDS_IN_TEXT))
                     .filter_map(|(regex, expression)| {
-                        Some((regex.captures(text)?.name("id")?, expression))
+                        Some((regex.captures(text)?.name("id")?, regex, expression))
                     })
-                    .find(|(id, _)| !id.as_str().contains(words::STEM));
-                if let Some((id, expression)) = found {
-                    let is_own = is_own && !text.trim().contains('\n');
+                    .find(|(id, ..)| !id.as_str().contains(words::STEM));
+                if let Some((id, regex, expression)) = found {
+                    // Several lines may be a list, unless they hold one id and what was just written.
+                    let is_own = is_own
+                        && (!text.trim().contains('\n')
+                            || (regex.find_iter(text).nth(1).is_none()
+                                && marks(outcome).iter().any(|word| text.contains(word))));
                     keep(
                         "id",
                         id.as_str().into(),
@@ -268,7 +289,9 @@ impl Pool {
         (words::WORD.find(text)).is_some_and(|word| self.written.contains(word.as_str()))
     }
 
-    fn add(&mut self, source: Source, pooled: Pooled) {
+    fn add(&mut self, source: Source, mut pooled: Pooled) {
+        pooled.is_own &=
+            self.examples.is_empty() || !self.examples.contains(&as_text(&pooled.value));
         let text = pooled.value.as_str().unwrap_or_default();
         if (REMOTE.is_match(text) && !text.contains("example.invalid"))
             || crate::secrets::mask(text) != text
@@ -334,6 +357,12 @@ impl Pool {
         });
         fitting
     }
+}
+
+fn as_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn source(operation: &Rc<Operation>, key: &str, parent: &str, is_argument: bool) -> Source {

@@ -1,6 +1,6 @@
 //! What a tool does to which kind of record, going by its name, its description and its neighbours.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::names;
 use super::operation::{Kind, Operation};
@@ -39,7 +39,7 @@ const ALSO_NOUNS: &str =
     "post record store set pin star like lock patch change mark archive stop register move";
 /// Verbs that are taken for one wherever they stand.
 const PLAIN_VERBS: &str =
-    "get list search read find fetch retrieve create add insert update edit delete remove";
+    "get list search read find fetch retrieve show create add insert update edit delete remove";
 /// Verbs that create a record if the tool takes no id of one, and another tool does.
 const OPENING_VERBS: &str = "plan book schedule log submit open start begin enroll reserve place file upload import compose draft issue report";
 
@@ -81,14 +81,16 @@ pub(super) fn of_tool(tool: &Operation) -> Role {
         .find(|word| word != "permanently");
     let described = described.filter(|word| is_in(PLAIN_VERBS, word));
     // "Remove the star from a note" deletes no note.
-    let deletes = described.as_deref().and_then(verb) == Some(Role::Delete)
-        && !words.iter().any(|word| word.starts_with("un"))
-        && tool
-            .parameters()
-            .filter(|(name, _)| tool.requires(name))
-            .count()
-            == 1
-        && (tool.declares("destructiveHint") || described.as_deref() == Some("delete"));
+    let is_said = match tool.declares("destructiveHint") {
+        true => names::has_word(tool.description(), &["delete", "remove", "erase"]),
+        false => described.as_deref() == Some("delete"),
+    };
+    let takes_one = tool
+        .parameters()
+        .filter(|(name, _)| tool.requires(name))
+        .count()
+        == 1;
+    let deletes = is_said && takes_one && !words.iter().any(|word| word.starts_with("un"));
     let named = main_verb(&words).map(|(_, role)| role);
     match named.or(described
         .as_deref()
@@ -104,54 +106,78 @@ pub(super) fn of_tool(tool: &Operation) -> Role {
 
 /// Finds the tools that create what others take the id of, whatever their verb, and gives the tools of one kind of record one noun.
 pub(super) fn relate(operations: &mut [Operation]) {
-    let mut wanted: HashMap<String, Vec<String>> = HashMap::new();
+    let mut nouns: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for operation in operations.iter() {
         for kind in kinds_taken(operation) {
-            let noun = wanted
-                .entry(kind.clone())
-                .or_insert_with(|| vec![kind.clone()]);
+            let noun = nouns.entry(kind.clone()).or_insert(vec![kind.clone()]);
             // All tools of a server may share a prefix.
             if operation.role == Role::Read && operation.noun.last() == Some(&kind) {
                 noun.clone_from(&operation.noun);
             }
         }
     }
-    for tool in operations
-        .iter_mut()
-        .filter(|it| it.kind == Kind::Tool && !it.declares("readOnlyHint"))
-    {
+    for tool in operations.iter_mut().filter(|it| has_no_verb(it)) {
         let (words, taken) = (names::words(&tool.name), kinds_taken(tool));
-        let Some(kind) = tool
+        let named = tool
             .noun
             .iter()
-            .rfind(|word| wanted.contains_key(*word))
-            .cloned()
-        else {
-            continue;
-        };
-        let opens = words
-            .iter()
-            .any(|word| *word != kind && is_in(OPENING_VERBS, word));
-        let has_verb = main_verb(&words).is_some_and(|(at, _)| words[at] != "open");
-        if has_verb {
-            continue;
-        }
-        let is_given_values =
-            (tool.parameters()).any(|(name, _)| tool.requires(name) && !names::is_id(name));
-        let is_undecided = tool.role == Role::Other || (tool.role == Role::Read && opens);
-        if is_undecided && is_given_values && !taken.contains(&kind) {
+            .rfind(|word| nouns.contains_key(*word))
+            .cloned();
+        let is_new = named.as_ref().is_some_and(|kind| !taken.contains(kind));
+        if is_new && may_create(tool) {
+            let opens = (words.iter())
+                .any(|word| Some(word) != named.as_ref() && is_in(OPENING_VERBS, word));
             (tool.role, tool.takes_any_id, tool.is_role_guessed) = (Role::Create, false, !opens);
         }
-        let is_about_it = match tool.role {
-            Role::Create => !taken.contains(&kind),
-            role => role == Role::Update || role == Role::Delete,
+        if tool.role == Role::Other
+            && tool.declares("destructiveHint")
+            && tool.parameters().count() == 1
+            && taken.len() == 1
+        {
+            (tool.role, tool.is_role_guessed) = (Role::Delete, true);
+        }
+        let kind = match tool.role {
+            Role::Create => named.filter(|_| is_new),
+            Role::Update | Role::Delete => named.or(taken.first().cloned()),
+            Role::Read | Role::Other => None,
         };
-        if is_about_it {
-            let shared =
-                Some(&wanted[&kind]).filter(|noun| noun.iter().all(|word| words.contains(word)));
-            tool.noun = shared.cloned().unwrap_or(vec![kind]);
+        if let Some(kind) = kind {
+            tool.noun = nouns[&kind].clone();
         }
     }
+    // A name such as `enroll` does not say what it creates, but something has to create each kind.
+    for creator in operations.iter().filter(|it| it.role == Role::Create) {
+        creator.noun.last().map(|kind| nouns.remove(kind));
+    }
+    for tool in operations
+        .iter_mut()
+        .filter(|it| has_no_verb(it) && may_create(it) && kinds_taken(it).is_empty())
+    {
+        let described = names::words(tool.description())
+            .into_iter()
+            .find_map(|word| nouns.get(&word));
+        if let Some(noun) = described.or(nouns.values().next().filter(|_| nouns.len() == 1)) {
+            (tool.role, tool.takes_any_id, tool.is_role_guessed) = (Role::Create, false, true);
+            tool.noun = noun.clone();
+        }
+    }
+}
+
+/// `open` may read or create, so it settles nothing.
+fn has_no_verb(tool: &Operation) -> bool {
+    let words = names::words(&tool.name);
+    tool.kind == Kind::Tool
+        && !tool.declares("readOnlyHint")
+        && main_verb(&words).is_none_or(|(at, _)| words[at] == "open")
+}
+
+fn may_create(tool: &Operation) -> bool {
+    let is_given_values = (tool.parameters())
+        .any(|(name, _)| tool.requires(name) && !names::is_id(name) && !names::is_path(name));
+    is_given_values
+        && !tool.declares("destructiveHint")
+        && (tool.role == Role::Other
+            || (tool.role == Role::Read && names::has_word(&tool.name, &["open"])))
 }
 
 /// `trip` for an argument `tripId`, or for a bare `id` of `get_trip`.

@@ -98,7 +98,9 @@ impl<'s> Sampler<'s> {
         let is_position = names::ends_in(name, &["index", "idx", "position", "number", "row"]);
         !self.operation.takes_any_id
             && match kind {
-                "string" if role == Role::Create => names::is_id(name),
+                "string" if role == Role::Create && !self.operation.is_role_guessed => {
+                    names::is_id(name)
+                }
                 "string" => names::is_identifier(name) || role == Role::Delete,
                 "integer" | "number" => {
                     let is_noun = (names::words(name).last())
@@ -214,8 +216,12 @@ impl<'s> Sampler<'s> {
 /// Whether leaving this member out makes a call wait for long, or turn to a real host. It is then always sent.
 pub(super) fn has_harmful_default(name: &str, schema: &Value) -> bool {
     let default = &schema["default"];
+    let is_open_ended = default.is_null()
+        && names::has_word(name, &["timeout", "wait"])
+        && schema["type"] != "boolean";
     strings::is_web_address(default)
-        || names::short_wait(name).is_some_and(|short| default.as_f64() > Some(short))
+        || names::short_wait(name)
+            .is_some_and(|short| is_open_ended || default.as_f64() > Some(short))
 }
 
 /// The numbers that a schema allows.

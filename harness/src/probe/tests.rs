@@ -257,6 +257,8 @@ fn only_the_id_of_a_new_record_goes_to_a_writer() {
         "Created task 7",
         "Added task #7: probe0001",
         "Saved probe0001 (ID: 7). There are 9 now.",
+        "Task created\nID: 7\nTitle: probe0001",
+        "Thank you, your task number is 7.",
         r#"{"task": {"id": 7, "title": "probe0001", "project_id": 3}}"#,
         r#"{"tasks": [{"id": 3, "title": "mine"}, {"id": 7, "title": "probe0001"}]}"#,
     ] {
@@ -389,6 +391,8 @@ fn roles_come_from_names_descriptions_and_the_ids_that_other_tools_take() {
         ("open_ticket", "", "title", Create, "ticket"),
         ("close_ticket", "", "ticket_id", Update, "ticket"),
         ("open_file", "", "path", Read, "file"),
+        ("enroll", "Sign a member up", "name", Create, "member"),
+        ("expel", "Deletes for good", "member_id", Delete, "member"),
         ("get_post", "", "slug", Read, "post"),
         ("record_search", "", "query", Read, "record"),
         ("get_or_set", "", "key", Other, "or set"),
@@ -433,4 +437,54 @@ fn a_tool_is_never_left_to_use_a_default_web_address() {
         let sent = input.arguments.unwrap()["data"].to_string();
         assert!(sent.contains("probe") && !sent.contains("real"), "{sent}");
     }
+}
+
+#[test]
+fn an_id_from_an_example_goes_to_no_other_writer() {
+    let schema = object(json!({}), &[]);
+    let [add, delete] =
+        ["add_comment", "delete_issue"].map(|name| Rc::new(tool(name, &schema, false)));
+    let name = "add_comment.issue_id".to_owned();
+    let mut pool = Pool::new(&[super::Example {
+        name,
+        value: json!("7"),
+    }]);
+    pool.learn(&outcome(&add, json!({"issue_id": 7}), "Added to #7", ""));
+    assert_eq!(pool.sources_for(&delete, "issue_id", &json!(0)), []);
+}
+
+#[test]
+fn a_time_limit_is_always_given() {
+    let schema = object(json!({"timeout_ms": {"type": "integer"}}), &[]);
+    let made = inputs(&schema, 0).unwrap();
+    assert!(made.iter().all(|it| {
+        it.arguments
+            .as_ref()
+            .is_some_and(|it| !it["timeout_ms"].is_null())
+    }));
+}
+
+#[test]
+fn the_authors_exception_is_shown_and_not_the_sdks_around_it() {
+    let stderr = "Traceback (most recent call last):
+  File \"/v/site-packages/mcp/server/base.py\", line 7, in run
+    return fn()
+  File \"/srv/app.py\", line 3, in find
+    return words[0]
+IndexError: list index out of range
+
+The above exception was the direct cause of the following exception:
+
+Traceback (most recent call last):
+  File \"/v/site-packages/mcp/server/base.py\", line 9, in run
+    raise UnexpectedToolError(name) from exc
+mcp.UnexpectedToolError: Error executing tool find";
+    assert_eq!(
+        crate::stderr::excerpt(stderr),
+        [
+            "File \"/srv/app.py\", line 3, in find",
+            "return words[0]",
+            "IndexError: list index out of range"
+        ]
+    );
 }

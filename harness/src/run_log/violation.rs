@@ -56,6 +56,8 @@ pub(crate) enum Circumstance {
     MeaningfulValue,
     /// The arguments held a large number or list, and the tool answers ordinary calls.
     MuchWorkAsked,
+    /// The tool is named like one that waits for something to happen.
+    MeantToWait,
     /// The result may show data that was there before the run.
     ExistingData,
     /// The output schema has a member for failures.

@@ -229,3 +229,39 @@ pub(super) fn filter(filtered: &Outcome, all: &Outcome) -> Option<Judged> {
     });
     Some((&FILTER_NARROWS, fault))
 }
+
+/// A list in prose has no members to look at, but no record has a value that was made up for this call.
+pub(super) fn filter_of_text(filtered: &Outcome, all: &Outcome) -> Option<Judged> {
+    let (input, text) = (&filtered.call.input, &all.accepted()?.text);
+    let wanted = input
+        .varied_value()?
+        .as_str()
+        .filter(|it| it.starts_with(words::STEM))?;
+    let lines = text
+        .lines()
+        .filter(|line| words::WORD.is_match(line))
+        .count();
+    if lines < 2
+        || text.contains(wanted)
+        || !all.accepted()?.payload().is_string()
+        || !all.call.links.is_empty()
+    {
+        return None;
+    }
+    let fault = (filtered.accepted()?.text == *text).then(|| {
+        let message = format!(
+            "{} gave the same list as without `{}`, although no record has that value",
+            filtered.call.describe(),
+            names::at(&input.varied)
+        );
+        let any_record = Vec::from_iter(words::found_in(text)).join("|");
+        Fault::new(
+            &FILTER_NARROWS,
+            filtered,
+            &format!(" {}", input.varied),
+            message,
+        )
+        .expecting(filtered, Expect::Without(any_record))
+    });
+    Some((&FILTER_NARROWS, fault))
+}

@@ -25,8 +25,8 @@ pub(super) enum Claim {
     Loose,
     /// With a small limit; with a large one.
     Limit,
-    /// With a filter; without it.
-    Filter,
+    /// With a filter; without it. `is_member` if records are created with an argument of that name.
+    Filter { is_member: bool },
     /// A create; a read of what it made.
     Readable,
     /// A list; several creates; the list.
@@ -65,7 +65,8 @@ impl Claim {
             (Self::Omitted, [omitted, empty]) => arguments::omitted(omitted, empty),
             (Self::Loose, _) => arguments::loose(outcomes),
             (Self::Limit, [small, large]) => arguments::limit(small, large),
-            (Self::Filter, [filtered, all]) => arguments::filter(filtered, all),
+            (Self::Filter { is_member }, [filtered, all]) => arguments::filter(filtered, all)
+                .or_else(|| arguments::filter_of_text(filtered, all).filter(|_| is_member)),
             (Self::Readable, [create, read]) => {
                 let both = [
                     records::readable(create, read),

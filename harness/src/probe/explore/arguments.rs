@@ -248,19 +248,15 @@ impl<D: Driver> Explorer<'_, D> {
                 let large = [50, 10, 5].into_iter().find_map(|limit| at(limit.into()));
                 let small = [1, 2].into_iter().find_map(|limit| at(limit.into()));
                 pairs.extend(small.zip(large).map(|pair| (Claim::Limit, pair)));
-            } else if !operation.requires(name)
-                && !names::ends_in(
-                    name,
-                    &[
-                        "format", "unit", "currency", "language", "locale", "timezone",
-                    ],
-                )
-                && !names::is_query(name)
-                && !names::is_path(name)
-                && !names::is_host(name)
-            {
-                let is_kind =
-                    names::ends_in(name, &["status", "state", "kind", "type", "category"]);
+            } else if !operation.requires(name) && names::may_filter(name, about) {
+                // These may be thresholds, which let other values through.
+                let is_kind = !names::ends_in(name, &["level", "severity", "priority"])
+                    && !names::has_word(name, &["min", "max"]);
+                let is_member = (self.with_roles(&[Role::Create]).into_iter()).any(|creator| {
+                    self.probed[creator].operation.schema["properties"]
+                        .get(name)
+                        .is_some()
+                });
                 let listed = elements(&schema["enum"]).iter().filter(|it| {
                     is_kind && !["all", "any", "both"].contains(&it.as_str().unwrap_or("all"))
                 });
@@ -278,7 +274,7 @@ impl<D: Driver> Explorer<'_, D> {
                     values
                         .into_iter()
                         .filter_map(at)
-                        .map(|filtered| (Claim::Filter, (filtered, all.clone()))),
+                        .map(|filtered| (Claim::Filter { is_member }, (filtered, all.clone()))),
                 );
             }
             for (claim, inputs) in pairs {

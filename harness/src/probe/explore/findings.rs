@@ -241,6 +241,12 @@ impl<D: Driver> Explorer<'_, D> {
             let hint = "the arguments may have asked for that much work; if so, give the schema a lower `maximum` or `maxItems`";
             violation = violation.hint(hint);
             violation.circumstances.push(Circumstance::MuchWorkAsked);
+        } else if is_timeout && names::has_word(&call.operation.name, &["wait", "await", "listen"])
+        {
+            violation = violation.hint(
+                "the tool may be waiting as it should; give it a short time limit with `--example`",
+            );
+            violation.circumstances.push(Circumstance::MeantToWait);
         }
         Some(Fault {
             rule: rule.id.to_owned(),
@@ -385,8 +391,17 @@ fn how_to_reproduce(finding: &Finding) -> String {
         Step::Restart => Some("a restart".to_owned()),
         step => Some(text::clip(&step.calls().first()?.describe(), 120).into_owned()),
     });
-    let described = Vec::from_iter(described);
+    let mut described = Vec::from_iter(described);
     let earlier = text::count(described.len().saturating_sub(1), "earlier call");
+    if described.len() > SHOWN_STEPS {
+        // Without their arguments, calls of one tool in a row read alike.
+        let tool = |call: &str| call.split(" with ").next().unwrap_or_default().to_owned();
+        let runs = described.chunk_by(|one, next| tool(one) == tool(next));
+        described = Vec::from_iter(runs.map(|run| match run {
+            [only] => only.clone(),
+            _ => format!("{} {} times", tool(&run[0]), run.len()),
+        }));
+    }
     match (finding.reproduces, described.len()) {
         (Some(false), _) => "; it did not happen again on a new server".to_owned(),
         (_, 0 | 1) => String::new(),

@@ -359,7 +359,7 @@ impl<D: Driver> Explorer<'_, D> {
     /// What was learned from one server's results does not hold for the next.
     fn forget_server(&mut self) {
         self.history.clear();
-        self.pool = Pool::default();
+        self.pool = Pool::new(&self.probes.examples);
         for probed in &mut self.probed {
             probed.samples.retain(|sample| sample.call.links.is_empty());
             probed.slow.take_if(|slow| !slow.call.links.is_empty());

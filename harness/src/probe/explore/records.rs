@@ -13,7 +13,7 @@ use crate::probe::driver::Driver;
 use crate::probe::facts::differences;
 use crate::probe::inputs::Input;
 use crate::probe::operation::Role;
-use crate::probe::pool::leaves;
+use crate::probe::pool::{Pool, leaves};
 use crate::probe::{names, words};
 
 /// Readers that are asked for one record.
@@ -141,6 +141,7 @@ impl<D: Driver> Explorer<'_, D> {
                 .any(|(pointer, source)| is_key(pointer) && Rc::ptr_eq(&source.operation, creator));
             if is_keyed
                 && operation.noun == creator.noun
+                && (self.is_usable(index) || !creator.is_role_guessed)
                 && self.probed[index].row.stopped.is_none()
                 && !self.is_too_slow(index)
             {
@@ -317,7 +318,7 @@ impl<D: Driver> Explorer<'_, D> {
                 .all(|word| doomed.call.operation.noun.contains(word))
                 || names::has_word(&reader.name, &["search", "find"])
                 || shown > 1;
-            if shows_the_record && !remembers {
+            if shows_the_record && !remembers && !delete.call.operation.is_role_guessed {
                 let after = self.repeat(&before).await?;
                 self.judge(
                     Claim::Deleted,
@@ -355,7 +356,7 @@ impl<D: Driver> Explorer<'_, D> {
             let is_kept = marks(&create).iter().any(|word| after.shows(word));
             self.judge(Claim::Persisted, &[create, before, after]);
             if !is_kept {
-                self.pool = Default::default();
+                self.pool = Pool::new(&self.probes.examples);
                 self.refill().await?;
             }
         }
@@ -390,7 +391,7 @@ impl<D: Driver> Explorer<'_, D> {
             &[create.call.id],
         );
         if !is_as_it_was {
-            self.pool = Default::default();
+            self.pool = Pool::new(&self.probes.examples);
             self.refill().await?;
         }
         Ok(())

@@ -25,6 +25,8 @@ const QUICK_REPLAYS: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(12);
 /// Launches for the arguments of one call.
 const ARGUMENT_REPLAYS: usize = 6;
+/// Launches that are kept back for finding out whether an earlier call is the cause.
+const LATE_REPLAYS: usize = 3;
 /// Operations that are tried as the cause of something that came late.
 const SUSPECTS: usize = 10;
 
@@ -128,11 +130,38 @@ impl<D: Driver> Explorer<'_, D> {
         }
         match best {
             Some(best) => {
+                let may_be_late = matches!(best.proof, Some(Proof::Anywhere { .. }));
+                let reserve = self
+                    .replays_left
+                    .min(LATE_REPLAYS * usize::from(may_be_late));
+                self.replays_left -= reserve;
                 let best = self.drop_steps(best).await?;
+                self.replays_left += reserve;
+                let best = self.drop_bystanders(best).await?;
                 self.shrink_arguments(best).await.map(Some)
             }
             None => Ok(None),
         }
+    }
+
+    /// What comes late meets whichever call is next, so the last call may have no part in it.
+    async fn drop_bystanders(&mut self, mut best: Finding) -> Result<Finding> {
+        while matches!(best.proof, Some(Proof::Anywhere { .. })) {
+            let all = ids(&best.steps);
+            let others = &all
+                - &ids(&with_links(
+                    &best.steps,
+                    best.needed.iter().copied().collect(),
+                ));
+            if others.is_empty() {
+                break;
+            }
+            match self.replay(&best, with_links(&best.steps, others)).await? {
+                Some(earlier) => best = self.drop_steps(earlier).await?,
+                None => break,
+            }
+        }
+        Ok(best)
     }
 
     /// Tries to do without ever smaller runs of the steps that nothing is known to need.
