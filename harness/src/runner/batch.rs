@@ -7,6 +7,7 @@ use futures_util::future::{try_join, try_join_all};
 
 use super::Runner;
 use super::discover::Discovered;
+use super::peer::{self, Role};
 use super::slots::Slot;
 use crate::case::Case;
 use crate::error::Result;
@@ -14,7 +15,7 @@ use crate::plan::{Batches, pack};
 use crate::protocol::Revision;
 use crate::rules::lifetime;
 use crate::run_log::{CaseOutcome, Entry, Skip};
-use crate::steps::{Sandbox, Server, rules_out, run_case};
+use crate::steps::{BRIEF, Sandbox, Server, rules_out, run_case};
 
 /// An opened server that cases may share, and the slot that it is running in.
 pub(super) struct SharedServer<'a> {
@@ -72,7 +73,7 @@ impl<'a> Runner<'a> {
         batches
     }
 
-    /// No batch waits for another while it has a server running, so a server that waits for a lock gets it in the end.
+    /// No batch with a running server waits long for another, so a server that waits for a lock gets it in the end.
     pub(super) async fn run_batches(
         &'a self,
         discovered: &Discovered,
@@ -80,8 +81,13 @@ impl<'a> Runner<'a> {
         shared: Option<SharedServer<'a>>,
         concurrency: Concurrency,
     ) -> Result<()> {
-        let first = self.run_batch(discovered, &batches.shared, shared);
-        let fresh = (batches.fresh.iter()).map(|cases| self.run_batch(discovered, cases, None));
+        let (borrower, mut lender) = match concurrency {
+            Concurrency::Parallel if self.slots.can_be_shared() => peer::roles(batches),
+            _ => Default::default(),
+        };
+        let first = self.run_batch(discovered, &batches.shared, shared, borrower);
+        let fresh = (batches.fresh.iter())
+            .map(|cases| self.run_batch(discovered, cases, None, std::mem::take(&mut lender)));
         match concurrency {
             Concurrency::Parallel => drop(try_join(first, try_join_all(fresh)).await?),
             Concurrency::OneAtATime => {
@@ -132,6 +138,7 @@ impl<'a> Runner<'a> {
         discovered: &Discovered,
         cases: &[&'a Case],
         shared: Option<SharedServer<'a>>,
+        mut role: Role,
     ) -> Result<()> {
         let server_info = &discovered.server_info;
         let revision = server_info.revision;
@@ -146,11 +153,15 @@ impl<'a> Runner<'a> {
                 continue;
             }
             self.announce(&case.id);
+            let loan = (role.borrow(case, self.context.first_reply_timeout(BRIEF))).await;
+            let peer = loan.as_ref().map(|loan| loan.server.clone());
             let started = Instant::now();
             let own = Box::pin(self.discover_for(case, revision)).await?;
             let server_info = own.as_ref().unwrap_or(server_info);
             // Boxed, since thousands of batches may be waiting for a slot.
-            let mut ended = Box::pin(run_case(self.context, server_info, case, server)).await?;
+            let mut ended =
+                Box::pin(run_case(self.context, server_info, case, server, peer)).await?;
+            drop(loan);
             ended.outcome.elapsed = started.elapsed();
             server = ended.shared_server;
             (self.has_failed_launch).update(|known| known || ended.failed_at_startup);
@@ -162,6 +173,11 @@ impl<'a> Runner<'a> {
                 self.observed(revision, observations);
             }
             self.log_case(case, revision, ended.outcome);
+            role.lend(server.as_ref()).await;
+            // The case that borrowed it may have stopped it, and has then said why.
+            if let Some(lost) = server.take_if(|server| server.session.condition().is_stopping) {
+                self.observed(revision, self.context.retire(&lost).await);
+            }
         }
         if let Some(server) = server {
             self.observed(revision, self.context.retire(&server).await);

@@ -6,6 +6,7 @@ mod caller;
 mod discover;
 mod engine;
 mod negotiate;
+mod peer;
 mod probing;
 mod schedule;
 mod slots;

@@ -12,6 +12,7 @@ use super::Runner;
 use super::batch::{Concurrency, SharedServer};
 use super::discover::Discovered;
 use super::negotiate::RevisionAttempt;
+use super::peer::Role;
 use crate::case::{Case, Input};
 use crate::error::Result;
 use crate::plan::Batches;
@@ -131,7 +132,8 @@ impl<'a> Runner<'a> {
         if let Some(first) = &first {
             let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), shared.as_ref());
             let cases = std::mem::take(&mut batches.shared);
-            self.run_batch(first, &cases, shared).await?;
+            self.run_batch(first, &cases, shared, Role::default())
+                .await?;
             rest = Some((first, batches));
         }
         let others = self.test_built_in(rest.as_ref(), others).await?;

@@ -36,6 +36,10 @@ impl<'a> Slots<'a> {
         Slot { _permit: permit }
     }
 
+    pub(super) fn can_be_shared(&self) -> bool {
+        self.jobs > 1 && !self.serial.get()
+    }
+
     /// Whether two launches have ever been alive together.
     pub(super) fn has_been_shared(&self) -> bool {
         self.has_been_shared.get()

@@ -250,6 +250,12 @@ impl Session {
             (id.map(str::to_owned), sends_edge_case_input);
     }
 
+    /// Leaves nothing of a case behind for the next one.
+    pub(crate) fn leave_case(&self) {
+        self.forget_server_initiated();
+        self.enter_case(None, false);
+    }
+
     /// Becomes another client, which only a connection without a handshake can.
     pub(crate) fn play(&self, client: Client) {
         self.state.borrow_mut().client = client;

@@ -36,6 +36,8 @@ pub(super) struct CaseRun<'a> {
     pub case: &'a Case,
     pub client: Client,
     pub servers: RefCell<BTreeMap<String, Rc<Server>>>,
+    /// An opened server of another batch, which a `start` step takes instead of launching one.
+    pub peer: Option<Rc<Server>>,
     /// Servers whose name a later launch has taken.
     pub replaced: RefCell<Vec<Rc<Server>>>,
     /// The commands that were left in the background.
@@ -59,6 +61,7 @@ pub(crate) async fn run_case<'a>(
     server_info: &'a ServerInfo,
     case: &'a Case,
     shared_server: Option<Rc<Server>>,
+    peer: Option<Rc<Server>>,
 ) -> Result<EndedCase> {
     let sandbox = Sandbox::new(
         context,
@@ -92,6 +95,7 @@ pub(crate) async fn run_case<'a>(
         case,
         client: Client::scripted(script),
         servers: RefCell::default(),
+        peer,
         replaced: RefCell::default(),
         commands: RefCell::default(),
         kept_commands: RefCell::default(),
@@ -154,6 +158,10 @@ impl<'a> CaseRun<'a> {
                     || (main.exited_before_first_result && self.case.input != Input::Invalid)
             });
         let shared_server = self.release_shared_server();
+        if let Some(peer) = &self.peer {
+            (self.servers.borrow_mut()).retain(|_, server| !Rc::ptr_eq(server, peer));
+            peer.session.leave_case();
+        }
         let observations = self.retire_all().await;
         if flow.is_ok() {
             flow = self.judge_late_replies(&mut scope);
@@ -244,8 +252,7 @@ impl<'a> CaseRun<'a> {
         {
             return None;
         }
-        main.session.forget_server_initiated();
-        main.session.enter_case(None, false);
+        main.session.leave_case();
         servers.remove(MAIN)
     }
 

@@ -18,5 +18,6 @@ mod watch;
 
 pub(crate) use case_run::run_case;
 pub(crate) use context::{Context, Server};
+pub(crate) use no_reply::BRIEF;
 pub(crate) use requires::rules_out;
 pub(crate) use sandbox::Sandbox;

@@ -18,7 +18,7 @@ use crate::run_log::Skip;
 use crate::session::{Exchange, WaitError};
 
 /// How long a server gets for something that it need not do.
-const BRIEF: Duration = Duration::from_secs(2);
+pub(crate) const BRIEF: Duration = Duration::from_secs(2);
 
 impl<'a> CaseRun<'a> {
     /// Whether this server's crashes and hangs are reported under a rule, rather than under the case.

@@ -59,8 +59,11 @@ impl<'a> CaseRun<'a> {
             &step.env,
             &scope.variables,
         )?;
-        self.start(&step.name, launch, step.open, scope, place)
-            .await?;
+        let is_plain = step.open && launch.args.is_empty() && launch.env.is_empty();
+        match self.peer.as_ref().filter(|_| is_plain) {
+            Some(peer) => self.register(&step.name, peer),
+            None => (self.start(&step.name, launch, step.open, scope, place)).await?,
+        }
         self.has_judged.update(|judged| judged || step.open);
         Ok(())
     }

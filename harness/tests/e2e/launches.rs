@@ -41,14 +41,14 @@ fn judged(report: &Report) -> usize {
 }
 
 #[test]
-fn a_healthy_server_is_launched_at_most_eight_times() {
+fn a_healthy_server_of_both_eras_is_launched_four_times() {
     let modern_only = json!([{"on": "request", "method": "initialize", "do": [{"error": -32602}]}]);
     let legacy_only =
         json!([{"on": "request", "method": "server/discover", "do": [{"error": -32601}]}]);
-    for tampers in [json!([]), modern_only, legacy_only] {
+    for (tampers, most) in [(json!([]), 4), (modern_only, 6), (legacy_only, 3)] {
         let (outcome, launches) = run(tampers, &NO_OPTIONS);
         assert!(
-            outcome.status == Some(0) && launches <= 8 && outcome.json()["launches"] == launches,
+            outcome.status == Some(0) && launches == most && outcome.json()["launches"] == launches,
             "{launches}: {outcome}"
         );
     }

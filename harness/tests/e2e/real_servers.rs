@@ -59,7 +59,7 @@ macro_rules! real_servers {
             assert_eq!(by_default.status, Some($status), "{by_default}");
             // Over HTTP a launch is only a session.
             let is_bounded = $status == 0 && !$command.contains("PORT");
-            assert!(!is_bounded || by_default.json()["launches"].as_u64().unwrap() <= 8, "{by_default}");
+            assert!(!is_bounded || by_default.json()["launches"].as_u64().unwrap() <= 4, "{by_default}");
             assert_expected_findings($name, &run($command, &["--revision", "all"]));
         }
     )*};
@@ -119,11 +119,22 @@ fn one_sse_transport_for_all_clients_is_named() {
 
 #[test]
 #[ignore = "needs fixtures/servers/install.sh"]
-fn a_report_on_a_published_server_fits_two_screens() {
-    for name in ["mcp-server-time", "server-everything"] {
+fn a_report_on_a_healthy_sdk_server_is_short_and_ends_with_the_next_step() {
+    let servers = [
+        ("mcp-server-time", "python-sdk"),
+        ("server-everything", "typescript-sdk"),
+        ("fastmcp", "fastmcp"),
+    ];
+    for (name, sdk) in servers {
         let outcome = Sandbox::default().run(["run", "--cmd", &real_server(name)]);
+        let lines = Vec::from_iter(outcome.stdout.lines());
+        assert!(outcome.status == Some(0) && lines.len() <= 25, "{outcome}");
         assert!(
-            outcome.status == Some(0) && outcome.stdout.lines().count() <= 100,
+            outcome.stdout.contains(&format!("These come with {sdk},")),
+            "{outcome}"
+        );
+        assert!(
+            lines.last().unwrap().contains("mcp-conform probe"),
             "{outcome}"
         );
     }

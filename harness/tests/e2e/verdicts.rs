@@ -207,7 +207,9 @@ fn a_tool_that_hangs_on_every_valid_call_fails_whatever_its_numbers() {
         "--probe-tool=slow",
     ];
     let outcome = sandbox.run_json(&options, &target);
-    assert_only_failure(&outcome, "probe/survives", "timeout");
+    assert_eq!(outcome.status, Some(1), "{outcome}");
+    let report = outcome.report();
+    assert_eq!(report.ids("fail"), ["probe/survives", "probe/tool-reached"]);
 }
 
 #[test]
