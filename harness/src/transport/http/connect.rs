@@ -3,7 +3,9 @@
 use std::error::Error as StdError;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,8 +19,9 @@ use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::net::tcp::OwnedReadHalf;
 use tokio_rustls::TlsConnector;
 use tower_service::Service;
 
@@ -43,6 +46,26 @@ pub(super) struct Connection {
     /// Whether it ends at a proxy that reads each request, and not at the server or in a tunnel.
     pub is_to_proxy: bool,
     pub proxy_credentials: Option<HeaderValue>,
+}
+
+/// Acknowledges what it reads at once, where the system can. A server that writes a head and a body separately,
+/// without `TCP_NODELAY`, otherwise waits 40 ms for that in each response on a reused connection.
+struct Acknowledging(OwnedReadHalf);
+
+impl AsyncRead for Acknowledging {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<std::io::Result<()>> {
+        let read = Pin::new(&mut self.0).poll_read(context, buffer);
+        #[cfg(target_os = "linux")]
+        if read.is_ready() {
+            // It only saves time.
+            let _ = self.0.as_ref().set_quickack(true);
+        }
+        read
+    }
 }
 
 impl Connector {
@@ -81,6 +104,8 @@ impl Connector {
             Some(_) => url.is_loopback(),
             None => stream.peer_addr().is_ok_and(|peer| is_loopback(peer.ip())),
         };
+        let (reader, writer) = stream.into_split();
+        let stream = tokio::io::join(Acknowledging(reader), writer);
         let sender = match url.is_secure() {
             true => handshake(self.secure(url, stream).await?, lower_case).await?,
             false => handshake(stream, lower_case).await?,
@@ -94,11 +119,11 @@ impl Connector {
         })
     }
 
-    async fn secure(
+    async fn secure<S: AsyncRead + AsyncWrite + Unpin>(
         &self,
         url: &Url,
-        stream: TcpStream,
-    ) -> Result<tokio_rustls::client::TlsStream<TcpStream>, Failure> {
+        stream: S,
+    ) -> Result<tokio_rustls::client::TlsStream<S>, Failure> {
         let config = self.tls.get_or_init(|| self.tls_config()).clone();
         let connector = TlsConnector::from(config.map_err(|why| Failure::Tls(why.to_string()))?);
         let name = ServerName::try_from(url.host()).map_err(|why| Failure::Tls(why.to_string()))?;
