@@ -209,7 +209,8 @@ impl<'a> Caller<'a> {
             |name: &str| !(explored.rows.iter()).any(|row| row.name == name && row.wrote_unasked);
         self.task_use = TaskUse::IfOffered;
         for (name, params) in tools.filter(|(name, _)| may_call(name)).take(most) {
-            if !self.is_running() && !(self.can_start() && self.restart().await?) {
+            let has_server = self.is_running() || (self.can_start() && self.restart().await?);
+            if !has_server {
                 break;
             }
             calls += 1;

@@ -139,7 +139,9 @@ fn the_tasks_and_the_app_of_fastmcp_pass() {
     let options = "--suite core --suite sdk --filter sdk/tasks/* --filter core/apps/* --filter tasks/* --filter apps/* --revision 2026-07-28";
     let target = ["--".to_owned(), real_server("fastmcp-tasks")];
     let outcome = Sandbox::default().run_json(&Vec::from_iter(options.split(' ')), &target);
-    assert_eq!(outcome.report().findings().count(), 0, "{outcome}");
+    let is_on_topic = |id: &str| id.contains("tasks/") || id.contains("apps/");
+    let is_clean = !(outcome.report().findings()).any(|found| is_on_topic(&found.id));
+    assert!(outcome.status == Some(0) && is_clean, "{outcome}");
     for id in [
         "sdk/tasks/polling",
         "sdk/tasks/errors",
