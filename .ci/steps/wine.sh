@@ -74,7 +74,7 @@ fault 1 "FAIL stdio/stdout-only-messages" stdio/stdout-only-messages --quick
 fault 1 "FAIL stdio/one-message-per-line" stdio/one-message-per-line --quick
 fault 0 "ADVICE process/no-orphans" process/no-orphans --quick
 fault 0 "Windows has no TERM" core/shutdown/exit-on-eof --quick --verbose
-grep "WARN core/shutdown/exit-on-eof" "$scratch/output"
+grep -F "still running 10s after its stdin was closed" "$scratch/output"
 # Neither the orphan nor the server that ignores EOF has outlived its run.
 wine wmic process get name </dev/null | tr -d '\0' >"$scratch/processes"
 grep -q wmic.exe "$scratch/processes"

@@ -22,7 +22,7 @@ pub(crate) struct Notes {
     /// The rules that saw something to judge.
     pub judged: HashSet<&'static str>,
     pub violations: Vec<(&'static Rule, Violation)>,
-    not_checked: Vec<NotChecked>,
+    pub not_checked: Vec<NotChecked>,
     /// The first rule whose violation leaves no further reply that can be read or trusted.
     pub fatal: Option<&'static Rule>,
 }

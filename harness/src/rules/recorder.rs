@@ -148,6 +148,7 @@ impl Recorder {
         self.subjects.clear();
         let mut observations = std::mem::take(&mut self.observations);
         (observations.checked).extend(self.notes.judged.drain().map(str::to_owned));
+        observations.not_checked.append(&mut self.notes.not_checked);
         observations
     }
 

@@ -8,7 +8,7 @@ use crate::report::items::{self, Item};
 use crate::report::terminal::Rerun;
 use crate::verdict::Status;
 
-/// The first check is unfolded, and so are this many if they fail.
+/// The first check is unfolded unless it comes with the SDK, and so are this many if they fail.
 const UNFOLDED: usize = 3;
 /// For one check and status. The rest are only counted.
 const MAX_FINDINGS: usize = 100;
@@ -20,7 +20,8 @@ pub(super) fn section(out: &mut String, groups: &[&[Item<'_>]], rerun: Rerun<'_>
         let Item {
             result, finding, ..
         } = group[0];
-        let is_open = index == 0 || (index < UNFOLDED && finding.status == Status::Fail);
+        let is_open = (index == 0 && finding.origin.is_none())
+            || (index < UNFOLDED && finding.status == Status::Fail);
         let origin = items::sdk(group)
             .map(|sdk| format!(" <span class=\"origin\">comes with {}</span>", Text(sdk)));
         let more = (group.len() > 1)
