@@ -19,7 +19,7 @@ provide lint-python python_packages .ci/lint/requirements.txt
 provide package-tests python_packages packages/tests/requirements.txt
 node_project lint-node .ci/lint
 # The fixtures are type-checked against the SDKs they run on.
-fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp fastmcp-tasks typescript-sdk-1 typescript-sdk-2 server-everything planted-bugs
+fixtures/servers/install.sh python-mcp-1.30.0 python-mcp-2.4.1 fastmcp fastmcp-tasks typescript-sdk-1 typescript-sdk-2 server-everything planted-bugs oauth
 fixtures/clients/install.sh
 # After the installs, since the linters' Python has no pip.
 PATH=$TOOLS/lint-conda/bin:$TOOLS/lint-python/bin:$TOOLS/lint-node/node_modules/.bin:$PATH
@@ -46,7 +46,7 @@ on_files '*.js' '*.mjs' -- eslint --max-warnings 0 --config "$TOOLS/lint-node/es
 # Imports resolve from a script's own folder, so the installed copies are the ones checked.
 tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2023 \
   --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" \
-  "$TOOLS"/{typescript-sdk-1,typescript-sdk-2,server-everything,typescript-client}/*.js
+  "$TOOLS"/{typescript-sdk-1,typescript-sdk-2,server-everything,typescript-client,oidc-provider}/*.js
 node_project browser fixtures/browser
 tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2023 \
   --types node --typeRoots "$TOOLS/lint-node/node_modules/@types" "$TOOLS"/browser/*.js harness/src/report/html/page.js

@@ -17,6 +17,8 @@ mod fuzz;
 mod gate;
 mod json;
 mod libtest;
+#[cfg(feature = "cli")]
+mod oauth;
 mod pattern;
 mod plan;
 mod probe;

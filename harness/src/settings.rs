@@ -13,6 +13,8 @@ use crate::transport::Target;
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub target: Target,
+    #[cfg(feature = "cli")]
+    pub login: Option<crate::oauth::Options>,
     pub suites: Vec<Suite>,
     pub case_paths: Vec<PathBuf>,
     pub filter: Vec<String>,
@@ -91,6 +93,8 @@ impl Default for Settings {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             target: Target::default(),
+            #[cfg(feature = "cli")]
+            login: None,
             suites: vec![Suite::Core],
             case_paths: Vec::new(),
             filter: Vec::new(),

@@ -6,6 +6,7 @@ mod assembly;
 mod cli;
 mod fixtures;
 mod hub;
+mod oauth;
 mod os;
 mod palace;
 mod protocol;

@@ -38,6 +38,7 @@ pub(crate) struct Requires {
     pub modern_only: bool,
     /// Two copies of the server may run at once.
     pub concurrent: bool,
+    pub oauth: bool,
     /// The target is a process on this machine, as its command line is used.
     pub local: bool,
 }
@@ -51,6 +52,7 @@ impl Default for Requires {
             tools: Vec::new(),
             modern_only: false,
             concurrent: false,
+            oauth: false,
             local: false,
         }
     }

@@ -43,6 +43,15 @@ pub(super) enum Command {
     Report(super::report::SavedRunArgs),
     /// Record a server's identity, capabilities, tools, prompts and resource templates as a contract
     Snapshot(Box<SnapshotArgs>),
+    /// Log in to a server with OAuth, and keep the tokens for later runs
+    #[cfg(feature = "cli")]
+    Login(Box<super::login::LoginArgs>),
+    /// Remove the tokens that `login` has kept
+    #[cfg(feature = "cli")]
+    Logout {
+        /// The server's MCP endpoint
+        url: String,
+    },
     /// List cases and rules
     List(ListArgs),
     /// Show what a case or a rule checks
@@ -165,6 +174,8 @@ pub(super) struct TargetArgs {
     /// The server's program and arguments
     #[arg(last = true, value_name = "PROGRAM")]
     pub program: Vec<OsString>,
+    #[command(flatten)]
+    pub login: super::login_args::OAuthArgs,
 }
 
 /// The options that name a target. One on the command line replaces all of the configuration's.

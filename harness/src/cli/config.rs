@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
 use serde_json::Value;
 
 use super::args::{Cli, TARGET_OPTIONS};
-use super::{host_config, other_target};
+use super::{host_config, login_args, other_target};
 use crate::error::Result;
 use crate::json::{Content, Node};
 
@@ -122,6 +122,7 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
             || ((TARGET_OPTIONS.contains(&long) || ["header", "ca-cert", "transport"].contains(&long)) && has_own_target)
             || (long == "docker-arg" && has_own_target && !is_given("docker"))
             || (host_config::DETAILS.contains(&long) && has_own_target)
+            || (login_args::OPTIONS.contains(&long) && has_own_target)
             || (MODES.contains(&long) && MODES.iter().any(|mode| is_given(mode)))
             || (["list", "tools", "call"].contains(&name) && long == "format");
         if TARGET_OPTIONS.contains(&long) {

@@ -62,8 +62,13 @@ impl Configured {
                 "start with `Harness::command`, or run `mcp-conform run`",
             ));
         }
+        #[cfg_attr(not(feature = "cli"), allow(unused_mut))]
+        let mut prepared = args.prepare()?;
+        // A test must not pass only on the machine that has a stored login.
+        #[cfg(feature = "cli")]
+        (prepared.settings.login).take_if(|login| login.mode == crate::oauth::Mode::Stored);
         Ok(Self {
-            prepared: args.prepare()?,
+            prepared,
             baseline: args.common.report.baseline,
             fail_on: args.common.report.fail_on,
         })

@@ -17,6 +17,9 @@ mod host_config;
 mod init;
 #[cfg(feature = "cli")]
 mod inspect;
+#[cfg(feature = "cli")]
+mod login;
+mod login_args;
 mod other_target;
 mod output;
 mod probe;
@@ -110,6 +113,8 @@ fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
         Command::Smoke(args) => return run::smoke(&args, &words[1..]),
         Command::Report(args) => return Ok(report::report(&args)?),
         Command::Snapshot(args) => return snapshot::snapshot(&args),
+        Command::Login(args) => return login::login(&args),
+        Command::Logout { url } => login::logout(&url)?,
         Command::List(args) => catalog::list(&args)?,
         Command::Explain(args) => catalog::explain(&args)?,
         Command::Check(args) => catalog::check(&args)?,

@@ -50,6 +50,15 @@ impl Prepared {
             .find(|kind| target.transport.as_deref() == Some(kind.name()));
         resolved.headers.clone_from(&target.header);
         resolved.ca_certs.clone_from(&target.ca_cert);
+        #[cfg(not(feature = "cli"))]
+        if target.login.is_asked() {
+            return Err(Error::new(
+                "mcp-conform was built without its default features, so it cannot log in",
+                "turn them on, or give a token with `header`",
+            ));
+        }
+        #[cfg(feature = "cli")]
+        let login = target.login.options(&resolved)?;
         if let (true, Some(url)) = (target.reference, &target.url) {
             let address = Url::of_target(url)?
                 .address()
@@ -57,9 +66,13 @@ impl Prepared {
             resolved
                 .command
                 .extend(["serve".into(), "--listen".into(), address.into()]);
+            #[cfg(feature = "cli")]
+            super::login::protect_reference(login.as_ref(), &mut resolved);
         }
         let settings = Settings {
             target: resolved,
+            #[cfg(feature = "cli")]
+            login,
             suites: if target.reference {
                 Suite::ALL.to_vec()
             } else {

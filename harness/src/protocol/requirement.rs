@@ -126,6 +126,15 @@ impl Requirement {
         BY_ID.get(id).copied()
     }
 
+    /// Authorization is specified for every transport that is based on HTTP.
+    pub(crate) fn transports(&self) -> &'static [TransportKind] {
+        match self.transport {
+            _ if self.id.starts_with("auth/") => &[TransportKind::Http, TransportKind::Sse],
+            Some(transport) => transport.only(),
+            None => &TransportKind::ALL,
+        }
+    }
+
     /// Where `revision`, or else the newest revision that has this requirement, states it.
     pub(crate) fn link(&self, revision: Revision) -> String {
         let revisions: Vec<Revision> = self.revisions.iter().collect();

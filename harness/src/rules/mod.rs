@@ -1,5 +1,6 @@
 //! The checks that watch all traffic, each under its id. They see [`Event`]s, and do no I/O.
 
+pub(crate) mod auth;
 mod content;
 mod event;
 mod framing;
@@ -27,6 +28,7 @@ pub(crate) use crate::run_log::Violation;
 pub(crate) fn all() -> Vec<&'static Rule> {
     [
         http::sse::RULES,
+        auth::RULES,
         http::RULES,
         wire::RULES,
         &content::rules(),

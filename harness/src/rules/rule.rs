@@ -121,9 +121,7 @@ impl Rule {
             Scope {
                 level: row.level,
                 revisions: row.revisions,
-                transports: row
-                    .transport
-                    .map_or(&TransportKind::ALL, TransportKind::only),
+                transports: row.transports(),
             }
         })
     }

@@ -1,6 +1,8 @@
 //! Carrying out a run: finding out what the server speaks, and spreading the cases over launches.
 //! It only records what happens. `verdict::decide` says what that means.
 
+#[cfg_attr(not(feature = "cli"), path = "no_authorize.rs")]
+mod authorize;
 mod batch;
 mod caller;
 mod discover;

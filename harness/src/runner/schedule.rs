@@ -41,7 +41,14 @@ impl<'a> Runner<'a> {
     pub(super) async fn test(&'a self) -> Result<Vec<ServerInfo>> {
         let (settings, launcher) = (self.context.settings, &self.context.launcher);
         let mut attempts = self.revision_attempts();
+        let revisions = Vec::from_iter(attempts.iter().map(|attempt| attempt.revision));
+        if !self.log_in(&revisions).await? {
+            return Ok(Vec::new());
+        }
         let first = self.start_alone(&mut attempts).await?;
+        if first.is_some() {
+            self.inspect_metadata().await;
+        }
         let discovered = match first {
             _ if !settings.mode.is_one_launch() => self.test_in_turns(first, &attempts).await?,
             Some(first) => vec![self.test_in_one_launch(first).await?],
@@ -51,6 +58,10 @@ impl<'a> Runner<'a> {
             launcher.check_reachable(settings.startup_timeout).await?;
         }
         let server_infos = Vec::from_iter(discovered.into_iter().map(|one| one.server_info));
+        let authorization = self.context.authorization.borrow();
+        for server_info in &server_infos {
+            self.judged(server_info.revision, |notes| authorization.note(notes));
+        }
         self.judge_expectations(&server_infos);
         Ok(server_infos)
     }

@@ -27,6 +27,7 @@ pub(crate) struct Context<'a> {
     pub startup: Cell<Option<Duration>>,
     /// Whether only one copy of the server may run at a time.
     pub serial: Cell<bool>,
+    pub authorization: RefCell<crate::rules::auth::Findings>,
     pub(super) ignores_eof: Cell<bool>,
     unanswered_requests: RefCell<UnansweredRequests>,
     transcripts: Option<Rc<Transcripts>>,
@@ -75,6 +76,7 @@ impl<'a> Context<'a> {
             http: http::Client::new(settings.limits.message, &settings.target.ca_certs)?,
             startup: Cell::new(None),
             serial: Cell::new(settings.jobs == 1),
+            authorization: RefCell::default(),
             ignores_eof: Cell::new(false),
             unanswered_requests: RefCell::default(),
             transcripts: settings

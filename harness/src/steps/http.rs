@@ -1,10 +1,9 @@
 //! The step that makes a plain HTTP request. The wire rules do not see it.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use http::HeaderMap;
-use regex::Regex;
+use http::header::AUTHORIZATION;
 use serde_json::{Map, Value, json};
 
 use super::Server;
@@ -18,7 +17,7 @@ use crate::rules::http::SERVES_THE_RUN;
 use crate::run_log::{Direction, Frame, Skip};
 use crate::text;
 use crate::transport::http::{
-    Client, Failure, Head, JSON, Piece, Request, SESSION_HEADER, Url, set_header,
+    Body, Failure, Head, JSON, Piece, Request, SESSION_HEADER, TestToken, Url, set_header,
 };
 
 /// How long a stream is read that no reply will end.
@@ -42,7 +41,11 @@ impl<'a> CaseRun<'a> {
         scope: &mut Scope<'a>,
         place: &Place<'a>,
     ) -> Flow {
-        let request = self.http_request(step, &scope.variables, place).await?;
+        let mut request = self.http_request(step, &scope.variables, place).await?;
+        if let Some((kind, on)) = step.token.zip(step.on.as_ref()) {
+            misuse_token(&*self.server(on)?, kind, &mut request, place.timeout).await?;
+        }
+        let is_entitled = step.credentials && step.token.is_none();
         let (url, subject) = (
             request.url.clone(),
             format!("{} {}", request.method, request.url.path()),
@@ -51,8 +54,12 @@ impl<'a> CaseRun<'a> {
         let id = request_id(&request.body);
         let mut frames = vec![sent_frame(&request)];
         let endpoint = (step.on.as_ref()).and_then(|on| self.server(on).ok()?.session.endpoint());
-        let client = (endpoint.as_ref()).map_or(&self.context.http, |endpoint| &endpoint.client);
-        let fetched = fetch(client, request, step.read, place.timeout).await;
+        let send = async |request| match &endpoint {
+            Some(endpoint) if is_entitled => endpoint.send(request).await,
+            Some(endpoint) => endpoint.client.send(request).await,
+            None => self.context.http.send(request).await,
+        };
+        let fetched = fetch(send, request, step.read, place.timeout).await;
         let problem = match fetched {
             Ok(mut response) => {
                 // Over HTTP+SSE the reply comes on the session's stream.
@@ -67,7 +74,7 @@ impl<'a> CaseRun<'a> {
                 let text = format!("{} {shown}", response.head);
                 frames.push(Frame::new(Direction::Received, &text));
                 let status = response.head.status;
-                let is_turned_away = status == 429 || (status == 401 && step.credentials);
+                let is_turned_away = status == 429 || (status == 401 && is_entitled);
                 if let (Some(on), true) = (&step.on, is_turned_away && self.case.is_built_in()) {
                     let message = format!("{subject} was turned away with {}", response.head);
                     let violation = Violation {
@@ -181,6 +188,31 @@ fn request_id(body: &[u8]) -> Option<Value> {
     message.get("method").and(message.get("id")).cloned()
 }
 
+/// Puts a token of the login where the valid one was, or skips the case if there is none of that kind.
+async fn misuse_token(
+    server: &Server,
+    kind: TestToken,
+    request: &mut Request,
+    patience: Duration,
+) -> Flow {
+    let skip = |why: String| Halt::Skip(Skip::NotApplicable(why));
+    let endpoint = server.session.endpoint();
+    let login = (endpoint.as_ref().and_then(|endpoint| endpoint.login.get()))
+        .ok_or_else(|| skip("it needs a token from a login; see `--oauth`".to_owned()))?;
+    let token = login.test_token(kind, patience).await.map_err(skip)?;
+    request.headers.remove(AUTHORIZATION);
+    match kind {
+        TestToken::InQuery => request.url.add_to_query("access_token", &token),
+        _ => set_header(
+            &mut request.headers,
+            "authorization",
+            &format!("Bearer {token}"),
+        )
+        .map_err(|why| format!("the token {why}"))?,
+    }
+    Ok(())
+}
+
 /// Shows only the headers that can hold no secret.
 fn sent_frame(request: &Request) -> Frame {
     let shown = request.headers.iter().filter_map(|(name, value)| {
@@ -201,7 +233,7 @@ fn sent_frame(request: &Request) -> Frame {
 }
 
 async fn fetch(
-    client: &Client,
+    send: impl AsyncFn(Request) -> Result<(Head, Body), Failure>,
     request: Request,
     read: Option<Reading>,
     time_limit: Duration,
@@ -220,7 +252,7 @@ async fn fetch(
             text::duration(time_limit)
         )
     };
-    let (head, mut body) = (stopwatch.limit(limit, client.send(request)).await)
+    let (head, mut body) = (stopwatch.limit(limit, send(request)).await)
         .ok_or_else(timed_out)?
         .map_err(|failure| failure.to_string())?;
     let is_stream = head.is_event_stream();
@@ -286,21 +318,9 @@ impl Response {
             "events": self.events,
             "reply": self.reply,
             "ended": self.ended,
-            "challenge": challenge(&self.head.header("www-authenticate").unwrap_or_default()),
+            "challenge": Value::from_iter(["resource_metadata", "scope", "error"].map(|name| (name, self.head.challenge(name)))),
             "url": {"path": url.path(), "trimmed": url.path().trim_end_matches('/'), "loopback": self.head.is_from_loopback},
             "session": has_session,
         })
     }
-}
-
-/// The two parameters of `WWW-Authenticate` that MCP gives a meaning.
-fn challenge(header: &str) -> Value {
-    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))"#).expect("it is valid")
-    });
-    let parameter = |name: &str| {
-        let found = (PARAMETER.captures_iter(header)).find(|c| c[1].eq_ignore_ascii_case(name))?;
-        Some(found.get(2).or(found.get(3))?.as_str())
-    };
-    json!({"resource_metadata": parameter("resource_metadata"), "scope": parameter("scope")})
 }

@@ -36,6 +36,9 @@ pub(crate) fn rules_out(
         }
         Some((path, true)) => format!("the server does not declare `{path}`"),
         Some((path, false)) => format!("the server declares `{path}`"),
+        None if requires.oauth && !context.authorization.borrow().uses_oauth => {
+            "it needs a server that uses OAuth, and credentials for it".to_owned()
+        }
         None if requires.concurrent && context.serial.get() => {
             "it needs two copies of the server at once".to_owned()
         }

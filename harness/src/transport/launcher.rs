@@ -3,12 +3,13 @@
 use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::process::Command;
 
 use super::container::Containers;
-use super::http::Remote;
+use super::http::{Endpoint, Remote};
 use super::platform::{self, MARKER_VARIABLE};
 use super::watcher::{Leftover, Watched};
 use super::{Connection, Folder, Job, Launch, Link, Target, process, program, scratch};
@@ -128,8 +129,25 @@ impl Launcher {
         }
     }
 
-    /// Reports a failure of the container engine, which must not pass for the server's.
+    pub(crate) fn endpoint(&self) -> Option<&Rc<Endpoint>> {
+        self.remote.as_ref().map(Remote::endpoint)
+    }
+
+    /// Starts the server for a URL ahead of its first session, and says whether it has come up.
+    pub(crate) async fn listen(&self, time_limit: Duration) -> Result<bool> {
+        let Some(remote) = &self.remote else {
+            return Ok(false);
+        };
+        remote.connect(|| self.spawn(&self.listener))?;
+        let ready = tokio::time::timeout(time_limit, remote.endpoint().ready()).await;
+        Ok(ready == Ok(Ok(())))
+    }
+
+    /// Reports a failure of the container engine or of the login, which must not pass for the server's.
     pub(crate) fn check(&self) -> Result<()> {
+        if let Some(failure) = (self.endpoint()).and_then(|it| it.login.get()?.failure()) {
+            return Err(failure);
+        }
         self.containers.as_ref().map_or(Ok(()), Containers::check)
     }
 

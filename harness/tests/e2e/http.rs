@@ -48,20 +48,20 @@ fn assert_not_run(outcome: &Outcome, says: &str) {
 }
 
 /// A port that nothing may connect to.
-struct Bystander(TcpListener);
+pub struct Bystander(TcpListener);
 
 impl Bystander {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         Self(listener)
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         url(self.0.local_addr().unwrap().port())
     }
 
-    fn assert_untouched(&self) {
+    pub fn assert_untouched(&self) {
         assert!(self.0.accept().is_err(), "another origin was contacted");
     }
 }

@@ -15,6 +15,7 @@ mod http;
 mod launches;
 mod mempalace;
 mod network;
+mod oauth;
 mod other_target;
 mod probing;
 mod real_servers;

@@ -14,6 +14,9 @@ use tempfile::TempDir;
 /// The binary under test.
 pub const MCP_CONFORM: &str = env!("CARGO_BIN_EXE_mcp-conform");
 
+/// With this, the client that a protected reference server knows can use client credentials.
+pub const CLIENT_SECRET: &str = "sesame+and/caraway";
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -179,6 +182,8 @@ impl Sandbox {
             .env("HOME", self.home())
             .env("USERPROFILE", self.home())
             .env("FAULT_STATE", self.fault_state())
+            .env("BROWSER", format!("'{}' --browse", fault_injector()))
+            .env("PALACE_CLIENT_SECRET", CLIENT_SECRET)
             .stdin(Stdio::null());
         command
     }

@@ -17,6 +17,7 @@ use super::{
     lines::{LINE_PROTOCOL, Lines, whole_line},
 };
 use crate::{
+    oauth::Protection,
     palace::{self, Palace},
     protocol::{Frame, NAME, Outgoing, Server, Session},
     store::BackendKind,
@@ -89,6 +90,17 @@ impl Routes {
         if !(path == "/healthz" && self.guard.local) {
             self.guard
                 .check_access(request.headers(), is_another_user)?;
+        }
+        if let Some(oauth) = &self.guard.oauth {
+            if Protection::serves(path) {
+                return Ok(oauth.handle(request).await);
+            }
+            // The hub's own commands come from its user, who could log in at will.
+            if !["/healthz", "/stop", "/attach", "/mine"].contains(&path)
+                && let Some(challenge) = oauth.challenge(request.headers())
+            {
+                return Ok(challenge);
+            }
         }
         match path {
             "/healthz" => Ok(reply::json(

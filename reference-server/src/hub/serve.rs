@@ -27,6 +27,7 @@ use super::{
 };
 use crate::{
     assembly::assemble,
+    oauth::{self, Protection},
     palace::Role,
     settings::Settings,
     store::{Store, StoreError},
@@ -51,6 +52,8 @@ pub struct Options {
     /// Also accept this name in the Host and Origin headers
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
+    #[command(flatten)]
+    protected: oauth::Options,
     /// Set by a proxy that holds the election lock on the hub's behalf
     #[arg(long, hide = true)]
     elected: bool,
@@ -68,6 +71,9 @@ pub async fn run(
     terminated: impl Future<Output = ()>,
 ) -> Result<(), String> {
     let local = options.listen.ip().is_loopback();
+    if !local && options.protected.oauth {
+        return Err("--oauth approves every login, so it listens only on loopback".to_owned());
+    }
     if !local && options.token.is_none() {
         return Err(format!(
             "refusing to listen on {} without a token; give --token, or listen on 127.0.0.1",
@@ -100,6 +106,7 @@ pub async fn run(
 
     let guard = Guard {
         token,
+        oauth: Protection::new(options.protected),
         local,
         allowed_hosts: options.allow_host,
     };

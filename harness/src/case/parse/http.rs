@@ -4,6 +4,7 @@ use super::Parser;
 use crate::case::{Action, HttpStep, Reading};
 use crate::error::Result;
 use crate::json::{Fields, Node};
+use crate::transport::http::TestToken;
 
 /// What `expect` can look at.
 const RESPONSE_KEYS: [&str; 9] = [
@@ -24,12 +25,26 @@ const READINGS: [(&str, Reading); 3] = [
     ("end", Reading::ToEnd),
 ];
 
+const TOKENS: [(&str, TestToken); 5] = [
+    ("in-query", TestToken::InQuery),
+    ("expired", TestToken::Expired),
+    ("long-expired", TestToken::LongExpired),
+    ("other-audience", TestToken::OtherAudience),
+    ("less-scope", TestToken::LessScope),
+];
+
 impl Parser {
     pub(super) fn http(&mut self, url: &Node, fields: Fields<'_>) -> Result<Action> {
         if !cfg!(feature = "http") && fields.get("on").is_none() {
             return Err(url.error(
                 "an `http` step needs the `http` feature of mcp-conform",
                 r#"add `features = ["http"]` to the dependency in Cargo.toml"#,
+            ));
+        }
+        if let Some(token) = fields.get("token").filter(|_| fields.get("on").is_none()) {
+            return Err(token.error(
+                "a token goes only to the server that it is for",
+                r#"add `"on": "main"`"#,
             ));
         }
         fields.read("headers", Node::members)?;
@@ -54,6 +69,7 @@ impl Parser {
             headers: self.template(fields, "headers")?,
             body: self.template(fields, "body")?,
             credentials: fields.flag("credentials", true)?,
+            token: fields.read("token", |node| node.choice("token", &TOKENS))?,
             lower_case: fields.flag("lowerCase", false)?,
             read: fields.read("read", |node| node.choice("way to read", &READINGS))?,
             expect: self.pattern(fields, "expect")?,

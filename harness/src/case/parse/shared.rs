@@ -67,6 +67,7 @@ impl Parser {
             "tools",
             "modernOnly",
             "concurrent",
+            "oauth",
         ])?;
         let mut requires = Requires {
             capabilities: fields.each("capabilities", |node| {
@@ -79,6 +80,7 @@ impl Parser {
             tools: fields.each("tools", |node| self.text(node))?,
             modern_only: fields.flag("modernOnly", false)?,
             concurrent: fields.flag("concurrent", false)?,
+            oauth: fields.flag("oauth", false)?,
             ..Requires::default()
         };
         self.needs_two_copies |= requires.concurrent;

@@ -69,6 +69,7 @@ pub(in crate::case) const STEP_KINDS: &[StepKind] = &[
             "headers",
             "body",
             "credentials",
+            "token",
             "lowerCase",
             "read",
             "expect",

@@ -25,7 +25,7 @@ pub(super) async fn obstacle(
 ) -> Option<Error> {
     let url = &endpoint.url;
     if endpoint.transport.get() == TransportKind::Sse {
-        return match endpoint.client.send(get(endpoint)).await {
+        return match endpoint.send(get(endpoint)).await {
             Ok((head, _)) if head.is_success() && head.is_event_stream() => None,
             Ok((head, _)) => refusal(endpoint, &head).or_else(|| {
                 (head.status < 500).then(|| Error::new(
@@ -43,7 +43,7 @@ pub(super) async fn obstacle(
     }});
     let headers = endpoint.headers("POST", true);
     let request = Request::new("POST", url, headers, opening.to_string().into_bytes());
-    let (head, mut body) = match endpoint.client.send(request).await {
+    let (head, mut body) = match endpoint.send(request).await {
         Ok(response) => response,
         Err(failure) => return explain(url, &failure, was_started),
     };
@@ -99,13 +99,25 @@ fn refusal(endpoint: &Endpoint, head: &Head) -> Option<Error> {
     let url = &endpoint.url;
     let has_token = endpoint.headers("GET", true).contains_key("authorization");
     let (cause, fix) = match head.status {
+        401 | 403 if endpoint.login.get().is_some() => (
+            format!(
+                "refuses the token that its authorization server issued ({})",
+                text::clip(
+                    &head
+                        .header("www-authenticate")
+                        .unwrap_or("no challenge".into()),
+                    300
+                )
+            ),
+            "check which issuer, audience and scopes the server expects. Ask for other scopes with `--scope`, or replace a stored login with `mcp-conform login URL`",
+        ),
         401 if has_token => (
             "refuses the credentials".to_owned(),
             "check that the token in `--header` is meant for this server, and has not expired",
         ),
         401 => (
             "needs credentials".to_owned(),
-            "pass them as `--header 'Authorization: Bearer TOKEN'`",
+            "log in with `--oauth`, or pass them as `--header 'Authorization: Bearer TOKEN'`",
         ),
         403 | 421 => (
             "refuses this client".to_owned(),
@@ -160,7 +172,7 @@ fn get(endpoint: &Endpoint) -> Request {
 /// The specification's fallback, for a URL that has refused a POST with `refusal`.
 async fn speaks_http_sse(endpoint: &Endpoint, refusal: &Head) -> bool {
     let look = async {
-        let (head, mut body) = endpoint.client.send(get(endpoint)).await.ok()?;
+        let (head, mut body) = endpoint.send(get(endpoint)).await.ok()?;
         // Streamable HTTP always takes a POST. So a URL that is only for GET is taken for HTTP+SSE even if it
         // asks for credentials or names no endpoint, and the run then says that.
         if refusal.status != 400

@@ -1,6 +1,6 @@
 //! A server at a URL, as its sessions see it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio::sync::mpsc::WeakSender;
 use tokio::task::JoinSet;
 
 use super::mirror::Mirror;
-use super::{Client, EVENT_STREAM, Failure, JSON, Url};
+use super::{Client, EVENT_STREAM, Failure, JSON, Login, Url, set_header};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
 use crate::transport::{Connection, Event, Exit, Process, Stderr};
@@ -28,6 +28,7 @@ pub(crate) struct Endpoint {
     pub client: Client,
     /// What the user gave, which may be credentials.
     headers: HeaderMap,
+    pub login: OnceCell<Box<dyn Login>>,
     host: RefCell<Option<Host>>,
     exit: Rc<Cell<Option<Exit>>>,
     is_starting: Cell<bool>,
@@ -59,6 +60,7 @@ impl Endpoint {
             mirror: Mirror::default(),
             client,
             headers,
+            login: OnceCell::new(),
             host: RefCell::default(),
             exit: Rc::default(),
             is_starting: Cell::new(is_starting),
@@ -116,6 +118,10 @@ impl Endpoint {
             .filter(|(name, _)| credentials || *name == HOST)
         {
             headers.insert(name, value.clone());
+        }
+        if let Some(login) = self.login.get().filter(|_| credentials) {
+            // A token that no header can carry is refused when it is issued.
+            let _ = set_header(&mut headers, "authorization", &login.authorization());
         }
         headers
     }

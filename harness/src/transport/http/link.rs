@@ -122,7 +122,7 @@ impl HttpLink {
         self.spawn(|_| async move {
             if let Some(request) = last_request {
                 // A server need not let a client end its session.
-                let _ = endpoint.client.send(request).await;
+                let _ = endpoint.send(request).await;
             }
             let _ = report.send(Event::Exited(Exit::Unknown)).await;
         });
@@ -150,7 +150,7 @@ async fn carry(
     if !timing.delay.is_zero() {
         sleep(timing.delay).await;
     }
-    let mut response = std::pin::pin!(endpoint.client.send(request));
+    let mut response = std::pin::pin!(endpoint.send(request));
     let in_time = match timing.overdue {
         Some(limit) => clock::timeout(limit, &mut response).await,
         None => Some((&mut response).await),

@@ -1,8 +1,10 @@
 //! The parts of an HTTP exchange.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use regex::Regex;
 
 use super::{EVENT_STREAM, LONGEST_RETRY_AFTER, SseEvent, Url};
 
@@ -65,6 +67,16 @@ impl Head {
         let values = self.headers.get_all(name).iter();
         let values = Vec::from_iter(values.map(|value| String::from_utf8_lossy(value.as_bytes())));
         (!values.is_empty()).then(|| values.join(", "))
+    }
+
+    /// A parameter of `WWW-Authenticate`.
+    pub(crate) fn challenge(&self, name: &str) -> Option<String> {
+        static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))"#).expect("it is valid")
+        });
+        let header = self.header("www-authenticate")?;
+        let found = (PARAMETER.captures_iter(&header)).find(|c| c[1].eq_ignore_ascii_case(name))?;
+        Some(found.get(2).or(found.get(3))?.as_str().to_owned())
     }
 
     pub(crate) fn is_success(&self) -> bool {

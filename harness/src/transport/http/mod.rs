@@ -7,6 +7,7 @@ mod connect;
 mod diagnosis;
 mod endpoint;
 mod link;
+mod login;
 mod message;
 mod mirror;
 #[cfg(feature = "http")]
@@ -22,9 +23,10 @@ mod throttle;
 #[cfg_attr(not(feature = "http"), path = "no_url.rs")]
 mod url;
 
-pub(crate) use client::Client;
+pub(crate) use client::{Body, Client};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use link::{HttpLink, StreamEvent, Timing};
+pub(crate) use login::{Login, TestToken};
 pub(crate) use message::{Failure, Head, Piece, Request, set_header};
 pub(crate) use remote::Remote;
 pub(crate) use sse::SseEvent;

@@ -14,6 +14,10 @@ impl Url {
         match self.0 {}
     }
 
+    pub(crate) fn add_to_query(&mut self, _name: &str, _value: &str) {
+        match self.0 {}
+    }
+
     pub(crate) fn origin(&self) -> &str {
         match self.0 {}
     }

@@ -101,6 +101,10 @@ impl Remote {
         self.endpoint.transport.get()
     }
 
+    pub(crate) fn endpoint(&self) -> &Rc<Endpoint> {
+        &self.endpoint
+    }
+
     /// A new session. `start` is called for the first, if the target has a command.
     pub(crate) fn connect(
         &self,

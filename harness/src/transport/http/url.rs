@@ -35,6 +35,10 @@ impl Url {
         Err(why.to_owned())
     }
 
+    pub(crate) fn add_to_query(&mut self, name: &str, value: &str) {
+        self.0.query_pairs_mut().append_pair(name, value);
+    }
+
     pub(crate) fn origin(&self) -> &str {
         &self.0[..Position::BeforePath]
     }

@@ -5,10 +5,12 @@ use std::net::IpAddr;
 use hyper::{HeaderMap, StatusCode, Uri, http::uri::Authority};
 
 use super::{reply::Refusal, text};
-use crate::util::fingerprint;
+use crate::{oauth::Protection, util::fingerprint};
 
 pub struct Guard {
     pub token: Option<String>,
+    /// In the protected mode, MCP also takes a token of the built-in authorization server.
+    pub oauth: Option<Protection>,
     /// Whether the server listens on loopback alone.
     pub local: bool,
     /// Names, other than those of loopback, under which the server may be reached.

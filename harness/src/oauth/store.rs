@@ -1,0 +1,139 @@
+//! The file that keeps a login for one URL.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use url::{Position, Url};
+
+use super::tokens::{Client, Tokens};
+use crate::error::{Error, Result};
+use crate::{files, secrets};
+
+const FORMAT: u64 = 1;
+
+/// A lock gives no event when it is released.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stored {
+    format: u64,
+    pub client: Client,
+    pub tokens: Tokens,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Store {
+    path: PathBuf,
+}
+
+impl Store {
+    /// `None` if the user has no home. The name is a digest, since a URL may hold a key.
+    pub(crate) fn of(url: &Url) -> Option<Self> {
+        let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+        let usual = if cfg!(windows) {
+            "AppData/Local"
+        } else {
+            ".local/state"
+        };
+        let state = (given.filter(|path| path.is_absolute()))
+            .or_else(|| Some(std::env::home_dir()?.join(usual)))?;
+        let digest = Sha256::digest(&url[..Position::AfterQuery]);
+        let name = String::from_iter(digest[..16].iter().map(|byte| format!("{byte:02x}")));
+        let path = state
+            .join("mcp-conform")
+            .join("logins")
+            .join(name + ".json");
+        Some(Self { path })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// No error quotes the file, which holds tokens.
+    pub(super) fn read(&self) -> Result<Option<Stored>> {
+        let unreadable = |why: &str| {
+            Error::new(
+                format!("cannot use the stored login {}: {why}", self.path.display()),
+                "replace it with `mcp-conform login URL`, or remove it with `mcp-conform logout URL`",
+            )
+        };
+        let bytes = match std::fs::read(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read.map_err(|error| unreadable(&error.to_string()))?,
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let value: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|_| unreadable("it is not JSON in UTF-8"))?;
+        if value["format"]
+            .as_u64()
+            .is_some_and(|format| format > FORMAT)
+        {
+            return Err(unreadable("a later release of mcp-conform wrote it"));
+        }
+        let stored = Stored::deserialize(value).map_err(|_| unreadable("it is damaged"))?;
+        stored.tokens.note_secrets();
+        (stored.client.secret.iter()).for_each(|secret| secrets::note("secret", secret));
+        Ok(Some(stored))
+    }
+
+    pub(super) fn write(&self, client: &Client, tokens: &Tokens) -> Result<()> {
+        let stored = Stored {
+            format: FORMAT,
+            client: client.clone(),
+            tokens: tokens.clone(),
+        };
+        let write = || -> io::Result<()> {
+            let mut draft =
+                tempfile::Builder::new().make_in(self.make_folder()?, files::create_private)?;
+            writeln!(draft, "{}", serde_json::to_string_pretty(&stored)?)?;
+            draft.as_file().sync_all()?;
+            Ok(draft.persist(&self.path).map(drop)?)
+        };
+        write().map_err(|error| files::unwritable(&self.path, error))
+    }
+
+    /// Finds out before the user logs in that the login could not be kept.
+    pub(super) fn require_writable(&self) -> Result<()> {
+        let made = self.make_folder();
+        made.map_err(|error| files::unwritable(&self.path, error))?;
+        files::require_writable(&self.path)
+    }
+
+    fn make_folder(&self) -> io::Result<&Path> {
+        let folder = files::folder_of(&self.path);
+        std::fs::create_dir_all(files::folder_of(folder))?;
+        match files::create_private_folder(folder) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(folder),
+        }
+    }
+
+    /// Keeps other runs from refreshing meanwhile: a refresh token that is used twice can end the login.
+    pub(super) async fn lock(&self) -> Result<File> {
+        let path = self.path.with_extension("lock");
+        let file = File::create(&path).map_err(|error| files::unwritable(&path, error))?;
+        // A file system without locks is no reason to fail.
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Ok(file)
+    }
+
+    /// Says whether there was a login.
+    pub(crate) fn remove(&self) -> Result<bool> {
+        let _ = std::fs::remove_file(self.path.with_extension("lock"));
+        match std::fs::remove_file(&self.path) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(Error::new(
+                format!("cannot remove {}: {error}", self.path.display()),
+                "check that its folder is writable",
+            )),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The rules on a protected server's metadata, and on its authorization server. The module `oauth` judges them,
+//! since a login depends on them before any session can be opened.
+
+use super::{Notes, Rule, Violation};
+use crate::run_log::Skip;
+
+pub(crate) static RULES: &[&Rule] = &[
+    &RESOURCE_METADATA,
+    &RESOURCE_MATCHES,
+    &HTTPS,
+    &ISSUER_METADATA,
+    &ISSUER_MATCHES,
+    &PKCE,
+    &RESPONSE_ISSUER,
+];
+
+pub(crate) static RESOURCE_METADATA: Rule = Rule::specified(
+    "auth/metadata-lists-authorization-server",
+    "The protected resource metadata names an authorization server to log in at",
+    "serve JSON with `resource` and `authorization_servers` where the challenge points, without asking for a token",
+);
+
+pub(crate) static RESOURCE_MATCHES: Rule = Rule::specified(
+    "auth/resource-matches",
+    "The metadata's resource is the server's URL",
+    "set `resource` to the URL that users give their host, with the same scheme, name, port and path: clients refuse any other",
+);
+
+pub(crate) static HTTPS: Rule = Rule::specified(
+    "auth/endpoints-https",
+    "The authorization server is reached over HTTPS, unless it is on loopback",
+    "publish https:// addresses. Behind a proxy that ends TLS, configure the public URL instead of deriving it from the request",
+);
+
+pub(crate) static ISSUER_METADATA: Rule = Rule::specified(
+    "auth/issuer-metadata",
+    "The authorization server publishes metadata that names its endpoints",
+    "list the issuer itself in `authorization_servers`, not one of its endpoints, and let it serve RFC 8414 or OpenID metadata without a token",
+);
+
+pub(crate) static ISSUER_MATCHES: Rule = Rule::specified(
+    "auth/issuer-matches",
+    "The authorization server's metadata has the issuer that led to it",
+    "copy `issuer` from that metadata into `authorization_servers`, character for character: a trailing slash counts",
+);
+
+pub(crate) static PKCE: Rule = Rule::specified(
+    "auth/pkce-advertised",
+    "The authorization server advertises PKCE with S256",
+    "add \"code_challenge_methods_supported\": [\"S256\"] to its metadata: without that, clients have to refuse to log in",
+);
+
+pub(crate) static RESPONSE_ISSUER: Rule = Rule::specified(
+    "auth/response-names-issuer",
+    "The redirect that ends a login names its issuer",
+    "add `iss` with the exact issuer to the redirect, and set `authorization_response_iss_parameter_supported` in the metadata",
+);
+
+/// What was seen on the way to a token. It is noted for each revision, once it is known which the server speaks.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// Whether the server publishes OAuth metadata or points to some. One with a fixed token does neither.
+    pub uses_oauth: bool,
+    /// Each rule that was judged, with its violation if it did not hold.
+    pub judged: Vec<(&'static Rule, Option<Violation>)>,
+    /// Why the other rules could not be.
+    pub unchecked: Option<String>,
+}
+
+impl Findings {
+    pub(crate) fn held(&mut self, rule: &'static Rule) {
+        self.judged.push((rule, None));
+    }
+
+    pub(crate) fn broke(&mut self, rule: &'static Rule, violation: Violation) {
+        self.judged.push((rule, Some(violation)));
+    }
+
+    pub(crate) fn note(&self, notes: &mut Notes) {
+        for (rule, violation) in &self.judged {
+            match violation {
+                Some(violation) => notes.broke(rule, violation.clone()),
+                None => notes.held(rule),
+            }
+        }
+        if let Some(why) = &self.unchecked {
+            for rule in RULES {
+                notes.could_not_check(rule, Skip::NotApplicable(why.clone()));
+            }
+        }
+    }
+}

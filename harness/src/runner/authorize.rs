@@ -1,0 +1,99 @@
+//! Logging in before the first session, and judging a protected server's metadata.
+
+use super::Runner;
+use crate::case::Suite;
+use crate::error::{Error, Result};
+use crate::oauth::{self, Stop, Web};
+use crate::protocol::{Level, Revision};
+use crate::rules::auth::Findings;
+use crate::rules::{Notes, Rule, Violation, auth};
+use crate::run_log::{Entry, FailedOpening, OpenFailure};
+use crate::settings::Mode;
+
+impl Runner<'_> {
+    fn web(&self, may_leave: bool) -> Option<Web> {
+        let settings = self.context.settings;
+        let url = settings.target.url.as_ref()?.parse().ok()?;
+        let endpoint = self.context.launcher.endpoint()?;
+        Some(Web::new(endpoint, url, may_leave, settings.timeout))
+    }
+
+    /// Logs in, if the user has asked for that. False if a broken requirement prevents it, which is then in the log.
+    pub(super) async fn log_in(&self, revisions: &[Revision]) -> Result<bool> {
+        let (settings, launcher) = (self.context.settings, &self.context.launcher);
+        let Some((options, web)) = settings.login.as_ref().zip(self.web(true)) else {
+            return Ok(true);
+        };
+        let is_logged_in = (launcher.endpoint()).is_some_and(|it| it.login.get().is_some());
+        // A server that does not come up is reported by its first opening.
+        if is_logged_in || !launcher.listen(settings.startup_timeout).await? {
+            return Ok(true);
+        }
+        let mut findings = Findings::default();
+        match oauth::log_in(&web, options, revisions, &mut findings).await {
+            Ok(()) => {
+                self.context.authorization.replace(findings);
+                Ok(true)
+            }
+            Err(Stop::Error(error)) => Err(error),
+            Err(Stop::Broken(rule, violation)) => {
+                self.log_obstacle(findings, rule, *violation, revisions)?;
+                Ok(false)
+            }
+        }
+    }
+
+    /// No session can be opened, so the violation counts in the first revision under test that has the rule.
+    fn log_obstacle(
+        &self,
+        mut findings: Findings,
+        rule: &'static Rule,
+        violation: Violation,
+        revisions: &[Revision],
+    ) -> Result<()> {
+        let transport = self.context.launcher.transport();
+        let is_binding = |revision: &&Revision| {
+            violation.level == Level::Must && rule.applies(**revision, transport)
+        };
+        let Some(&revision) = revisions.iter().find(is_binding) else {
+            let cause = format!("the login failed at {}: {}", rule.id, violation.message);
+            return Err(Error::new(cause, rule.hint));
+        };
+        findings.broke(rule, violation.clone());
+        let mut notes = Notes::new(revision, transport, self.context.settings.limits.schemas);
+        findings.note(&mut notes);
+        self.append(Entry::NotOpened(FailedOpening {
+            revision,
+            cause: OpenFailure::Unreadable {
+                rule: rule.id.to_owned(),
+            },
+            violation,
+            observations: notes.into_observations(),
+        }));
+        Ok(())
+    }
+
+    /// With credentials in `--header` and no login, judges the metadata that stands on the server's own origin.
+    pub(super) async fn inspect_metadata(&self) {
+        let settings = self.context.settings;
+        let is_wanted = settings.login.is_none()
+            && !settings.target.headers.is_empty()
+            && settings.suites.contains(&Suite::Core)
+            && settings.mode != Mode::Smoke;
+        let Some(web) = self.web(false).filter(|_| is_wanted) else {
+            return;
+        };
+        let mut findings = Findings::default();
+        match oauth::discover(&web, &mut findings).await {
+            Ok(_) => {}
+            Err(Stop::Broken(rule, violation)) => findings.broke(rule, *violation),
+            Err(Stop::Error(error)) => {
+                let why = error.cause().split_once(": ").unwrap_or_default().1;
+                findings.unchecked = findings.uses_oauth.then(|| why.to_owned());
+            }
+        }
+        // With a session at hand, `core/http/authorization` reports this.
+        (findings.judged).retain(|(rule, _)| rule.id != auth::RESOURCE_METADATA.id);
+        self.context.authorization.replace(findings);
+    }
+}

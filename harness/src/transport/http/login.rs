@@ -1,0 +1,48 @@
+//! What a server's requests need of a login. The module `oauth` provides it.
+
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+
+use super::{Body, Endpoint, Failure, Head, Request};
+use crate::error::Error;
+
+/// A token that was issued to the harness, for a check to misuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TestToken {
+    /// The valid one, to be sent in the URL.
+    InQuery,
+    Expired,
+    /// Expired for longer than a server may allow for clocks that differ.
+    LongExpired,
+    OtherAudience,
+    LessScope,
+}
+
+pub(crate) trait Login {
+    /// The value of `Authorization` as of now.
+    fn authorization(&self) -> String;
+
+    /// Sends a request. If it bears a token of this login, that is first replaced by a fresh one.
+    fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>>;
+
+    /// Gives the token, or why none can be had. It waits up to `patience` for one to expire.
+    fn test_token(
+        &self,
+        kind: TestToken,
+        patience: Duration,
+    ) -> LocalBoxFuture<'_, Result<String, String>>;
+
+    /// Why the login ended before the run did.
+    fn failure(&self) -> Option<Error>;
+}
+
+impl Endpoint {
+    /// Sends a request whose headers came from [`Self::headers`], and keeps its token fresh.
+    pub(crate) async fn send(&self, request: Request) -> Result<(Head, Body), Failure> {
+        match self.login.get() {
+            Some(login) => login.send(request).await,
+            None => self.client.send(request).await,
+        }
+    }
+}
