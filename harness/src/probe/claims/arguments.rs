@@ -136,17 +136,23 @@ pub(super) fn limit(small: &Outcome, large: &Outcome) -> Option<Judged> {
                 json!({"$$length": {"$$lte": limit}}),
             )),
         ),
-        (None, Value::String(text)) if text == many.text => {
+        (None, Value::String(text)) => {
             // One record may take several lines, but two lines that start alike are two records.
             let id = words::regex(r"[\w-]*\d[\w-]*|\[.\]");
             let starts = text
                 .lines()
                 .filter(|line| line.contains(words::STEM))
-                .map(|line| {
-                    let start = line.split(words::STEM).next().unwrap_or_default();
-                    id.replace_all(start, "").into_owned()
+                .map(|line| line.split(words::STEM).next().unwrap_or_default());
+            let mut starts = Vec::from_iter(starts);
+            // Where the limit does something, only their own ids or numbers tell records from the lines of one.
+            if text != many.text {
+                starts = Vec::from_iter(std::collections::BTreeSet::from_iter(starts));
+                starts.retain(|start| {
+                    !start.starts_with([' ', '\t'])
+                        && many.text.lines().count() > text.lines().count()
                 });
-            let starts = Vec::from_iter(starts);
+            }
+            let starts = Vec::from_iter(starts.iter().map(|start| id.replace_all(start, "")));
             let count = starts
                 .iter()
                 .filter(|it| Some(*it) == starts.last())

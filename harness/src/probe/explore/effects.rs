@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::execute::LARGE_SAMPLE;
 use super::reach::Pick;
 use super::{Explorer, Flow, Halt, LINGER};
 use crate::probe::call::{Call, Outcome, Step};
@@ -131,6 +132,13 @@ impl<D: Driver> Explorer<'_, D> {
                 probed.operation.noun != noun,
             )
         });
+        // Observers are called a hundred times, so a huge result has to show the store, or be all that there is.
+        let is_worth_it = |other: &usize| {
+            self.probed[*other].shows_store || self.probed[*other].row.largest < LARGE_SAMPLE
+        };
+        if readers.iter().any(is_worth_it) {
+            readers.retain(is_worth_it);
+        }
         let mut cost = Duration::ZERO;
         readers.retain(|other| {
             let usual = self.probed[*other].usual.unwrap_or(LOOK_TIME);

@@ -21,7 +21,7 @@ use crate::text;
 
 const SAMPLES: usize = 4;
 /// A result that is larger is not kept for comparisons.
-const LARGE_SAMPLE: usize = 256 << 10;
+pub(super) const LARGE_SAMPLE: usize = 256 << 10;
 const KEPT_REFUSALS: usize = 200;
 
 pub(super) struct Executed {
@@ -179,6 +179,15 @@ impl<D: Driver> Explorer<'_, D> {
             let words = Vec::from_iter(reply.text.split_whitespace().take(60)).join(" ");
             let said = (probed.refusals.len() < KEPT_REFUSALS)
                 .then(|| text::clip(&words, 200).into_owned());
+            let is_of_record = input.varied.is_empty()
+                && outcome
+                    .call
+                    .links
+                    .iter()
+                    .any(|link| names::is_id(names::at(&link.argument)));
+            probed
+                .late_refusals
+                .extend(said.clone().filter(|_| is_of_record));
             probed.refusals.extend(said);
             return;
         }

@@ -308,7 +308,8 @@ impl<D: Driver> Explorer<'_, D> {
         for probed in self.probed.drain(..) {
             let mut row = probed.row;
             if row.accepted == 0 {
-                row.refusal = commonest(&probed.refusals);
+                row.refusal =
+                    commonest(&probed.late_refusals).or_else(|| commonest(&probed.refusals));
                 let arguments = probed
                     .ordinary
                     .first()

@@ -106,6 +106,8 @@ struct Probed {
     is_restless: bool,
     row: ProbedTool,
     refusals: Vec<String>,
+    /// Those of ordinary calls with the id of a real record, which say more than that a made-up one is unknown.
+    late_refusals: Vec<String>,
     /// The shortest time that an ordinary call of it took.
     usual: Option<Duration>,
     /// The first accepted call that was slow, although ordinary ones need not be.
@@ -235,6 +237,7 @@ impl<D: Driver> Explorer<'_, D> {
             is_restless: false,
             clocks: BTreeSet::new(),
             refusals: Vec::new(),
+            late_refusals: Vec::new(),
             usual: None,
             slow: None,
             waited: Duration::ZERO,

@@ -257,7 +257,18 @@ impl<D: Driver> Explorer<'_, D> {
                 _ => continue,
             };
             let create = self.create_in_full(creator).await?;
-            let Some(mut before) = self.witnesses(&create).await?.into_iter().next() else {
+            let hidden = |read: &Rc<Outcome>| {
+                marks(&create)
+                    .iter()
+                    .filter(|word| !read.shows(word))
+                    .count()
+            };
+            let Some(mut before) = self
+                .witnesses(&create)
+                .await?
+                .into_iter()
+                .min_by_key(hidden)
+            else {
                 return Ok(());
             };
             for input in Vec::from_iter(
@@ -317,6 +328,9 @@ impl<D: Driver> Explorer<'_, D> {
                 .iter()
                 .all(|word| doomed.call.operation.noun.contains(word))
                 || names::has_word(&reader.name, &["search", "find"])
+                || (before.call.links.iter()).any(|link| {
+                    link.from == doomed.call.id && names::is_id(names::at(&link.argument))
+                })
                 || shown > 1;
             if shows_the_record && !remembers && !delete.call.operation.is_role_guessed {
                 let after = self.repeat(&before).await?;
@@ -331,11 +345,11 @@ impl<D: Driver> Explorer<'_, D> {
         let is_by_position = leaves(delete.call.arguments())
             .iter()
             .any(|(pointer, _)| !names::is_identifier(names::at(pointer)));
-        if let Some(before) = others.into_iter().next().filter(|_| !is_by_position) {
+        for before in others.into_iter().take(2).filter(|_| !is_by_position) {
             let after = self.repeat(&before).await?;
             self.judge_with(
                 Claim::Spared,
-                &[spared, before, again, after],
+                &[spared.clone(), before, again.clone(), after],
                 &[delete.call.id],
             );
         }

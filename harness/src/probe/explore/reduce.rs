@@ -36,7 +36,7 @@ impl<D: Driver> Explorer<'_, D> {
         let allowed = self.replays_for(&found, &shortest).min(self.replays_left);
         if allowed == 0 {
             let steps = if self.driver.can_start() {
-                shortest
+                with_contents(&found.steps, &shortest)
             } else {
                 found.steps.clone()
             };
@@ -414,6 +414,26 @@ fn with_links(steps: &[Step], mut kept: BTreeSet<CallId>) -> Vec<Step> {
     {}
     chosen.reverse();
     chosen
+}
+
+/// Without a replay to show otherwise, what was added to the records of `shortest` may matter.
+fn with_contents(steps: &[Step], shortest: &[Step]) -> Vec<Step> {
+    let mut kept = ids(shortest);
+    let last = kept.last().copied().unwrap_or_default();
+    let adds = |call: &&Call| {
+        call.operation.role == Role::Create
+            && call.id < last
+            && (call.links.iter()).any(|link| kept.contains(&link.from) && link.is_own)
+    };
+    let added = Vec::from_iter(
+        steps
+            .iter()
+            .flat_map(Step::calls)
+            .filter(adds)
+            .map(|call| call.id),
+    );
+    kept.extend(added);
+    with_links(steps, kept)
 }
 
 /// The calls of each operation on their own: first of those that the finding mentions, then of the latest.
