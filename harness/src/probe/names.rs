@@ -177,10 +177,11 @@ pub(super) fn may_filter(name: &str, about: &str) -> bool {
         "mode",
         "by",
     ];
-    !(ends_in(name, &presents) || is_query(name) || is_path(name) || is_host(name))
-        && !has_word(name, &["exclude", "not", "without", "except"])
-        && !has_word(about, &["never", "ignored", "deprecated", "identity"])
-        && !about.to_lowercase().contains("not a filter")
+    let is_other = ends_in(name, &presents) || is_query(name) || is_path(name) || is_host(name);
+    let is_denied = has_word(name, &["exclude", "not", "without", "except"])
+        || has_word(about, &["never", "ignored", "deprecated", "identity"])
+        || about.to_lowercase().contains("not a filter");
+    !(is_other || is_denied)
 }
 
 pub(super) fn is_limit(name: &str) -> bool {

@@ -123,7 +123,7 @@ pub(super) fn count_kept(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
                 .any(|part| part.parse::<usize>().is_ok())
     };
     let mut places = facts[0].changes(facts[1]);
-    places.retain(|place| !names::is_id(place) && !(adds && is_in_list(place)));
+    places.retain(|place| !(names::is_id(place) || (adds && is_in_list(place))));
     let counts = places.into_iter().filter_map(|place| {
         let values =
             Option::<Vec<i32>>::from_iter(facts.iter().map(|it| it.get(&place)?.parse().ok()))?;

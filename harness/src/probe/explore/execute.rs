@@ -115,7 +115,7 @@ impl<D: Driver> Explorer<'_, D> {
         for outcome in &outcomes {
             self.count(outcome, is_alone);
             if !is_cancelled {
-                self.judge(Claim::Reply, &[outcome.clone()]);
+                self.judge(Claim::Reply, std::slice::from_ref(outcome));
                 self.pool.learn(outcome);
             }
         }

@@ -203,7 +203,10 @@ impl<D: Driver> Explorer<'_, D> {
         {
             let step = Step::Cancelled(next(self), usual);
             let outcome = self.perform_one(step).await?;
-            self.judge(Claim::Cancelled { is_binding }, &[outcome.clone()]);
+            self.judge(
+                Claim::Cancelled { is_binding },
+                std::slice::from_ref(&outcome),
+            );
             let call = next(self);
             let again = self.call(call).await?;
             self.judge(Claim::Recovered, &[outcome, again]);
