@@ -535,6 +535,7 @@ fn only_a_login_leaves_the_origin_and_no_redirect_takes_a_secret_along() {
         "--filter",
         "auth/*",
     ];
+    let target = [target, vec!["--token=let-me-in".to_owned()]].concat();
     let outcome = sandbox.run_json(&options, &target);
     assert_passed(&outcome, &["auth/resource-matches"]);
     assert!(
