@@ -19,6 +19,14 @@ pub(crate) fn excerpt(body: &[u8]) -> String {
     clip(String::from_utf8_lossy(body).trim(), 200).into_owned()
 }
 
+/// Text for a pattern to match. A byte that is not UTF-8 becomes `\xNN`, so that two different ones do not compare equal.
+pub(crate) fn from_bytes(bytes: &[u8]) -> String {
+    let chunks = bytes.utf8_chunks();
+    chunks
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        .collect()
+}
+
 /// At most `limit` bytes of `text`. A secret is left whole or left out, since half of one cannot be masked.
 pub(crate) fn head(text: &str, limit: usize) -> &str {
     &text[..secrets::cut_before(text, limit)]
@@ -172,6 +180,11 @@ mod tests {
     fn clips_on_a_character_boundary() {
         assert_eq!(clip("aé", 2), "a… (3 bytes)");
         assert_eq!(clip("aé", 3), "aé");
+    }
+
+    #[test]
+    fn bytes_that_are_no_text_stay_apart() {
+        assert_eq!(from_bytes(b"caf\xc3\xa9 \xe9\xff"), r"café \xe9\xff");
     }
 
     #[test]

@@ -138,7 +138,7 @@ fn describe(path: &Path, with_text: bool) -> io::Result<Value> {
             fs::File::open(path)?
                 .take(MAX_TEXT)
                 .read_to_end(&mut bytes)?;
-            state["text"] = String::from_utf8_lossy(&bytes).into();
+            state["text"] = crate::text::from_bytes(&bytes).into();
         }
     }
     Ok(state)

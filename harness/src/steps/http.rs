@@ -285,7 +285,7 @@ async fn fetch(
 impl Response {
     fn add(&mut self, piece: Piece) {
         let read = |bytes: &[u8]| {
-            let text = String::from_utf8_lossy(bytes);
+            let text = crate::text::from_bytes(bytes);
             crate::json::parse(&text, crate::json::USUAL_DEPTH).unwrap_or_else(|_| text.into())
         };
         let value: Value = match piece {
