@@ -1,4 +1,4 @@
-# The checks that need only a hosted runner. .ci/run adds the real servers and the other linters.
+# The default tests on three systems, the action as users call it, and all of .ci/run.
 name: CI
 
 on:
@@ -32,24 +32,42 @@ jobs:
       - run: .ci/steps/lint-rust.sh
       - run: cargo test --workspace
 
-  docker-smoke:
+  everything:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
-    steps:
-      - uses: actions/checkout@v5
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: .ci/steps/image-smoke.sh docker
-
-  install:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
+    container:
+      image: rust:1.95-bookworm
+      # The container tests start engines of their own.
+      options: --privileged
     steps:
       - uses: actions/checkout@v5
         with:
           # cargo cannot fetch from a shallow clone.
           fetch-depth: 0
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
+      - run: |
+          git config --global safe.directory '*'
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+          apt-get update -qq
+          apt-get install -qq --yes python3-venv python3-pip
+      - name: Fetch the official schemas, which this repository does not carry
+        run: |
+          git clone --quiet --filter=blob:none https://github.com/modelcontextprotocol/modelcontextprotocol /opt/specification
+          git -C /opt/specification checkout --quiet b0f60ba5
+          mkdir -p /opt/shared/protocol
+          ln -s /opt/specification/schema /opt/shared/protocol/official
+      # That test compares requirements.tsv with the notes that it was made from, which are not published.
+      - run: MCP_CONFORM_SHARED=/opt/shared .ci/run --skip the_table_of_requirements_agrees_with_its_source
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: .ci/steps/install.sh
       - uses: ./.github/actions/mcp-conform
         with:
           args: --reference
