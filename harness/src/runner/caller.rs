@@ -1,6 +1,6 @@
 //! The servers that probing calls: one at a time, replaced when it is lost or a replay needs a new one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -10,12 +10,13 @@ use super::{Progress, Runner};
 use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
 use crate::probe::{Driver, Exchanged, Explored, Loss, Manner, Ping, Traffic};
-use crate::protocol::{ListKind, ServerInfo, TaskSupport};
+use crate::protocol::{Level, ListKind, ServerInfo, TaskSupport};
 use crate::rules::{Violation, lifetime};
 use crate::run_log::{Entry, Observations, RuleViolation};
 use crate::session::{Client, Draft, Exchange, ListFailure, Session, TaskUse, WaitError};
 use crate::steps::Server;
 use crate::text;
+use crate::verdict::level_of;
 use crate::transport::{Exit, Launch};
 
 pub(super) struct Caller<'a> {
@@ -23,8 +24,8 @@ pub(super) struct Caller<'a> {
     server_info: &'a ServerInfo,
     server: Option<Rc<Server>>,
     launch: Launch,
-    /// The rules that the server breaks without any call, which is not a tool's doing.
-    already_broken: HashSet<String>,
+    /// The rules that the server breaks without any call, which is not a tool's doing, each with its level.
+    already_broken: Vec<(String, Level)>,
     has_failed_to_open: bool,
     has_lost_one: bool,
     task_use: TaskUse,
@@ -51,7 +52,7 @@ impl<'a> Caller<'a> {
             launch: server
                 .as_ref()
                 .map_or_else(Launch::default, |server| server.launch.clone()),
-            already_broken: HashSet::new(),
+            already_broken: Vec::new(),
             has_failed_to_open: false,
             has_lost_one: false,
             task_use: TaskUse::IfRequired,
@@ -60,7 +61,7 @@ impl<'a> Caller<'a> {
         };
         let log = runner.log.borrow();
         let before_any_call = log.entries().iter().filter_map(|entry| match entry {
-            Entry::Observed { observations, .. } if observations.called_tools.is_empty() => {
+            Entry::Observed { revision, observations } if *revision == server_info.revision && observations.called_tools.is_empty() => {
                 Some(observations)
             }
             _ => None,
@@ -76,7 +77,7 @@ impl<'a> Caller<'a> {
         let lasting = (observations.violations.iter())
             .filter(|one| !one.violation.subject.ends_with("at start-up"));
         self.already_broken
-            .extend(lasting.map(|one| one.rule.clone()));
+            .extend(lasting.map(|one| (one.rule.clone(), level_of(&one.violation))));
     }
 
     fn adopt(&mut self, server: Rc<Server>) {
@@ -93,7 +94,11 @@ impl<'a> Caller<'a> {
         self.seen
             .called_tools
             .append(&mut observations.called_tools);
-        (observations.violations).retain(|one| !self.already_broken.contains(&one.rule));
+        // What was only advice, as after invalid input, must not hide a failure.
+        observations.violations.retain(|one| {
+            let mut known = self.already_broken.iter();
+            !known.any(|(rule, level)| *rule == one.rule && *level >= level_of(&one.violation))
+        });
         observations.violations
     }
 

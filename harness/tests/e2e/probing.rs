@@ -106,6 +106,20 @@ fn what_a_wire_rule_finds_is_blamed_once_and_saved() {
 }
 
 #[test]
+fn stray_output_of_a_tool_fails_in_each_revision_despite_advice_on_that_rule() {
+    let sandbox = Sandbox::default();
+    let target = sandbox.tampered(json!([
+        {"on": "unparsable", "do": [{"emit": "cannot parse"}]},
+        on_search(json!({}), json!([{"emit": "searching"}])),
+    ]));
+    let options = ["--probe-tool=palace_search"];
+    let report = sandbox.run_json(&options, &target).report();
+    let results = report.of("stdio/stdout-only-messages");
+    let statuses = Vec::from_iter(results.iter().map(|one| one.status.as_str()));
+    assert_eq!(statuses, ["fail", "fail"]);
+}
+
+#[test]
 fn accepted_invalid_input_is_saved_without_replacing_a_file() {
     let lax = json!({"on": "request", "tool": "palace_search", "request": {"params": {"arguments": {"query": {"$$absent": true}}}},
         "do": [{"set": {"/params/arguments/query": "anything"}}]});
