@@ -16,8 +16,8 @@ use crate::run_log::{Entry, Observations, RuleViolation};
 use crate::session::{Client, Draft, Exchange, ListFailure, Session, TaskUse, WaitError};
 use crate::steps::Server;
 use crate::text;
-use crate::verdict::level_of;
 use crate::transport::{Exit, Launch};
+use crate::verdict::level_of;
 
 pub(super) struct Caller<'a> {
     runner: &'a Runner<'a>,
@@ -61,7 +61,10 @@ impl<'a> Caller<'a> {
         };
         let log = runner.log.borrow();
         let before_any_call = log.entries().iter().filter_map(|entry| match entry {
-            Entry::Observed { revision, observations } if *revision == server_info.revision && observations.called_tools.is_empty() => {
+            Entry::Observed {
+                revision,
+                observations,
+            } if *revision == server_info.revision && observations.called_tools.is_empty() => {
                 Some(observations)
             }
             _ => None,
