@@ -50,14 +50,12 @@ impl ProgressLine {
 
     pub(super) fn show(&self, progress: Progress<'_>) {
         let Some(term) = &self.0 else { return };
-        let count = if progress.total == 0 {
-            String::new()
-        } else {
-            const WIDTH: usize = 20;
-            let filled = (progress.done * WIDTH / progress.total).min(WIDTH);
-            let bar = "█".repeat(filled) + &"░".repeat(WIDTH - filled);
+        const WIDTH: usize = 20;
+        let filled = (progress.done * WIDTH).checked_div(progress.total);
+        let count = filled.map_or_else(String::new, |filled| {
+            let bar = "█".repeat(filled.min(WIDTH)) + &"░".repeat(WIDTH.saturating_sub(filled));
             format!("{bar} [{}/{}] ", progress.done, progress.total)
-        };
+        });
         let line = format!("{count}{}", text::inert(progress.doing));
         let line = console::truncate_str(&line, usize::from(term.size().1).saturating_sub(1), "…");
         let _ = term

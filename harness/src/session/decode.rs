@@ -278,7 +278,7 @@ mod tests {
             (
                 holding(&"[".repeat(100_000)),
                 0,
-                Flaw::TooDeep { limit: 512 },
+                Flaw::TooDeep { limit: 150 },
             ),
         ] {
             assert_eq!(decode(text.as_bytes()), (messages, vec![flaw]), "{text}");

@@ -89,7 +89,8 @@ fn a_broken_envelope_is_blamed_once() {
 
 #[test]
 fn a_schema_is_judged_in_the_dialect_that_the_revision_gives_it() {
-    let mut tuple = json!({"type": "object", "properties": {"a": {"items": [{}]}}});
+    let items = json!({"type": "array", "items": [{"type": "string"}]});
+    let mut tuple = json!({"type": "object", "properties": {"a": items}});
     list_schema(V2025_06_18, &tuple).broke(&[]);
     list_schema(V2025_11_25, &tuple).broke(&["tools/input-schema-valid"]);
     tuple["$schema"] = "http://json-schema.org/draft-07/schema#".into();
