@@ -27,13 +27,14 @@ pub(crate) fn pack<'a>(
     for whole in Vec::from_iter(combining.copied()) {
         let is_part = |case: &&Case| whole.combines.contains(&case.id);
         let parts = Vec::from_iter(cases.iter().copied().filter(is_part));
-        if mode == Mode::Packed && parts.len() == whole.combines.len() {
+        let has_all = parts.len() == whole.combines.len();
+        if has_all && mode == Mode::Packed {
             cases.retain(|case| !is_part(case));
             batches.combined.push((whole, parts));
-        } else if !parts.is_empty() {
-            // It would send what a deselected case sends, or repeat what the others do anyway.
+        } else if !has_all && !parts.is_empty() {
+            // It would send what a deselected case sends.
             cases.retain(|case| case.id != whole.id);
-            let why = "the cases that it combines run by themselves, or not at all";
+            let why = "one of the cases that it combines is left out";
             batches.left_out.push((whole, why));
         }
     }
