@@ -119,7 +119,16 @@ fn the_table_of_requirements_agrees_with_its_source() {
     .unwrap();
     let table = read("harness/src/protocol/requirements.tsv");
     let ours: Vec<String> = rows(&table)
-        .map(|row| format!("{} {} {} {}", row[0], row[1], row[3], row[4]))
+        // The source has one name for both transports over HTTP.
+        .map(|row| {
+            format!(
+                "{} {} {} {}",
+                row[0],
+                row[1],
+                row[3].replace("sse", "http"),
+                row[4]
+            )
+        })
         .collect();
     let theirs = source.iter().map(|row| {
         let field = |name: &str| row[name].as_str().unwrap().to_lowercase();
