@@ -317,7 +317,11 @@ impl<D: Driver> Explorer<'_, D> {
                     Err(Halt::Lost)
                         if task == Task::Variants && self.last_blamed == Some(index) => {}
                     Err(Halt::Lost) if self.last_blamed == Some(index) => break,
-                    Err(Halt::Lost) => attempts += 1,
+                    Err(Halt::Lost) => {
+                        // Another tool's late crash cut the search short, so its guess has not been followed up.
+                        self.probed[index].last_guess = None;
+                        attempts += 1;
+                    }
                     Err(Halt::Failed(error)) => return Err(error),
                     Err(Halt::Spent) => {
                         let why = match self.calls_left {
