@@ -41,7 +41,7 @@ rules! {
 
 pub(super) static OBJECT_SCHEMA: Shape = Object(&[required("type", Word(&["object"]))]);
 
-/// What the protocol's own schema says about a tool's, in the revisions that fix no dialect.
+/// What the protocol's own schema says about a tool's, up to 2025-11-25.
 pub(super) static PROTOCOL_KEYWORDS: Shape = Object(&[
     optional(
         "properties",
@@ -123,12 +123,17 @@ fn inside<'a>(
             && inner["$schema"].is_string()
             && inner["$schema"] != schema["$schema"]
     });
-    let dialects = match declared_dialect(schema) {
-        _ if is_mixed => return Some(outline),
+    let dialects = match declared_dialect(schema).map(|known| known.filter(|_| !is_mixed)) {
         Some(Some(dialect)) => std::slice::from_ref(dialect),
-        Some(None) => return Some(outline),
-        None if fixes_dialect => &Dialect::all()[..1],
-        None => Dialect::all(),
+        declared if declared.is_some() || is_mixed => {
+            // No meta-schema can be applied, but this revision's own schema still fixes the keywords.
+            if judge.revision() == V2025_11_25 {
+                judge.shape(&PROTOCOL_KEYWORDS, schema, at, list_rule);
+            }
+            return Some(outline);
+        }
+        _ if fixes_dialect => &Dialect::all()[..1],
+        _ => Dialect::all(),
     };
     if keywords_fit && judge.notes.applies(valid_rule) {
         let mismatches: Option<Vec<_>> = dialects.iter().map(|d| d.mismatch(&outline)).collect();

@@ -110,6 +110,10 @@ const DELIBERATE: &[(&str, &str)] = &[
         "the text on prompts demands a valid MIME type",
     ),
     (
+        "* we-refuse tasks/state-shape */*edAt",
+        "the text on tasks demands ISO 8601 timestamps",
+    ),
+    (
         "* we-refuse tools/*put-schema-valid *",
         "the official schema does not apply a tool's meta-schema",
     ),

@@ -98,6 +98,8 @@ fn a_schema_is_judged_in_the_dialect_that_the_revision_gives_it() {
     tuple["$schema"] = "https://example.com/dialect".into();
     let judged = list_schema(V2025_11_25, &tuple).notes.judged;
     assert!(!judged.contains("tools/input-schema-valid"));
+    tuple["required"] = "a".into();
+    list_schema(V2025_11_25, &tuple).broke(&["tools/list-result-shape"]);
     let flagged = json!({"type": "object", "required": true});
     list_schema(V2025_06_18, &flagged).broke(&["tools/list-result-shape"]);
 }
