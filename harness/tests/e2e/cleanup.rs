@@ -224,7 +224,6 @@ fn an_interrupted_run_ends_its_http_sessions() {
 
 /// Relays to `url`. Gives its own URL, and each session id that a response carries.
 fn logging_proxy(url: &str) -> (String, std::sync::mpsc::Receiver<String>) {
-    use std::io::BufRead;
     use std::net::{Shutdown, TcpListener, TcpStream};
 
     let upstream = url
@@ -236,7 +235,7 @@ fn logging_proxy(url: &str) -> (String, std::sync::mpsc::Receiver<String>) {
     let (report, seen) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let Ok(server) = TcpStream::connect(&upstream) else {
+            let Ok(mut server) = TcpStream::connect(&upstream) else {
                 return;
             };
             let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
@@ -245,15 +244,21 @@ fn logging_proxy(url: &str) -> (String, std::sync::mpsc::Receiver<String>) {
             });
             let report = report.clone();
             std::thread::spawn(move || {
-                let (mut reader, mut line) = (std::io::BufReader::new(server), String::new());
-                while reader.read_line(&mut line)? > 2 {
-                    if let Some(id) = line.strip_prefix("mcp-session-id: ") {
-                        let _ = report.send(id.trim().to_owned());
+                // A connection carries many responses, and a body need not end with a newline.
+                let (mut chunk, mut line) = ([0; 4096], Vec::new());
+                while let length @ 1.. = server.read(&mut chunk)? {
+                    for byte in &chunk[..length] {
+                        line.push(*byte);
+                        if *byte == b'\n'
+                            && let Some(id) =
+                                std::mem::take(&mut line).strip_prefix(b"mcp-session-id: ")
+                        {
+                            let _ = report.send(String::from_utf8_lossy(id).trim().to_owned());
+                        }
                     }
-                    client.write_all(std::mem::take(&mut line).as_bytes())?;
+                    client.write_all(&chunk[..length])?;
                 }
-                client.write_all(line.as_bytes())?;
-                std::io::copy(&mut reader, &mut client).and(client.shutdown(Shutdown::Both))
+                client.shutdown(Shutdown::Both)
             });
         }
     });
