@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::Server;
@@ -244,9 +245,19 @@ impl<'a> CaseRun<'a> {
         if !in_flight.is_empty() {
             server.session.note_stop_with_requests_pending();
         }
-        let ending = self
-            .stop(&server, step.by, step.expect.is_some(), place)
-            .await;
+        // After invalid input the exit is not judged, only the answers. A server that lingers
+        // for a reply to its own request would cost the whole watchdog.
+        let ending = if step.by == StopBy::Eof
+            && self.case.is_built_in()
+            && self.case.input == Input::Invalid
+        {
+            let answers = (in_flight.iter())
+                .map(|exchange| server.session.reply_after_eof(exchange, place.timeout));
+            join_all(answers).await;
+            server.session.dismiss(self.context.exit_timeout()).await
+        } else {
+            (self.stop(&server, step.by, step.expect.is_some(), place)).await
+        };
         let Some(expect) = &step.expect else {
             return Ok(());
         };
