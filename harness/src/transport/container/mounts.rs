@@ -12,6 +12,11 @@ const MAX_ROUNDS: usize = 16;
 
 /// Opens `folder` to every user of a container, and closes its parent to the other users of this machine.
 pub(super) fn lend(folder: &Path) -> io::Result<String> {
+    if cfg!(windows) {
+        return Err(io::Error::other(
+            "${tmp} is a Windows path, which a container cannot have too; run the harness under WSL, or give the server a path inside the container",
+        ));
+    }
     folder
         .parent()
         .map_or(Ok(()), |parent| set_mode(parent, 0o700))?;
