@@ -55,7 +55,10 @@ fn offer(server: &ServerInfo) -> Value {
         "capabilities": server.capabilities,
     });
     for (kind, _) in KINDS {
-        offer[kind.member()] = json!(server.list(kind).ok());
+        let items = server
+            .list(kind)
+            .map(|_| server.definitions(kind).collect());
+        offer[kind.member()] = items.unwrap_or_default();
     }
     offer
 }

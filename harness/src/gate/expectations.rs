@@ -95,7 +95,7 @@ impl Expectations {
     pub(super) fn judge_tools(
         &self,
         server_info: &ServerInfo,
-        shown: &[&Value],
+        shown: &[Value],
         launched: &str,
         notes: &mut Notes,
     ) {

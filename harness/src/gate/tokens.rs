@@ -24,8 +24,8 @@ const COUNTED_FIELDS: [&str; 3] = ["name", "description", "inputSchema"];
 pub(super) struct ToolTokens<'a>(Vec<(&'a str, usize)>);
 
 impl<'a> ToolTokens<'a> {
-    pub(super) fn of(tools: &[&'a Value]) -> Self {
-        let weigh = |tool: &&'a Value| {
+    pub(super) fn of(tools: &'a [Value]) -> Self {
+        let weigh = |tool: &'a Value| {
             let fields = COUNTED_FIELDS.map(|key| Some(format!("\"{key}\":{}", tool.get(key)?)));
             let json = Vec::from_iter(fields.into_iter().flatten()).join(",");
             (
@@ -133,8 +133,8 @@ mod tests {
         let mut adorned = plain.clone();
         adorned["icons"] = json!([{"src": "data:,".repeat(100)}]);
         assert_eq!(
-            ToolTokens::of(&[&adorned]).total(),
-            ToolTokens::of(&[&plain]).total()
+            ToolTokens::of(&[adorned]).total(),
+            ToolTokens::of(&[plain]).total()
         );
     }
 }

@@ -1,12 +1,14 @@
 //! JSON as people write it in files, and as servers write it on the wire.
 
 mod node;
+mod packed;
 mod parse;
 pub(crate) mod schema;
 mod source;
 mod value;
 
 pub(crate) use node::{Content, Fields, Member, Node};
+pub(crate) use packed::Packed;
 pub(crate) use parse::{USUAL_DEPTH, Unparsed, parse};
 pub(crate) use source::{Location, Source};
 pub(crate) use value::{

@@ -8,7 +8,7 @@ use super::assignment::assign;
 use super::difference::text_diff;
 use super::syntax::{Elements, Kind};
 use super::{Difference, Pattern, RenderError, Variables, VersionRequirement};
-use crate::json::{self, child_pointer};
+use crate::json::{self, Packed, child_pointer};
 use crate::secrets;
 use crate::text;
 
@@ -16,7 +16,7 @@ use crate::text;
 #[derive(Debug, Default)]
 pub(crate) struct Comparison {
     pub differences: Vec<Difference>,
-    pub captures: Vec<(String, Value)>,
+    pub captures: Vec<(String, Packed)>,
 }
 
 impl Comparison {
@@ -74,9 +74,10 @@ impl Matcher<'_> {
             (Kind::Exact(template), _) => {
                 self.exact(Some(&template.render(variables)?), actual, pointer)
             }
-            (Kind::Capture(name), Some(value)) => {
-                self.outcome.captures.push((name.clone(), value.clone()))
-            }
+            (Kind::Capture(name), Some(value)) => self
+                .outcome
+                .captures
+                .push((name.clone(), Packed::new(value))),
             (Kind::Type(names), Some(value)) => {
                 self.require(names.iter().any(|name| has_type(value, name)), actual)
             }
@@ -116,7 +117,7 @@ impl Matcher<'_> {
                 let named = regex.capture_names().flatten().filter_map(|name| {
                     Some((
                         name.to_owned(),
-                        groups.as_ref()?.name(name)?.as_str().into(),
+                        Packed::new(&groups.as_ref()?.name(name)?.as_str().into()),
                     ))
                 });
                 self.outcome.captures.extend(named);
@@ -257,7 +258,7 @@ impl Matcher<'_> {
 
     /// A capture under `$$each` keeps an array, with one value for each element.
     fn each(&mut self, inner: &Pattern, items: &[Value]) -> Result<(), RenderError> {
-        let mut gathered: HashMap<String, Vec<Value>> = inner
+        let mut gathered: HashMap<String, Vec<Packed>> = inner
             .captures()
             .into_iter()
             .map(|name| (name.to_owned(), Vec::new()))
@@ -276,7 +277,7 @@ impl Matcher<'_> {
         self.outcome.captures.extend(
             gathered
                 .into_iter()
-                .map(|(name, values)| (name, values.into())),
+                .map(|(name, values)| (name, Packed::array(values))),
         );
         Ok(())
     }

@@ -1,12 +1,11 @@
 //! JSON values with `${variables}` in them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::json::{Content, Location, Node};
+use crate::json::{Content, Location, Node, Packed};
 use crate::text;
 
 const ENVIRONMENT: &str = "env";
@@ -36,7 +35,7 @@ pub(crate) struct Declared {
 
 /// The values of variables, while a case runs.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Variables(BTreeMap<String, Rc<Value>>);
+pub(crate) struct Variables(BTreeMap<String, Packed>);
 
 impl Declared {
     pub(crate) fn declare(&mut self, name: &str) {
@@ -117,14 +116,17 @@ impl std::fmt::Display for RenderError {
 
 impl Variables {
     pub(crate) fn set(&mut self, name: &str, value: Value) {
-        self.0.insert(name.to_owned(), Rc::new(value));
+        self.set_packed(name, Packed::new(&value));
+    }
+
+    pub(crate) fn set_packed(&mut self, name: &str, value: Packed) {
+        self.0.insert(name.to_owned(), value);
     }
 
     /// Takes over what `branch`, a copy of `origin`, has set since it was copied.
     pub(crate) fn merge(&mut self, branch: Self, origin: &Self) {
-        let is_new = |(name, value): &(String, Rc<Value>)| {
-            !origin.0.get(name).is_some_and(|old| Rc::ptr_eq(old, value))
-        };
+        let is_new =
+            |(name, value): &(String, Packed)| !origin.0.get(name).is_some_and(|old| old.is(value));
         self.0.extend(branch.0.into_iter().filter(is_new));
     }
 
@@ -135,12 +137,12 @@ impl Variables {
         {
             return std::env::var(name).map(Value::from).map_err(|_| missing());
         }
-        let root: &Value = self.0.get(&path[0]).ok_or_else(missing)?;
-        let found = path[1..].iter().try_fold(root, |value, key| match value {
-            Value::Array(items) => items.get(key.parse::<usize>().ok()?),
-            _ => value.get(key),
+        let mut root = self.0.get(&path[0]).ok_or_else(missing)?.unpack();
+        let found = (path[1..].iter()).try_fold(&mut root, |value, key| match value {
+            Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
+            _ => value.get_mut(key),
         });
-        found.cloned().ok_or_else(missing)
+        found.map(Value::take).ok_or_else(missing)
     }
 }
 

@@ -137,7 +137,7 @@ fn every_differing_place_is_reported_with_its_line() {
 fn captures_come_from_the_branch_and_the_elements_that_matched() {
     let captured =
         |pattern: Value, actual: Value| compare(&pattern, &actual, &Value::Null).captures;
-    let y = |value: Value| vec![("y".to_owned(), value)];
+    let y = |value: Value| vec![("y".to_owned(), crate::json::Packed::new(&value))];
     let take = json!({"$$capture": "y"});
     assert_eq!(
         captured(

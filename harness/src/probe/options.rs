@@ -81,28 +81,22 @@ impl Probes {
         is_done: impl Fn(&str) -> bool,
     ) -> Vec<Operation> {
         let list = |kind| {
-            let listed = server_info
-                .lists
-                .get(&kind)
-                .and_then(|list| list.as_deref().ok());
-            listed
-                .filter(|_| kind == ListKind::Tools || self.read_only)
-                .unwrap_or_default()
-                .iter()
+            let is_wanted = kind == ListKind::Tools || self.read_only;
+            server_info.definitions(kind).filter(move |_| is_wanted)
         };
         let tools = list(ListKind::Tools).filter(|tool| self.selects(tool));
         let mut seen = std::collections::HashSet::new();
         let mut all = Vec::from_iter(
-            (tools.filter_map(|tool| Operation::tool(tool, self.all_tools)))
-                .chain(list(ListKind::Prompts).filter_map(Operation::prompt))
-                .chain(list(ListKind::Templates).filter_map(Operation::template))
+            (tools.filter_map(|tool| Operation::tool(&tool, self.all_tools)))
+                .chain(list(ListKind::Prompts).filter_map(|one| Operation::prompt(&one)))
+                .chain(list(ListKind::Templates).filter_map(|one| Operation::template(&one)))
                 .filter(|operation| !is_done(&operation.label()) && seen.insert(operation.label())),
         );
         super::roles::relate(&mut all);
         if !all.is_empty() {
             all.extend(
                 list(ListKind::Resources)
-                    .filter_map(Operation::resource)
+                    .filter_map(|one| Operation::resource(&one))
                     .take(RESOURCES),
             );
         }

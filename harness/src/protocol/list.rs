@@ -1,5 +1,26 @@
 //! The four paged lists.
 
+use serde_json::Value;
+
+use crate::json::Packed;
+
+/// A tool, resource, template or prompt, as it was listed.
+#[derive(Clone, Debug)]
+pub(crate) struct ListItem {
+    /// Its name or URI, if that is a string.
+    pub key: Option<String>,
+    pub definition: Packed,
+}
+
+impl ListItem {
+    pub(crate) fn new(kind: ListKind, definition: &Value) -> Self {
+        Self {
+            key: definition[kind.key()].as_str().map(str::to_owned),
+            definition: Packed::new(definition),
+        }
+    }
+}
+
 /// One of the lists that a server hands out page by page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum ListKind {

@@ -5,7 +5,7 @@ mod requirement;
 mod revision;
 mod server_info;
 
-pub(crate) use list::ListKind;
+pub(crate) use list::{ListItem, ListKind};
 pub(crate) use requirement::{Level, Requirement, TransportKind};
 pub use revision::Revision;
 pub(crate) use revision::{Era, Revisions};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{ListKind, Revision, declares, extension};
+use super::{ListItem, ListKind, Revision, declares, extension};
 
 /// What a tool of 2025-11-25 says about being run as a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub(crate) struct ServerInfo {
     pub capabilities: Value,
     /// Each list that was asked for, or the id of the check that says why it could not be read.
     /// One whose capability is undeclared is empty, since no host would ask for it.
-    pub lists: BTreeMap<ListKind, Result<Vec<Value>, &'static str>>,
+    pub lists: BTreeMap<ListKind, Result<Vec<ListItem>, &'static str>>,
     /// How many pages its tools came on.
     pub tool_pages: usize,
     /// A harmless method that it is known to answer.
@@ -41,10 +41,23 @@ pub(crate) struct ServerInfo {
 }
 
 impl ServerInfo {
-    pub(crate) fn list(&self, kind: ListKind) -> Result<&[Value], &'static str> {
+    pub(crate) fn list(&self, kind: ListKind) -> Result<&[ListItem], &'static str> {
         self.lists
             .get(&kind)
             .map_or(Ok(&[]), |list| list.as_deref().map_err(|blocker| *blocker))
+    }
+
+    /// Each item of a list, parsed as it is reached. A list that could not be read has none.
+    pub(crate) fn definitions(&self, kind: ListKind) -> impl Iterator<Item = Value> {
+        let items = self.list(kind).unwrap_or_default();
+        items.iter().map(|item| item.definition.unpack())
+    }
+
+    /// The tools of this name, of which a faulty server has several.
+    pub(crate) fn tools_named(&self, name: &str) -> impl Iterator<Item = Value> {
+        (self.list(ListKind::Tools).unwrap_or_default().iter())
+            .filter(move |tool| tool.key.as_deref() == Some(name))
+            .map(|tool| tool.definition.unpack())
     }
 
     /// Whether a tool call can become a task.
@@ -62,9 +75,9 @@ impl ServerInfo {
         match (self.has_tasks(), self.revision.is_modern()) {
             (false, _) => TaskSupport::Forbidden,
             (true, true) => TaskSupport::Optional,
-            (true, false) => (self.list(ListKind::Tools).unwrap_or_default().iter())
-                .find(|tool| tool["name"] == *name)
-                .map_or(TaskSupport::Forbidden, TaskSupport::of),
+            (true, false) => (name.as_str())
+                .and_then(|name| self.tools_named(name).next())
+                .map_or(TaskSupport::Forbidden, |tool| TaskSupport::of(&tool)),
         }
     }
 
@@ -72,7 +85,7 @@ impl ServerInfo {
         Ok(self
             .list(ListKind::Tools)?
             .iter()
-            .filter_map(|tool| tool["name"].as_str())
+            .filter_map(|tool| tool.key.as_deref())
             .collect())
     }
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::protocol::ListKind;
+use crate::protocol::{ListItem, ListKind};
 use crate::run_log::Frame;
 
 /// A request that the harness sent.
@@ -43,7 +43,7 @@ pub(crate) enum ListingEnd {
 #[derive(Debug)]
 pub(crate) struct Listing {
     pub kind: ListKind,
-    pub items: Vec<Value>,
+    pub items: Vec<ListItem>,
     /// Each page's result, without its items.
     pub pages: Vec<Value>,
     pub end: ListingEnd,

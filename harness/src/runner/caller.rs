@@ -282,8 +282,7 @@ impl<'a> Caller<'a> {
             }
             let (sent, ping) = (Stopwatch::start(), self.fence(session));
             self.answered(session, &ping).await?;
-            let sequence =
-                |exchange: &Exchange| exchange.reply().map_or(u64::MAX, |reply| reply.sequence);
+            let sequence = |exchange: &Exchange| exchange.answered_at().unwrap_or(u64::MAX);
             traffic.ping = Some(Ping {
                 waited: sent.elapsed(),
                 overtook: sequence(&ping) < sequence(call),
@@ -365,7 +364,7 @@ impl Driver for Caller<'_> {
             self.note_for_a_task(call);
         }
         if let Err((unanswered, how)) = waited {
-            let had_answered = calls.iter().all(|call| call.reply().is_some());
+            let had_answered = calls.iter().all(|call| call.is_answered());
             let no_reply = session.abort_and_diagnose(&unanswered, how).await;
             let violation = Violation {
                 stderr: session.stderr_lines(),

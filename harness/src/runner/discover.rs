@@ -10,7 +10,7 @@ use super::negotiate::{Launched, Opened, RevisionAttempt};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::gate;
-use crate::protocol::{ListKind, Revision, ServerInfo, declares, meta};
+use crate::protocol::{ListItem, ListKind, Revision, ServerInfo, declares, meta};
 use crate::rules::{ListingEnd, Rule, Violation, http, lifetime, wire};
 use crate::run_log::{Discovery, Entry, FailedOpening, Observations, OpenFailure};
 use crate::session::{Draft, Exchange, ListFailure, NoReply};
@@ -196,7 +196,7 @@ impl<'a> Runner<'a> {
         &self,
         server: &Server,
         kind: ListKind,
-    ) -> Result<(Vec<Value>, usize), Failure> {
+    ) -> Result<(Vec<ListItem>, usize), Failure> {
         let lists = match kind {
             ListKind::Tools => &lifetime::LISTS_TOOLS,
             _ => &gate::LISTS,

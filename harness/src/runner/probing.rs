@@ -33,13 +33,13 @@ impl<'a> Runner<'a> {
         let (mut done, mut calls_left) = (Vec::new(), probes.max_calls.unwrap_or(usize::MAX));
         for server_info in server_infos {
             let revision = server_info.revision;
-            let Ok(tools) = server_info.list(ListKind::Tools) else {
+            if server_info.list(ListKind::Tools).is_err() {
                 continue;
-            };
+            }
             let operations =
                 probes.operations(server_info, |name| done.iter().any(|it| it == name));
-            let left_alone = tools
-                .iter()
+            let left_alone = server_info
+                .definitions(ListKind::Tools)
                 .filter(|tool| probes.read_only && !probes.selects(tool));
             let mut probing = Probing {
                 revision,

@@ -6,9 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
+use crate::json::Packed;
 use crate::protocol::Level;
 use crate::rules::{Reported, Request, Rule};
 use crate::run_log::Frame;
+
+/// A reply that takes more memory than this is kept packed, since several may be waiting to be judged.
+const HEAVY_REPLY: usize = 1 << 20;
 
 /// A position in the order of all events, across sessions.
 pub(super) fn next_sequence() -> u64 {
@@ -21,7 +25,8 @@ pub(super) fn next_sequence() -> u64 {
 pub(crate) struct Exchange {
     pub request: Request,
     pub sequence: u64,
-    pub(super) reply: OnceCell<Rc<Message>>,
+    /// The value of a heavy reply is beside the message instead of in it.
+    reply: OnceCell<(Rc<Message>, Option<Packed>)>,
     /// Whether the server owes a reply. It does not for invalid input, a subscription or a cancelled request.
     pub(super) is_pending: Cell<bool>,
 }
@@ -48,8 +53,31 @@ impl Exchange {
         })
     }
 
+    /// Only the first reply is kept.
+    pub(super) fn set_reply(&self, mut reply: Rc<Message>) {
+        let is_heavy = reply.weight > HEAVY_REPLY;
+        let packed = is_heavy.then(|| Packed::new(&Rc::make_mut(&mut reply).value.take()));
+        let _ = self.reply.set((reply, packed));
+    }
+
+    /// A heavy reply is parsed again on each call.
     pub(crate) fn reply(&self) -> Option<Rc<Message>> {
-        self.reply.get().cloned()
+        Some(match self.reply.get()? {
+            (reply, None) => reply.clone(),
+            (reply, Some(packed)) => Rc::new(Message {
+                value: packed.unpack(),
+                ..Message::clone(reply)
+            }),
+        })
+    }
+
+    pub(crate) fn is_answered(&self) -> bool {
+        self.reply.get().is_some()
+    }
+
+    /// The reply's position in the order of all events.
+    pub(crate) fn answered_at(&self) -> Option<u64> {
+        self.reply.get().map(|(reply, _)| reply.sequence)
     }
 
     /// Stops expecting a reply. One that still comes is paired as usual.
@@ -65,7 +93,7 @@ impl Exchange {
     pub(crate) fn frames(&self) -> Vec<Frame> {
         [self.request.frame.clone()]
             .into_iter()
-            .chain(self.reply.get().map(|reply| reply.frame.clone()))
+            .chain(self.reply.get().map(|(reply, _)| reply.frame.clone()))
             .collect()
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{Draft, Exchange, Session, WaitError};
 use crate::clock::Stopwatch;
-use crate::protocol::{Level, ListKind};
+use crate::protocol::{Level, ListItem, ListKind};
 use crate::rules::{Event, Listing, ListingEnd, Rule, Traffic};
 use crate::{json, text};
 
@@ -103,6 +103,7 @@ impl Session {
                 break ListingEnd::Loop;
             }
             if let Value::Array(items) = items {
+                let items = items.into_iter().map(|item| ListItem::new(kind, &item));
                 listing.items.extend(items);
             }
             listing.pages.push(page);

@@ -74,7 +74,7 @@ impl State {
                 },
                 &frames,
             );
-            let _ = invalid.reply.set(Rc::new(response));
+            invalid.set_reply(Rc::new(response));
         } else if self.unmatched.replies.len() < MAX_HELD
             && response.weight < self.limits.message / MAX_HELD
             || self.unmatched.replies.is_empty()
@@ -218,7 +218,7 @@ impl State {
         let reported = self.observe(traffic, &frames);
         response.reported.extend(reported);
         exchange.release();
-        let _ = exchange.reply.set(Rc::new(response));
+        exchange.set_reply(Rc::new(response));
     }
 
     fn note_opening(

@@ -93,7 +93,7 @@ impl Session {
     pub(crate) async fn reply_after_eof(&self, exchange: &Exchange, time_limit: Duration) {
         self.begin_closing();
         self.apply(StopBy::Eof);
-        let _ = self.reply(exchange, time_limit).await;
+        let _ = (self.until(time_limit, || exchange.is_answered().then_some(()))).await;
     }
 
     /// Gives the exit, if there has been one already.

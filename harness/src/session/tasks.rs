@@ -111,7 +111,7 @@ impl State {
                 one.latest.release();
                 one.call.release();
                 if let Some(reply) = reply {
-                    let _ = one.call.reply.set(reply);
+                    one.call.set_reply(reply);
                 }
                 false
             }
@@ -152,7 +152,7 @@ impl State {
         let latest = &one.latest;
         let is_polling = self.planned.is_modern()
             && one.task.is_some()
-            && (latest.reply().is_some() || latest.request.sent.elapsed() < LONGEST_PAUSE);
+            && (latest.is_answered() || latest.request.sent.elapsed() < LONGEST_PAUSE);
         let is_running = is_polling || latest.request.method == "tasks/result";
         Some((latest.clone(), is_running))
     }

@@ -109,10 +109,7 @@ impl<'a> CaseRun<'a> {
             },
         };
         if let Some(pattern) = &expect.notifications {
-            let end = asked
-                .exchange
-                .reply()
-                .map_or(u64::MAX, |reply| reply.sequence);
+            let end = asked.exchange.answered_at().unwrap_or(u64::MAX);
             let between = asked
                 .server
                 .session

@@ -233,27 +233,27 @@ impl<'a> CaseRun<'a> {
             true => wait,
             false => Wait::Watchdog,
         };
-        let outcome =
-            if exchange.reply().is_none() && (wait == Wait::Fence || expect.allows_silence()) {
-                awaited = session.request(Draft::new(self.server_info.fence, None));
-                match session
-                    .until(self.fence_watchdog(server, place), || {
-                        exchange.reply().or(awaited.reply())
-                    })
-                    .await
-                {
-                    Ok(_) => Ok(session.reply(exchange, GRACE).await.ok()),
-                    // A server that has not been opened may ignore the fence too.
-                    Err(WaitError::Timeout(_)) if !session.condition().is_ready => Ok(None),
-                    Err(lost) => Err(lost),
-                }
-                .inspect(|_| awaited.release())
-            } else {
-                session
-                    .reply(exchange, self.watchdog(server, place))
-                    .await
-                    .map(Some)
-            };
+        let outcome = if !exchange.is_answered() && (wait == Wait::Fence || expect.allows_silence())
+        {
+            awaited = session.request(Draft::new(self.server_info.fence, None));
+            match session
+                .until(self.fence_watchdog(server, place), || {
+                    (exchange.is_answered() || awaited.is_answered()).then_some(())
+                })
+                .await
+            {
+                Ok(()) => Ok(session.reply(exchange, GRACE).await.ok()),
+                // A server that has not been opened may ignore the fence too.
+                Err(WaitError::Timeout(_)) if !session.condition().is_ready => Ok(None),
+                Err(lost) => Err(lost),
+            }
+            .inspect(|_| awaited.release())
+        } else {
+            session
+                .reply(exchange, self.watchdog(server, place))
+                .await
+                .map(Some)
+        };
         let allows = |wanted: fn(&OutcomeKind) -> bool| {
             expect.outcomes.iter().any(|outcome| wanted(&outcome.kind))
         };
@@ -324,7 +324,7 @@ impl<'a> CaseRun<'a> {
     pub(super) async fn settle_the_rest(&self, scope: &mut Scope<'a>) -> Flow {
         let unsettled = self.unsettled.borrow().clone();
         for asked in unsettled {
-            let has_reply = asked.exchange.reply().is_some();
+            let has_reply = asked.exchange.is_answered();
             let is_due = match asked.state.get() {
                 _ if !has_reply && asked.server.session.condition().is_stopping => false,
                 RequestState::Open => {
@@ -362,7 +362,7 @@ impl<'a> CaseRun<'a> {
             .iter()
             .filter(|asked| asked.exchange.request.method == "subscriptions/listen")
         {
-            let is_open = asked.exchange.reply().is_none()
+            let is_open = !asked.exchange.is_answered()
                 && !matches!(asked.state.get(), RequestState::Cancelled);
             if is_open && !asked.server.session.condition().is_stopping {
                 asked.server.session.cancel(&asked.exchange);

@@ -13,6 +13,7 @@ use super::requires::unmet;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::{Action, EachStep, Items, Step};
 use crate::clock::Stopwatch;
+use crate::json::Packed;
 use crate::protocol::ListKind;
 use crate::run_log::Skip;
 use crate::text;
@@ -212,7 +213,7 @@ impl<'a> CaseRun<'a> {
                 Err(halt) => return Err(halt),
             },
             Items::Given(values) => match values.render(&scope.variables)? {
-                Value::Array(items) => (items, "items"),
+                Value::Array(items) => (items.iter().map(Packed::new).collect(), "items"),
                 other => {
                     return Err(format!(
                         "`each` needs an array, not {}",
@@ -223,10 +224,11 @@ impl<'a> CaseRun<'a> {
             },
         };
         let (mut flow, mut taken) = (Ok(()), 0);
-        for item in items {
+        for packed in items {
             if step.limit == Some(taken) {
                 break;
             }
+            let item = packed.unpack();
             if let Some(filter) = &step.filter {
                 let comparison = filter.compare(Some(&item), "", &scope.variables)?;
                 if !comparison.holds() {
@@ -236,10 +238,10 @@ impl<'a> CaseRun<'a> {
             }
             taken += 1;
             let place = Place {
-                item: item_name(&item).or_else(|| place.item.clone()),
+                item: item_name(item).or_else(|| place.item.clone()),
                 ..place.clone()
             };
-            scope.variables.set(&step.variable, item);
+            scope.variables.set_packed(&step.variable, packed);
             match self.steps(&step.steps, scope, &place).await {
                 Err(Halt::Failed) => flow = Err(Halt::Failed),
                 other => other?,
@@ -257,7 +259,7 @@ impl<'a> CaseRun<'a> {
     }
 }
 
-fn item_name(item: &Value) -> Option<Rc<str>> {
+fn item_name(item: Value) -> Option<Rc<str>> {
     let keys = [ListKind::Resources, ListKind::Templates, ListKind::Tools].map(ListKind::key);
     keys.iter()
         .find_map(|key| item[key].as_str())

@@ -179,14 +179,14 @@ impl<'a> CaseRun<'a> {
 
     /// Lists the tools as a host would, so that the rules can hold results to what this process says of them.
     async fn learn_output_schemas(&self, server: &Server, place: &Place<'a>) {
-        let tools = self.server_info.list(ListKind::Tools).unwrap_or_default();
-        let binds_result = |tool: &Value| {
+        let mut tools = self.server_info.definitions(ListKind::Tools);
+        let binds_result = |tool: Value| {
             tool.get("outputSchema")
                 .or(tool["_meta"].get("ui"))
                 .is_some()
-                || TaskSupport::of(tool) != TaskSupport::Forbidden
+                || TaskSupport::of(&tool) != TaskSupport::Forbidden
         };
-        if self.case.calls_tools && tools.iter().any(binds_result) {
+        if self.case.calls_tools && tools.any(binds_result) {
             // The case is not about the list. If this ends the server, its first step will say so.
             if let Err(ListFailure::NoReply(exchange, _)) =
                 server.session.list(ListKind::Tools, place.timeout).await
@@ -265,7 +265,7 @@ impl<'a> CaseRun<'a> {
             "exited": ending.obeyed,
             "status": if let Exit::Status(status) = ending.exit { Some(status) } else { None },
             "stderr": server.session.stderr(),
-            "unanswered": in_flight.iter().filter(|exchange| exchange.reply().is_none()).count(),
+            "unanswered": in_flight.iter().filter(|exchange| !exchange.is_answered()).count(),
         });
         let violations = scope.violations.len();
         let flow = self.expect_value("stop", &outcome, expect, Some(&server), scope, place);

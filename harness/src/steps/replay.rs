@@ -1,7 +1,5 @@
 //! Keeping a recorded session from repeating its writes on real data.
 
-use serde_json::Value;
-
 use super::{Context, Sandbox};
 use crate::case::{Action, Case, Step};
 use crate::pattern::Template;
@@ -27,9 +25,8 @@ pub(super) fn refusal(
     if case_has_scratch || settings.target.has_scratch_folder() {
         return None;
     }
-    let tools = server_info.list(ListKind::Tools).unwrap_or_default();
     let mut writers = Vec::new();
-    find_writers(&case.steps, tools, &mut writers);
+    find_writers(&case.steps, server_info, &mut writers);
     (!writers.is_empty()).then(|| {
         Skip::NotApplicable(format!(
             "this recording could change the server's data, since nothing marks {} as read-only. \
@@ -41,20 +38,22 @@ pub(super) fn refusal(
 }
 
 /// Adds each tool and method of `steps` that may write.
-fn find_writers(steps: &[Step], tools: &[Value], writers: &mut Vec<String>) {
+fn find_writers(steps: &[Step], server_info: &ServerInfo, writers: &mut Vec<String>) {
     for step in steps {
         let writer = match &step.action {
-            Action::Request(request) => writer(&request.method, request.params.as_ref(), tools),
-            Action::Notify { method, params, .. } => writer(method, params.as_ref(), tools),
+            Action::Request(request) => {
+                writer(&request.method, request.params.as_ref(), server_info)
+            }
+            Action::Notify { method, params, .. } => writer(method, params.as_ref(), server_info),
             Action::Steps(steps)
             | Action::Together(steps)
             | Action::Until(steps)
             | Action::Repeat { steps, .. } => {
-                find_writers(steps, tools, writers);
+                find_writers(steps, server_info, writers);
                 None
             }
             Action::Each(each) => {
-                find_writers(&each.steps, tools, writers);
+                find_writers(&each.steps, server_info, writers);
                 None
             }
             _ => None,
@@ -66,17 +65,21 @@ fn find_writers(steps: &[Step], tools: &[Value], writers: &mut Vec<String>) {
 }
 
 /// Of the protocol's own methods only `tools/call` changes data. Nothing is known about any other.
-fn writer(method: &Template, params: Option<&Template>, tools: &[Value]) -> Option<String> {
+fn writer(
+    method: &Template,
+    params: Option<&Template>,
+    server_info: &ServerInfo,
+) -> Option<String> {
     let name = match fixed_text(method) {
         Some("tools/call") => {
             let name = params.and_then(tool_name);
-            let mut listed = tools
-                .iter()
-                .filter(|tool| tool["name"].as_str() == name)
-                .peekable();
+            let named = name
+                .into_iter()
+                .flat_map(|name| server_info.tools_named(name));
+            let mut listed = named.peekable();
             let is_read_only = listed.peek().is_some()
                 && listed.all(|tool| tool["annotations"]["readOnlyHint"] == true);
-            if is_read_only && name.is_some() {
+            if is_read_only {
                 return None;
             }
             name

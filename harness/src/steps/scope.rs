@@ -69,7 +69,7 @@ impl<'a> Scope<'a> {
         comparison
             .captures
             .into_iter()
-            .for_each(|(name, value)| self.variables.set(&name, value));
+            .for_each(|(name, value)| self.variables.set_packed(&name, value));
     }
 
     /// Notes a violation. Only a `must` halts, so that a lesser one does not hide what later steps would find.

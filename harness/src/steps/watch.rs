@@ -8,7 +8,7 @@ use super::Server;
 use super::case_run::CaseRun;
 use super::scope::{Flow, Halt, Place, Scope};
 use crate::case::ReceiveStep;
-use crate::json;
+use crate::json::{self, Packed};
 use crate::pattern::Pattern;
 use crate::protocol::ListKind;
 use crate::rules::{ListingEnd, wire};
@@ -17,7 +17,7 @@ use crate::session::{Draft, ListFailure, WaitError};
 use crate::text;
 
 /// The items of a list, or why it could not be read.
-type Listed = Result<Vec<Value>, Box<Violation>>;
+type Listed = Result<Vec<Packed>, Box<Violation>>;
 
 impl<'a> CaseRun<'a> {
     pub(super) async fn list_step(
@@ -30,11 +30,12 @@ impl<'a> CaseRun<'a> {
     ) -> Flow {
         let server = self.server(on)?;
         let items = match self.list(&server, kind, scope, place).await? {
-            Ok(items) => items.into(),
+            Ok(items) => items,
             Err(refusal) => return scope.report(*refusal),
         };
         self.has_judged.set(true);
         expect.map_or(Ok(()), |expect| {
+            let items = items.iter().map(Packed::unpack).collect();
             self.expect_value(kind.method(), &items, expect, Some(&server), scope, place)
         })
     }
@@ -75,7 +76,10 @@ impl<'a> CaseRun<'a> {
                     return Err(self.unanswered_request(method, &Value::Null, &wire::LIST_LIMITS));
                 }
                 ListingEnd::Limit(message) => (message, listing.frames),
-                ListingEnd::LastPage | ListingEnd::Loop => return Ok(Ok(listing.items)),
+                ListingEnd::LastPage | ListingEnd::Loop => {
+                    let items = listing.items.into_iter();
+                    return Ok(Ok(items.map(|item| item.definition).collect()));
+                }
             },
             Err(ListFailure::NoReply(exchange, lost)) => {
                 return Err(self
@@ -167,12 +171,13 @@ impl<'a> CaseRun<'a> {
             .as_ref()
             .map(|name| self.named(name, scope))
             .transpose()?;
-        let closing_reply = || before.as_ref()?.exchange.reply();
+        let closing = before.as_ref().map(|asked| &asked.exchange);
         let (mut seen, mut nearest) = (0, None);
         let look = || {
             for message in server.session.server_initiated_after(seen) {
                 seen = message.sequence;
-                let is_late = closing_reply().is_some_and(|reply| reply.sequence < seen);
+                let is_late =
+                    (closing.and_then(|one| one.answered_at())).is_some_and(|at| at < seen);
                 if is_late
                     || message.value["method"] != *method
                     || self.received.borrow().contains(&seen)
@@ -194,7 +199,7 @@ impl<'a> CaseRun<'a> {
                     }
                 }
             }
-            closing_reply().map(Err)
+            closing?.reply().map(Err)
         };
         let message = match server
             .session

@@ -49,20 +49,17 @@ impl Offer {
 
     fn of(server: &ServerInfo) -> Option<Self> {
         let public = |text: &str| secrets::spans(text).is_empty().then(|| text.to_owned());
-        let tools = server
-            .list(ListKind::Tools)
-            .ok()?
-            .iter()
-            .filter_map(|tool| {
-                Some(Tool {
-                    name: public(tool["name"].as_str()?)?,
-                    required: inspect::required_arguments(tool)
-                        .into_iter()
-                        .map(public)
-                        .collect::<Option<_>>()?,
-                    is_read_only: tool["annotations"]["readOnlyHint"] == true,
-                })
-            });
+        server.list(ListKind::Tools).ok()?;
+        let tools = server.definitions(ListKind::Tools).filter_map(|tool| {
+            Some(Tool {
+                name: public(tool["name"].as_str()?)?,
+                required: inspect::required_arguments(&tool)
+                    .into_iter()
+                    .map(public)
+                    .collect::<Option<_>>()?,
+                is_read_only: tool["annotations"]["readOnlyHint"] == true,
+            })
+        });
         Some(Self {
             name: server.implementation["name"].as_str().and_then(public),
             tools: tools.collect(),

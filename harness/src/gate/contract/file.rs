@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 
-use super::{Contract, KINDS, Offer, normal, noun};
+use super::{Contract, Items, KINDS, Offer, normal, noun};
 use crate::error::Result;
-use crate::json::{self, Node};
+use crate::json::{self, Node, Packed};
 use crate::protocol::{Era, ListKind, Revision, ServerInfo};
 use crate::text;
 
@@ -16,6 +16,15 @@ const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 
 /// Stands for a list of the modern era, so that a reviewer reads each change once.
 const SAME: &str = "same as legacy";
+
+/// A member of an era's entry. Lists are written item by item, so that none is ever parsed whole.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Member<'a> {
+    Text(&'a str),
+    Object(Packed),
+    List(&'a Items),
+}
 
 impl Contract {
     /// Takes the newest revision of each era. Fails, saying why, if one cannot be recorded in full.
@@ -50,25 +59,29 @@ impl Contract {
     }
 
     pub(crate) fn render(&self) -> String {
-        let mut eras = json!({});
+        let mut eras = BTreeMap::new();
         for (era, offer) in &self.eras {
-            let mut entry = json!({
-                "revision": offer.revision.as_str(),
-                "serverInfo": offer.info,
-                "capabilities": offer.capabilities,
-            });
+            let mut entry = BTreeMap::from([
+                ("revision", Member::Text(offer.revision.as_str())),
+                ("serverInfo", Member::Object(Packed::new(&offer.info))),
+                (
+                    "capabilities",
+                    Member::Object(Packed::new(&offer.capabilities)),
+                ),
+            ]);
             let legacy = self.eras.get(&Era::Legacy).filter(|_| *era != Era::Legacy);
             for (kind, items) in &offer.lists {
                 let is_repeat = legacy.is_some_and(|legacy| legacy.lists[kind] == *items);
-                entry[kind.member()] = match is_repeat && !items.is_empty() {
-                    true => SAME.into(),
-                    false => items.clone().into(),
+                let member = match is_repeat && !items.is_empty() {
+                    true => Member::Text(SAME),
+                    false => Member::List(items),
                 };
+                entry.insert(kind.member(), member);
             }
-            eras[era.name()] = entry;
+            eras.insert(era.name(), entry);
         }
-        eras.sort_all_objects();
-        let eras = format!("{eras:#}").replace('\n', "\n  ");
+        let eras = serde_json::to_string_pretty(&eras).expect("every key is a string");
+        let eras = eras.replace('\n', "\n  ");
         format!("{{\n  \"format\": {FORMAT},\n  \"eras\": {eras}\n}}\n")
     }
 
@@ -126,7 +139,7 @@ impl Offer {
             let items = match legacy.filter(|_| list.scalar().is_some_and(|word| word == SAME)) {
                 Some(legacy) => legacy.lists[&kind].clone(),
                 None => (list.members()?.iter())
-                    .map(|item| Ok((item.name().to_owned(), object(&item.value)?)))
+                    .map(|item| Ok((item.name().to_owned(), Packed::new(&object(&item.value)?))))
                     .collect::<Result<_>>()?,
             };
             lists.insert(kind, items);
@@ -140,14 +153,18 @@ impl Offer {
     }
 }
 
-fn record_list(server_info: &ServerInfo, kind: ListKind) -> Result<Map<String, Value>, String> {
+fn record_list(server_info: &ServerInfo, kind: ListKind) -> Result<Items, String> {
     let (method, key) = (kind.method(), kind.key());
     let listed = (server_info.list(kind)).map_err(|_| format!("{method} could not be read"))?;
-    let mut items = Map::new();
+    let mut items = Items::new();
     for item in listed {
+        let item = &item.definition.unpack();
         let name = (item[key].as_str())
             .ok_or_else(|| format!("{method} holds {}, without a `{key}`", json::brief(item)))?;
-        let twin = items.insert(name.to_owned(), normal::object(item, Some(key)));
+        let twin = items.insert(
+            name.to_owned(),
+            Packed::new(&normal::object(item, Some(key))),
+        );
         if twin.is_some_and(|twin| twin != items[name]) {
             let name = json::brief(&item[key]);
             return Err(format!("{method} holds two different items called {name}"));

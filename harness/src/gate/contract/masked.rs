@@ -4,10 +4,12 @@
 //! server too would not do: what counts as a secret depends on the variables of each machine.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Contract, Offer, normal};
+use super::{Contract, Items, Offer, normal};
+use crate::json::Packed;
 use crate::protocol::ServerInfo;
 use crate::secrets;
 
@@ -19,16 +21,16 @@ impl Contract {
     pub(crate) fn mask(&mut self) -> Result<Option<String>, String> {
         let mut has_secret = false;
         for offer in self.eras.values_mut() {
-            let mut masked = |value: &Value| -> Result<Value, String> {
-                let masked = mask_value("", "", value)?;
-                has_secret |= masked != *value;
-                Ok(masked)
-            };
-            offer.info = masked(&offer.info)?;
-            offer.capabilities = masked(&offer.capabilities)?;
+            let before = offer.clone();
+            offer.info = mask_value("", "", &offer.info)?;
+            offer.capabilities = mask_value("", "", &offer.capabilities)?;
             for items in offer.lists.values_mut() {
-                *items = into_members(masked(&std::mem::take(items).into())?);
+                let mask_item = |name: &str, item: &Packed| {
+                    mask_value("", name, &item.unpack()).map(|item| Packed::new(&item))
+                };
+                *items = mask_members(&*items, mask_item)?;
             }
+            has_secret |= *offer != before;
         }
         Ok(has_secret.then(|| {
             format!("the server shows what looks like a secret. The contract has `{STAND_IN}` in its place, which fits any text")
@@ -42,20 +44,17 @@ impl Offer {
         let mut items = self.lists.values().flatten();
         if !is_masked(&self.info)
             && !is_masked(&self.capabilities)
-            && !items.any(|(name, item)| name.contains(STAND_IN) || is_masked(item))
+            && !items.any(|(name, item)| name.contains(STAND_IN) || item.text().contains(STAND_IN))
         {
             return Cow::Borrowed(self);
         }
         let lists = self.lists.iter().map(|(kind, items)| {
-            let listed = server_info.list(*kind).into_iter().flatten();
-            let live = listed.filter_map(|item| {
-                let name = item[kind.key()].as_str()?;
-                Some((name, normal::object(item, Some(kind.key()))))
+            let live = server_info.definitions(*kind).filter_map(|item| {
+                let name = item[kind.key()].as_str()?.to_owned();
+                Some((name, normal::object(&item, Some(kind.key()))))
             });
-            (
-                *kind,
-                into_members(fill(&items.clone().into(), &live.collect())),
-            )
+            let recorded = items.iter().map(|(name, item)| (name, item.unpack()));
+            (*kind, pack(&fill(&recorded.collect(), &live.collect())))
         });
         Cow::Owned(Self {
             revision: self.revision,
@@ -69,35 +68,45 @@ impl Offer {
     }
 }
 
-fn into_members(object: Value) -> Map<String, Value> {
-    match object {
-        Value::Object(members) => members,
-        _ => Map::new(),
+fn pack(object: &Value) -> Items {
+    let members = object.as_object().into_iter().flatten();
+    (members.map(|(name, item)| (name.clone(), Packed::new(item)))).collect()
+}
+
+fn mask(text: &str) -> String {
+    secrets::replace(text, &secrets::spans(text), STAND_IN).into_owned()
+}
+
+fn mask_members<'a, T: 'a>(
+    members: impl IntoIterator<Item = (&'a String, &'a T)>,
+    mask_member: impl Fn(&str, &T) -> Result<T, String>,
+) -> Result<BTreeMap<String, T>, String> {
+    let mut masked = BTreeMap::new();
+    for (name, member) in members {
+        if masked
+            .insert(mask(name), mask_member(name, member)?)
+            .is_some()
+        {
+            return Err(format!(
+                "two names differ only in a secret: `{}`",
+                mask(name)
+            ));
+        }
     }
+    Ok(masked)
 }
 
 /// `value` is the member `key` of an object, which is itself the member `owner`.
 fn mask_value(owner: &str, key: &str, value: &Value) -> Result<Value, String> {
-    let mask = |text| secrets::replace(text, &secrets::spans(text), STAND_IN).into_owned();
     Ok(match value {
         Value::String(text) if is_secret(owner, key, text) => STAND_IN.into(),
         Value::String(text) => mask(text).into(),
         Value::Array(items) => (items.iter())
             .map(|item| mask_value(owner, key, item))
             .collect::<Result<_, _>>()?,
-        Value::Object(members) => {
-            let mut masked = Map::new();
-            for (name, member) in members {
-                let member = mask_value(key, name, member)?;
-                if masked.insert(mask(name), member).is_some() {
-                    return Err(format!(
-                        "two names differ only in a secret: `{}`",
-                        mask(name)
-                    ));
-                }
-            }
-            masked.into()
-        }
+        Value::Object(members) => Value::from_iter(mask_members(members, |name, member| {
+            mask_value(key, name, member)
+        })?),
         other => other.clone(),
     })
 }

@@ -13,8 +13,9 @@ mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::json::Packed;
 use crate::protocol::{Era, Level, ListKind, Revision, ServerInfo};
 use crate::rules::{Notes, Rule};
 use crate::run_log::Skip;
@@ -66,14 +67,16 @@ pub(crate) struct Contract {
     eras: BTreeMap<Era, Offer>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Offer {
     revision: Revision,
     info: Value,
     capabilities: Value,
     /// Each of [`KINDS`]: its items by their key, which they no longer hold.
-    lists: BTreeMap<ListKind, Map<String, Value>>,
+    lists: BTreeMap<ListKind, Items>,
 }
+
+type Items = BTreeMap<String, Packed>;
 
 impl Contract {
     pub(super) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {

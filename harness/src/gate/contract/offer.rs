@@ -8,7 +8,7 @@ use super::change::{Change, Impact, differing_members};
 use super::schema::{self, Side};
 use super::{KINDS, Offer, normal, noun, tool};
 use crate::json::schema::Budget;
-use crate::json::{self, child_pointer};
+use crate::json::{self, Packed, child_pointer};
 use crate::protocol::{ListKind, Revision, ServerInfo, declares};
 
 /// Members that a server rightly leaves out before the revision that brought them.
@@ -104,8 +104,8 @@ impl Comparison<'_> {
             return;
         };
         let recorded = &self.recorded.lists[&kind];
-        let mut live: Vec<(&str, &Value)> = (listed.iter())
-            .filter_map(|item| Some((item[kind.key()].as_str()?, item)))
+        let mut live: Vec<(&str, &Packed)> = (listed.iter())
+            .filter_map(|item| Some((item.key.as_deref()?, &item.definition)))
             .collect();
         live.sort_by_key(|(name, _)| *name);
         let names: HashSet<&str> = live.iter().map(|(name, _)| *name).collect();
@@ -114,7 +114,8 @@ impl Comparison<'_> {
             .filter(|(name, _)| !names.contains(name.as_str()))
             .map(|(name, _)| (name.as_str(), None));
         for (name, new) in removed.chain(live.iter().map(|(name, item)| (*name, Some(*item)))) {
-            let changes = match (recorded.get(name), new) {
+            let [old, new] = [recorded.get(name), new].map(|item| item.map(Packed::unpack));
+            let changes = match (old.as_ref(), new.as_ref()) {
                 (Some(old), Some(new)) => self.item(kind, old, new),
                 (old, new) => {
                     let impact = old.map_or(Impact::Addition, |_| Impact::Breaking);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::change::Impact::{self, Addition, Breaking, Unclassified, Wording};
 use super::{Contract, offer, version};
 use crate::json::{Node, Source};
-use crate::protocol::{Era, Level, ListKind, Revision, ServerInfo, TransportKind};
+use crate::protocol::{Era, Level, ListItem, ListKind, Revision, ServerInfo, TransportKind};
 use crate::rules::Notes;
 
 fn server_info(kind: ListKind, items: Vec<Value>) -> ServerInfo {
@@ -14,7 +14,11 @@ fn server_info(kind: ListKind, items: Vec<Value>) -> ServerInfo {
         revision: Revision::V2025_11_25,
         implementation: json!({"name": "notes", "version": "1.0.0"}),
         capabilities: json!({"tools": {}, "prompts": {}, "resources": {}}),
-        lists: [(kind, Ok(items))].into(),
+        lists: [(
+            kind,
+            Ok(items.iter().map(|item| ListItem::new(kind, item)).collect()),
+        )]
+        .into(),
         tool_pages: 1,
         fence: "ping",
     }

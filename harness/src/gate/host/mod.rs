@@ -104,7 +104,7 @@ impl Hosts {
         self.named.iter().map(|host| host.rule()).collect()
     }
 
-    pub(super) fn judge(&self, server_info: &ServerInfo, tools: &[&Value], notes: &mut Notes) {
+    pub(super) fn judge(&self, server_info: &ServerInfo, tools: &[Value], notes: &mut Notes) {
         self.named.iter().for_each(|host| notes.held(host.rule()));
         let limits = LIMITS
             .iter()
@@ -134,7 +134,7 @@ impl Hosts {
     pub(super) fn remark(
         &self,
         server_info: &ServerInfo,
-        tools: &[&Value],
+        tools: &[Value],
         budget: Budget,
     ) -> Option<String> {
         let limits = LIMITS
@@ -163,7 +163,7 @@ impl Hosts {
     fn find_excesses(
         &self,
         server_info: &ServerInfo,
-        tools: &[&Value],
+        tools: &[Value],
         budget: Budget,
         limits: Vec<&'static Limit>,
         mut found: impl FnMut(&'static Limit, Excess),

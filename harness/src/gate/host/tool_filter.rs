@@ -18,9 +18,14 @@ impl ToolFilter {
     }
 
     /// The tools that a model gets to see, or `None` if the list could not be read.
-    pub(in crate::gate) fn shown<'a>(&self, server_info: &'a ServerInfo) -> Option<Vec<&'a Value>> {
-        let is_shown = |tool: &&Value| !tool["name"].as_str().is_some_and(|name| self.hides(name));
-        let tools = server_info.list(ListKind::Tools).ok()?;
-        Some(tools.iter().filter(is_shown).collect())
+    pub(in crate::gate) fn shown(&self, server_info: &ServerInfo) -> Option<Vec<Value>> {
+        let is_shown = |tool: &Value| !tool["name"].as_str().is_some_and(|name| self.hides(name));
+        server_info.list(ListKind::Tools).ok()?;
+        Some(
+            server_info
+                .definitions(ListKind::Tools)
+                .filter(is_shown)
+                .collect(),
+        )
     }
 }

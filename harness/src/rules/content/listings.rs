@@ -60,12 +60,13 @@ fn unique(listing: &Listing, notes: &mut Notes) {
     let (member, key) = (listing.kind.member(), listing.kind.key());
     let (mut seen, mut repeated) = (HashSet::new(), HashSet::new());
     for (index, item) in listing.items.iter().enumerate() {
-        let Some(identity) = item[key].as_str() else {
+        let Some(identity) = item.key.as_deref() else {
             continue;
         };
         if seen.insert(identity) || !repeated.insert(identity) {
             continue;
         }
+        let item = item.definition.unpack();
         let message = format!("several {member} have the {key} {}", brief(&item[key]));
         // A URI may hold a temporary path, so a resource goes by its name too.
         let mut violation = Violation::new(item["name"].as_str().unwrap_or(identity), message);

@@ -84,7 +84,7 @@ impl Stream {
     }
 
     fn unanswered(&self) -> impl Iterator<Item = &Rc<Exchange>> {
-        (self.exchanges.iter()).filter(|exchange| exchange.reply().is_none())
+        (self.exchanges.iter()).filter(|exchange| !exchange.is_answered())
     }
 }
 

@@ -194,7 +194,7 @@ impl State {
         self.unanswered.retain(|other| !Rc::ptr_eq(other, exchange));
         self.has_replied = true;
         exchange.release();
-        let _ = exchange.reply.set(Rc::new(refusal));
+        exchange.set_reply(Rc::new(refusal));
     }
 
     fn take_event(&mut self, number: u64, event: &SseEvent) {
