@@ -5,6 +5,8 @@ mod compose;
 mod loosen;
 mod output;
 mod spelling;
+#[cfg(test)]
+mod tests;
 mod transcript;
 
 use std::ffi::OsString;
