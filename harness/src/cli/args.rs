@@ -1,10 +1,10 @@
-//! The command line. Every long option of `run` and `probe` is also a key of `mcp-conform.json`.
+//! The options that several commands share. Every long option of `run` and `probe` is also a key of `mcp-conform.json`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::Args;
 use serde_json::Value;
 
 use super::values::{
@@ -15,77 +15,6 @@ use crate::pattern::VersionRequirement;
 use crate::session::Limits;
 use crate::text::parse_duration;
 use crate::verdict::Status;
-
-/// Tells you whether an MCP server really works on the wire, and why not.
-#[derive(Debug, Parser)]
-#[command(name = "mcp-conform", version, args_override_self = true, after_help = EXIT_STATUS)]
-pub(super) struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-const EXIT_STATUS: &str = "Exit status: 0 nothing at or above --fail-on; 1 the server fell short; 2 the run could not be made; 130 interrupted.";
-
-#[derive(Debug, Subcommand)]
-pub(super) enum Command {
-    /// Run suites and cases against a server
-    #[command(after_help = EXIT_STATUS)]
-    Run(Box<RunArgs>),
-    /// Call the server's own tools with generated arguments, and report their bugs
-    #[command(after_help = EXIT_STATUS)]
-    Probe(Box<super::probe::ProbeCommandArgs>),
-    /// Launch a server once: open it, list its tools, check the expectations and shut it down
-    #[command(after_help = EXIT_STATUS)]
-    Smoke(Box<SmokeArgs>),
-    /// Show a run that `--save-run` saved, with no server, and exit as that run would
-    #[command(after_help = EXIT_STATUS)]
-    #[cfg(feature = "cli")]
-    Report(super::report::SavedRunArgs),
-    /// Record a server's identity, capabilities, tools, prompts and resource templates as a contract
-    Snapshot(Box<SnapshotArgs>),
-    /// Log in to a server with OAuth, and keep the tokens for later runs
-    #[cfg(feature = "cli")]
-    Login(Box<super::login::LoginArgs>),
-    /// Remove the tokens that `login` has kept
-    #[cfg(feature = "cli")]
-    Logout {
-        /// The server's MCP endpoint
-        url: String,
-    },
-    /// List cases and rules
-    List(ListArgs),
-    /// Show what a case or a rule checks
-    Explain(ExplainArgs),
-    /// Validate case files without starting a server
-    Check(CheckArgs),
-    /// Find the project's server, ask it for its tools, and write a configuration and a first case
-    #[cfg(feature = "cli")]
-    Init(super::init::InitArgs),
-    /// List a server's tools, prompts and resource templates
-    #[cfg(feature = "cli")]
-    Tools(Box<super::tools::ToolsArgs>),
-    /// Call one tool under the wire rules, and print its result
-    #[cfg(feature = "cli")]
-    Call(Box<super::call::CallArgs>),
-    /// Stand between a client and a server, and write their session as a case
-    #[cfg(feature = "cli")]
-    Record(super::record::RecordArgs),
-    /// Print the JSON Schema of case files
-    Schema,
-    /// Print a script that completes this command in a shell
-    #[cfg(feature = "cli")]
-    Completions {
-        /// The shell that will read it
-        shell: clap_complete::Shell,
-    },
-    /// Be the reference server
-    #[command(disable_help_flag = true)]
-    Palace {
-        /// The arguments of palace-server
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        args: Vec<OsString>,
-    },
-}
 
 #[derive(Debug, Args)]
 pub(super) struct RunArgs {
@@ -285,62 +214,6 @@ pub(super) struct ConfigArgs {
     /// Read no configuration
     #[arg(long, conflicts_with = "config")]
     pub no_config: bool,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct ListArgs {
-    /// A table, or JSON
-    #[arg(long, value_enum, default_value_t = Format::Pretty)]
-    pub format: Format,
-    #[command(flatten)]
-    pub selection: SelectionArgs,
-    #[command(flatten)]
-    pub config: ConfigArgs,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct ExplainArgs {
-    /// The id of a case, a rule or a requirement
-    pub id: String,
-    /// Your own case file or folder; repeatable
-    #[arg(long, value_name = "PATH")]
-    pub cases: Vec<PathBuf>,
-    #[command(flatten)]
-    pub vars: VarArgs,
-    #[command(flatten)]
-    pub config: ConfigArgs,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct CheckArgs {
-    /// Case files or folders [default: the configuration's]
-    #[arg(value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
-    #[arg(long, hide = true)]
-    pub cases: Vec<PathBuf>,
-    #[command(flatten)]
-    pub vars: VarArgs,
-    #[command(flatten)]
-    pub config: ConfigArgs,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct SnapshotArgs {
-    /// The file to write
-    #[arg(long, value_name = "FILE")]
-    pub out: PathBuf,
-    /// Replace the file if it exists
-    #[arg(long)]
-    pub force: bool,
-    /// A revision to record; repeatable [default: the newest of each era]
-    #[arg(long, value_name = "REV", value_parser = revision_names())]
-    pub revision: Vec<String>,
-    #[command(flatten)]
-    pub target: TargetArgs,
-    #[command(flatten)]
-    pub limits: LimitArgs,
-    #[command(flatten)]
-    pub config: ConfigArgs,
 }
 
 #[derive(Clone, Debug, Args)]

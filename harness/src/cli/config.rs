@@ -5,10 +5,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
+use clap::{Arg, ArgAction, ArgMatches};
 use serde_json::Value;
 
-use super::args::{Cli, TARGET_OPTIONS};
+use super::args::TARGET_OPTIONS;
 use super::{host_config, login_args, other_target};
 use crate::error::Result;
 use crate::json::{Content, Node};
@@ -26,7 +26,12 @@ const CHOICES: [&str; 3] = ["suite", "filter", "revision"];
 const MODES: [&str; 2] = ["isolate", "quick"];
 
 /// The options that the configuration adds to the subcommand `name`, given its own `matches`.
-pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>> {
+/// The options of `run` and `probe` in `cli` are the keys that the file may have.
+pub(super) fn options(
+    cli: &clap::Command,
+    name: &str,
+    matches: &ArgMatches,
+) -> Result<Vec<OsString>> {
     let is_given = |long: &str| {
         let id = long.replace('-', "_");
         matches.try_contains_id(&id).unwrap_or(false)
@@ -44,7 +49,6 @@ pub(super) fn options(name: &str, matches: &ArgMatches) -> Result<Vec<OsString>>
         }
         _ => return Ok(Vec::new()),
     };
-    let cli = Cli::command();
     let subcommand = |name: &str| {
         cli.find_subcommand(name)
             .into_iter()

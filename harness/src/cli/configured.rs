@@ -1,16 +1,25 @@
-//! `mcp-conform.json` for the `cargo test` front. It goes through the command's own parser, so both read it alike.
+//! `mcp-conform.json` for the `cargo test` front. It goes through the command's own options, so both read it alike.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser};
 
-use super::args::{Cli, Command};
+use super::args::RunArgs;
 use super::config::{self, option};
+use super::probe::ProbeCommandArgs;
 use super::target::Prepared;
 use crate::error::{Error, Result};
 use crate::transport::Target;
 use crate::verdict::Status;
+
+/// The commands whose options are the file's keys.
+#[derive(Parser)]
+#[command(args_override_self = true)]
+enum Cli {
+    Run(Box<RunArgs>),
+    Probe(Box<ProbeCommandArgs>),
+}
 
 /// What `mcp-conform run --config FILE` would do, apart from its reports.
 pub(crate) struct Configured {
@@ -49,8 +58,13 @@ impl Configured {
         let matches =
             (Cli::command().try_get_matches_from([&head[..], &given].concat())).map_err(refused)?;
         let (name, matches) = matches.subcommand().expect("`run` was given");
-        let words = [&head[..], &config::options(name, matches)?, &given].concat();
-        let Command::Run(args) = Cli::try_parse_from(words).map_err(refused)?.command else {
+        let words = [
+            &head[..],
+            &config::options(&Cli::command(), name, matches)?,
+            &given,
+        ]
+        .concat();
+        let Cli::Run(args) = Cli::try_parse_from(words).map_err(refused)? else {
             unreachable!("`run` was given")
         };
         if args.common.target.reference {

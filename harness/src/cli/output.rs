@@ -1,13 +1,8 @@
-//! Writing to the terminal, or to whatever stands in for it.
+//! Writing to stdout and stderr.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
-
-#[cfg(feature = "cli")]
-use console::Term;
+use std::io::{self, ErrorKind, Write};
 
 use crate::error::{Error, Result};
-use crate::runner::Progress;
-use crate::text;
 
 /// A reader that has had enough, such as `head`, is no error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -26,50 +21,4 @@ pub(super) fn print(text: &str) -> Result<()> {
 
 pub(super) fn complain(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
-}
-
-fn is_plain() -> bool {
-    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || !io::stdout().is_terminal()
-}
-
-#[cfg(feature = "cli")]
-pub(super) fn wants_colour() -> bool {
-    !is_plain() && console::colors_enabled()
-}
-
-/// One line on stderr that is redrawn as the run goes on, and cleared when dropped.
-#[cfg(feature = "cli")]
-pub(super) struct ProgressLine(Option<Term>);
-
-#[cfg(feature = "cli")]
-impl ProgressLine {
-    pub(super) fn new() -> Self {
-        Self(Some(Term::buffered_stderr()).filter(|term| wants_colour() && term.is_term()))
-    }
-
-    pub(super) fn show(&self, progress: Progress<'_>) {
-        let Some(term) = &self.0 else { return };
-        const WIDTH: usize = 20;
-        let filled = (progress.done * WIDTH).checked_div(progress.total);
-        let count = filled.map_or_else(String::new, |filled| {
-            let bar = "█".repeat(filled.min(WIDTH)) + &"░".repeat(WIDTH.saturating_sub(filled));
-            format!("{bar} [{}/{}] ", progress.done, progress.total)
-        });
-        let line = format!("{count}{}", text::inert(progress.doing));
-        let line = console::truncate_str(&line, usize::from(term.size().1).saturating_sub(1), "…");
-        let _ = term
-            .clear_line()
-            .and_then(|()| term.write_str(&line))
-            .and_then(|()| term.flush());
-    }
-}
-
-#[cfg(feature = "cli")]
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        if let Some(term) = &self.0 {
-            let _ = term.clear_line().and_then(|()| term.flush());
-        }
-    }
 }

@@ -66,9 +66,9 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|error| unreadable(&error.to_string()))?,
         };
-        let text = String::from_utf8_lossy(&bytes);
-        let value: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|_| unreadable("it is not JSON in UTF-8"))?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let value: serde_json::Value =
+            serde_json::from_str(&text).map_err(|_| unreadable("it is not JSON"))?;
         if value["format"]
             .as_u64()
             .is_some_and(|format| format > FORMAT)

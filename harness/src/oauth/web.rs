@@ -34,8 +34,8 @@ pub(super) struct Response {
 impl Response {
     /// The body of a success, if that is a JSON object.
     pub(super) fn document(&self) -> Option<Value> {
-        let text = String::from_utf8_lossy(&self.body);
-        let value = crate::json::parse(text.trim_start_matches('\u{feff}'), 64).ok()?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&self.body);
+        let value = crate::json::parse(&text, 64).ok()?;
         (self.head.is_success() && value.is_object()).then_some(value)
     }
 
@@ -48,6 +48,8 @@ impl Response {
     }
 }
 
+/// Narrower than the transport's test, since this one lets plain HTTP carry a token: a resolver may send
+/// a name under `.localhost` elsewhere.
 pub(super) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

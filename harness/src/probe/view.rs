@@ -1,5 +1,6 @@
 //! A subschema with its references and combinations opened up. This is only a guide for
-//! generating values: the validator has the last word on each of them.
+//! generating values: the validator has the last word on each of them. So it follows one branch of
+//! any schema, where a contract's `Flat` has to be exact about all branches, or give up.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -155,8 +155,8 @@ impl<'a> Runner<'a> {
             self.announce(&case.id);
             let loan = (role.borrow(case, self.context.first_reply_timeout(BRIEF))).await;
             let peer = loan.as_ref().map(|loan| loan.server.clone());
-            let started = Instant::now();
             let own = Box::pin(self.discover_for(case, revision)).await?;
+            let started = Instant::now();
             let server_info = own.as_ref().unwrap_or(server_info);
             // Boxed, since thousands of batches may be waiting for a slot.
             let mut ended =

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::json;
 use crate::protocol::Revision;
 use crate::run_log::Observations;
-use crate::session::{Client, Session, Setup, Transcripts};
+use crate::session::{Client, Ending, Session, Setup, Transcripts};
 use crate::settings::Settings;
 use crate::transport::{Launch, Launcher, Marker, http};
 
@@ -130,13 +130,19 @@ impl<'a> Context<'a> {
 
     /// Stops a server that has done its work, and takes what the rules found.
     pub(crate) async fn retire(&self, server: &Server) -> Observations {
+        self.dismiss(server).await;
+        server.session.take_observations()
+    }
+
+    /// Stops a server whose exit no step judges.
+    pub(super) async fn dismiss(&self, server: &Server) -> Ending {
         let condition = server.session.condition();
         let ending = server.session.dismiss(self.exit_timeout()).await;
         self.ignores_eof.update(|known| known || ending.ignored_eof);
         if ending.obeyed && server.is_bare() && !condition.is_gone {
             server.session.observe_remains().await;
         }
-        server.session.take_observations()
+        ending
     }
 
     /// A signal that comes too soon could leave a lock or half a write behind.

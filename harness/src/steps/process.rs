@@ -10,7 +10,7 @@ use super::case_run::CaseRun;
 use super::sandbox::extend;
 use super::scope::{Flow, Halt, Place, Scope, SentRequest};
 use crate::case::{Expect, Input, StartStep, StopStep, Wait};
-use crate::pattern::Template;
+use crate::pattern::{Pattern, Template};
 use crate::protocol::{Level, ListKind, TaskSupport};
 use crate::rules::http::SERVES_THE_RUN;
 use crate::rules::lifetime;
@@ -245,19 +245,16 @@ impl<'a> CaseRun<'a> {
         if !in_flight.is_empty() {
             server.session.note_stop_with_requests_pending();
         }
-        // After invalid input the exit is not judged, only the answers. A server that lingers
-        // for a reply to its own request would cost the whole watchdog.
-        let ending = if step.by == StopBy::Eof
-            && self.case.is_built_in()
-            && self.case.input == Input::Invalid
-        {
-            let answers = (in_flight.iter())
-                .map(|exchange| server.session.reply_after_eof(exchange, place.timeout));
-            join_all(answers).await;
-            server.session.dismiss(self.context.exit_timeout()).await
-        } else {
-            (self.stop(&server, step.by, step.expect.is_some(), place)).await
-        };
+        // A server that lingers for a reply to its own request would cost the whole watchdog.
+        let ending =
+            if step.by == StopBy::Eof && step.expect.as_ref().is_some_and(is_only_about_answers) {
+                let answers = (in_flight.iter())
+                    .map(|exchange| server.session.reply_after_eof(exchange, place.timeout));
+                join_all(answers).await;
+                self.context.dismiss(&server).await
+            } else {
+                (self.stop(&server, step.by, step.expect.is_some(), place)).await
+            };
         let Some(expect) = &step.expect else {
             return Ok(());
         };
@@ -343,6 +340,13 @@ impl<'a> CaseRun<'a> {
         self.has_judged.set(true);
         Ok(())
     }
+}
+
+fn is_only_about_answers(expect: &Pattern) -> bool {
+    let is_about_the_exit = ["exited", "status", "stderr"]
+        .iter()
+        .any(|name| expect.mentions(name));
+    expect.mentions("unanswered") && !is_about_the_exit
 }
 
 /// Skips a case that sends TERM where there is none. A kill in its place would test something else.

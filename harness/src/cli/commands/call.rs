@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::inspect::{self, ServerArgs};
-use super::output;
-use super::values::Format;
 use crate::case::{self, Origin, write};
+use crate::cli::output;
+use crate::cli::values::Format;
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
 use crate::json::{Node, Source};
 use crate::plan::Selection;
-use crate::protocol::{ListKind, ServerInfo};
+use crate::protocol::ServerInfo;
 use crate::record::{self, Loosening};
 use crate::secrets;
 use crate::text::{self, inert};

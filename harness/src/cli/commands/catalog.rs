@@ -1,12 +1,14 @@
 //! `list`, `explain` and `check`, which start no server.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 
+use clap::Args;
 use serde_json::{Value, json};
 
-use super::args::{CheckArgs, ExplainArgs, ListArgs};
-use super::values::Format;
 use crate::case::{self, Case, Origin, Suite};
+use crate::cli::args::{ConfigArgs, SelectionArgs, VarArgs};
+use crate::cli::values::Format;
 use crate::error::{Error, Result};
 use crate::plan::{Catalog, Globs};
 use crate::protocol::{Era, Level, Requirement, Revisions, TransportKind};
@@ -14,6 +16,43 @@ use crate::rules::Rule;
 use crate::run_log::CheckKind;
 use crate::settings::Settings;
 use crate::text::{self, inert};
+
+#[derive(Debug, Args)]
+pub(super) struct ListArgs {
+    /// A table, or JSON
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    pub format: Format,
+    #[command(flatten)]
+    pub selection: SelectionArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct ExplainArgs {
+    /// The id of a case, a rule or a requirement
+    pub id: String,
+    /// Your own case file or folder; repeatable
+    #[arg(long, value_name = "PATH")]
+    pub cases: Vec<PathBuf>,
+    #[command(flatten)]
+    pub vars: VarArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct CheckArgs {
+    /// Case files or folders [default: the configuration's]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[arg(long, hide = true)]
+    pub cases: Vec<PathBuf>,
+    #[command(flatten)]
+    pub vars: VarArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
 
 /// A case or a rule, in the terms that they share.
 struct Entry<'a> {

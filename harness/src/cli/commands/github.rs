@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use super::output;
-use super::values::Format;
+use crate::cli::output;
+use crate::cli::values::Format;
 use crate::error::Result;
 use crate::report::{github, markdown, terminal::Rerun};
 use crate::verdict::Report;

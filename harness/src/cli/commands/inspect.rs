@@ -5,10 +5,10 @@ use std::io::IsTerminal;
 use clap::Args;
 use serde_json::Value;
 
-use super::args::{ConfigArgs, LimitArgs, TargetArgs};
-use super::output;
-use super::target::Prepared;
-use super::values::revision_names;
+use crate::cli::args::{ConfigArgs, LimitArgs, TargetArgs};
+use crate::cli::output;
+use crate::cli::target::Prepared;
+use crate::cli::values::revision_names;
 use crate::error::Result;
 use crate::plan::Selection;
 use crate::protocol::ServerInfo;
@@ -46,7 +46,7 @@ pub(super) fn run<T: Send>(
     selection: &Selection,
     read: impl FnOnce(&[ServerInfo]) -> T + Send,
 ) -> Result<(Report, T), Stopped> {
-    let progress = output::ProgressLine::new();
+    let progress = super::terminal::ProgressLine::new();
     let (log, found) =
         runner::run_and_inspect(settings, selection, &|now| progress.show(now), read)?;
     Ok((verdict::decide(&log, &Policy::default()).report, found))
@@ -55,7 +55,7 @@ pub(super) fn run<T: Send>(
 /// Shows failures and warnings on stderr, since stdout is for what the server said.
 pub(super) fn show_findings(report: &Report) -> Exit {
     let terminal = Terminal {
-        colour: output::wants_colour() && std::io::stderr().is_terminal(),
+        colour: super::terminal::wants_colour() && std::io::stderr().is_terminal(),
         verbose: false,
         rerun: &|_, _| "the same command".to_owned(),
     };

@@ -1,57 +1,31 @@
-//! The `mcp-conform` command. Without the feature `cli`, only the reading of its options is
-//! built, which the `cargo test` front needs for `mcp-conform.json`.
+//! The commands: one file for each, and what they share.
 
-mod args;
-#[cfg(feature = "cli")]
 mod call;
-#[cfg(feature = "cli")]
 mod catalog;
-mod config;
-mod configured;
-mod container;
-mod gates;
-#[cfg(feature = "cli")]
+mod command_line;
 mod github;
-mod host_config;
-#[cfg(feature = "cli")]
 mod init;
-#[cfg(feature = "cli")]
 mod inspect;
-#[cfg(feature = "cli")]
 mod login;
-mod login_args;
-mod other_target;
-mod output;
-mod probe;
-#[cfg(feature = "cli")]
+mod old_results;
 mod record;
-#[cfg(feature = "cli")]
 mod report;
-#[cfg(feature = "cli")]
 mod rerun;
-#[cfg(feature = "cli")]
 mod run;
-#[cfg(feature = "cli")]
 mod snapshot;
-#[cfg(feature = "cli")]
-mod stale;
-mod target;
-#[cfg(feature = "cli")]
+mod terminal;
 mod tools;
-mod values;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
-pub(crate) use configured::Configured;
-pub(crate) use target::Held;
+use command_line::{Cli, Command};
 
+use crate::cli::{config, output};
 use crate::verdict::{Exit, Stopped};
 
 /// Runs the command that the process's arguments name.
-#[cfg(feature = "cli")]
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     // Before anything else is set up, since every launch of the reference server comes through here.
@@ -66,14 +40,12 @@ pub fn main() -> ExitCode {
         .into()
 }
 
-#[cfg(feature = "cli")]
 fn palace(args: &[OsString]) -> ExitCode {
     let this =
         std::env::current_exe().map_or_else(|_| env!("CARGO_PKG_NAME").into(), OsString::from);
     palace_server::main(args.iter().cloned(), vec![this, "palace".into()])
 }
 
-#[cfg(feature = "cli")]
 fn completions(shell: clap_complete::Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(
@@ -86,26 +58,24 @@ fn completions(shell: clap_complete::Shell) -> String {
 }
 
 /// Reads the command line, with the configuration in front of it so that the command line overrides that.
-#[cfg(feature = "cli")]
 fn parse(words: &[OsString]) -> Result<Cli, Stopped> {
     let refuse = |error: clap::Error| -> ! {
         if error.use_stderr() {
-            stale::remove_results(words);
+            old_results::remove(words);
         }
         error.exit()
     };
     let matches =
         (Cli::command().try_get_matches_from(words)).unwrap_or_else(|error| refuse(error));
     let configured = (matches.subcommand())
-        .map(|(name, matches)| config::options(name, matches))
+        .map(|(name, matches)| config::options(&Cli::command(), name, matches))
         .transpose()
-        .inspect_err(|_| stale::remove_results(words))?;
+        .inspect_err(|_| old_results::remove(words))?;
     let (head, tail) = words.split_at(words.len().min(2));
     let words = [head, &configured.unwrap_or_default(), tail].concat();
     Ok(Cli::try_parse_from(words).unwrap_or_else(|error| refuse(error)))
 }
 
-#[cfg(feature = "cli")]
 fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
     let text = match parse(words)?.command {
         Command::Run(args) => return run::run(&args, &words[1..]),

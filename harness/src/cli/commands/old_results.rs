@@ -4,14 +4,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::config;
 use super::report::REPORT_FILES;
+use crate::cli::config;
 use crate::files;
 use crate::json::Node;
 use crate::run_log::file::SavedRun;
 
 /// `words` is the whole command line. Since it is faulty, only a file that this program wrote is touched.
-pub(super) fn remove_results(words: &[OsString]) {
+pub(super) fn remove(words: &[OsString]) {
     let words = Vec::from_iter(
         words
             .iter()

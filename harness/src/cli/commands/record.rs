@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use wildmatch::WildMatch;
 
-use super::output;
+use crate::cli::output;
 use crate::error::Result;
 use crate::record::{Loosening, Recording};
 use crate::text::inert;

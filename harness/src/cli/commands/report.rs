@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::args::{ConfigArgs, ReportArgs};
+use super::github;
 use super::rerun::RerunCommand;
-use super::values::Format;
-use super::{github, output};
+use crate::cli::args::{ConfigArgs, ReportArgs};
+use crate::cli::output;
+use crate::cli::values::Format;
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
 use crate::report::{self, html, junit, markdown, terminal::Terminal};
@@ -146,7 +147,9 @@ impl<'a> Reporter<'a> {
         // A closed stdout must not cost CI its other reports.
         let printed = output::print(&match args.format {
             Format::Json => report::json::render(report, &rerun),
-            Format::Pretty => terminal(output::wants_colour(), args.verbose).report(report),
+            Format::Pretty => {
+                terminal(super::terminal::wants_colour(), args.verbose).report(report)
+            }
         });
         github::publish(report, args.format, &rerun)?;
         if let Some(error) = decision.error {

@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 
-use super::args::{RunArgs, SmokeArgs};
-use super::output::ProgressLine;
-use super::probe::ProbeCommandArgs;
 use super::report::Reporter;
+use super::terminal::ProgressLine;
+use crate::cli::args::{RunArgs, SmokeArgs};
+use crate::cli::probe::ProbeCommandArgs;
 use crate::error::Error;
 use crate::plan::Selection;
 use crate::run_log::file::SavedRun;

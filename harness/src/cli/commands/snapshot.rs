@@ -1,10 +1,13 @@
 //! `snapshot`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::args::SnapshotArgs;
-use super::output;
-use super::target::Prepared;
+use clap::Args;
+
+use crate::cli::args::{ConfigArgs, LimitArgs, TargetArgs};
+use crate::cli::output;
+use crate::cli::target::Prepared;
+use crate::cli::values::revision_names;
 use crate::error::Error;
 use crate::files::{self, Existing};
 use crate::gate::Contract;
@@ -14,6 +17,25 @@ use crate::rules::{lifetime, wire};
 use crate::settings::RevisionChoice;
 use crate::text;
 use crate::verdict::{self, CheckResult, Exit, Policy, Status, Stopped};
+
+#[derive(Debug, Args)]
+pub(super) struct SnapshotArgs {
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    pub out: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// A revision to record; repeatable [default: the newest of each era]
+    #[arg(long, value_name = "REV", value_parser = revision_names())]
+    pub revision: Vec<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub limits: LimitArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
 
 pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
     let existing = Existing::forced(args.force);
@@ -56,7 +78,7 @@ pub(super) fn snapshot(args: &SnapshotArgs) -> Result<Exit, Stopped> {
                     || is_obstacle(result) && result.status() != Status::Skip
             });
             let terminal = Terminal {
-                colour: output::wants_colour(),
+                colour: super::terminal::wants_colour(),
                 verbose: false,
                 rerun: &|_, _| "the same command".to_owned(),
             };

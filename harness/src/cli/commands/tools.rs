@@ -6,8 +6,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::inspect::{self, ServerArgs};
-use super::output;
-use super::values::Format;
+use crate::cli::output;
+use crate::cli::values::Format;
 use crate::plan::Selection;
 use crate::protocol::{ListKind, ServerInfo};
 use crate::text::{self, inert};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::CASES;
 use crate::case::write;
-use crate::cli::inspect;
+use crate::cli::commands::inspect;
 use crate::protocol::{ListKind, ServerInfo};
 use crate::{secrets, text};
 

@@ -11,8 +11,8 @@ use clap::{Args, Parser};
 use serde_json::{Value, json};
 
 use super::inspect::{self, ServerArgs};
-use super::{config, output};
 use crate::case;
+use crate::cli::{config, output};
 use crate::error::Error;
 use crate::files::{self, Existing};
 use crate::plan::Selection;

@@ -2,10 +2,13 @@
 //!
 //! Replies can overtake each other, so a reply is only held to what was known before its request was sent.
 
-use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+mod task;
 
-use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::time::Instant;
+
+use serde_json::Value;
+use task::Task;
 
 use super::input_required;
 use super::place::Place;
@@ -19,8 +22,6 @@ use crate::text;
 
 const FINAL_TITLE: &str = "A task that has ended keeps its status";
 const FINAL_HINT: &str = "The worker writes its outcome over a cancellation, or a cancellation over the outcome. Change the status only while it is `working` or `input_required`.";
-/// Input keys that are remembered for one task.
-const MOST_KEYS: usize = 100;
 
 rules! {
     CREATION = Rule::specified(
@@ -86,27 +87,6 @@ rules! {
         "A server whose tool requires a task declares tasks",
         "Clients must not send a task to this server, so none can call the tool. Add `\"tasks\": {\"requests\": {\"tools\": {\"call\": {}}}}` to the capabilities.",
     ).in_revisions(Revisions::between(Revision::V2025_11_25, Revision::V2025_11_25));
-}
-
-struct Task {
-    tool: String,
-    /// The capabilities of the call, which say what input the task may ask for.
-    client: Value,
-    /// Its time to live began no earlier than this.
-    requested: Instant,
-    announced: Instant,
-    /// `None` for no limit.
-    ttl: Option<Duration>,
-    has_been_read: bool,
-    was_cancelled: bool,
-    /// Its terminal status, and when that was first seen.
-    ended: Option<(&'static str, Instant)>,
-    result_given: Option<Instant>,
-    /// `tasks/result` gave an error, which is the outcome only of a task that did not complete.
-    result_was_error: bool,
-    /// By the fingerprint of the key: that of its request, and when it was first missing again.
-    inputs: HashMap<u64, (u64, Option<Instant>)>,
-    last_asked: Option<Instant>,
 }
 
 /// A `tasks/list` that came on one page.
@@ -248,22 +228,8 @@ impl Tasks {
         if !id.is_string() {
             return;
         }
-        let task = Task {
-            tool: text::clip(request.params["name"].as_str().unwrap_or_default(), 200).into_owned(),
-            client: request.params["_meta"][meta::CLIENT_CAPABILITIES].clone(),
-            requested: request.sent,
-            announced: notes.now,
-            ttl: ttl(state, notes.revision),
-            has_been_read: false,
-            was_cancelled: false,
-            ended: terminal_status(state).map(|status| (status, notes.now)),
-            result_given: None,
-            result_was_error: false,
-            inputs: HashMap::new(),
-            last_asked: None,
-        };
         // The id of a task that may have been deleted is free again.
-        let earlier = self.known.insert(id, task);
+        let earlier = self.known.insert(id, Task::new(request, state, notes));
         let is_taken = earlier.is_some_and(|earlier| earlier.must_exist(notes.now));
         notes.check(&CREATION, !is_taken, || {
             (at.member("taskId"))
@@ -398,164 +364,6 @@ impl Tasks {
     }
 }
 
-impl Task {
-    /// A server may delete a task once it is cancelled or its time is up.
-    fn must_exist(&self, now: Instant) -> bool {
-        !self.was_cancelled
-            && self.ended.is_none_or(|(status, _)| status != "cancelled")
-            && !self.may_have_expired(now)
-    }
-
-    fn may_have_expired(&self, now: Instant) -> bool {
-        (self.ttl).is_some_and(|ttl| now.saturating_duration_since(self.requested) >= ttl)
-    }
-
-    fn ended_before(&self, request: &Request) -> Option<&'static str> {
-        let (status, seen) = self.ended?;
-        (seen < request.sent).then_some(status)
-    }
-
-    fn read(&mut self, request: &Request, state: &Value, at: &Place<'_>, notes: &mut Notes) {
-        if !std::mem::replace(&mut self.has_been_read, true) {
-            notes.held(&READABLE);
-        }
-        notes.held(&KEPT);
-        self.ttl = ttl(state, notes.revision);
-        let is_running = state["status"] == "working" || state["status"] == "input_required";
-        if terminal_status(state).is_some() || (is_running && self.ended_before(request).is_some())
-        {
-            self.moved(state, at, notes);
-            self.check_outcome(notes);
-        } else if is_running && self.result_given.is_some_and(|given| given < request.sent) {
-            let message = format!(
-                "`tasks/result` was answered while the task of `{}` was still {}",
-                self.tool, state["status"]
-            );
-            notes.broke(&RESULT, at.member("status").violation(message));
-        }
-    }
-
-    fn check_outcome(&self, notes: &mut Notes) {
-        if self.result_was_error && matches!(self.ended, Some(("completed", _))) {
-            let message = format!(
-                "`tasks/result` gave an error for a task of `{}` that is `completed`",
-                self.tool
-            );
-            notes.broke(&RESULT, Place::message("tasks/result").violation(message));
-        }
-    }
-
-    fn moved(&mut self, state: &Value, at: &Place<'_>, notes: &mut Notes) {
-        let Some((was, _)) = self.ended else {
-            self.ended = terminal_status(state).map(|status| (status, notes.now));
-            return;
-        };
-        // The extension lets a server mark any task as failed once its time is up.
-        let has_timed_out = notes.revision.is_modern()
-            && state["status"] == "failed"
-            && self.may_have_expired(notes.now);
-        for rule in [&FINAL, &FINAL_ADVISORY] {
-            notes.check(rule, state["status"] == was || has_timed_out, || {
-                at.member("status").violation(format!(
-                    "a task of `{}` went from \"{was}\" to {}",
-                    self.tool, state["status"]
-                ))
-            });
-        }
-    }
-
-    fn gave_result(
-        &mut self,
-        id: &Value,
-        result: &Value,
-        at: &Place<'_>,
-        notes: &mut Notes,
-    ) -> Option<String> {
-        if result.get("content").is_none() && result.get("status").is_some() {
-            let fault = "has the task's state in place of the tool's result";
-            notes.broke(&RESULT, at.field_violation(fault));
-            return None;
-        }
-        self.result_given.get_or_insert(notes.now);
-        let named = result["_meta"].get(meta::RELATED_TASK);
-        notes.check(
-            &RESULT,
-            named.is_some_and(|named| named["taskId"] == *id),
-            || {
-                let expected = json!({"taskId": id}).to_string();
-                misfit(
-                    &at.member("_meta").member(meta::RELATED_TASK),
-                    named,
-                    &expected,
-                )
-            },
-        );
-        // What a cancelled task gives as its result is not specified.
-        (!self.was_cancelled).then(|| self.tool.clone())
-    }
-
-    fn cancelled(&mut self, request: &Request, state: &Value, at: &Place<'_>, notes: &mut Notes) {
-        if let Some(status) = self.ended_before(request) {
-            let message =
-                format!("cancelling a task that was `{status}` succeeded, where -32602 is due");
-            // Blamed on the code, so that no case reports the missing error again.
-            notes.broke(&CANCEL, at.violation(message).at("/error/code"));
-            self.ended = None;
-        } else if state["status"].is_string() {
-            notes.check(&CANCEL, state["status"] == "cancelled", || {
-                misfit(&at.member("status"), state.get("status"), "\"cancelled\"")
-            });
-        }
-        if terminal_status(state).is_some() {
-            self.moved(state, at, notes);
-        }
-    }
-
-    /// Judges the `inputRequests` of a state, or their absence.
-    fn asked(
-        &mut self,
-        request: &Request,
-        state: &Value,
-        repeated_key: Option<&str>,
-        at: &Place<'_>,
-        notes: &mut Notes,
-    ) {
-        let is_asking = state["status"] == "input_required";
-        if is_asking {
-            let call = json!({"_meta": {meta::CLIENT_CAPABILITIES: self.client}});
-            let (mut judge, at) = (Judge::new(notes, &call), at.owned_by(&self.tool));
-            input_required::result(&mut judge, "tools/call", state, repeated_key, &at);
-        }
-        let requests = state["inputRequests"].as_object().filter(|_| is_asking);
-        let mut open = HashSet::new();
-        for (key, input) in requests.into_iter().flatten() {
-            let (name, content) = (fingerprint(&key.as_str().into()), fingerprint(input));
-            open.insert(name);
-            if let Some(&(earlier, closed)) = self.inputs.get(&name) {
-                let is_reused = earlier != content || closed.is_some_and(|at| at < request.sent);
-                notes.check(&INPUT_KEYS, !is_reused, || {
-                    let (at, key) = (at.owned_by(&self.tool), brief(&key.as_str().into()));
-                    (at.member("inputRequests"))
-                        .field_violation(format!("has the key {key} for a second request"))
-                });
-            } else if self.inputs.len() < MOST_KEYS {
-                notes.held(&INPUT_KEYS);
-                self.inputs.insert(name, (content, None));
-            }
-        }
-        // An older state may lack a key that was only issued later.
-        let is_newest = self.last_asked.is_none_or(|seen| seen < request.sent);
-        for (name, (_, closed)) in &mut self.inputs {
-            if is_newest && !open.contains(name) {
-                closed.get_or_insert(notes.now);
-            }
-        }
-        if is_asking {
-            self.last_asked = Some(notes.now);
-        }
-    }
-}
-
 /// Judges a state by itself, and tells whether it is well-formed. In 2025-11-25 its shape has been judged.
 fn state(state: &Value, at: &Place<'_>, notes: &mut Notes) -> bool {
     timestamps(state, at, notes);
@@ -576,15 +384,5 @@ fn timestamps(state: &Value, at: &Place<'_>, notes: &mut Notes) {
                 &STATE,
             );
         }
-    }
-}
-
-/// One that is missing or malformed promises nothing.
-fn ttl(state: &Value, revision: Revision) -> Option<Duration> {
-    match state.get(if revision.is_modern() { "ttlMs" } else { "ttl" }) {
-        Some(Value::Null) => None,
-        ttl => Some(Duration::from_millis(
-            ttl.and_then(Value::as_f64).unwrap_or(0.0) as u64,
-        )),
     }
 }
