@@ -32,9 +32,8 @@ pub(crate) fn literal(value: &Value) -> Value {
 fn without_secrets(text: &str) -> String {
     let (mut template, mut done) = (String::new(), 0);
     for span in secrets::spans(text) {
-        let mut variables = secrets::in_environment().into_iter();
-        let holder = variables.find(|(_, value)| *value == text[span.clone()]);
-        let name = holder.map_or_else(|| "SECRET".to_owned(), |(name, _)| name);
+        let holder = secrets::variable_holding(&text[span.clone()]);
+        let name = holder.unwrap_or_else(|| "SECRET".to_owned());
         template += &format!("{}${{env.{name}}}", escape(&text[done..span.start]));
         done = span.end;
     }

@@ -126,7 +126,10 @@ impl RunArgs {
         let settings = &mut prepared.settings;
         self.selection.apply(settings);
         settings.fail_on_skip.clone_from(&self.fail_on_skip);
-        settings.allows_writes = self.allow_writes;
+        // The reference server's palace is a temporary one, unless a variable names another.
+        let target = &self.common.target;
+        let is_scratch = target.reference && target.env.is_empty() && target.url.is_none();
+        settings.allows_writes = self.allow_writes || is_scratch;
         self.probe.apply(settings, Default::default())?;
         settings.jobs = self.jobs.unwrap_or(settings.jobs);
         settings.mode = match (self.quick, self.isolate) {

@@ -107,13 +107,18 @@ fn secret(outcome: &Outcome, reply: &Reply) -> Option<Fault> {
         before.trim_start(),
         secrets::MASK
     );
-    // The case must not hold the secret, so it looks for as many characters in the same place.
+    // The case must not hold the secret. Unless a variable does, it looks for as many characters in the same place.
+    let holder = secrets::variable_holding(&text[span.clone()]);
     let expression = format!(
         r"{}[^\s*]{{{}}}",
         regex::escape(before),
         text[span].chars().count().min(40)
     );
-    Some(holding(&NO_SECRET, outcome, &what, &expression))
+    let mut fault = holding(&NO_SECRET, outcome, &what, &expression);
+    if let (Some(name), Some(expects)) = (holder, &mut fault.expects) {
+        *expects = vec![(outcome.call.id, Expect::WithoutVariable(name))];
+    }
+    Some(fault)
 }
 
 fn not_finite(outcome: &Outcome, reply: &Reply) -> Option<Fault> {

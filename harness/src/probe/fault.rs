@@ -22,7 +22,9 @@ pub(super) enum Expect {
     Refused,
     /// Any reply in which no text matches this regular expression.
     Without(String),
-    /// A result in which some text matches it.
+    /// Any reply in which no text holds the value of this variable of the environment.
+    WithoutVariable(String),
+    /// A result in which some text matches this regular expression.
     With(String),
     /// A refusal, or the same content as that call had.
     SameAs(CallId),

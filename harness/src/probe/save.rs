@@ -38,6 +38,7 @@ pub(super) fn save(
     steps: &[Step],
     fault: &Fault,
     lingers: bool,
+    caveat: &str,
 ) -> Result<Option<PathBuf>> {
     let Some(expects) = &fault.expects else {
         return Ok(None);
@@ -58,7 +59,7 @@ pub(super) fn save(
     let text = render(&json!({
         "format": 1,
         "title": format!("{label}: {title}"),
-        "description": format!("Found by probing, as {}.", fault.rule),
+        "description": format!("Found by probing, as {}{caveat}.", fault.rule),
         "level": fault.level().name(),
         "steps": case.steps,
     }));
@@ -238,10 +239,16 @@ impl Case<'_> {
             Kind::Prompt => ("messages", |block| json!({"content": block})),
             Kind::Template | Kind::Resource => ("contents", |block| block),
         };
-        let some_text = |expression: &str| json!({"$$contains": [wrap(json!({"text": {"$$regex": escape(expression)}}))]});
+        let some_text =
+            |template: &str| json!({"$$contains": [wrap(json!({"text": {"$$regex": template}}))]});
         let either =
             |result: Value, error: Value| json!({"anyOf": [{"result": result}, {"error": error}]});
         let or_refused = |result: Value| json!({"anyOf": [{"result": {"isError": true}}, {"error": {}}, {"result": result}]});
+        let without = |template: String| {
+            let mut result = any_result();
+            result[list] = json!({"$$not": some_text(&template)});
+            either(result, json!({"message": {"$$not": {"$$regex": template}}}))
+        };
         match self.expect_of(call) {
             None | Some(Expect::Overtaken) if self.is_captured(call) => {
                 json!({"result": {"$$capture": format!("result{}", call.id)}})
@@ -249,15 +256,11 @@ impl Case<'_> {
             None | Some(Expect::Overtaken) => either(any_result(), json!({})),
             Some(Expect::Accepted) => json!({"result": {"isError": {"$$not": true}}}),
             Some(Expect::Refused) => either(json!({"isError": true}), json!({})),
-            Some(Expect::Without(expression)) => {
-                let mut result = any_result();
-                result[list] = json!({"$$not": some_text(expression)});
-                either(
-                    result,
-                    json!({"message": {"$$not": {"$$regex": escape(expression)}}}),
-                )
+            Some(Expect::Without(expression)) => without(escape(expression)),
+            Some(Expect::WithoutVariable(name)) => without(format!("${{env.{name}}}")),
+            Some(Expect::With(expression)) => {
+                json!({"result": {list: some_text(&escape(expression))}})
             }
-            Some(Expect::With(expression)) => json!({"result": {list: some_text(expression)}}),
             Some(Expect::SameAs(earlier)) => {
                 or_refused(json!({list: format!("${{result{earlier}.{list}}}")}))
             }

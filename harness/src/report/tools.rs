@@ -54,8 +54,15 @@ pub(super) fn rows(report: &Report) -> Vec<Row> {
         if row.revision != report.tools[0].revision {
             let _ = write!(name, " ({})", row.revision);
         }
-        let ids =
-            Vec::from_iter((row.findings.iter()).map(|(id, _)| id.trim_start_matches("probe/")));
+        // The outcome has named the first status.
+        let groups = row.findings.chunk_by(|one, next| one.1 == next.1);
+        let found = groups.enumerate().map(|(index, group)| {
+            let ids = Vec::from_iter(group.iter().map(|(id, _)| id.trim_start_matches("probe/")));
+            match index {
+                0 => format!(": {}", ids.join(", ")),
+                _ => format!("; {}: {}", group[0].1.name(), ids.join(", ")),
+            }
+        });
         Row {
             name,
             figures: [
@@ -71,10 +78,7 @@ pub(super) fn rows(report: &Report) -> Vec<Row> {
                 None => Status::Warn,
             },
             outcome: outcome(row),
-            found: match ids.is_empty() {
-                true => String::new(),
-                false => format!(": {}", ids.join(", ")),
-            },
+            found: found.collect(),
             notes: notes(row),
         }
     };

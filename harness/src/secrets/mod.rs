@@ -55,6 +55,12 @@ pub(crate) fn note_arguments(words: impl IntoIterator<Item = impl AsRef<OsStr>>)
     known.note_arguments(words);
 }
 
+/// The variable among [`in_environment`] whose whole value is `secret`.
+pub(crate) fn variable_holding(secret: &str) -> Option<String> {
+    let mut variables = in_environment().into_iter();
+    variables.find_map(|(name, value)| (value == secret).then_some(name))
+}
+
 /// The variables of the harness's environment that are secret or hold a secret. A case can name these
 /// in place of their values.
 pub(crate) fn in_environment() -> BTreeMap<String, String> {

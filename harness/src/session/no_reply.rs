@@ -66,7 +66,7 @@ impl Session {
 
         let method = &request.method;
         let (message, hint) = match (lost, exit) {
-            (WaitError::Unreadable(rule), _) => (format!("the reply to {method} cannot be read; see {}", rule.id), None),
+            (WaitError::Unreadable(rule), _) => (format!("the reply to {method} cannot be read, as it breaks {}", rule.id), Some(rule.hint)),
             (WaitError::Rejected, _) => (format!("the server could not read the request for {method}, and answered with an error that has no id"), None),
             (WaitError::Gone, _) if before.is_stopping => (format!("{method} was not answered before the server was stopped"), None),
             (WaitError::Gone, Some(exit)) => (

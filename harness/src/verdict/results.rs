@@ -170,9 +170,12 @@ impl<'a> Results<'a> {
         let listed: BTreeSet<&String> = self.discoveries().flat_map(|d| &d.tool_names).collect();
         let is_uncalled = |tool: &&&String| !self.called_tools.contains(tool.as_str());
         let uncalled = Vec::from_iter(listed.iter().filter(is_uncalled));
+        // The header counts the tools of one revision.
+        let is_union = (self.discoveries()).all(|one| one.tool_names.len() < listed.len());
+        let scope = if is_union { " in all revisions" } else { "" };
         (!uncalled.is_empty()).then(|| {
             format!(
-                "no case or probe called {} of {}: {}; call them with `mcp-conform probe`, on the same target",
+                "no case or probe called {} of {}{scope}: {}; call them with `mcp-conform probe`, on the same target",
                 uncalled.len(),
                 text::count(listed.len(), "tool"),
                 text::some_of(&uncalled, 5)

@@ -459,3 +459,20 @@ fn a_closed_stdout_keeps_the_exit_status_and_is_no_panic() {
         "{outcome}"
     );
 }
+
+#[test]
+fn an_option_of_another_command_is_not_taken_for_the_program() {
+    let outcome = Sandbox::default().run(["smoke", "--reference", "--filter", "x"]);
+    assert_refused(&outcome, &["--filter"]);
+    assert!(!outcome.stderr.contains("-- --filter"), "{outcome}");
+}
+
+#[test]
+fn a_limit_that_stops_the_opening_names_its_option() {
+    let outcome = Sandbox::default().run(["smoke", "--reference", "--max-message", "1KiB"]);
+    let hint = outcome.stdout.lines().find(|line| line.contains("hint │"));
+    assert!(
+        hint.is_some_and(|hint| hint.contains("--max-message")),
+        "{outcome}"
+    );
+}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Outcome, Sandbox, assert_refused, notebook_target, real_server, reference_target,
+    MCP_CONFORM, Outcome, Sandbox, assert_refused, notebook_target, real_server, reference_target,
 };
 
 fn probe(sandbox: &Sandbox, tool: &str, more: &[&str], target: &[String]) -> Outcome {
@@ -333,6 +333,40 @@ fn a_saved_case_holds_no_secret_that_an_exception_quoted() {
     let case = std::fs::read_to_string(case).unwrap();
     assert!(case.contains("KeyError: '.+'"), "{case}");
     assert!(!outcome.stdout.contains("abcdefghijkl"), "{outcome}");
+}
+
+#[test]
+fn the_case_for_a_leaked_variable_finds_any_value_of_it() {
+    let sandbox = Sandbox::default();
+    let with_token = |token: &str, options: &[&str], bug: &str| {
+        let mut target = notebook_target(bug);
+        let given = target
+            .iter()
+            .position(|word| word.starts_with("NOTES_API_TOKEN="));
+        target.drain(given.unwrap() - 1..=given.unwrap());
+        let mut command = sandbox.command(MCP_CONFORM);
+        Outcome::of(
+            command
+                .env("NOTES_API_TOKEN", token)
+                .args(options)
+                .args(target),
+        )
+    };
+    let probe = ["probe", "--tool", "sync_notes", "--save-failures", "found"];
+    with_token("tok-8f3a9c1d77e2", &probe, "leaks");
+    let replay = [
+        "run",
+        "--suite",
+        "none",
+        "--cases",
+        "found",
+        "--fail-on",
+        "warn",
+    ];
+    for (bug, status) in [("leaks", 1), ("", 0)] {
+        let outcome = with_token("tok+8f3a9", &replay, bug);
+        assert_eq!(outcome.status, Some(status), "{outcome}");
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod tools;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::error::ContextKind;
 use clap::{CommandFactory, Parser};
 use command_line::{Cli, Command};
 
@@ -59,7 +60,9 @@ fn completions(shell: clap_complete::Shell) -> String {
 
 /// Reads the command line, with the configuration in front of it so that the command line overrides that.
 fn parse(words: &[OsString]) -> Result<Cli, Stopped> {
-    let refuse = |error: clap::Error| -> ! {
+    let refuse = |mut error: clap::Error| -> ! {
+        // Its tip to put an unknown option after `--` would make that the server's program.
+        error.remove(ContextKind::Suggested);
         if error.use_stderr() {
             old_results::remove(words);
         }

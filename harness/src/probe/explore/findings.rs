@@ -350,9 +350,19 @@ impl<D: Driver> Explorer<'_, D> {
                 .steps
                 .last()
                 .is_some_and(|it| matches!(it, Step::Pause(_)));
+        let caveat = match finding.reproduces {
+            Some(false) => {
+                "; it did not happen again, so the case can pass while the fault is still there"
+            }
+            _ => "",
+        };
         Some(
-            match save::save(folder, label, &finding.steps, fault, lingers) {
-                Ok(Some(path)) => format!("saved a case for {} as {}", fault.rule, path.display()),
+            match save::save(folder, label, &finding.steps, fault, lingers, caveat) {
+                Ok(Some(path)) => format!(
+                    "saved a case for {} as {}{caveat}",
+                    fault.rule,
+                    path.display()
+                ),
                 Ok(None) => format!(
                     "no case can say what {} found in `{label}`, so none was saved",
                     fault.rule
