@@ -23,6 +23,7 @@ pub(super) struct SharedServer<'a> {
     pub server: Option<Rc<Server>>,
     /// The folder that it was launched with, which has to outlive it.
     pub sandbox: Option<Sandbox>,
+    #[expect(dead_code, reason = "it is only held")]
     pub slot: Slot<'a>,
 }
 
@@ -133,20 +134,40 @@ impl<'a> Runner<'a> {
         }
     }
 
-    pub(super) async fn run_batch(
+    async fn run_batch(
         &'a self,
         discovered: &Discovered,
         cases: &[&'a Case],
         shared: Option<SharedServer<'a>>,
+        role: Role,
+    ) -> Result<()> {
+        let mut shared = match shared {
+            Some(shared) => shared,
+            None if cases.is_empty() => return Ok(()),
+            None => SharedServer {
+                server: None,
+                sandbox: None,
+                slot: self.slots.take().await,
+            },
+        };
+        self.run_on(&mut shared, discovered, cases, role).await?;
+        if let Some(server) = &shared.server {
+            let revision = discovered.server_info.revision;
+            self.observed(revision, self.context.retire(server).await);
+        }
+        Ok(())
+    }
+
+    /// Leaves the server running, unless a case stops it.
+    pub(super) async fn run_on(
+        &'a self,
+        shared: &mut SharedServer<'a>,
+        discovered: &Discovered,
+        cases: &[&'a Case],
         mut role: Role,
     ) -> Result<()> {
         let server_info = &discovered.server_info;
-        let revision = server_info.revision;
-        let (_slot, _sandbox, mut server) = match shared {
-            Some(shared) => (shared.slot, shared.sandbox, shared.server),
-            None if cases.is_empty() => return Ok(()),
-            None => (self.slots.take().await, None, None),
-        };
+        let (revision, server) = (server_info.revision, &mut shared.server);
         for case in cases {
             if let (None, Some(skip)) = (&server, self.cannot_launch(case, discovered)) {
                 self.skip_case(case, revision, skip);
@@ -159,11 +180,17 @@ impl<'a> Runner<'a> {
             let started = Instant::now();
             let server_info = own.as_ref().unwrap_or(server_info);
             // Boxed, since thousands of batches may be waiting for a slot.
-            let mut ended =
-                Box::pin(run_case(self.context, server_info, case, server, peer)).await?;
+            let mut ended = Box::pin(run_case(
+                self.context,
+                server_info,
+                case,
+                server.take(),
+                peer,
+            ))
+            .await?;
             drop(loan);
             ended.outcome.elapsed = started.elapsed();
-            server = ended.shared_server;
+            *server = ended.shared_server;
             (self.has_failed_launch).update(|known| known || ended.failed_at_startup);
             for observations in ended.observations {
                 if (observations.violations.iter()).any(|one| one.rule == lifetime::OPENS.id) {
@@ -178,9 +205,6 @@ impl<'a> Runner<'a> {
             if let Some(lost) = server.take_if(|server| server.session.condition().is_stopping) {
                 self.observed(revision, self.context.retire(&lost).await);
             }
-        }
-        if let Some(server) = server {
-            self.observed(revision, self.context.retire(&server).await);
         }
         Ok(())
     }

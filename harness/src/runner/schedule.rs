@@ -1,7 +1,8 @@
 //! The order of a run, and its one retry.
 //!
 //! The first launch runs alone, with the cases that share it, since it may be the one that installs the server
-//! or creates its store. The other built-in cases then run on several copies at once. The user's cases and the probes call real tools,
+//! or creates its store. While it exits, the other built-in cases start on several copies at once.
+//! The user's cases and the probes call real tools,
 //! which may share a store, so they run one launch at a time and are never tried twice.
 
 use std::collections::HashSet;
@@ -138,16 +139,24 @@ impl<'a> Runner<'a> {
         first: Option<Started<'a>>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
-        let (first, shared) = first.unzip();
+        let (first, mut shared) = first.unzip();
         let mut rest = None;
-        if let Some(first) = &first {
-            let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), shared.as_ref());
-            let cases = std::mem::take(&mut batches.shared);
-            self.run_batch(first, &cases, shared, Role::default())
-                .await?;
+        if let Some((first, shared)) = first.as_ref().zip(shared.as_mut()) {
+            let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), Some(shared));
+            // An exit can take a third of a launch's time, so the other launches do not wait for it.
+            let ending = Vec::from_iter(batches.shared.pop_if(|case| case.stops_main));
+            let cases = std::mem::replace(&mut batches.shared, ending);
+            self.run_on(shared, first, &cases, Role::default()).await?;
+            // What it has shown so far stands, even if the parallel attempt is set aside.
+            if let Some(server) = &shared.server {
+                self.observed(
+                    first.server_info.revision,
+                    server.session.take_observations(),
+                );
+            }
             rest = Some((first, batches));
         }
-        let others = self.test_built_in(rest.as_ref(), others).await?;
+        let others = self.test_built_in(rest.as_ref(), shared, others).await?;
         let discovered = Vec::from_iter(first.into_iter().chain(others));
 
         let users = [self.cases(Turn::Users), self.cases(Turn::UsersInvalid)];
@@ -169,12 +178,13 @@ impl<'a> Runner<'a> {
     async fn test_built_in(
         &'a self,
         first: Option<&(&Discovered, Batches<'a>)>,
+        shared: Option<SharedServer<'a>>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
         let before = (self.context.unanswered_requests(), self.progress.get());
         let start = self.log.borrow().entries().len();
         self.append(Entry::ParallelAttempt);
-        let discovered = self.attempt_built_in(first, others).await?;
+        let discovered = self.attempt_built_in(first, shared, others).await?;
 
         let Some(example) = first.map(|(first, _)| *first).or(discovered.first()) else {
             return Ok(discovered);
@@ -188,7 +198,7 @@ impl<'a> Runner<'a> {
         self.context.restore_unanswered_requests(before.0);
         self.progress.set(before.1);
         self.checked.take();
-        self.attempt_built_in(first, others).await
+        self.attempt_built_in(first, None, others).await
     }
 
     /// Whether anything from the entry `start` on went wrong that had not gone wrong on the first launch.
@@ -212,6 +222,7 @@ impl<'a> Runner<'a> {
     async fn attempt_built_in(
         &'a self,
         first: Option<&(&Discovered, Batches<'a>)>,
+        shared: Option<SharedServer<'a>>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
         let other = async |attempt: &RevisionAttempt| {
@@ -226,7 +237,7 @@ impl<'a> Runner<'a> {
         let first_cases = async {
             match first {
                 Some((first, batches)) => {
-                    self.run_batches(first, batches, None, Concurrency::Parallel)
+                    self.run_batches(first, batches, shared, Concurrency::Parallel)
                         .await
                 }
                 None => Ok(()),

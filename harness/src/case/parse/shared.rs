@@ -16,10 +16,10 @@ pub(super) fn levels(fields: Fields<'_>) -> Result<Levels> {
     let Some(node) = fields.get("level") else {
         return Ok(Levels::default());
     };
-    let Ok(members) = node.members() else {
+    if node.scalar().is_some() {
         return Ok(Levels(vec![(Revisions::ALL, level(node)?)]));
-    };
-    members
+    }
+    (node.members()?)
         .iter()
         .map(|member| Ok((revisions(&member.key)?, level(&member.value)?)))
         .collect::<Result<_>>()

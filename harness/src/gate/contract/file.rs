@@ -17,6 +17,12 @@ const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 /// Stands for a list of the modern era, so that a reviewer reads each change once.
 const SAME: &str = "same as legacy";
 
+#[derive(Serialize)]
+struct File<'a> {
+    format: usize,
+    eras: BTreeMap<&'a str, BTreeMap<&'a str, Member<'a>>>,
+}
+
 /// A member of an era's entry. Lists are written item by item, so that none is ever parsed whole.
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -80,9 +86,11 @@ impl Contract {
             }
             eras.insert(era.name(), entry);
         }
-        let eras = serde_json::to_string_pretty(&eras).expect("every key is a string");
-        let eras = eras.replace('\n', "\n  ");
-        format!("{{\n  \"format\": {FORMAT},\n  \"eras\": {eras}\n}}\n")
+        let file = File {
+            format: FORMAT,
+            eras,
+        };
+        serde_json::to_string_pretty(&file).expect("every key is a string") + "\n"
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
