@@ -153,8 +153,9 @@ impl<'a> CaseRun<'a> {
             .first_main()
             .map(|main| main.session.condition())
             .is_some_and(|main| {
+                let is_meant_to_refuse = self.case.requires.modern_only && main.has_replied;
                 // Many servers die of invalid input, so that is no sign by itself.
-                !main.has_given_result
+                !(main.has_given_result || is_meant_to_refuse)
                     || (main.exited_before_first_result && self.case.input != Input::Invalid)
             });
         let shared_server = self.release_shared_server();
