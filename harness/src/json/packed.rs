@@ -27,11 +27,6 @@ impl Packed {
     pub(crate) fn text(&self) -> &str {
         &self.0
     }
-
-    /// Whether the two are one and the same, rather than equal.
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 /// Members are sorted, even in a build that keeps them in the order they came.

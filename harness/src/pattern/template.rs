@@ -1,6 +1,8 @@
 //! JSON values with `${variables}` in them.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -35,7 +37,14 @@ pub(crate) struct Declared {
 
 /// The values of variables, while a case runs.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Variables(BTreeMap<String, Packed>);
+pub(crate) struct Variables(BTreeMap<String, Rc<Variable>>);
+
+#[derive(Debug)]
+struct Variable {
+    packed: Packed,
+    /// Kept once a part is looked up, which a loop may do for each of thousands of items.
+    parsed: OnceCell<Value>,
+}
 
 impl Declared {
     pub(crate) fn declare(&mut self, name: &str) {
@@ -119,14 +128,16 @@ impl Variables {
         self.set_packed(name, Packed::new(&value));
     }
 
-    pub(crate) fn set_packed(&mut self, name: &str, value: Packed) {
-        self.0.insert(name.to_owned(), value);
+    pub(crate) fn set_packed(&mut self, name: &str, packed: Packed) {
+        let parsed = OnceCell::new();
+        (self.0).insert(name.to_owned(), Rc::new(Variable { packed, parsed }));
     }
 
     /// Takes over what `branch`, a copy of `origin`, has set since it was copied.
     pub(crate) fn merge(&mut self, branch: Self, origin: &Self) {
-        let is_new =
-            |(name, value): &(String, Packed)| !origin.0.get(name).is_some_and(|old| old.is(value));
+        let is_new = |(name, value): &(String, Rc<Variable>)| {
+            !origin.0.get(name).is_some_and(|old| Rc::ptr_eq(old, value))
+        };
         self.0.extend(branch.0.into_iter().filter(is_new));
     }
 
@@ -137,12 +148,16 @@ impl Variables {
         {
             return std::env::var(name).map(Value::from).map_err(|_| missing());
         }
-        let mut root = self.0.get(&path[0]).ok_or_else(missing)?.unpack();
-        let found = (path[1..].iter()).try_fold(&mut root, |value, key| match value {
-            Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
-            _ => value.get_mut(key),
+        let Variable { packed, parsed } = &**self.0.get(&path[0]).ok_or_else(missing)?;
+        if path.len() == 1 {
+            return Ok(packed.unpack());
+        }
+        let root = parsed.get_or_init(|| packed.unpack());
+        let found = path[1..].iter().try_fold(root, |value, key| match value {
+            Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+            _ => value.get(key),
         });
-        found.map(Value::take).ok_or_else(missing)
+        found.cloned().ok_or_else(missing)
     }
 }
 

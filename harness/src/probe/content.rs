@@ -23,7 +23,7 @@ const LARGE_RESULT: usize = 100_000;
 /// A longer text is a document, which may well be about NaN.
 const SHORT_TEXT: usize = 400;
 /// A shorter value could turn up by chance.
-const SHORTEST_SECRET: usize = 8;
+pub(super) const SHORTEST_SECRET: usize = 8;
 
 const STACK_TRACE: &str = r#"Traceback \(most recent call last\)|File \\?"[^"]+", line \d+, in |(\n|\\n)\s+at [^\n]*:\d+(:\d+)?\)?|goroutine \d+ \[running\]|panicked at \S+:\d+"#;
 const NOT_FINITE: &str = r#"(?m)(^|[:=\[$€£] ?|, |\b(is|of|to) )-?(NaN|nan|Infinity|inf)($|[%,.\]})]| ?(%|°|[a-zA-Z]{1,3}$))"#;

@@ -6,6 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::call::{Call, CallId, Step};
+use super::content::SHORTEST_SECRET;
 use super::fault::{Expect, Fault};
 use super::inputs::replaced;
 use super::operation::Kind;
@@ -93,6 +94,16 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn write(&mut self, lingers: bool) {
+        // An empty or short value, as CI gives in place of a withheld secret, would be found in any reply.
+        for (_, expect) in self.expects {
+            if let Expect::WithoutVariable(name) = expect {
+                self.steps.push(json!({
+                    "value": format!("${{env.{name}}}"),
+                    "expect": {"$$length": {"$$gte": SHORTEST_SECRET}},
+                    "finding": format!("{name} has to hold the server's secret, of {SHORTEST_SECRET} characters or more"),
+                }));
+            }
+        }
         let calls = self.all.iter().flat_map(Step::calls);
         // The listing tells the wire rules the tool's output schema.
         if let Some(call) = calls

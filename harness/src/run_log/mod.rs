@@ -164,6 +164,11 @@ impl RunLog {
         &self.plan
     }
 
+    /// Adds the entries of another part of the same run.
+    pub(crate) fn append_all(&mut self, other: Self) {
+        self.entries.extend(other.entries);
+    }
+
     pub(crate) fn entries(&self) -> &[Entry] {
         &self.entries
     }

@@ -134,7 +134,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    async fn run_batch(
+    pub(super) async fn run_batch(
         &'a self,
         discovered: &Discovered,
         cases: &[&'a Case],

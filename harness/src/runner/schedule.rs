@@ -1,13 +1,12 @@
 //! The order of a run, and its one retry.
 //!
 //! The first launch runs alone, with the cases that share it, since it may be the one that installs the server
-//! or creates its store. While it exits, the other built-in cases start on several copies at once.
-//! The user's cases and the probes call real tools,
-//! which may share a store, so they run one launch at a time and are never tried twice.
+//! or creates its store. While it exits, the other built-in cases start on several copies at once. The user's cases
+//! and the probes call real tools, which may share a store, so they run one launch at a time and are never tried twice.
 
 use std::collections::HashSet;
 
-use futures_util::future::{try_join_all, try_join3};
+use futures_util::future::{try_join, try_join_all, try_join3};
 
 use super::Runner;
 use super::batch::{Concurrency, SharedServer};
@@ -139,24 +138,11 @@ impl<'a> Runner<'a> {
         first: Option<Started<'a>>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
-        let (first, mut shared) = first.unzip();
-        let mut rest = None;
-        if let Some((first, shared)) = first.as_ref().zip(shared.as_mut()) {
-            let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), Some(shared));
-            // An exit can take a third of a launch's time, so the other launches do not wait for it.
-            let ending = Vec::from_iter(batches.shared.pop_if(|case| case.stops_main));
-            let cases = std::mem::replace(&mut batches.shared, ending);
-            self.run_on(shared, first, &cases, Role::default()).await?;
-            // What it has shown so far stands, even if the parallel attempt is set aside.
-            if let Some(server) = &shared.server {
-                self.observed(
-                    first.server_info.revision,
-                    server.session.take_observations(),
-                );
-            }
-            rest = Some((first, batches));
-        }
-        let others = self.test_built_in(rest.as_ref(), shared, others).await?;
+        let (first, shared) = first.unzip();
+        let others = match first.as_ref().zip(shared) {
+            Some((first, shared)) => self.test_from_first(first, shared, others).await?,
+            None => (self.test_built_in(None, others, async { Ok(()) })).await?,
+        };
         let discovered = Vec::from_iter(first.into_iter().chain(others));
 
         let users = [self.cases(Turn::Users), self.cases(Turn::UsersInvalid)];
@@ -174,17 +160,49 @@ impl<'a> Runner<'a> {
         Ok(discovered)
     }
 
+    /// Runs the built-in cases, beginning with those that share the first launch.
+    async fn test_from_first(
+        &'a self,
+        first: &Discovered,
+        mut shared: SharedServer<'a>,
+        others: &[RevisionAttempt],
+    ) -> Result<Vec<Discovered>> {
+        let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), Some(&shared));
+        let mut cases = std::mem::take(&mut batches.shared);
+        let mut ending = Vec::from_iter(cases.pop_if(|case| case.stops_main));
+        (self.run_on(&mut shared, first, &cases, Role::default())).await?;
+        match &shared.server {
+            Some(server) => {
+                let revision = first.server_info.revision;
+                self.observed(revision, server.session.take_observations());
+            }
+            // It needs a new launch, which has to be alone too.
+            None => {
+                let ending = std::mem::take(&mut ending);
+                (self.run_on(&mut shared, first, &ending, Role::default())).await?;
+            }
+        }
+        // An exit can take a third of a launch's time, so the other launches do not wait for it. It is logged
+        // apart, because a retry sets their entries aside and could not repeat the end of so long a session.
+        let apart = Runner::new(self.context, self.selection, &|_| {});
+        let exit = apart.run_batch(first, &ending, Some(shared), Role::default());
+        let others = (self.test_built_in(Some(&(first, batches)), others, exit)).await?;
+        (self.progress).update(|(done, total)| (done + ending.len(), total));
+        self.log.borrow_mut().append_all(apart.log.into_inner());
+        Ok(others)
+    }
+
     /// The only retry of a run. It takes an experiment that shows that copies of the server disturb each other.
     async fn test_built_in(
         &'a self,
         first: Option<&(&Discovered, Batches<'a>)>,
-        shared: Option<SharedServer<'a>>,
         others: &[RevisionAttempt],
+        first_exit: impl Future<Output = Result<()>>,
     ) -> Result<Vec<Discovered>> {
         let before = (self.context.unanswered_requests(), self.progress.get());
         let start = self.log.borrow().entries().len();
         self.append(Entry::ParallelAttempt);
-        let discovered = self.attempt_built_in(first, shared, others).await?;
+        let ((), discovered) = try_join(first_exit, self.attempt_built_in(first, others)).await?;
 
         let Some(example) = first.map(|(first, _)| *first).or(discovered.first()) else {
             return Ok(discovered);
@@ -198,7 +216,7 @@ impl<'a> Runner<'a> {
         self.context.restore_unanswered_requests(before.0);
         self.progress.set(before.1);
         self.checked.take();
-        self.attempt_built_in(first, None, others).await
+        self.attempt_built_in(first, others).await
     }
 
     /// Whether anything from the entry `start` on went wrong that had not gone wrong on the first launch.
@@ -222,7 +240,6 @@ impl<'a> Runner<'a> {
     async fn attempt_built_in(
         &'a self,
         first: Option<&(&Discovered, Batches<'a>)>,
-        shared: Option<SharedServer<'a>>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
         let other = async |attempt: &RevisionAttempt| {
@@ -237,7 +254,7 @@ impl<'a> Runner<'a> {
         let first_cases = async {
             match first {
                 Some((first, batches)) => {
-                    self.run_batches(first, batches, shared, Concurrency::Parallel)
+                    self.run_batches(first, batches, None, Concurrency::Parallel)
                         .await
                 }
                 None => Ok(()),

@@ -1,6 +1,6 @@
 //! The experiment that settles whether two copies of the server can run at once.
 //!
-//! The same few requests go to two copies that start together, and then to one copy alone. Only the number
+//! The same few requests go to two copies that start together, if need be to a third that joins them, and then to one copy alone. Only the number
 //! of copies changes, so a request that fails only in the pair is failing because of the other copy.
 
 use std::time::Duration;
@@ -36,17 +36,33 @@ impl<'a> Runner<'a> {
         }
         self.announce("trying two copies at once");
         let (one, other) = try_join(self.ask(server_info), self.ask(server_info)).await?;
-        self.stop([&one.0, &other.0]).await;
-        let (one, other) = (one.1, other.1);
-
         // A lock has a winner and a loser. Copies that open and fail alike show a fault of the server itself.
         let failed = |replies: &Replies| Vec::from_iter(replies.iter().map(Option::is_some));
+        let mut copies = vec![one, other];
+        let is_uneven = |copies: &[(Launched, Replies)]| {
+            let first = &copies[0].1;
+            first[0].is_some()
+                || copies
+                    .iter()
+                    .any(|(_, other)| failed(other) != failed(first))
+        };
+        // A pid file that is written once the server is up stops only a copy that comes later.
+        if !is_uneven(&copies) && self.has_lost_a_launch() {
+            copies.push(self.ask(server_info).await?);
+        }
+        join_all(
+            copies
+                .iter()
+                .map(|(copy, _)| self.context.retire(&copy.server)),
+        )
+        .await;
+
         let mut conflict = None;
-        if failed(&one) != failed(&other) || one[0].is_some() {
+        if is_uneven(&copies) {
             let (launched, alone) = self.ask(server_info).await?;
-            self.stop([&launched]).await;
-            let together = one.into_iter().zip(&alone);
-            conflict = (together.chain(other.into_iter().zip(&alone)))
+            self.context.retire(&launched.server).await;
+            conflict = (copies.into_iter())
+                .flat_map(|(_, together)| together.into_iter().zip(&alone))
                 .find_map(|(together, alone)| together.filter(|_| alone.is_none()));
         }
         if conflict.is_none() {
@@ -145,9 +161,5 @@ impl<'a> Runner<'a> {
             _ => (entry.violations().iter()).any(|(id, _)| *id == lifetime::ANSWERS.id),
         };
         self.has_failed_launch.get() || self.log.borrow().entries().iter().any(is_loss)
-    }
-
-    async fn stop<const N: usize>(&self, copies: [&Launched; N]) {
-        join_all(copies.map(|copy| self.context.retire(&copy.server))).await;
     }
 }

@@ -367,6 +367,11 @@ fn the_case_for_a_leaked_variable_finds_any_value_of_it() {
         let outcome = with_token("tok+8f3a9", &replay, bug);
         assert_eq!(outcome.status, Some(status), "{outcome}");
     }
+    let withheld = with_token("", &replay, "");
+    assert!(
+        withheld.stdout.contains("NOTES_API_TOKEN has to hold"),
+        "{withheld}"
+    );
 }
 
 #[test]

@@ -224,6 +224,40 @@ fn smoke_finds_a_stateless_server_that_exits_after_refusing_the_handshake() {
 }
 
 #[test]
+fn a_retry_keeps_what_the_first_launch_did_as_it_ended() {
+    let sandbox = Sandbox::default();
+    let tampers = json!([
+        {"on": "launch", "do": [{"lock": "exit"}]},
+        {"on": "eof", "launch": 1, "do": [{"emit": "flushed the cache"}, {"delay": 500}]},
+    ]);
+    let outcome = sandbox.run_json(&["--jobs=8"], &sandbox.tampered(tampers));
+    assert_eq!(
+        outcome.report().ids("advice"),
+        ["process/runs-twice"],
+        "{outcome}"
+    );
+    assert_only_failure(&outcome, "stdio/stdout-only-messages", "flushed the cache");
+}
+
+/// Launches 4 and 5 are the pair of the experiment, which start together and so do not see each other's pid file.
+#[test]
+fn a_server_that_refuses_only_a_later_copy_is_run_one_copy_at_a_time() {
+    let sandbox = Sandbox::default();
+    let tampers = json!([
+        {"on": "request", "method": "server/discover", "do": [{"error": -32601}]},
+        {"on": "launch", "launch": {"$$anyOf": [2, 3]}, "do": [{"exit": 1}]},
+        {"on": "launch", "launch": {"$$gte": 6}, "peer": true, "do": [{"exit": 1}]},
+    ]);
+    let outcome = sandbox.run_json(&["--jobs=8"], &sandbox.tampered(tampers));
+    assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert_eq!(
+        outcome.report().ids("advice"),
+        ["process/runs-twice"],
+        "{outcome}"
+    );
+}
+
+#[test]
 fn a_lock_hides_neither_a_crash_nor_a_revision() {
     let sandbox = Sandbox::default();
     let crash = json!([
