@@ -88,7 +88,7 @@ impl Bay {
     }
 
     /// The real engine, which first runs `script`.
-    fn delayed(&self, script: &str) -> String {
+    fn wrapped(&self, script: &str) -> String {
         let wrapper = format!("#!/bin/sh\n{script}\nexec {} \"$@\"\n", self.engine);
         let path = self.sandbox.write("engine", wrapper);
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
@@ -145,7 +145,7 @@ fn variables_and_tmp_reach_any_user() {
         ];
         let script =
             r#"echo "$DOCKER_HOST,$LINES,$KEY" >&2; mkdir "$HOME/made" && exec /palace-server"#;
-        let logging = bay.delayed(r#"echo "$@" >>arguments"#);
+        let logging = bay.wrapped(r#"echo "$@" >>arguments"#);
         let mut command = bay.shell(&[OWN_CASE, &more, &[&logging]].concat(), script);
         let outcome = Outcome::of(command.env("TMPDIR", bay.sandbox.fault_state()));
         assert_eq!(outcome.report().of("case")[0].status, "pass", "{outcome}");
@@ -175,7 +175,7 @@ fn a_hang_leaves_nothing() {
         let outcome = Outcome::of(&mut bay.shell(&options, "exec /usr/bin/sleep 120"));
         assert_eq!(outcome.report().ids("fail"), ["server/opens"], "{outcome}");
 
-        let stuck = bay.delayed(r#"[ "$1" != run ] || sleep 120"#);
+        let stuck = bay.wrapped(r#"[ "$1" != run ] || sleep 120"#);
         let outcome = Outcome::of(bay.command(&options).arg(stuck));
         assert_refused(&outcome, &["did not create the container"]);
     });
@@ -261,7 +261,7 @@ fn a_cases_sandbox_and_tmp_beat_the_users_variables() {
 fn an_image_is_pulled_once_and_for_the_platform() {
     with_each_engine(|bay| {
         // There is no registry, so a pull only leaves a note.
-        let engine = bay.delayed(r#"[ $1 != pull ] || { echo "$@" >>pulls; exit; }"#);
+        let engine = bay.wrapped(r#"[ $1 != pull ] || { echo "$@" >>pulls; exit; }"#);
         let pulls = |option: &str| {
             let file = bay.sandbox.write("pulls", "");
             let outcome = Outcome::of(&mut bay.command(&["smoke", &engine, option]));
@@ -317,17 +317,20 @@ fn an_engines_failure_is_no_finding() {
         );
         let script = bay.sandbox.write("script", "#!/no/interpreter\n");
         std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+        // Podman drops a container's output when input arrives after the container has ended,
+        // so it gets none here. docs/docker.md states that limit.
+        let no_input = (bay.engine == "podman").then(|| bay.wrapped("exec </dev/null"));
         for init in ["--init=false", "--init"] {
             let volume = format!("--volume={}:/script", script.display());
             let options =
                 [init, &volume, "--entrypoint=/script"].map(|word| format!("--docker-arg={word}"));
             assert_refused(
-                &Outcome::of(bay.command(&["smoke"]).args(options)),
+                &Outcome::of(bay.command(&["smoke"]).args(options).args(&no_input)),
                 &["entry point"],
             );
         }
         // As newer clients end when their daemon is down.
-        let down = bay.delayed("echo failed to connect to the API >&2; exit 1");
+        let down = bay.wrapped("echo failed to connect to the API >&2; exit 1");
         let outcome = Outcome::of(&mut bay.command(&["smoke", &down, "--docker-arg=--pull=never"]));
         assert_refused(&outcome, &["does not work", "failed to connect"]);
         assert!(!outcome.stderr.contains("may be left"), "{outcome}");
@@ -349,7 +352,7 @@ fn a_pull_is_not_start_up() {
         let (engine, absent) = (bay.engine, format!("{}/absent", empty_registry()));
         let pull = format!("[ $1 != pull ] || {{ sleep 7; exec {engine} tag {IMAGE} $2; }}");
         let mut smoke = bay.command(&["smoke", "--startup-timeout=6s", "--docker", &absent]);
-        let outcome = Outcome::of(smoke.arg(bay.delayed(&pull)));
+        let outcome = Outcome::of(smoke.arg(bay.wrapped(&pull)));
         let removal = Outcome::of(Command::new(engine).args(["rmi", &absent]));
         assert_eq!(
             (outcome.status, removal.status),
