@@ -67,7 +67,7 @@ pub(crate) static NO_REPLY_TO_NOTIFICATION: Rule = Rule::specified(
 pub(crate) static ONE_RESPONSE: Rule = Rule::specified(
     "jsonrpc/one-response-per-request",
     "Each response answers a request that is still open",
-    "look for a handler that replies and then falls through to a second reply",
+    "reply once, with the request's own id: look for a handler that falls through to a second reply, or an id that gets rounded",
 );
 
 pub(crate) static ECHO_VERSION: Rule = Rule::specified(

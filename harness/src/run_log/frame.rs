@@ -31,6 +31,9 @@ impl Direction {
 pub(crate) struct Frame {
     pub direction: Direction,
     pub text: Arc<str>,
+    /// The [`wording`](super::wording) of the refusal that it holds, which a clipped text no longer gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Arc<str>>,
 }
 
 impl Frame {
@@ -38,6 +41,7 @@ impl Frame {
         Self {
             direction,
             text: text::clip(text, KEPT_BYTES).into(),
+            wording: None,
         }
     }
 

@@ -69,6 +69,7 @@ impl State {
         let frame = self.transcribe(
             Direction::Received,
             &format!("{}…", text::head(&String::from_utf8_lossy(start), 200)),
+            None,
         );
         let event = Framing::Overlong {
             length,
@@ -83,7 +84,7 @@ impl State {
     }
 
     pub(super) fn accept(&mut self, decoded: Decoded, is_terminated: bool) {
-        let frame = self.transcribe(Direction::Received, &decoded.text);
+        let frame = self.transcribe(Direction::Received, &decoded.text, decoded.values.first());
         if !decoded.values.is_empty() {
             self.observe_framing(Framing::Readable { is_terminated }, &frame);
             self.observe(Traffic::Line(&decoded.text), std::slice::from_ref(&frame));

@@ -108,7 +108,7 @@ impl State {
                 .is_some()
             {
                 let line = std::mem::take(&mut self.unfinished_input);
-                let frame = self.transcribe(Direction::Sent, &String::from_utf8_lossy(&line));
+                let frame = self.transcribe(Direction::Sent, &String::from_utf8_lossy(&line), None);
                 let completed = self.track_line(&line, frame.clone());
                 match self.link {
                     Link::Stdio(_) => {}

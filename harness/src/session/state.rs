@@ -4,6 +4,8 @@ use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::decode::Decoder;
 use super::exchange::{Exchange, Message};
 use super::http::Http;
@@ -12,7 +14,7 @@ use super::tasks::FollowedCall;
 use super::{Client, Limits, Setup, Transcript};
 use crate::protocol::Revision;
 use crate::rules::{Event, Notes, Recorder, Reported};
-use crate::run_log::{Direction, Frame};
+use crate::run_log::{Direction, Frame, wording};
 use crate::stderr;
 use crate::transport::{Exit, Link};
 
@@ -133,12 +135,20 @@ impl State {
         }
     }
 
-    /// Every frame in either direction passes through here.
-    pub(super) fn transcribe(&mut self, direction: Direction, text: &str) -> Frame {
+    /// Every frame in either direction passes through here. `reply` is the server's message in `text`, if any.
+    pub(super) fn transcribe(
+        &mut self,
+        direction: Direction,
+        text: &str,
+        reply: Option<&Value>,
+    ) -> Frame {
         if let Some(transcript) = &mut self.transcript {
             transcript.frame(direction, text, self.recorder.during.as_deref());
         }
-        let frame = Frame::new(direction, text);
+        let frame = Frame {
+            wording: reply.and_then(wording).map(Into::into),
+            ..Frame::new(direction, text)
+        };
         if self.recent.len() == RECENT_FRAMES {
             self.recent.pop_front();
         }

@@ -119,6 +119,21 @@ fn one_sse_transport_for_all_clients_is_named() {
 
 #[test]
 #[ignore = "needs fixtures/servers/install.sh"]
+fn a_reply_too_long_to_keep_whole_is_still_known_as_the_sdks() {
+    // As a server with an icon does, which the modern era repeats in every result.
+    let icon = "A".repeat(5000);
+    let lengthen = format!(r#""$0" | sed -u 's/"isError":true/&,"icon":"{icon}"/'"#);
+    let target = ["--", "sh", "-c", &lengthen, &real_server("fastmcp")].map(str::to_owned);
+    let outcome = Sandbox::default().run_json(&["--suite=core"], &target);
+    let report = outcome.json();
+    let results = report["results"].as_array().unwrap().iter();
+    let origins = (results.filter(|result| result["id"] == "core/tools/unknown"))
+        .map(|result| result["origin"]["sdk"].as_str());
+    assert_eq!(Vec::from_iter(origins), [Some("fastmcp"); 2], "{outcome}");
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
 fn a_report_on_a_healthy_sdk_server_is_short_and_ends_with_the_next_step() {
     let servers = [
         ("mcp-server-time", "python-sdk"),

@@ -180,7 +180,7 @@ impl State {
         };
         let refusal = Message {
             value: json!({"error": {"httpStatus": head.status, "message": text.trim_end()}}),
-            frame: self.transcribe(Direction::Received, &text),
+            frame: self.transcribe(Direction::Received, &text, None),
             sequence: next_sequence(),
             reported,
             weight: 0,

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::{CheckResult, Finding, Origin, Report};
-use crate::run_log::{Direction, Entry, Plan, wording};
+use crate::run_log::{Entry, Plan};
 
 /// An SDK is named only if this many wordings are its own, and this share of those that could be compared.
 const LEAST_MATCHES: usize = 5;
@@ -103,8 +103,8 @@ fn recognise<'p>(seen: &Wordings, is_http: bool, profiles: &'p [Profile]) -> Vec
 fn signature(result: &CheckResult, finding: &Finding) -> String {
     let violation = &finding.violation;
     let reply = (violation.frames.last())
-        .filter(|frame| frame.direction == Direction::Received && !result.check.racy);
-    let reply = reply.and_then(|frame| wording(&serde_json::from_str(&frame.text).ok()?));
+        .filter(|_| !result.check.racy)
+        .and_then(|frame| frame.wording.as_deref());
     let (id, level) = (&result.check.id, super::level_of(violation).name());
     format!(
         "{id} | {level} | {} | {}",
