@@ -111,7 +111,8 @@ fn python_2_0_is_told_that_it_loses_answers() {
 #[test]
 #[ignore = "needs fixtures/servers/install.sh"]
 fn one_sse_transport_for_all_clients_is_named() {
-    let outcome = run("typescript-sdk-1-sse PORT --one-transport", &[]);
+    // With sessions in parallel, a reply may go to a stream that has just closed, which adds a timeout by chance.
+    let outcome = run("typescript-sdk-1-sse PORT --one-transport", &["--jobs=1"]);
     let report = outcome.report();
     let failed = BTreeSet::from_iter(report.ids("fail"));
     assert_eq!(failed, ["http-sse/sessions-apart"].into(), "{outcome}");
