@@ -3,6 +3,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::call::{Call, Outcome};
+use super::claims::Claim;
 use super::exception::{Cause, cause};
 use super::inputs::{self, Input, Intent};
 use super::operation::Operation;
@@ -487,4 +488,63 @@ mcp.UnexpectedToolError: Error executing tool find";
             "IndexError: list index out of range"
         ]
     );
+}
+
+/// The calls, counted from 0, that the saved case checks. Each row is a word sent and the text that came back.
+fn checked_by_the_case(claim: Claim, calls: &[(&str, &str)]) -> Option<Vec<usize>> {
+    let tool = Rc::new(tool("note", &object(json!({}), &[]), false));
+    let outcomes = Vec::from_iter(calls.iter().enumerate().map(|(id, (sent, text))| {
+        let mut outcome = outcome(&tool, json!({"text": sent}), text, "");
+        outcome.call.id = id;
+        Rc::new(outcome)
+    }));
+    let (_, fault) = claim.judge(&outcomes).remove(0);
+    let expects = fault.expect("the claim is broken").expects?;
+    let mut ids = Vec::from_iter(expects.into_iter().map(|(id, _)| id));
+    ids.sort();
+    Some(ids)
+}
+
+#[test]
+fn the_case_for_a_race_also_checks_the_calls_that_won_it() {
+    let (a, b, c) = ("probe000a", "probe000b", "probe000c");
+    let echoes = [(c, c), (a, b), (b, b)];
+    assert_eq!(
+        checked_by_the_case(Claim::OwnEcho, &echoes),
+        Some(vec![1, 2])
+    );
+    let reads = [(a, a), (b, b), (a, b), (b, b), (a, a), (b, b)];
+    assert_eq!(
+        checked_by_the_case(Claim::OwnResult, &reads),
+        Some(vec![2, 3])
+    );
+    let writes = [(c, "ok"), ("", c), (a, "ok"), ("", b), (b, "ok"), ("", b)];
+    assert_eq!(
+        checked_by_the_case(Claim::WriteKept, &writes),
+        Some(vec![3, 5])
+    );
+}
+
+#[test]
+fn no_case_compares_results_that_hold_a_clock() {
+    let reads = [
+        ("a", "red at 10:00:01"),
+        ("b", "blue at 10:00:02"),
+        ("a", "blue at 10:00:03"),
+        ("b", "blue at 10:00:03"),
+        ("a", "red at 10:00:04"),
+        ("b", "blue at 10:00:05"),
+    ];
+    assert_eq!(checked_by_the_case(Claim::OwnResult, &reads), None);
+    let undone = |last| {
+        [
+            ("", "on 10:00"),
+            ("off", "ok"),
+            ("", "off 10:00"),
+            ("", last),
+        ]
+    };
+    let checked = |last| checked_by_the_case(Claim::ChangePersisted, &undone(last));
+    assert_eq!(checked("on 10:00"), Some(vec![3]));
+    assert_eq!(checked("on 10:01"), None);
 }

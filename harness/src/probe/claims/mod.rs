@@ -47,7 +47,7 @@ pub(super) enum Claim {
     Cancelled { is_binding: bool },
     /// A cancelled call; the same call again.
     Recovered,
-    /// A create alone; a read of it; one of several creates at once; a read of that.
+    /// A create alone; a read of it; then each of several creates at once, followed by a read of that.
     WriteKept,
     /// Five readings, each after a write that ran alone; then all writes. Those beyond five ran together, before the fourth.
     CountKept,
@@ -93,9 +93,7 @@ impl Claim {
             (Self::Recovered, [cancelled, next]) => overlap::recovered(cancelled, next),
             (Self::Responsive, _) => overlap::responsive(outcomes),
             (Self::Cancelled { is_binding }, [call]) => overlap::cancelled(call, is_binding),
-            (Self::WriteKept, [alone, seen, create, read]) => {
-                overlap::write_kept(alone, seen, create, read)
-            }
+            (Self::WriteKept, [alone, seen, pairs @ ..]) => overlap::write_kept(alone, seen, pairs),
             (Self::CountKept, _) => overlap::count_kept(outcomes),
             (Self::OwnEcho, [alone, together @ ..]) => overlap::own_echo(alone, together),
             (Self::OwnResult, _) => overlap::own_result(outcomes),

@@ -1,4 +1,6 @@
 //! What becomes of requests that are in flight together.
+//!
+//! Another call may lose the race next time, so a saved case expects the right result of all of them.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -84,24 +86,29 @@ pub(super) fn recovered(cancelled: &Outcome, next: &Outcome) -> Option<Judged> {
     Some((&WORKS_AFTER_CANCEL, fault))
 }
 
-pub(super) fn write_kept(
-    alone: &Outcome,
-    seen: &Outcome,
-    create: &Outcome,
-    read: &Outcome,
-) -> Option<Judged> {
-    shown_mark(alone, seen).filter(|_| create.is_accepted())?;
-    let marks = marks(create);
-    let fault = (!marks.is_empty() && marks.iter().all(|word| lacks(read, word))).then(|| {
+/// `pairs` holds each create, followed by a read of it.
+pub(super) fn write_kept(alone: &Outcome, seen: &Outcome, pairs: &[Rc<Outcome>]) -> Option<Judged> {
+    shown_mark(alone, seen)?;
+    let pairs = pairs.as_chunks().0.iter();
+    let accepted = Vec::from_iter(pairs.filter(|[create, _]| create.is_accepted()));
+    accepted.first()?;
+    let is_lost = |create: &Outcome, read: &Outcome| {
+        let marks = marks(create);
+        !marks.is_empty() && marks.iter().all(|word| lacks(read, word))
+    };
+    let lost = accepted.iter().find(|[create, read]| is_lost(create, read));
+    let fault = lost.map(|[create, read]| {
         let message = format!(
             "{} was accepted while other calls of it were in flight, but {} does not show it",
             create.call.describe(),
             read.call.describe()
         );
-        let expect = Expect::With(Vec::from_iter(marks).join("|"));
-        Fault::new(&CONCURRENT_WRITES, create, "", message)
-            .showing(read)
-            .expecting(read, expect)
+        let fault = Fault::new(&CONCURRENT_WRITES, create, "", message).showing(read);
+        (accepted.iter())
+            .filter(|[create, read]| is_lost(create, read) || shown_mark(create, read).is_some())
+            .fold(fault, |fault, [create, read]| {
+                fault.expecting(read, with_a_mark_of(create))
+            })
     });
     Some((&CONCURRENT_WRITES, fault))
 }
@@ -156,12 +163,17 @@ pub(super) fn count_kept(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
 
 pub(super) fn own_echo(alone: &Outcome, together: &[Rc<Outcome>]) -> Option<Judged> {
     shown_mark(alone, alone)?;
-    let fault = together.iter().find_map(|one| {
+    let swaps = Vec::from_iter(together.iter().filter_map(|one| {
         let lacks_own = one.is_accepted() && shown_mark(one, one).is_none();
-        let other = together
-            .iter()
-            .find(|other| lacks_own && shown_mark(other, one).is_some())?;
-        Some(swapped(one, other).expecting(one, Expect::With(Vec::from_iter(marks(one)).join("|"))))
+        let mut others = together.iter();
+        let other = others.find(|other| lacks_own && shown_mark(other, one).is_some())?;
+        Some((one, other))
+    }));
+    let fault = swaps.first().map(|(one, other)| {
+        let echoed = together.iter().filter(|it| shown_mark(it, it).is_some());
+        (swaps.iter().map(|(one, _)| *one).chain(echoed)).fold(swapped(one, other), |fault, it| {
+            fault.expecting(it, with_a_mark_of(it))
+        })
     });
     Some((&CONCURRENT_RESULTS, fault))
 }
@@ -188,9 +200,20 @@ pub(super) fn own_result(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
     let fault = pairs.find_map(|(alone, one, other_alone, other)| {
         let foreign = &values(one) - &values(alone);
         (!is_same(alone, one) && !foreign.is_disjoint(&values(other_alone)))
-            .then(|| swapped(one, other).expecting(one, Expect::SameAs(alone.call.id)))
+            .then(|| swapped(one, other))
+    });
+    let is_steady = a.text() == a_again.text() && b.text() == b_again.text();
+    let fault = fault.map(|fault| match is_steady {
+        true => fault
+            .expecting(a_together, Expect::SameAs(a.call.id))
+            .expecting(b_together, Expect::SameAs(b.call.id)),
+        false => fault,
     });
     Some((&CONCURRENT_RESULTS, fault))
+}
+
+fn with_a_mark_of(call: &Outcome) -> Expect {
+    Expect::With(Vec::from_iter(marks(call)).join("|"))
 }
 
 fn swapped(one: &Outcome, other: &Outcome) -> Fault {

@@ -292,14 +292,14 @@ pub(super) fn change_persisted(
             after.call.describe(),
             Facts::of(new).describe_change(Facts::of(after), &changed)
         );
+        let fault = Fault::new(&SURVIVES_RESTART, change, "", message).showing(after);
         let expect = match marks(change).into_iter().find(|word| new.shows(word)) {
             Some(word) => Expect::With(word),
             None if new.answer() == Answer::Refused => Expect::Refused,
-            None => Expect::SameAs(new.call.id),
+            None if old.text() == after.text() => Expect::SameAs(new.call.id),
+            None => return fault,
         };
-        Fault::new(&SURVIVES_RESTART, change, "", message)
-            .showing(after)
-            .expecting(after, expect)
+        fault.expecting(after, expect)
     });
     Some((&SURVIVES_RESTART, fault))
 }

@@ -109,19 +109,15 @@ impl<D: Driver> Explorer<'_, D> {
                 return Ok(());
             }
         }
+        let mut outcomes = vec![alone.clone(), seen.clone()];
         for create in creates {
             let call = match is_lookup {
                 true => self.build(reader, None, Pick::From(create.call.id)),
                 false => self.again(&seen.call),
             };
-            let read = self.call(call).await?;
-            let others = Vec::from_iter(creates.iter().map(|it| it.call.id));
-            self.judge_with(
-                Claim::WriteKept,
-                &[alone.clone(), seen.clone(), create.clone(), read],
-                &others,
-            );
+            outcomes.extend([create.clone(), self.call(call).await?]);
         }
+        self.judge(Claim::WriteKept, &outcomes);
         Ok(())
     }
 
