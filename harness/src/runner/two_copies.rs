@@ -1,7 +1,7 @@
 //! The experiment that settles whether two copies of the server can run at once.
 //!
-//! The same few requests go to two copies that start together, if need be to a third that joins them, and then to one copy alone. Only the number
-//! of copies changes, so a request that fails only in the pair is failing because of the other copy.
+//! The same few requests go to two copies that start together, if need be to a third that joins them, and then to one
+//! copy alone. Only the number of copies changes, so a request that fails only in the pair fails because of the other copy.
 
 use std::time::Duration;
 
@@ -36,16 +36,7 @@ impl<'a> Runner<'a> {
         }
         self.announce("trying two copies at once");
         let (one, other) = try_join(self.ask(server_info), self.ask(server_info)).await?;
-        // A lock has a winner and a loser. Copies that open and fail alike show a fault of the server itself.
-        let failed = |replies: &Replies| Vec::from_iter(replies.iter().map(Option::is_some));
         let mut copies = vec![one, other];
-        let is_uneven = |copies: &[(Launched, Replies)]| {
-            let first = &copies[0].1;
-            first[0].is_some()
-                || copies
-                    .iter()
-                    .any(|(_, other)| failed(other) != failed(first))
-        };
         // A pid file that is written once the server is up stops only a copy that comes later.
         if !is_uneven(&copies) && self.has_lost_a_launch() {
             copies.push(self.ask(server_info).await?);
@@ -162,4 +153,11 @@ impl<'a> Runner<'a> {
         };
         self.has_failed_launch.get() || self.log.borrow().entries().iter().any(is_loss)
     }
+}
+
+/// A lock has a winner and a loser. Copies that open and fail alike show a fault of the server itself.
+fn is_uneven(copies: &[(Launched, Replies)]) -> bool {
+    let failed = |replies: &Replies| Vec::from_iter(replies.iter().map(Option::is_some));
+    let first = &copies[0].1;
+    first[0].is_some() || (copies.iter()).any(|(_, other)| failed(other) != failed(first))
 }
