@@ -45,7 +45,14 @@ fn a_healthy_server_of_both_eras_is_launched_four_times() {
     let modern_only = json!([{"on": "request", "method": "initialize", "do": [{"error": -32602}]}]);
     let legacy_only =
         json!([{"on": "request", "method": "server/discover", "do": [{"error": -32601}]}]);
-    for (tampers, most) in [(json!([]), 4), (modern_only, 6), (legacy_only, 3)] {
+    let refuses_repeat =
+        json!([{"on": "request", "method": "initialize", "nth": 2, "do": [{"error": -32600}]}]);
+    for (tampers, most) in [
+        (json!([]), 4),
+        (modern_only, 6),
+        (legacy_only, 3),
+        (refuses_repeat, 5),
+    ] {
         let (outcome, launches) = run(tampers, &NO_OPTIONS);
         assert!(
             outcome.status == Some(0) && launches == most && outcome.json()["launches"] == launches,

@@ -217,11 +217,6 @@ impl Session {
     }
 
     fn initialize(self: &Arc<Self>, request: &Request) -> Result<Value, RpcError> {
-        if self.revision().is_some() {
-            return Err(RpcError::invalid_request(
-                "The session is already initialized",
-            ));
-        }
         let offered = Revision::parse(request.string("protocolVersion")?);
         let revision = offered
             .filter(|revision| !revision.is_modern())
@@ -232,12 +227,23 @@ impl Session {
                 "params.capabilities must be an object",
             ));
         }
-        lock(&self.state).client = Some(Client {
-            revision,
-            capabilities,
-            log_level: Some(Level::Info),
-        });
-        self.relay_changes();
+        match self.revision() {
+            None => {
+                lock(&self.state).client = Some(Client {
+                    revision,
+                    capabilities,
+                    log_level: Some(Level::Info),
+                });
+                self.relay_changes();
+            }
+            // A gateway repeats the handshake for each client that shares the process. Nothing is reset.
+            Some(agreed) if agreed == revision => {}
+            Some(_) => {
+                return Err(RpcError::invalid_request(
+                    "The session is already initialized with another revision",
+                ));
+            }
+        }
         Ok(json!({
             "protocolVersion": revision.name(),
             "capabilities": self.server.capabilities(revision),

@@ -26,6 +26,14 @@ fn a_known_revision_is_echoed_and_another_is_countered() {
 }
 
 #[test]
+fn a_second_handshake_may_not_change_the_revision() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.open(&[], LEGACY);
+    assert_eq!(server.open("2025-06-18")["error"]["code"], -32600);
+    assert_eq!(server.open(LEGACY)["result"]["protocolVersion"], LEGACY);
+}
+
+#[test]
 fn an_old_revision_gets_no_later_members() {
     let sandbox = Sandbox::new();
     let mut peer = sandbox.open(&[], "2024-11-05");
