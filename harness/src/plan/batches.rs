@@ -60,7 +60,9 @@ pub(crate) fn pack<'a>(
     {
         batches.shared.push(lasts.remove(position));
     }
-    if has_shared_server && batches.shared.is_empty() && !mode.is_one_launch() {
+    // A case that combines others stands for their launches, so it must not run on the one that came before.
+    let is_idle = has_shared_server && batches.shared.is_empty();
+    if is_idle && batches.combined.is_empty() && !mode.is_one_launch() {
         batches.shared = take_chain(&mut lasts);
     }
     for batch in firsts

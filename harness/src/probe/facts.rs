@@ -16,6 +16,7 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d(:\d\d[\d.]*)?( ?[ap]m)?|\b1\d{9}(\d{3})?(\.\d+)?\b|\b\d+(\.\d+)? ?([nµum]?s|sec|seconds?|minutes?)\b",
     )
 });
+static FINE_TIME: LazyLock<Regex> = LazyLock::new(|| regex(r":\d\d[.,]\d{3}|^\d{10}\.?\d{3}"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r"-?\b\d+(\.\d+)?\b"));
 
 /// Words in the name of a clock, a gauge or a count of requests.
@@ -201,6 +202,13 @@ pub(super) fn differences(one: &Outcome, other: &Outcome) -> BTreeSet<String> {
         Some((one, other)) if one.body == other.body => BTreeSet::new(),
         _ => Facts::of(one).changes(Facts::of(other)),
     }
+}
+
+/// Whether a correct server can be held to this text. A time that repeats to the millisecond is a stored one,
+/// but a coarser one may be a clock that has not moved yet.
+pub(super) fn repeats(one: &Outcome, again: &Outcome) -> bool {
+    let mut times = TIME.find_iter(one.text());
+    one.text() == again.text() && times.all(|time| FINE_TIME.is_match(time.as_str()))
 }
 
 /// The places at which any two of these differ.

@@ -26,8 +26,7 @@ pub(super) enum Expect {
     WithoutVariable(String),
     /// A result in which some text matches this regular expression.
     With(String),
-    /// A refusal, or the same content as that call had. Only for a result that has been seen to repeat
-    /// to the letter, since a clock in it would fail a correct server.
+    /// A refusal, or the same content as that call had. Only for a result that `repeats`.
     SameAs(CallId),
     /// A refusal, or a result with a match of the pattern at this place.
     At(Place, Value),

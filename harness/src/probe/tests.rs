@@ -536,15 +536,16 @@ fn no_case_compares_results_that_hold_a_clock() {
         ("b", "blue at 10:00:05"),
     ];
     assert_eq!(checked_by_the_case(Claim::OwnResult, &reads), None);
-    let undone = |last| {
-        [
-            ("", "on 10:00"),
-            ("off", "ok"),
-            ("", "off 10:00"),
-            ("", last),
-        ]
+    let checked = |before: &str, after: &str| {
+        let (before, after) = (format!("on {before}"), format!("on {after}"));
+        let calls = [("", &*before), ("off", "ok"), ("", "off"), ("", &*after)];
+        checked_by_the_case(Claim::ChangePersisted, &calls)
     };
-    let checked = |last| checked_by_the_case(Claim::ChangePersisted, &undone(last));
-    assert_eq!(checked("on 10:00"), Some(vec![3]));
-    assert_eq!(checked("on 10:01"), None);
+    for stored in ["", "2026-01-02T10:00:01.123Z", "1767348001123"] {
+        assert_eq!(checked(stored, stored), Some(vec![3]), "{stored}");
+    }
+    for coarse in ["2026-01-02T10:00:01Z", "1767348001", "0.001 s"] {
+        assert_eq!(checked(coarse, coarse), None, "{coarse}");
+    }
+    assert_eq!(checked("10:00:01.123", "10:00:01.124"), None);
 }

@@ -62,6 +62,24 @@ fn a_healthy_server_of_both_eras_is_launched_four_times() {
 }
 
 #[test]
+fn the_first_launch_never_stands_for_a_later_one() {
+    let older = json!({"set": {"/result/protocolVersion": "2025-06-18"}});
+    let (outcome, _) = run(
+        json!([{"on": "reply", "method": "initialize", "launch": {"$$gte": 2}, "do": [older]}]),
+        &[
+            "--filter=core/lifecycle/later-launch",
+            "--filter=core/lifecycle/repeated-initialize",
+            "--revision=2025-11-25",
+        ],
+    );
+    assert_eq!(
+        outcome.report().ids("fail"),
+        ["lifecycle/echo-supported-version"],
+        "{outcome}"
+    );
+}
+
+#[test]
 fn quick_launches_once_and_judges_three_quarters() {
     for revision in ["2025-11-25", "2026-07-28"] {
         let (quick, launches) = run(json!([]), &["--quick", "--revision", revision]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::json::brief;
 use crate::probe::call::Outcome;
-use crate::probe::facts::{Facts, unsteady};
+use crate::probe::facts::{Facts, repeats, unsteady};
 use crate::probe::fault::{Expect, Fault, Judged};
 use crate::probe::inputs::Intent;
 use crate::probe::reply::{Answer, Hop, Place, Reply};
@@ -62,7 +62,7 @@ pub(super) fn loose(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
         let later = loose
             .iter()
             .find(|it| it.call.id > clean.call.id)
-            .filter(|_| meant.iter().all(|it| it.text() == clean.text()));
+            .filter(|_| meant.iter().all(|it| repeats(it, clean)));
         match later {
             Some(later) => fault.expecting(later, Expect::SameAs(clean.call.id)),
             None => fault,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::marks;
 use super::records::{lacks, shown_mark};
 use crate::probe::call::Outcome;
-use crate::probe::facts::{Facts, differences};
+use crate::probe::facts::{Facts, differences, repeats};
 use crate::probe::fault::{Expect, Fault, Judged};
 use crate::probe::judge::quoted;
 use crate::probe::names;
@@ -202,7 +202,7 @@ pub(super) fn own_result(outcomes: &[Rc<Outcome>]) -> Option<Judged> {
         (!is_same(alone, one) && !foreign.is_disjoint(&values(other_alone)))
             .then(|| swapped(one, other))
     });
-    let is_steady = a.text() == a_again.text() && b.text() == b_again.text();
+    let is_steady = repeats(a, a_again) && repeats(b, b_again);
     let fault = fault.map(|fault| match is_steady {
         true => fault
             .expecting(a_together, Expect::SameAs(a.call.id))

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::lists;
 use crate::json::brief;
 use crate::probe::call::Outcome;
-use crate::probe::facts::{Facts, differences};
+use crate::probe::facts::{Facts, differences, repeats};
 use crate::probe::fault::{Expect, Fault, Judged};
 use crate::probe::judge::{quoted, same_failure};
 use crate::probe::pool::leaves;
@@ -296,7 +296,7 @@ pub(super) fn change_persisted(
         let expect = match marks(change).into_iter().find(|word| new.shows(word)) {
             Some(word) => Expect::With(word),
             None if new.answer() == Answer::Refused => Expect::Refused,
-            None if old.text() == after.text() => Expect::SameAs(new.call.id),
+            None if repeats(old, after) => Expect::SameAs(new.call.id),
             None => return fault,
         };
         fault.expecting(after, expect)

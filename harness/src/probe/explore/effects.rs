@@ -9,7 +9,7 @@ use super::reach::Pick;
 use super::{Explorer, Flow, Halt, LINGER};
 use crate::probe::call::{Call, Outcome, Step};
 use crate::probe::driver::Driver;
-use crate::probe::facts::{Facts, differences};
+use crate::probe::facts::{Facts, differences, repeats};
 use crate::probe::fault::{Expect, Fault};
 
 use crate::probe::operation::{Kind, Role};
@@ -260,7 +260,7 @@ impl<D: Driver> Explorer<'_, D> {
                 ),
             };
             let mut fault = Fault::new(guard.rule, last, "", message).showing(&after);
-            if latest.text() == after.text() {
+            if repeats(latest, &after) {
                 fault = fault.expecting(&after, Expect::SameAs(before.call.id));
             }
             let needed = [&before, &after]
