@@ -65,7 +65,7 @@ pub(super) fn apply(baseline: &Baseline, plan: &Plan, report: &mut Report) -> Op
     add_findings(&mut entries, report);
     excuse(&entries, report);
     report.remarks.push(format!(
-        "{name} now lists {}: {} added, {} removed",
+        "{name} now lists {}, counting each revision separately: {} added, {} removed",
         text::count(entries.len(), "finding"),
         entries.len().saturating_sub(kept),
         stale.len()
