@@ -62,6 +62,15 @@ fn init_tells_the_launch_from_the_projects_files() {
             json!("work:mcp-conform"),
         ),
         (
+            vec![
+                ("requirements.txt", "sphinx\n"),
+                ("main.py", ""),
+                ("Dockerfile", ""),
+            ],
+            "docker",
+            json!("work:mcp-conform"),
+        ),
+        (
             vec![("server.json", release)],
             "cmd",
             json!(["npx", "--yes", "@a/b@1.2.0", "--mode", "stdio"]),
@@ -134,6 +143,29 @@ fn init_asks_the_server_so_that_a_change_is_noticed() {
         sandbox.run_json(&options, &changed).report().ids("fail"),
         ["tools-are-named"]
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn init_installs_the_requirements_of_a_project_that_is_no_package() {
+    for (venv, pyproject) in [(".venv", None), ("venv", Some("[tool.ruff]\n"))] {
+        let sandbox = Sandbox::default();
+        sandbox.write("requirements.txt", "fastmcp>=2\n");
+        sandbox.write("server.py", "");
+        pyproject.map(|text| sandbox.write("pyproject.toml", text));
+        let python = format!("{venv}/bin/python");
+        std::fs::create_dir_all(sandbox.path(&format!("{venv}/bin"))).unwrap();
+        std::os::unix::fs::symlink(palace_server(), sandbox.path(&python)).unwrap();
+        let outcome = sandbox.run(["init", "--no-launch", "--workflow"]);
+        assert_eq!(
+            read(&sandbox, "mcp-conform.json")["cmd"],
+            json!([python, "server.py"]),
+            "{outcome}"
+        );
+        let workflow = std::fs::read_to_string(sandbox.path(".github/workflows/mcp-conform.yml"));
+        let install = format!("- run: {venv}/bin/pip install -r requirements.txt\n");
+        assert!(workflow.unwrap().contains(&install));
+    }
 }
 
 #[test]

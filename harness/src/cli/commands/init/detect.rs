@@ -1,5 +1,6 @@
 //! Telling how a project's server is launched, from the files in the current folder.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -24,13 +25,16 @@ pub(super) struct Proposal {
 type Reader = fn(&Value) -> Option<Proposal>;
 
 /// Those that launch the working copy come before those that launch a build or a release of it.
-const FILES: [(&str, Reader); 5] = [
+const FILES: [(&str, Reader); 6] = [
     ("pyproject.toml", python),
     ("package.json", node),
     ("Cargo.toml", rust),
+    (REQUIREMENTS, requirements),
     ("Dockerfile", docker),
     ("server.json", registry),
 ];
+
+const REQUIREMENTS: &str = "requirements.txt";
 
 const AGAIN: &str = "then: mcp-conform init --force";
 
@@ -71,17 +75,22 @@ pub(super) fn propose() -> Result<Option<Proposal>> {
 
 /// The contents, and whether the file is a manifest that speaks of MCP.
 fn read(path: &Path) -> Result<(Value, bool)> {
-    let node = match path.extension() {
+    let node = match path.extension().and_then(OsStr::to_str) {
         None => return Ok((Value::Null, false)),
-        Some(extension) if extension == "toml" => toml::parse(Source::read(path)?)?,
+        Some("txt") => {
+            let source = Source::read(path)?;
+            return Ok((json!(source.text()), mentions_mcp(source.text())));
+        }
+        Some("toml") => toml::parse(Source::read(path)?)?,
         Some(_) => Node::read(path)?,
     };
-    let text = node.file_text().to_lowercase();
-    let mentions_mcp = path != "server.json"
-        && ["mcp", "modelcontextprotocol"]
-            .iter()
-            .any(|word| text.contains(word));
-    Ok((node.to_value(), mentions_mcp))
+    let is_about_mcp = path != "server.json" && mentions_mcp(node.file_text());
+    Ok((node.to_value(), is_about_mcp))
+}
+
+fn mentions_mcp(text: &str) -> bool {
+    let text = text.to_lowercase();
+    text.contains("mcp") || text.contains("modelcontextprotocol")
 }
 
 impl Proposal {
@@ -145,14 +154,39 @@ fn is_on_path(program: &str) -> bool {
     which::which(program).is_ok()
 }
 
+/// The file may only list the tools that build a project's manual, so it has to name an MCP package.
+fn requirements(text: &Value) -> Option<Proposal> {
+    python(&Value::Null).filter(|_| text.as_str().is_some_and(mentions_mcp))
+}
+
 fn python(project: &Value) -> Option<Proposal> {
     let poetry = &project["tool"]["poetry"];
+    // A `pyproject.toml` that only holds the settings of tools cannot be installed.
+    let is_package = !(project["project"].is_null() && poetry.is_null());
+    let (installed, advice) = if !is_package && exists(REQUIREMENTS) {
+        (
+            "-r requirements.txt",
+            "run `pip install -r requirements.txt`",
+        )
+    } else {
+        (
+            ".",
+            "install the project, as with `pip install -e .` or `uv sync`",
+        )
+    };
+    let make_venv = |venv: &str| {
+        [
+            format!("python3 -m venv {venv}"),
+            format!("{venv}/bin/pip install {installed}"),
+        ]
+    };
     let launch = |words: &[&str]| {
         let (program, rest) = (words[0], &words[1..]);
-        let in_venv = format!(
-            ".venv/{}/{program}",
-            if cfg!(windows) { "Scripts" } else { "bin" }
-        );
+        let programs = if cfg!(windows) { "Scripts" } else { "bin" };
+        let in_venv = [".venv", "venv"]
+            .map(|venv| (venv, format!("{venv}/{programs}/{program}")))
+            .into_iter()
+            .find(|(_, path)| is_on_path(path));
         if exists("uv.lock") && is_on_path("uv") {
             Proposal::command(
                 &[&["uv", "run"], words].concat(),
@@ -163,26 +197,23 @@ fn python(project: &Value) -> Option<Proposal> {
                 &[&["poetry", "run"], words].concat(),
                 &["pipx install poetry", "poetry install"],
             )
-        } else if is_on_path(&in_venv) {
-            Proposal::command(
-                &[&[in_venv.as_str()], rest].concat(),
-                &["python3 -m venv .venv", ".venv/bin/pip install ."],
-            )
+        } else if let Some((venv, path)) = in_venv {
+            let [make, install] = make_venv(venv);
+            Proposal::command(&[&[path.as_str()], rest].concat(), &[&make, &install])
         } else {
             let program = if program == "python" && is_on_path("python3") {
                 "python3"
             } else {
                 program
             };
+            let [make, install] = make_venv(".venv");
             let setup = [
-                "python3 -m venv .venv",
-                ".venv/bin/pip install .",
+                &make,
+                &install,
                 "echo \"$PWD/.venv/bin\" >> \"$GITHUB_PATH\"",
             ];
-            Proposal::command(&[&[program], rest].concat(), &setup).unless(
-                is_on_path(program),
-                "install the project, as with `pip install -e .` or `uv sync`",
-            )
+            Proposal::command(&[&[program], rest].concat(), &setup)
+                .unless(is_on_path(program), advice)
         }
     };
     let scripts = [
