@@ -58,6 +58,9 @@ pub struct Policy {
     /// A [`Scratch::mirror`] among the writable folders. On Linux a write through one of its links
     /// goes to a copy. Elsewhere it is refused.
     pub mirror: Option<PathBuf>,
+    /// A [`Scratch::substitutes`] among the writable folders. On Linux it gets the program's semaphores
+    /// and shared memory, and each `*.log` in a closed place that it opens for writing as it starts.
+    pub substitutes: Option<PathBuf>,
 }
 
 /// A sandbox that has been seen to work on this machine.
@@ -121,6 +124,7 @@ impl Policy {
             ports: self.ports.clone(),
             is_online: self.is_online,
             mirror: self.mirror.as_ref().and_then(real),
+            substitutes: self.substitutes.as_ref().and_then(real),
         }
     }
 }

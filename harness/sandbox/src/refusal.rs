@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// How many are kept between two takes. A program in a loop could make any number.
 const MOST_KEPT: usize = 64;
@@ -27,20 +27,39 @@ pub enum Refusal {
 
 /// A list that a sandbox adds to, before the program learns of the refusal. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub struct Refusals(Arc<Mutex<Vec<Refusal>>>);
+pub struct Refusals(Arc<Mutex<List>>);
+
+#[derive(Debug, Default)]
+struct List {
+    refusals: Vec<Refusal>,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    was_taken: bool,
+}
 
 impl Refusals {
-    /// Those since the last take, in order and each once.
+    /// Those since the last take, in order and each once. The first take marks the end of the
+    /// program's start-up, for [`Policy::substitutes`](crate::Policy::substitutes).
     pub fn take(&self) -> Vec<Refusal> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        let mut list = self.list();
+        list.was_taken = true;
+        std::mem::take(&mut list.refusals)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn were_taken(&self) -> bool {
+        self.list().was_taken
     }
 
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(crate) fn add(&self, refusal: Refusal) {
-        let mut list = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if list.len() < MOST_KEPT && !list.contains(&refusal) {
-            list.push(refusal);
+        let refusals = &mut self.list().refusals;
+        if refusals.len() < MOST_KEPT && !refusals.contains(&refusal) {
+            refusals.push(refusal);
         }
+    }
+
+    fn list(&self) -> MutexGuard<'_, List> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

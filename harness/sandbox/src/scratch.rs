@@ -49,13 +49,17 @@ pub struct Scratch {
     pub mirror: PathBuf,
     /// Where the program starts: the same folders as in the real one, with links to its files.
     pub working: PathBuf,
+    /// Empty, for files that the sandbox puts in the place of real ones.
+    pub substitutes: PathBuf,
 }
 
 impl Scratch {
     /// Fills `folder`, which must be empty and is the caller's to remove. `working` is the real working folder.
     /// Each of the `open` paths in it is mirrored by one link, so that writes there reach the real one.
     pub fn make(folder: &Path, working: &Path, open: &[PathBuf]) -> io::Result<Self> {
-        let [home, temporary, mirror] = ["home", "tmp", "work"].map(|name| folder.join(name));
+        let [home, temporary, mirror, substitutes] =
+            ["home", "tmp", "work", "substitutes"].map(|name| folder.join(name));
+        fs::create_dir(&substitutes)?;
         fs::create_dir(&temporary)?;
         fs::create_dir(&home)?;
         for (place, _) in HOME_FOLDERS {
@@ -71,6 +75,7 @@ impl Scratch {
             home,
             temporary,
             mirror,
+            substitutes,
         })
     }
 

@@ -45,6 +45,7 @@ fn main() -> ExitCode {
         a_run_that_probes_keeps_its_cases_outside,
         secrets_are_withheld_and_keys_made_up,
         a_start_that_is_refused_is_no_finding,
+        a_log_beside_the_code_needs_no_option,
         a_server_for_a_url_is_contained,
         written_cases_replay_in_the_sandbox,
         a_false_hint_does_not_get_a_saved_failure_out,
@@ -224,6 +225,12 @@ fn a_start_that_is_refused_is_no_finding(project: &Project) {
         1,
         "empty home folder",
     );
+}
+
+fn a_log_beside_the_code_needs_no_option(project: &Project) {
+    let outcome = project.run("probe --only wipe --max-calls 5 --env WRITES_AT_START=@/server.log");
+    assert_says(&outcome, 0, "1 of 1 tool");
+    assert!(!project.0.path("server.log").exists());
 }
 
 fn a_server_for_a_url_is_contained(project: &Project) {

@@ -38,6 +38,7 @@ enum Change {
     #[cfg(target_arch = "x86_64")]
     Overwrite,
     Create,
+    LinkTo(Place),
     Remove,
     MoveTo(Place),
     Modify,
@@ -51,7 +52,7 @@ const CALLS: &[(c_long, Place, Change)] = &[
     (libc::SYS_mkdirat, At(0), Create),
     (libc::SYS_mknodat, At(0), Create),
     (libc::SYS_symlinkat, At(1), Create),
-    (libc::SYS_linkat, At(2), Create),
+    (libc::SYS_linkat, At(2), LinkTo(At(0))),
     (libc::SYS_unlinkat, At(0), Remove),
     (SYS_RENAMEAT, At(0), MoveTo(At(2))),
     (libc::SYS_renameat2, At(0), MoveTo(At(2))),
@@ -85,7 +86,7 @@ const OLDER_CALLS: &[(c_long, Place, Change)] = &[
     (libc::SYS_mkdir, Named(0), Create),
     (libc::SYS_mknod, Named(0), Create),
     (libc::SYS_symlink, Named(1), Create),
-    (libc::SYS_link, Named(1), Create),
+    (libc::SYS_link, Named(1), LinkTo(Named(0))),
     (libc::SYS_unlink, Named(0), Remove),
     (libc::SYS_rmdir, Named(0), Remove),
     (libc::SYS_rename, Named(0), MoveTo(Named(1))),
@@ -139,7 +140,12 @@ impl Supervisor {
             #[cfg(target_arch = "x86_64")]
             Overwrite => self.judge_open(caller, &path, libc::O_CREAT | libc::O_WRONLY),
             Create => self.judge_creation(caller, &path),
-            Remove => self.note(self.forbidden(caller, &path, false, |it| it.exists)),
+            LinkTo(original) => self
+                .link_shared(&original.read(caller)?.0, &path)
+                .unwrap_or_else(|| self.judge_creation(caller, &path)),
+            Remove => self
+                .remove_shared(&path)
+                .unwrap_or_else(|| self.note(self.forbidden(caller, &path, false, |it| it.exists))),
             MoveTo(destination) => self.judge_move(caller, &path, &destination.read(caller)?.0),
             Modify => modify(true),
             ModifyLink => modify(false),
@@ -150,6 +156,9 @@ impl Supervisor {
     }
 
     fn judge_open(&self, caller: &Caller, path: &Path, flags: i32) -> Answer {
+        if let Some(answer) = self.open_shared(path, flags) {
+            return answer;
+        }
         let has = |wanted: i32| flags & wanted != 0;
         if has(libc::O_CREAT) && has(libc::O_EXCL) {
             return self.judge_creation(caller, path);
@@ -167,12 +176,16 @@ impl Supervisor {
                 && path != "/dev/tty"
                 && !path.starts_with("/proc")
         };
-        match self.forbidden(caller, path, true, changes).filter(matters) {
-            Some(path) if has(libc::O_TRUNC) && self.abi < ABI::V3 => {
-                self.refuse(Refusal::Write(path), libc::EACCES)
-            }
-            forbidden => self.note(forbidden),
+        let Some(path) = self.forbidden(caller, path, true, changes).filter(matters) else {
+            return Answer::Proceed;
+        };
+        if let Some(answer) = self.open_log(&path, flags) {
+            return answer;
         }
+        if has(libc::O_TRUNC) && self.abi < ABI::V3 {
+            return self.refuse(Refusal::Write(path), libc::EACCES);
+        }
+        self.note(Some(path))
     }
 
     pub(super) fn judge_creation(&self, caller: &Caller, path: &Path) -> Answer {

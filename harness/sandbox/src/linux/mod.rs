@@ -5,6 +5,7 @@
 //! between fork and exec.
 
 mod caller;
+mod diversion;
 mod files;
 mod filter;
 mod signals;

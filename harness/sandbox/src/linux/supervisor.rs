@@ -3,6 +3,7 @@
 //! The kernel reads a call's arguments again after the answer, so a program could change them in between.
 //! That takes intent, which the sandbox does not guard against.
 
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
@@ -32,6 +33,11 @@ pub(super) enum Answer {
     Proceed,
     /// The call returns 0, and does nothing.
     Succeed,
+    /// The call returns a descriptor for this file. `flags` is `O_CLOEXEC` or 0.
+    Give {
+        file: OwnedFd,
+        flags: i32,
+    },
     Fail(i32),
 }
 
@@ -56,17 +62,21 @@ impl Supervisor {
                 // The caller has been interrupted or killed.
                 continue;
             }
-            let (error, flags) = match self.judge(&Caller::new(&call)) {
-                Answer::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-                Answer::Succeed => (0, 0),
-                Answer::Fail(error) => (-error, 0),
-            };
             let mut response = libc::seccomp_notif_resp {
                 id: call.id,
                 val: 0,
-                error,
-                flags,
+                error: 0,
+                flags: 0,
             };
+            match self.judge(&Caller::new(&call)) {
+                Answer::Proceed => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+                Answer::Succeed => {}
+                Answer::Give { file, flags } => match give(calls, call.id, &file, flags) {
+                    Ok(number) => response.val = number.into(),
+                    Err(error) => response.error = -error.raw_os_error().unwrap_or(libc::EIO),
+                },
+                Answer::Fail(error) => response.error = -error,
+            }
             // SAFETY: this request reads that struct. It fails only if the caller has gone.
             unsafe {
                 libc::ioctl(
@@ -95,6 +105,23 @@ impl Supervisor {
         let places = self.policy.places();
         let nearest = places.iter().rfind(|(place, _)| path.starts_with(place));
         nearest.is_some_and(|(_, is_writable)| *is_writable)
+    }
+}
+
+/// Opens `file` in the process that waits in this call, and gives its number there.
+fn give(calls: &OwnedFd, call: u64, file: &OwnedFd, flags: i32) -> io::Result<i32> {
+    let request = libc::seccomp_notif_addfd {
+        id: call,
+        flags: 0,
+        srcfd: file.as_raw_fd() as u32,
+        newfd: 0,
+        newfd_flags: flags as u32,
+    };
+    let add = libc::SECCOMP_IOCTL_NOTIF_ADDFD;
+    // SAFETY: this request reads that struct.
+    match unsafe { libc::ioctl(calls.as_raw_fd(), add, &raw const request) } {
+        number @ 0.. => Ok(number),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

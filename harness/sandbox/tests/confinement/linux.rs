@@ -21,6 +21,8 @@ const TESTS: &[(&str, Test)] = &[
     ("scratch_is_ordinary", scratch_is_ordinary),
     ("the_mirror_copies_on_write", the_mirror_copies_on_write),
     ("a_hole_lets_writes_through", a_hole_lets_writes_through),
+    ("semaphores_are_private", semaphores_are_private),
+    ("a_start_up_log_is_diverted", a_start_up_log_is_diverted),
     ("moves_between_folders", moves_between_folders),
     ("only_allowed_ports", only_allowed_ports),
     ("no_datagram_leaves", no_datagram_leaves),
@@ -109,6 +111,7 @@ impl Bench {
             policy: Policy {
                 writable: vec![scratch],
                 mirror: Some(made.mirror.clone()),
+                substitutes: Some(made.substitutes.clone()),
                 ..Policy::default()
             },
             refusals: Refusals::default(),
@@ -241,6 +244,48 @@ fn a_hole_lets_writes_through(bench: &mut Bench) {
         bench.refusals.take(),
         [Refusal::Write(bench.real.join("data/file"))]
     );
+}
+
+fn semaphores_are_private(bench: &mut Bench) {
+    let real = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    fs::write(&real, "real").unwrap();
+    let unique = real.path().file_name().unwrap().to_str().unwrap();
+    let name = std::ffi::CString::new(format!("/{unique}")).unwrap();
+    let semaphore = || unsafe {
+        let made = libc::sem_open(name.as_ptr(), libc::O_CREAT | libc::O_EXCL, 0o600, 1);
+        assert_ne!(made, libc::SEM_FAILED, "{}", io::Error::last_os_error());
+        libc::sem_post(made);
+        libc::sem_close(made);
+        let mut value = 0;
+        let found = libc::sem_open(name.as_ptr(), 0);
+        assert_ne!(found, libc::SEM_FAILED, "{}", io::Error::last_os_error());
+        libc::sem_getvalue(found, &raw mut value);
+        let is_really_there = fs::exists(format!("/dev/shm/sem.{unique}"))?;
+        let removals = [0; 2].map(|_| libc::sem_unlink(name.as_ptr()));
+        Ok((value, is_really_there, removals))
+    };
+    assert_eq!(bench.confined(semaphore).unwrap(), (2, false, [0, -1]));
+    assert_eq!(bench.refusals.take(), []);
+
+    let open = || fs::File::options().read(true).write(true).open(&real);
+    bench.confined(open).unwrap_err();
+    bench.confined(|| fs::remove_file(&real)).unwrap_err();
+    assert_eq!(bench.refusals.take(), [Refusal::Write(real.path().into())]);
+    assert_eq!(fs::read_to_string(&real).unwrap(), "real");
+}
+
+fn a_start_up_log_is_diverted(bench: &mut Bench) {
+    fs::write(bench.real.join("old.log"), "real\n").unwrap();
+    let before = bench.real_state();
+    let script = "echo a >>$REAL/new.log; echo b >$REAL/old.log; cat $REAL/old.log";
+    for _ in 0..2 {
+        assert_eq!(bench.shell(script).unwrap(), "real\n");
+        assert_eq!(bench.refusals.take(), []);
+    }
+    bench.shell("echo c >>$REAL/late.log").unwrap_err();
+    let late = Refusal::Write(bench.real.join("late.log"));
+    assert_eq!(bench.refusals.take(), [late]);
+    assert_eq!(bench.real_state(), before);
 }
 
 fn moves_between_folders(bench: &mut Bench) {

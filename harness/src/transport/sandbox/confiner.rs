@@ -219,6 +219,7 @@ impl Confiner {
                 .writable
                 .extend(folder.path().parent().map(PathBuf::from));
             policy.mirror = Some(scratch.mirror.clone());
+            policy.substitutes = Some(scratch.substitutes.clone());
         }
         policy
     }
