@@ -74,6 +74,11 @@ impl Mode {
 }
 
 impl Settings {
+    /// `smoke` has the suite too, but runs only its shutdown.
+    pub(crate) fn runs_core_suite(&self) -> bool {
+        self.suites.contains(&Suite::Core) && self.mode != Mode::Smoke
+    }
+
     /// Tells the masking of what the user gave. What cases add is noted as they run.
     pub(crate) fn note_secrets(&self) {
         secrets::note_command(&self.target.command, self.target.image.is_none());

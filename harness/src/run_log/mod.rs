@@ -1,4 +1,4 @@
-//! What happened in a run. The runner appends to it, and `verdict::decide` reads it.
+//! What happened in a run. The runner writes it, and `verdict::decide` reads it.
 //!
 //! It holds facts and no statuses. It is also what `--save-run` stores, so a change to
 //! any type in it has to keep reading the files of earlier releases.
@@ -29,7 +29,7 @@ pub(crate) use violation::{Circumstance, Violation};
 
 use crate::protocol::Revision;
 
-/// Entries can be added and read, but never changed or removed.
+/// Once the run has ended, entries can only be read.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct RunLog {
     plan: Plan,
@@ -160,24 +160,12 @@ pub(crate) struct Totals {
 }
 
 impl RunLog {
-    pub(crate) fn new(plan: Plan) -> Self {
-        Self {
-            plan,
-            entries: Vec::new(),
-        }
-    }
-
-    pub(crate) fn append(&mut self, entry: Entry) {
-        self.entries.push(entry);
+    pub(crate) fn new(plan: Plan, entries: Vec<Entry>) -> Self {
+        Self { plan, entries }
     }
 
     pub(crate) fn plan(&self) -> &Plan {
         &self.plan
-    }
-
-    /// Adds the entries of another part of the same run.
-    pub(crate) fn append_all(&mut self, other: Self) {
-        self.entries.extend(other.entries);
     }
 
     pub(crate) fn entries(&self) -> &[Entry] {
@@ -186,6 +174,13 @@ impl RunLog {
 }
 
 impl Entry {
+    pub(crate) fn failed_opening(&self) -> Option<&FailedOpening> {
+        match self {
+            Self::NotOpened(failed) => Some(failed),
+            _ => None,
+        }
+    }
+
     /// Each violation in it, with the id of its case or rule.
     pub(crate) fn violations(&self) -> Vec<(&str, &Violation)> {
         match self {

@@ -1,5 +1,7 @@
 //! Carrying out a run: finding out what the server speaks, and spreading the cases over launches.
 //! It only records what happens. `verdict::decide` says what that means.
+//!
+//! [`test`] has the whole run in order, and `schedule` the part of it that launches the server for cases.
 
 #[cfg_attr(not(feature = "cli"), path = "no_authorize.rs")]
 mod authorize;
@@ -11,9 +13,12 @@ mod doubts;
 mod driven;
 mod engine;
 mod extensions;
+mod gates;
+mod launched;
 mod listing;
 mod log;
 mod negotiate;
+mod opener;
 mod peer;
 #[cfg_attr(not(feature = "probe"), path = "no_probing.rs")]
 mod probing;
@@ -26,41 +31,25 @@ mod slots;
 mod tests;
 mod two_copies;
 
-use std::cell::{Cell, OnceCell};
 use std::time::Instant;
 
 #[cfg(feature = "cli")]
 pub(crate) use driven::{Driven, Lost, drive};
 use engine::on_engine_thread;
-use log::SharedLog;
-use progress::CaseCount;
+use log::Log;
+use negotiate::RevisionAttempt;
+use progress::Meter;
 pub(crate) use progress::{Observer, Progress};
+use schedule::Schedule;
 use slots::Slots;
 
 use crate::error::Result;
 use crate::plan::Selection;
-use crate::protocol::{Revision, ServerInfo};
-use crate::rules::Notes;
-use crate::run_log::{Entry, Observations, RunLog, Totals};
+use crate::protocol::ServerInfo;
+use crate::run_log::{Entry, RunLog, Totals};
 use crate::settings::Settings;
-use crate::steps::{Context, Server};
+use crate::steps::Context;
 use crate::verdict::Stopped;
-
-struct Runner<'a> {
-    context: &'a Context<'a>,
-    selection: &'a Selection,
-    slots: Slots<'a>,
-    log: SharedLog,
-    /// A launch has ended or gone silent before it served anything, as one does that finds a lock taken.
-    has_failed_launch: Cell<bool>,
-    doubts: doubts::Doubts,
-    /// The outcome of the experiment, once it has been made.
-    can_run_twice: OnceCell<bool>,
-    /// Whether the server refuses `initialize`, once every revision has been tried.
-    is_modern_only: Cell<bool>,
-    observer: Observer<'a>,
-    cases: CaseCount,
-}
 
 /// The log has its secrets masked. Everything that the run starts is gone when this returns, however it ends.
 pub(crate) fn run(
@@ -81,84 +70,75 @@ pub(crate) fn run_and_inspect<T: Send>(
     settings.note_secrets();
     selection.check_environment()?;
     on_engine_thread(|| async {
-        let started = Instant::now();
-        let context = Context::new(settings)?;
-        let transport = context.launcher.transport();
-        let (tried, fallback);
-        tried = Runner::new(&context, selection, observer);
-        let (mut runner, mut server_infos) = (&tried, tried.test().await?);
-        // The URL has refused every POST and offers HTTP+SSE. That was negotiation, so the run starts there.
-        if context.launcher.transport() != transport {
-            fallback = Runner::new(&context, selection, observer);
-            (runner, server_infos) = (&fallback, fallback.test().await?);
-        }
-        // First, so that no other error costs what has been recorded.
-        for line in context.launcher.finish_upstreams()? {
-            runner.remark(line);
-        }
-        context.check()?;
-        for line in context.launcher.remarks() {
-            runner.remark(line);
-        }
-        runner.append(Entry::Finished(Totals {
-            launches: context.launcher.launches(),
-            elapsed: started.elapsed(),
-            startup: context.startup.get(),
-            ran_concurrently: runner.slots.has_been_shared(),
-        }));
-        let log = runner.log.masked();
+        let (log, server_infos) = run_logged(settings, selection, observer).await?;
         Ok((log, inspect(&server_infos)))
     })
 }
 
-impl<'a> Runner<'a> {
-    fn new(context: &'a Context<'a>, selection: &'a Selection, observer: Observer<'a>) -> Self {
-        let (settings, launcher) = (context.settings, &context.launcher);
-        let plan = selection.plan(settings, launcher.describe(), launcher.transport());
-        Self {
-            context,
-            selection,
-            slots: Slots::new(settings.jobs, &context.serial),
-            log: SharedLog::new(plan),
-            has_failed_launch: Cell::new(false),
-            doubts: doubts::Doubts::default(),
-            can_run_twice: OnceCell::new(),
-            is_modern_only: Cell::new(false),
-            observer,
-            cases: CaseCount::default(),
+async fn run_logged(
+    settings: &Settings,
+    selection: &Selection,
+    observer: Observer<'_>,
+) -> Result<(RunLog, Vec<ServerInfo>)> {
+    let started = Instant::now();
+    let context = Context::new(settings)?;
+    let launcher = &context.launcher;
+    loop {
+        let transport = launcher.transport();
+        let plan = selection.plan(settings, launcher.describe(), transport);
+        let log = Log::new(&context);
+        let slots = Slots::new(settings.jobs, &context.serial);
+        let meter = Meter::new(observer, selection.cases.len());
+        let server_infos = test(&context, selection, &log, &slots, &meter).await?;
+        // The URL has refused every POST and offers HTTP+SSE. That was negotiation, so the run starts again there.
+        if launcher.transport() != transport {
+            continue;
         }
+        // First, so that no other error costs what has been recorded.
+        log.remarks(launcher.finish_upstreams()?);
+        context.check()?;
+        log.remarks(launcher.remarks());
+        log.append(Entry::Finished(Totals {
+            launches: launcher.launches(),
+            elapsed: started.elapsed(),
+            startup: context.startup.get(),
+            ran_concurrently: slots.has_been_shared(),
+        }));
+        return Ok((RunLog::new(plan, log.take()).masked(), server_infos));
+    }
+}
+
+/// Gives what the server offers in each revision that it speaks.
+async fn test(
+    context: &Context<'_>,
+    selection: &Selection,
+    log: &Log,
+    slots: &Slots<'_>,
+    meter: &Meter<'_>,
+) -> Result<Vec<ServerInfo>> {
+    let settings = context.settings;
+    let attempts = RevisionAttempt::all(settings);
+    let revisions: Vec<_> = attempts.iter().map(|attempt| attempt.revision).collect();
+    contain::enter_sandbox(context, &selection.cases).await?;
+    if !authorize::log_in(context, log, &revisions).await? {
+        return Ok(Vec::new());
+    }
+    let schedule = Schedule::new(context, &selection.cases, log, slots, meter);
+    let server_infos = schedule.run(attempts).await?;
+    if server_infos.is_empty() {
+        let launcher = &context.launcher;
+        launcher.check_reachable(settings.startup_timeout).await?;
     }
 
-    fn append(&self, entry: Entry) {
-        self.log.append(entry);
+    listing::judge(context, log, meter, &server_infos, revisions[0]).await?;
+    let authorization = context.authorization.borrow();
+    for server_info in &server_infos {
+        log.judged(server_info.revision, |notes| authorization.note(notes));
     }
-
-    fn observed(&self, revision: Revision, observations: Observations) {
-        self.log.append_observations(revision, observations);
+    gates::judge(context, log, &server_infos);
+    log.remarks(selection.remark(settings));
+    if settings.runs_core_suite() {
+        log.remarks(extensions::not_judged(&server_infos));
     }
-
-    /// Stops a server that was launched only to learn something, and logs what the rules saw on it.
-    async fn retire_experiment(&self, revision: Revision, server: &Server) {
-        let observations = self.context.retire(server).await;
-        self.append(Entry::Experiment {
-            revision,
-            observations,
-        });
-    }
-
-    /// Logs what `judge` notes outside any connection.
-    fn judged(&self, revision: Revision, judge: impl FnOnce(&mut Notes)) {
-        let budget = self.context.settings.limits.schemas;
-        let mut notes = Notes::new(revision, self.context.launcher.transport(), budget);
-        judge(&mut notes);
-        self.observed(revision, notes.into_observations());
-    }
-
-    fn remark(&self, line: String) {
-        self.append(Entry::Remark(line));
-    }
-
-    fn announce(&self, doing: &str) {
-        (self.observer)(self.cases.progress(doing));
-    }
+    Ok(server_infos)
 }

@@ -2,12 +2,20 @@
 
 use std::rc::Rc;
 
-use super::Runner;
+use super::{Log, Observer, Slots};
 use crate::error::{Error, Result};
 use crate::protocol::ServerInfo;
-use crate::steps::Server;
+use crate::steps::{Context, Server};
 
-impl Runner<'_> {
+pub(super) struct ProbeRunner<'a> {
+    context: &'a Context<'a>,
+}
+
+impl<'a> ProbeRunner<'a> {
+    pub(super) fn new(context: &'a Context<'a>, _: &Log, _: &Slots<'_>, _: Observer<'_>) -> Self {
+        Self { context }
+    }
+
     pub(super) async fn probe_tools(&self, _: &[&ServerInfo], _: Option<Rc<Server>>) -> Result<()> {
         if !self.context.settings.gates.probes.is_asked_for() {
             return Ok(());

@@ -12,15 +12,31 @@ pub(crate) struct Progress<'a> {
 
 pub(crate) type Observer<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
 
-#[derive(Clone, Default)]
-pub(super) struct CaseCount {
+/// Counts the cases of a run for its observer.
+#[derive(Clone)]
+pub(super) struct Meter<'a> {
+    observer: Observer<'a>,
+    cases_per_revision: usize,
+    revisions: Cell<usize>,
     done: Cell<usize>,
-    total: Cell<usize>,
 }
 
-impl CaseCount {
-    pub(super) fn add_planned(&self, cases: usize) {
-        self.total.update(|total| total + cases);
+impl<'a> Meter<'a> {
+    pub(super) fn new(observer: Observer<'a>, cases_per_revision: usize) -> Self {
+        Self {
+            observer,
+            cases_per_revision,
+            revisions: Cell::new(0),
+            done: Cell::new(0),
+        }
+    }
+
+    pub(super) fn observer(&self) -> Observer<'a> {
+        self.observer
+    }
+
+    pub(super) fn add_revision(&self) {
+        self.revisions.update(|revisions| revisions + 1);
     }
 
     pub(super) fn add_done(&self, cases: usize) {
@@ -28,15 +44,15 @@ impl CaseCount {
     }
 
     pub(super) fn restore(&self, earlier: &Self) {
+        self.revisions.set(earlier.revisions.get());
         self.done.set(earlier.done.get());
-        self.total.set(earlier.total.get());
     }
 
-    pub(super) fn progress<'a>(&self, doing: &'a str) -> Progress<'a> {
-        Progress {
+    pub(super) fn announce(&self, doing: &str) {
+        (self.observer)(Progress {
             done: self.done.get(),
-            total: self.total.get(),
+            total: self.revisions.get() * self.cases_per_revision,
             doing,
-        }
+        });
     }
 }

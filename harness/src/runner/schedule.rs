@@ -1,25 +1,33 @@
-//! The order of a run, and its one retry.
+//! The order of a run's launches, and its one retry.
 //!
 //! The first launch runs alone, with the cases that share it, since it may be the one that installs the server
 //! or creates its store. While it exits, the other built-in cases start on several copies at once. The user's cases
 //! and the probes call real tools, which may share a store, so they run one launch at a time and are never tried twice.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use futures_util::future::{try_join, try_join_all, try_join3};
 
-use super::Runner;
-use super::batch::{Concurrency, SharedServer};
+use super::batch::{BatchRunner, Concurrency, SharedServer};
 use super::discover::Discovered;
-use super::extensions;
+use super::log::Log;
 use super::negotiate::RevisionAttempt;
+use super::opener::{Opener, Started};
 use super::peer::Role;
-use crate::case::{Case, Input, Suite};
+use super::probing::ProbeRunner;
+use super::progress::Meter;
+use super::slots::Slots;
+use super::two_copies::TwoCopies;
+use super::{authorize, contain};
+use crate::case::{Case, Input};
 use crate::error::Result;
 use crate::plan::Batches;
-use crate::protocol::{Era, Level, Revision, ServerInfo};
-use crate::run_log::{Entry, OpenFailure};
-use crate::settings::{Mode, RevisionChoice};
+use crate::protocol::{Level, ServerInfo};
+use crate::rules::lifetime;
+use crate::run_log::Entry;
+use crate::session::Client;
+use crate::steps::{Context, on_later_launch};
 
 /// When a case runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,298 +41,238 @@ enum Turn {
     BuiltInInvalid,
 }
 
-/// A revision that has been opened, and the server that was.
-type Started<'a> = (Discovered, SharedServer<'a>);
+/// The revision that was opened first, and those of its built-in cases that need other launches.
+type Remainder<'a> = Option<(&'a Discovered, &'a Batches<'a>)>;
 
-impl<'a> Runner<'a> {
+pub(super) struct Schedule<'a> {
+    context: &'a Context<'a>,
+    cases: &'a [Case],
+    log: &'a Log,
+    slots: &'a Slots<'a>,
+    meter: &'a Meter<'a>,
+    opener: Opener<'a>,
+    batches: BatchRunner<'a>,
+    /// The outcome of the experiment, once it has been made.
+    can_run_twice: OnceCell<bool>,
+}
+
+impl<'a> Schedule<'a> {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        cases: &'a [Case],
+        log: &'a Log,
+        slots: &'a Slots<'a>,
+        meter: &'a Meter<'a>,
+    ) -> Self {
+        Self {
+            context,
+            cases,
+            log,
+            slots,
+            meter,
+            opener: Opener::new(context, cases, log, slots, meter),
+            batches: BatchRunner::new(context, log, slots, meter),
+            can_run_twice: OnceCell::new(),
+        }
+    }
+
     /// Gives what the server offers in each revision that it speaks.
-    pub(super) async fn test(&'a self) -> Result<Vec<ServerInfo>> {
-        let (settings, launcher) = (self.context.settings, &self.context.launcher);
-        let mut attempts = self.revision_attempts();
-        let revisions: Vec<_> = attempts.iter().map(|attempt| attempt.revision).collect();
-        self.enter_sandbox().await?;
-        if !self.log_in(&revisions).await? {
-            return Ok(Vec::new());
-        }
-        let first = self.start_alone(&mut attempts).await?;
+    pub(super) async fn run(&self, mut attempts: Vec<RevisionAttempt>) -> Result<Vec<ServerInfo>> {
+        let first = self.opener.start_first(&mut attempts).await?;
         if first.is_some() {
-            self.inspect_metadata().await;
+            authorize::inspect_metadata(self.context).await;
         }
-        let discovered = match first {
-            _ if !settings.mode.is_one_launch() => self.test_in_turns(first, &attempts).await?,
-            Some(first) => vec![self.test_in_one_launch(first).await?],
-            None => Vec::new(),
-        };
-        if discovered.is_empty() {
-            launcher.check_reachable(settings.startup_timeout).await?;
+        if !self.context.settings.mode.is_one_launch() {
+            return self.test_in_turns(first, &attempts).await;
         }
-        let server_infos: Vec<_> = discovered.into_iter().map(|one| one.server_info).collect();
-        self.judge_listing(&server_infos, revisions[0]).await?;
-        let authorization = self.context.authorization.borrow();
-        for server_info in &server_infos {
-            self.judged(server_info.revision, |notes| authorization.note(notes));
+        match first {
+            Some(first) => Ok(vec![self.test_in_one_launch(first).await?]),
+            None => Ok(Vec::new()),
         }
-        self.judge_expectations(&server_infos);
-        if settings.suites.contains(&Suite::Core)
-            && settings.mode != Mode::Smoke
-            && let Some(line) = extensions::not_judged(&server_infos)
-        {
-            self.remark(line);
-        }
-        Ok(server_infos)
     }
 
-    fn revision_attempts(&self) -> Vec<RevisionAttempt> {
-        let choice = &self.context.settings.revisions;
-        let revisions = match choice {
-            RevisionChoice::Newest => [Era::Legacy, Era::Modern].map(Era::newest).to_vec(),
-            RevisionChoice::All => Era::Legacy
-                .revisions()
-                .iter()
-                .rev()
-                .chain(Era::Modern.revisions().iter())
-                .collect(),
-            RevisionChoice::Named(named) => Revision::ALL
-                .into_iter()
-                .filter(|revision| named.contains(revision))
-                .collect(),
-        };
-        let attempt = |revision: Revision| RevisionAttempt {
-            or_older: *choice == RevisionChoice::Newest,
-            may_be_ignored: revision.is_modern() && !matches!(choice, RevisionChoice::Named(_)),
-            ..RevisionAttempt::new(revision, self.context.settings.startup_timeout)
-        };
-        revisions.into_iter().map(attempt).collect()
+    fn probe_runner(&self) -> ProbeRunner<'a> {
+        ProbeRunner::new(self.context, self.log, self.slots, self.meter.observer())
     }
 
-    /// Tries revisions one by one, until the server opens one or fails. The untried ones are left in `attempts`.
-    async fn start_alone(
-        &'a self,
-        attempts: &mut Vec<RevisionAttempt>,
-    ) -> Result<Option<Started<'a>>> {
-        self.fetch_image().await?;
-        while !attempts.is_empty() {
-            let attempt = attempts.remove(0);
-            let mut opened = self.open(attempt).await?;
-            // An image is pulled only once a launch has found it missing, since asking first would slow every run.
-            // That launch started no server, so nothing is tried twice.
-            if opened.is_err() && self.fetch_image().await? {
-                opened = self.open(attempt).await?;
-            }
-            if let Err(failed) = &opened
-                && self.starts_with_keys(failed).await?
-            {
-                opened = self.open(attempt).await?;
-            }
-            match self.discover_or_log(opened).await? {
-                Ok(started) => return Ok(Some(started)),
-                Err(cause) if cause.is_negotiation() || cause.is_refusal() => {}
-                Err(OpenFailure::Silent) => {
-                    // The run is red by now, so the whole wait for a start-up is not spent again.
-                    for attempt in attempts.iter_mut() {
-                        attempt.time_limit = attempt.time_limit.min(self.context.settings.timeout);
-                    }
-                    break;
-                }
-                Err(_) => break,
-            }
-        }
-        Ok(None)
-    }
-
-    async fn fetch_image(&self) -> Result<bool> {
-        let (settings, launcher) = (self.context.settings, &self.context.launcher);
-        let announce = |doing: &str| self.announce(doing);
-        launcher
-            .fetch_image(settings.startup_timeout, announce)
-            .await
-    }
-
-    async fn test_in_one_launch(&'a self, (first, mut shared): Started<'a>) -> Result<Discovered> {
-        self.probe_tools(&[&first.server_info], shared.server.clone())
+    async fn test_in_one_launch(&self, (first, mut shared): Started) -> Result<ServerInfo> {
+        self.probe_runner()
+            .probe_tools(&[&first.server_info], shared.server.clone())
             .await?;
         shared
             .server
             .take_if(|server| server.session.condition().is_stopping);
         // The user's cases come first, so that they do not depend on which built-in ones are selected.
-        let mut cases: Vec<_> = self.selection.cases.iter().collect();
+        let mut cases: Vec<_> = self.cases.iter().collect();
         cases.sort_by_key(|case| case.is_built_in());
-        self.run_cases(&first, cases, Some(shared), Concurrency::OneAtATime)
+        self.batches
+            .run_cases(&first, cases, Some(shared), Concurrency::OneAtATime)
             .await?;
-        Ok(first)
+        Ok(first.server_info)
     }
 
     async fn test_in_turns(
-        &'a self,
-        first: Option<Started<'a>>,
+        &self,
+        first: Option<Started>,
         others: &[RevisionAttempt],
-    ) -> Result<Vec<Discovered>> {
-        let (first, shared) = first.unzip();
-        let others = match first.as_ref().zip(shared) {
-            Some((first, shared)) => self.test_from_first(first, shared, others).await?,
+    ) -> Result<Vec<ServerInfo>> {
+        let discovered = match first {
+            Some((first, shared)) => {
+                let others = self.test_from_first(&first, shared, others).await?;
+                [first].into_iter().chain(others).collect()
+            }
             None => self.test_built_in(None, others, async { Ok(()) }).await?,
         };
-        let discovered: Vec<_> = first.into_iter().chain(others).collect();
-        self.settle_doubts(&discovered).await?;
+        let server_infos: Vec<_> = discovered.iter().map(|one| &one.server_info).collect();
+        for server_info in &server_infos {
+            self.settle_doubts(server_info).await?;
+        }
 
-        let users = [self.cases(Turn::Users), self.cases(Turn::UsersInvalid)];
-        let needs_two_copies = users.iter().flatten().any(|case| case.needs_two_copies);
-        if let Some(first) = discovered.first().filter(|_| needs_two_copies) {
+        let users = [
+            self.cases_of(Turn::Users),
+            self.cases_of(Turn::UsersInvalid),
+        ];
+        if let Some(first) = server_infos.first()
+            && users.iter().flatten().any(|case| case.needs_two_copies)
+        {
             // `--jobs 1` is no reason to leave such a case out, since it starts its copies itself.
-            let can_run_twice = self.can_run_twice(&first.server_info, &[]).await?;
+            let can_run_twice = self.can_run_twice(first, &[]).await?;
             self.context.serial.set(!can_run_twice);
         }
         self.take_turn(&discovered, Turn::Users).await?;
-        let server_infos: Vec<_> = discovered.iter().map(|one| &one.server_info).collect();
         if !server_infos.is_empty() {
-            self.move_into_sandbox().await?;
+            contain::move_into_sandbox(self.context).await?;
         }
-        self.probe_tools(&server_infos, None).await?;
+        self.probe_runner().probe_tools(&server_infos, None).await?;
         self.take_turn(&discovered, Turn::UsersInvalid).await?;
         self.take_turn(&discovered, Turn::BuiltInInvalid).await?;
-        Ok(discovered)
+        Ok(discovered.into_iter().map(|one| one.server_info).collect())
     }
 
-    /// Runs the built-in cases, beginning with those that share the first launch.
+    /// Runs the built-in cases, beginning with those that share the first launch. Gives the `others` that open.
     async fn test_from_first(
-        &'a self,
+        &self,
         first: &Discovered,
-        mut shared: SharedServer<'a>,
+        mut shared: SharedServer,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
-        let mut batches = self.make_batches(first, self.cases(Turn::BuiltIn), Some(&shared));
+        let runner = &self.batches;
+        let mut batches = runner.make_batches(first, self.cases_of(Turn::BuiltIn), Some(&shared));
         let mut cases = std::mem::take(&mut batches.shared);
-        let mut ending: Vec<_> = cases.pop_if(|case| case.stops_main).into_iter().collect();
-        self.run_on(&mut shared, first, &cases, Role::default())
+        let mut ending = cases.pop_if(|case| case.stops_main);
+        runner
+            .run_on(&mut shared, first, &cases, Role::default())
             .await?;
-        match &shared.server {
-            Some(server) => {
-                let revision = first.server_info.revision;
-                self.observed(revision, server.session.take_observations());
-            }
+        if let Some(server) = &shared.server {
+            let observations = server.session.take_observations();
+            self.log.observed(first.server_info.revision, observations);
+        } else if let Some(ending) = ending.take() {
             // It needs a new launch, which has to be alone too.
-            None => {
-                let ending = std::mem::take(&mut ending);
-                self.run_on(&mut shared, first, &ending, Role::default())
-                    .await?;
-            }
+            runner
+                .run_on(&mut shared, first, &[ending], Role::default())
+                .await?;
         }
         // An exit can take a third of a launch's time, so the other launches do not wait for it. It is logged
         // apart, because a retry sets their entries aside and could not repeat the end of so long a session.
-        let apart = Runner::new(self.context, self.selection, &|_| {});
-        let exit = apart.run_batch(first, &ending, Some(shared), Role::default());
+        let (own_log, silent) = (Log::new(self.context), Meter::new(&|_| {}, 0));
+        let apart = BatchRunner::new(self.context, &own_log, self.slots, &silent);
+        let exit = apart.run_batch(first, ending.as_slice(), Some(shared), Role::default());
         let others = self
-            .test_built_in(Some(&(first, batches)), others, exit)
+            .test_built_in(Some((first, &batches)), others, exit)
             .await?;
-        self.cases.add_done(ending.len());
-        self.log.append_all(apart.log);
+        self.meter.add_done(ending.as_slice().len());
+        self.log.append_all(&own_log);
         Ok(others)
     }
 
     /// The only retry of a run. It takes an experiment that shows that copies of the server disturb each other.
     async fn test_built_in(
-        &'a self,
-        first: Option<&(&Discovered, Batches<'a>)>,
+        &self,
+        first: Remainder<'_>,
         others: &[RevisionAttempt],
         first_exit: impl Future<Output = Result<()>>,
     ) -> Result<Vec<Discovered>> {
         let unanswered_before = self.context.unanswered_requests();
-        let cases_before = self.cases.clone();
+        let meter_before = self.meter.clone();
         let start = self.log.entries().len();
-        self.append(Entry::ParallelAttempt);
+        self.log.append(Entry::ParallelAttempt);
         let ((), discovered) = try_join(first_exit, self.attempt_built_in(first, others)).await?;
 
-        let Some(example) = first.map(|(first, _)| *first).or(discovered.first()) else {
+        let Some(example) = first.map(|(first, _)| first).or(discovered.first()) else {
             return Ok(discovered);
         };
-        let is_suspect = self.slots.has_been_shared() && self.has_new_failure(start);
+        let doubts = self.batches.doubts();
+        let is_suspect = self.slots.has_been_shared()
+            && (doubts.has_failed_launch() || has_new_failure(&self.log.entries(), start));
         if !is_suspect || self.can_run_twice(&example.server_info, others).await? {
             return Ok(discovered);
         }
-        self.append(Entry::SerialAttempt);
+        self.log.begin_serial_attempt();
         self.context.serial.set(true);
         self.context.restore_unanswered_requests(unanswered_before);
-        self.cases.restore(&cases_before);
-        self.log.forget_checked_rules();
-        self.doubts.clear();
+        self.meter.restore(&meter_before);
+        doubts.clear();
         self.attempt_built_in(first, others).await
-    }
-
-    /// Whether anything from the entry `start` on went wrong that had not gone wrong on the first launch.
-    fn has_new_failure(&self, start: usize) -> bool {
-        let entries = self.log.entries();
-        let (before, since) = entries.split_at(start);
-        let failures = |entries: &[Entry]| -> HashSet<(String, String)> {
-            entries
-                .iter()
-                .flat_map(Entry::violations)
-                .filter(|(_, violation)| violation.repeats.is_none())
-                .filter(|(_, violation)| violation.effective_level() == Level::Must)
-                .map(|(id, violation)| (id.to_owned(), violation.subject.to_string()))
-                .collect()
-        };
-        let is_failed_opening =
-            |entry: &Entry| matches!(entry, Entry::NotOpened(one) if !one.cause.is_negotiation());
-        self.has_failed_launch.get()
-            || since.iter().any(is_failed_opening)
-            || !failures(since).is_subset(&failures(before))
     }
 
     /// Runs the remaining built-in cases of the first revision, and all of them in the `others` that open, and gives those.
     async fn attempt_built_in(
-        &'a self,
-        first: Option<&(&Discovered, Batches<'a>)>,
+        &self,
+        first: Remainder<'_>,
         others: &[RevisionAttempt],
     ) -> Result<Vec<Discovered>> {
         let other = async |attempt: &RevisionAttempt| {
-            let opened = self.open(*attempt).await?;
-            let Ok((discovered, shared)) = self.discover_or_log(opened).await? else {
+            let Some((discovered, shared)) = self.opener.start(*attempt).await? else {
                 return Ok(None);
             };
-            let cases = self.cases(Turn::BuiltIn);
-            self.run_cases(&discovered, cases, Some(shared), Concurrency::Parallel)
+            let cases = self.cases_of(Turn::BuiltIn);
+            self.batches
+                .run_cases(&discovered, cases, Some(shared), Concurrency::Parallel)
                 .await?;
             Ok(Some(discovered))
         };
         let first_cases = async {
-            match first {
-                Some((first, batches)) => {
-                    self.run_batches(first, batches, None, Concurrency::Parallel)
-                        .await
-                }
-                None => Ok(()),
-            }
+            let Some((first, batches)) = first else {
+                return Ok(());
+            };
+            self.batches
+                .run_batches(first, batches, None, Concurrency::Parallel)
+                .await
         };
         let others = try_join_all(others.iter().map(other));
         let (others, (), refuses) =
             try_join3(others, first_cases, self.refuses_initialize()).await?;
         let others: Vec<_> = others.into_iter().flatten().collect();
 
-        let all = || first.map(|(first, _)| *first).into_iter().chain(&others);
+        let all = || first.map(|(first, _)| first).into_iter().chain(&others);
         let opened_legacy = all().any(|one| !one.server_info.revision.is_modern());
-        let is_modern_only = refuses.unwrap_or_else(|| !opened_legacy && self.refused_legacy());
-        self.is_modern_only.set(is_modern_only);
-        for one in all() {
-            let cases = self.cases(Turn::BuiltInModernOnly);
-            self.run_cases(one, cases, None, Concurrency::Parallel)
-                .await?;
-        }
+        let failed_legacy = self
+            .log
+            .has_failed_opening(|one| !one.revision.is_modern() && !one.cause.is_refusal());
+        let is_modern_only = refuses.unwrap_or(!opened_legacy && !failed_legacy);
+        self.batches.set_modern_only(is_modern_only);
+        self.take_turn(all(), Turn::BuiltInModernOnly).await?;
         Ok(others)
     }
 
-    async fn take_turn(&'a self, discovered: &[Discovered], turn: Turn) -> Result<()> {
+    async fn take_turn(
+        &self,
+        discovered: impl IntoIterator<Item = &Discovered>,
+        turn: Turn,
+    ) -> Result<()> {
         let concurrency = match turn {
             Turn::Users | Turn::UsersInvalid => Concurrency::OneAtATime,
             _ => Concurrency::Parallel,
         };
         for one in discovered {
-            self.run_cases(one, self.cases(turn), None, concurrency)
+            self.batches
+                .run_cases(one, self.cases_of(turn), None, concurrency)
                 .await?;
         }
         Ok(())
     }
 
-    fn cases(&self, turn: Turn) -> Vec<&'a Case> {
+    fn cases_of(&self, turn: Turn) -> Vec<&'a Case> {
         let shares_a_process = !self.context.launcher.transport().has_own_process();
         let turn_of = |case: &Case| {
             let comes_last = case.input == Input::Invalid && shares_a_process;
@@ -336,99 +284,97 @@ impl<'a> Runner<'a> {
                 (false, true) => Turn::UsersInvalid,
             }
         };
-        let cases = self.selection.cases.iter();
+        let cases = self.cases.iter();
         cases.filter(|case| turn_of(case) == turn).collect()
     }
 
-    /// Whether every revision of the handshake era that did not open was refused, rather than failed.
-    fn refused_legacy(&self) -> bool {
-        self.log.entries().iter().all(|entry| match entry {
-            Entry::NotOpened(one) => one.revision.is_modern() || one.cause.is_refusal(),
-            _ => true,
-        })
-    }
-
     /// Some cases depend on the answer, so it is asked for if only the stateless era is tested.
-    async fn refuses_initialize(&'a self) -> Result<Option<bool>> {
-        let mut cases = self.selection.cases.iter();
-        if !cases.any(|case| case.requires.modern_only)
-            || self
-                .revision_attempts()
-                .iter()
-                .any(|attempt| !attempt.revision.is_modern())
-        {
+    async fn refuses_initialize(&self) -> Result<Option<bool>> {
+        let settings = self.context.settings;
+        let attempts = RevisionAttempt::all(settings);
+        let tests_legacy = attempts.iter().any(|one| !one.revision.is_modern());
+        if tests_legacy || !self.cases.iter().any(|case| case.requires.modern_only) {
             return Ok(None);
         }
         let attempt = RevisionAttempt {
-            or_older: true,
             may_be_ignored: true,
-            ..RevisionAttempt::new(Era::Legacy.newest(), self.context.settings.startup_timeout)
+            ..RevisionAttempt::any_legacy(settings)
         };
-        match self.open(attempt).await? {
+        match self.opener.open(attempt).await? {
             Ok(opened) => {
-                self.retire_experiment(opened.revision, &opened.server)
-                    .await;
+                let observations = self.context.retire(&opened.launched.server).await;
+                self.log.experiment(opened.revision, observations);
                 Ok(Some(false))
             }
             Err(failed) => {
-                self.has_failed_launch
-                    .update(|known| known || !failed.cause.is_negotiation());
-                self.append(Entry::Experiment {
-                    revision: failed.revision,
-                    observations: failed.observations,
-                });
+                if !failed.cause.is_negotiation() {
+                    self.batches.doubts().note_failed_launch();
+                }
+                self.log.experiment(failed.revision, failed.observations);
                 Ok(Some(failed.cause.is_refusal()))
             }
         }
     }
 
-    fn judge_expectations(&self, server_infos: &[ServerInfo]) {
-        let (settings, launched) = (self.context.settings, self.context.launcher.describe());
-        let searched = self.searched_eras(server_infos);
-        for server_info in server_infos {
-            self.judged(server_info.revision, |notes| {
-                settings
-                    .gates
-                    .judge(server_info, server_infos, &launched, notes);
-                settings.gates.judge_eras(server_infos, &searched, notes);
-            });
+    /// The experiment is made at most once, and no other launch may be alive.
+    /// `others` are the revisions that were opened, or not, beside other copies.
+    async fn can_run_twice(
+        &self,
+        server_info: &ServerInfo,
+        others: &[RevisionAttempt],
+    ) -> Result<bool> {
+        if let Some(known) = self.can_run_twice.get() {
+            return Ok(*known);
         }
-        let remarks = settings.gates.remarks(
-            server_infos,
-            settings.limits.schemas,
-            settings.mode == Mode::Smoke,
-        );
-        remarks
-            .into_iter()
-            .chain(self.selection.remark(settings))
-            .for_each(|line| self.remark(line));
+        self.meter.announce("trying two copies at once");
+        let has_failed_launch = self.batches.doubts().has_failed_launch();
+        let experiment = TwoCopies::new(self.context, &self.opener, self.log, has_failed_launch);
+        let conflict = experiment.find_conflict(server_info, others).await?;
+        let can_run_twice = *self.can_run_twice.get_or_init(|| conflict.is_none());
+        self.log.append(Entry::TwoCopies { conflict });
+        Ok(can_run_twice)
     }
 
-    /// The eras in which the server's newest revision is known: it has opened it, or it speaks none.
-    /// An era whose opening failed does not count as lost, since that failure is a finding already.
-    fn searched_eras(&self, server_infos: &[ServerInfo]) -> Vec<Era> {
-        let settings = self.context.settings;
-        let mut attempts = self.revision_attempts();
-        match settings.revisions {
-            RevisionChoice::Named(_) => attempts.clear(),
-            _ if settings.mode.is_one_launch() => attempts.truncate(1),
-            _ => {}
+    /// Finds out whether the launches that failed in this revision had an excuse. No other launch may be alive.
+    async fn settle_doubts(&self, server_info: &ServerInfo) -> Result<()> {
+        let (context, doubts) = (self.context, self.batches.doubts());
+        let revision = server_info.revision;
+        if let Some(violation) = doubts.take_lost_copy(revision) {
+            doubts.note_failed_launch();
+            if self.can_run_twice(server_info, &[]).await? {
+                self.log.judged(revision, |notes| {
+                    notes.broke(&lifetime::OPENS, on_later_launch(violation))
+                });
+            }
         }
-        let has_failed = |entry: &Entry, attempt: &RevisionAttempt| match entry {
-            Entry::NotOpened(one) if one.revision == attempt.revision => match one.cause {
-                OpenFailure::Exited | OpenFailure::Silent => !attempt.may_be_ignored,
-                OpenFailure::Unusable | OpenFailure::Unreadable { .. } => true,
-                _ => false,
-            },
-            _ => false,
-        };
-        let entries = self.log.entries();
-        attempts.retain(|attempt| {
-            server_infos
-                .iter()
-                .any(|opened| opened.revision == attempt.revision)
-                || !entries.iter().any(|entry| has_failed(entry, attempt))
-        });
-        attempts.iter().map(|one| one.revision.era()).collect()
+        // At a URL the handshake may have brought down the one server, which its case has reported.
+        if doubts.has_failed_own_opening(revision)
+            && context.launcher.transport().has_own_process()
+            && context.unanswered_opening(revision).is_none()
+        {
+            self.meter.announce("trying a plain launch");
+            let server =
+                context.launch(context.bare_launch(), revision, true, Client::default())?;
+            // No case waits for this server, so it does not matter here whether it can be used.
+            let _ = context.judge_launch(&server, server_info).await;
+            self.log.observed(revision, context.retire(&server).await);
+        }
+        Ok(())
     }
+}
+
+/// Whether anything from the entry `start` on went wrong that had not gone wrong on the first launch.
+fn has_new_failure(entries: &[Entry], start: usize) -> bool {
+    let (before, since) = entries.split_at(start);
+    let failures = |entries: &[Entry]| -> HashSet<(String, String)> {
+        entries
+            .iter()
+            .flat_map(Entry::violations)
+            .filter(|(_, violation)| violation.repeats.is_none())
+            .filter(|(_, violation)| violation.effective_level() == Level::Must)
+            .map(|(id, violation)| (id.to_owned(), violation.subject.to_string()))
+            .collect()
+    };
+    let mut openings = since.iter().filter_map(Entry::failed_opening);
+    openings.any(|one| !one.cause.is_negotiation()) || !failures(since).is_subset(&failures(before))
 }

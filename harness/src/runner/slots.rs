@@ -1,11 +1,12 @@
 //! Limiting how many launches are alive at once.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(super) struct Slots<'a> {
-    semaphore: Semaphore,
+    semaphore: Arc<Semaphore>,
     jobs: usize,
     /// Whether launches have to take turns, whatever `jobs` is.
     serial: &'a Cell<bool>,
@@ -13,24 +14,27 @@ pub(super) struct Slots<'a> {
 }
 
 /// The right to have a server running.
-pub(super) struct Slot<'a> {
-    _permit: Option<SemaphorePermit<'a>>,
+pub(super) struct Slot {
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl<'a> Slots<'a> {
     pub(super) fn new(jobs: usize, serial: &'a Cell<bool>) -> Self {
         let jobs = jobs.clamp(1, 1024);
         Self {
-            semaphore: Semaphore::new(jobs),
+            semaphore: Arc::new(Semaphore::new(jobs)),
             jobs,
             serial,
             has_been_shared: Cell::new(false),
         }
     }
 
-    pub(super) async fn take(&self) -> Slot<'_> {
+    pub(super) async fn take(&self) -> Slot {
         let wanted = if self.serial.get() { self.jobs } else { 1 };
-        let permit = self.semaphore.acquire_many(wanted as u32).await.ok();
+        let permit = Arc::clone(&self.semaphore)
+            .acquire_many_owned(wanted as u32)
+            .await
+            .ok();
         let is_shared = self.semaphore.available_permits() + wanted < self.jobs;
         self.has_been_shared.update(|shared| shared || is_shared);
         Slot { _permit: permit }

@@ -173,9 +173,7 @@ impl Run {
     }
 
     fn log(self) -> (RunLog, Policy) {
-        let mut log = RunLog::new(self.plan);
-        self.entries.into_iter().for_each(|entry| log.append(entry));
-        (log, self.policy)
+        (RunLog::new(self.plan, self.entries), self.policy)
     }
 }
 

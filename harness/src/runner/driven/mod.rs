@@ -10,14 +10,14 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::Runner;
 use super::engine::on_engine_thread;
-use super::negotiate::RevisionAttempt;
+use super::log::Log;
+use super::negotiate::{RevisionAttempt, open_or_retire};
+use super::{authorize, contain};
 use crate::error::Error;
 use crate::plan::Selection;
-use crate::protocol::{Era, ServerInfo};
-use crate::rules::Violation;
-use crate::run_log::{Entry, FailedOpening};
+use crate::protocol::ServerInfo;
+use crate::run_log::Entry;
 use crate::session::Client;
 use crate::settings::{RevisionChoice, Settings};
 use crate::steps::{Context, Server, Which};
@@ -47,7 +47,9 @@ pub(crate) struct Running {
 
 /// The server is started when it is first needed, and again after it has been lost.
 pub(crate) struct Driven<'a> {
-    runner: Runner<'a>,
+    context: &'a Context<'a>,
+    selection: &'a Selection,
+    log: Log,
     /// Every start uses this one, so that the server finds its files again.
     launch: OnceCell<Launch>,
     /// The client's capabilities and answers, as a case's `client` has them.
@@ -72,7 +74,9 @@ pub(crate) fn drive(
         let context = Context::new(settings)?;
         let capabilities = json!({"sampling": {}, "elicitation": {}, "roots": {}});
         let driven = Driven {
-            runner: Runner::new(&context, selection, &|_| {}),
+            context: &context,
+            selection,
+            log: Log::new(&context),
             launch: OnceCell::new(),
             script: RefCell::new(json!({"capabilities": capabilities, "answers": {}})),
             latest: RefCell::default(),
@@ -87,7 +91,7 @@ pub(crate) fn drive(
 
 impl Driven<'_> {
     fn timeout(&self) -> Duration {
-        self.runner.context.settings.timeout
+        self.context.settings.timeout
     }
 
     fn client(&self) -> Client {
@@ -144,12 +148,12 @@ impl Driven<'_> {
 
     async fn prepared_launch(&self) -> Result<&Launch, Error> {
         let prepare = || async {
-            let context = self.runner.context;
+            let context = self.context;
             // A launcher such as `uv run` is warmed up only if the server fails to start, or each test would start it twice.
             if context.settings.target.sandbox.always && context.settings.target.url.is_none() {
                 context.launcher.contain_all()?;
             } else {
-                self.runner.enter_sandbox().await?;
+                contain::enter_sandbox(context, &self.selection.cases).await?;
             }
             Ok(context.bare_launch())
         };
@@ -159,24 +163,21 @@ impl Driven<'_> {
     /// The stand-in for the server's upstream, if it has one. The server need not have started.
     pub(crate) async fn upstream(&self) -> Result<Option<Rc<Upstream>>, Error> {
         let launch = self.prepared_launch().await?;
-        self.runner.context.launcher.upstream(launch)
+        self.context.launcher.upstream(launch)
     }
 
     /// Also lists the tools, which is how the wire rules learn their output schemas.
     async fn open(&self) -> Result<Running, Lost> {
-        let (runner, context) = (&self.runner, self.runner.context);
+        let context = self.context;
         let (settings, launcher) = (context.settings, &context.launcher);
         let attempt = match &settings.revisions {
             RevisionChoice::Named(named) if named.len() == 1 => {
-                RevisionAttempt::new(named[0], settings.startup_timeout)
+                RevisionAttempt::exactly(named[0], settings)
             }
-            _ => RevisionAttempt {
-                or_older: true,
-                ..RevisionAttempt::new(Era::Legacy.newest(), settings.startup_timeout)
-            },
+            _ => RevisionAttempt::any_legacy(settings),
         };
         let launch = self.prepared_launch().await?;
-        if !runner.log_in(&[attempt.revision]).await? {
+        if !authorize::log_in(context, &self.log, &[attempt.revision]).await? {
             return Err(Lost::Fault("the login failed".to_owned()));
         }
         launcher
@@ -185,7 +186,7 @@ impl Driven<'_> {
         loop {
             let transport = launcher.transport();
             let server = context.launch(launch.clone(), attempt.revision, false, self.client())?;
-            let (cause, violation) = match runner.negotiate(&server, attempt).await {
+            let failed = match open_or_retire(context, &server, attempt).await {
                 Ok(revision) => {
                     let mut info = server.introduction(revision);
                     context.read_lists(&server, &mut info, Which::First).await;
@@ -193,16 +194,7 @@ impl Driven<'_> {
                     launch.take_refusals();
                     return Ok(Running { server, info });
                 }
-                Err(failure) => failure,
-            };
-            let failed = FailedOpening {
-                revision: attempt.revision,
-                cause,
-                observations: context.retire(&server).await,
-                violation: Violation {
-                    stderr: server.session.stderr_lines(),
-                    ..*violation
-                },
+                Err(failed) => failed,
             };
             launcher.check()?;
             launcher.check_reachable(settings.startup_timeout).await?;
@@ -216,20 +208,20 @@ impl Driven<'_> {
                 .await?;
             if has_pulled
                 || launcher.transport() != transport
-                || runner.starts_with_keys(&failed).await?
+                || contain::starts_with_keys(context, &failed).await?
             {
                 continue;
             }
             let message = failed.violation.message.clone();
             self.latest.take();
-            runner.append(Entry::NotOpened(failed));
+            self.log.append(Entry::NotOpened(failed));
             return Err(Lost::Fault(message));
         }
     }
 
     pub(crate) async fn restart(&self, kills: bool) -> Result<(), Lost> {
         // A new session with the same process would let a test of what outlasts a restart pass unchecked.
-        if !self.runner.context.launcher.transport().has_own_process() {
+        if !self.context.launcher.transport().has_own_process() {
             let fix = "close it and launch another, or test the restart over stdio";
             return Err(Error::new("a server at a URL cannot be restarted", fix).into());
         }
@@ -241,7 +233,7 @@ impl Driven<'_> {
     pub(crate) async fn close(&self) -> Result<(), Lost> {
         self.settle().await?;
         self.stop(false).await;
-        Ok(self.runner.context.check()?)
+        Ok(self.context.check()?)
     }
 
     async fn stop(&self, kills: bool) {

@@ -26,7 +26,7 @@ impl Driven<'_> {
         session.forget_server_initiated();
         let observations = session.take_observations();
         if !observations.violations.is_empty() {
-            self.runner.observed(latest.info.revision, observations);
+            self.log.observed(latest.info.revision, observations);
         }
     }
 
@@ -67,25 +67,22 @@ impl Driven<'_> {
     /// The masked log of what has happened since this was last asked, unless no violation in it has a level that `counts`.
     pub(crate) fn take_log(&self, counts: impl Fn(Level) -> bool) -> Option<RunLog> {
         self.collect();
-        let recent = self.runner.log.take();
+        let mut recent = self.log.take();
         let matters = |entry: &Entry| {
             let mut violations = entry.violations().into_iter();
             matches!(entry, Entry::NotOpened(_))
                 || violations.any(|(_, one)| counts(one.effective_level()))
         };
-        if !recent.entries().iter().any(matters) {
+        if !recent.iter().any(matters) {
             return None;
         }
-        let (settings, launcher) = (self.runner.context.settings, &self.runner.context.launcher);
+        let (settings, launcher) = (self.context.settings, &self.context.launcher);
         let plan = self
-            .runner
             .selection
             .plan(settings, launcher.describe(), launcher.transport());
-        let mut log = RunLog::new(plan);
         if let Some(latest) = &*self.latest.borrow() {
-            log.append(Entry::Discovered(summary(&latest.info)));
+            recent.insert(0, Entry::Discovered(summary(&latest.info)));
         }
-        log.append_all(recent);
-        Some(log.masked())
+        Some(RunLog::new(plan, recent).masked())
     }
 }

@@ -12,14 +12,14 @@ use std::rc::Rc;
 use mcp_conform_probe::{Access, Ending, Example, Kind, Operation, Options, Probed, Row};
 use servers::Caller;
 
-use super::{Runner, engine};
+use super::{Log, Observer, Slots, engine, reset};
 use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
 use crate::gate::probe::{self, Probes};
 use crate::protocol::{ListKind, ServerInfo, TaskSupport};
 use crate::run_log::{Entry, ProbedTool, Probing, Skip, UsedHost};
 use crate::settings::RevisionChoice;
-use crate::steps::Server;
+use crate::steps::{Context, Server};
 use crate::text;
 use crate::transport::Containment;
 
@@ -28,7 +28,28 @@ const RESOURCES: usize = 8;
 /// What a server that is not sealed gets, unless the user says otherwise.
 const GENTLE_CALLS: usize = 500;
 
-impl<'a> Runner<'a> {
+pub(super) struct ProbeRunner<'a> {
+    context: &'a Context<'a>,
+    log: &'a Log,
+    slots: &'a Slots<'a>,
+    observer: Observer<'a>,
+}
+
+impl<'a> ProbeRunner<'a> {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        log: &'a Log,
+        slots: &'a Slots<'a>,
+        observer: Observer<'a>,
+    ) -> Self {
+        Self {
+            context,
+            log,
+            slots,
+            observer,
+        }
+    }
+
     /// Probes on processes of its own, while no other runs. A run of one launch hands in its server instead.
     pub(super) async fn probe_tools(
         &'a self,
@@ -89,7 +110,7 @@ impl<'a> Runner<'a> {
                 let started = Stopwatch::start();
                 let mut caller = Caller::new(self, server_info, only_server.clone(), &started);
                 if only_server.is_some() {
-                    self.reset_store(&caller.launch).await?;
+                    reset::store(self.context, &caller.launch).await?;
                 }
                 let probed = mcp_conform_probe::probe(&mut caller, operations, &options).await;
                 options.max_calls -= probed.calls;
@@ -105,14 +126,14 @@ impl<'a> Runner<'a> {
             } else if !done.is_empty() {
                 let why =
                     Skip::OtherRevision("the tools were probed in another revision".to_owned());
-                self.judged(revision, |notes| {
+                self.log.judged(revision, |notes| {
                     probe::RULES
                         .iter()
                         .for_each(|rule| notes.could_not_check(rule, why.clone()));
                 });
             }
             if probes.read_only || !probing.rows.is_empty() {
-                self.append(Entry::Probed(probing));
+                self.log.append(Entry::Probed(probing));
             }
         }
         Ok(())
@@ -162,7 +183,7 @@ impl<'a> Runner<'a> {
         let directories = &self.context.settings.gates.directories;
         let mut subjects = BTreeMap::new();
         if !directories.named.is_empty() {
-            self.judged(probing.revision, |notes| {
+            self.log.judged(probing.revision, |notes| {
                 subjects = writes::judge(directories, caller.server_info, &probed, notes);
             });
         }
@@ -179,7 +200,7 @@ impl<'a> Runner<'a> {
             let found = findings::violation(reported);
             if let Some(folder) = &probes.save_in {
                 match findings::save(folder, reported, &found.violation, client.as_ref()) {
-                    Ok(remark) => self.remark(remark),
+                    Ok(remark) => self.log.remark(remark),
                     Err(error) => probing.not_saved.push(error.cause().to_owned()),
                 }
             }
@@ -199,7 +220,7 @@ impl<'a> Runner<'a> {
             !row.subjects.is_empty() || listed.iter().all(|it| it.label() != row.name)
         });
         if probes.persistent && !probed.checked.contains(probe::SURVIVES_RESTART.id) {
-            self.remark("`--persistent` needs a server that can be restarted, a probed tool that creates a record, and one that shows it".to_owned());
+            self.log.remark("`--persistent` needs a server that can be restarted, a probed tool that creates a record, and one that shows it".to_owned());
         }
         caller
             .seen
@@ -213,7 +234,7 @@ impl<'a> Runner<'a> {
             .into_iter();
         let left_out = names.filter(|name| !probes.leaves(name)).map(str::to_owned);
         caller.seen.called_tools.extend(left_out);
-        self.observed(probing.revision, caller.seen);
+        self.log.observed(probing.revision, caller.seen);
 
         probing.lost_server = probed.ending == Ending::NoServer || caller.has_failed_to_open;
         probing.was_interrupted = engine::is_interrupted();
@@ -239,7 +260,7 @@ impl<'a> Runner<'a> {
             [] => String::new(),
             names => format!(". Not called: {}", text::some_of(names, 10)),
         };
-        self.remark(format!(
+        self.log.remark(format!(
             "probing stopped before it had tried everything, as {why}{rest}"
         ));
         Ok(())

@@ -4,17 +4,18 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::ProbeRunner;
 use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
 use crate::protocol::ServerInfo;
 use crate::run_log::{Observations, RuleViolation};
-use crate::runner::Runner;
+use crate::runner::reset;
 use crate::session::Client;
 use crate::steps::Server;
 use crate::transport::{Containment, Launch};
 
 pub(super) struct Caller<'a> {
-    pub runner: &'a Runner<'a>,
+    pub runner: &'a ProbeRunner<'a>,
     pub server_info: &'a ServerInfo,
     pub server: Option<Rc<Server>>,
     pub launch: Launch,
@@ -36,7 +37,7 @@ pub(super) struct Caller<'a> {
 impl<'a> Caller<'a> {
     /// A run of one launch hands in its server.
     pub(super) fn new(
-        runner: &'a Runner<'a>,
+        runner: &'a ProbeRunner<'a>,
         server_info: &'a ServerInfo,
         server: Option<Rc<Server>>,
         started: &'a Stopwatch,
@@ -77,6 +78,7 @@ impl<'a> Caller<'a> {
     fn adopt(&mut self, server: Rc<Server>) {
         let observations = server.session.take_observations();
         self.runner
+            .log
             .observed(self.server_info.revision, observations);
         self.server = Some(server);
     }
@@ -115,7 +117,7 @@ impl<'a> Caller<'a> {
             if launcher.local_command().is_some() {
                 launcher.make_tmp(&self.launch)?;
             }
-            self.runner.reset_store(&self.launch).await?;
+            reset::store(self.runner.context, &self.launch).await?;
         }
         let has_started = self.launch().await?;
         // What it was refused as it started is no call's doing.
