@@ -15,6 +15,7 @@ pub(crate) enum Existing {
 
 impl Existing {
     /// Replacing takes `--force`.
+    #[cfg(feature = "cli")]
     pub(crate) fn forced(force: bool) -> Self {
         if force { Self::Replace } else { Self::Refuse }
     }
@@ -91,6 +92,7 @@ pub(crate) fn require_writable(path: &Path) -> Result<()> {
 
 /// Removes what an earlier run wrote at `path`, so that a run which ends early leaves no old result there.
 /// A file that `is_same_kind` rejects is refused: a slip of the hand must not replace a case or the server's source.
+#[cfg(feature = "cli")]
 pub(crate) fn clear_output(
     path: &Path,
     kind: &str,

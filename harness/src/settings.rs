@@ -39,9 +39,16 @@ pub(crate) struct Settings {
     /// The folder for transcripts.
     pub transcripts: Option<PathBuf>,
     /// Gets the whole reply to each `call` step, unmasked. The run log keeps only the frames of findings.
-    pub call_replies: Option<std::sync::mpsc::Sender<serde_json::Value>>,
+    pub call_replies: Option<std::sync::mpsc::Sender<CallReply>>,
     /// Whether the first launch is opened by a client that answers sampling, elicitation and roots.
     pub answers_requests: bool,
+}
+
+/// The reply to a `call` step.
+pub(crate) struct CallReply {
+    pub message: serde_json::Value,
+    /// What the sandbox or the stand-in refused, if the reply may be due to that.
+    pub refused: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

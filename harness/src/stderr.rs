@@ -45,43 +45,36 @@ const INSTALLED: [&str; 6] = [
 ];
 
 /// The last exception in a server's stderr.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Exception {
+struct Exception<'a> {
     /// Its own line, such as `KeyError: 'id'`.
-    pub message: String,
+    message: &'a str,
     /// The innermost frame of the author's code and, where the trace has it, that frame's source line.
-    pub place: Vec<String>,
+    place: Vec<&'a str>,
     /// What was written after its trace.
-    later: Vec<String>,
+    later: Vec<&'a str>,
 }
 
 pub(crate) fn excerpt(stderr: &str) -> Vec<String> {
     let stderr = &without_colours(stderr);
     let lines = without_banner(stderr);
-    let last = |count: usize| &lines[lines.len().saturating_sub(count)..];
-    let found = (lines.len() > MAX_LINES)
-        .then(|| exception(stderr))
-        .flatten();
-    let shown = match found {
-        // With that much written since, the exception is an old one, which the server has survived.
-        Some(found) if found.later.len() < MAX_LINES / 2 => {
-            [found.place, vec![found.message], found.later].concat()
-        }
-        _ => last(MAX_LINES)
-            .iter()
-            .map(|line| line.to_string())
-            .collect::<Vec<_>>(),
-    };
-    let clip = |line: &String| text::clip(line, 1000).into_owned();
+    let mut shown = &lines[lines.len().saturating_sub(MAX_LINES)..];
+    let telling;
+    if lines.len() > MAX_LINES
+        && let Some(found) = exception(&lines_of(stderr))
+        // With more written since, the exception is an old one, which the server has survived.
+        && found.later.len() < MAX_LINES / 2
+    {
+        telling = [found.place, vec![found.message], found.later].concat();
+        shown = &telling;
+    }
+    let clip = |line: &&str| text::clip(line, 1000).into_owned();
     shown.iter().map(clip).collect()
 }
 
 /// Other control codes stay, and are shown escaped.
 fn without_colours(stderr: &str) -> Cow<'_, str> {
-    static COLOUR_OR_LINK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b\[[0-9;:]*m|\x1b\]8;[^\x07\x1b\n]*(?:\x07|\x1b\\)")
-            .expect("a fixed pattern")
-    });
+    static COLOUR_OR_LINK: LazyLock<Regex> =
+        LazyLock::new(|| text::regex(r"\x1b\[[0-9;:]*m|\x1b\]8;[^\x07\x1b\n]*(?:\x07|\x1b\\)"));
     COLOUR_OR_LINK.replace_all(stderr, "")
 }
 
@@ -119,93 +112,93 @@ fn is_banner(lines: &[&str]) -> bool {
     lines.iter().any(names_sdk)
 }
 
-pub(crate) fn exception(stderr: &str) -> Option<Exception> {
+fn lines_of(stderr: &str) -> Vec<&str> {
+    let lines = stderr.lines();
+    lines.filter(|line| !bare(line).is_empty()).collect()
+}
+
+fn exception<'a>(lines: &[&'a str]) -> Option<Exception<'a>> {
     static HEADLINE: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"(?:[\w.]+\.)?\w*(?:Error|Exception|Exit|Interrupt)";
-        let pattern =
-            format!(r"^(?:{name}(?: \[\w+\])?(?::|$)|panic: |thread '.*' .*panicked at )");
-        Regex::new(&pattern).expect("a fixed pattern")
+        text::regex(&format!(
+            r"^(?:{name}(?: \[\w+\])?(?::|$)|panic: |thread '.*' .*panicked at )"
+        ))
     });
-    let raw: Vec<_> = stderr
-        .lines()
-        .filter(|line| !bare(line).is_empty())
-        .collect();
-    let lines: Vec<_> = raw.iter().map(|line| bare(line)).collect();
-    let at = lines.iter().rposition(|line| HEADLINE.is_match(line))?;
-    // Python prints the frames before the exception, innermost last. The others print them after it, innermost first.
-    let is_python = at > 0
-        && lines[at.saturating_sub(12)..at]
-            .iter()
-            .any(|line| is_python_frame(line));
-    let frames: Vec<usize> = if is_python {
-        let start = lines[..at]
-            .iter()
-            .rposition(|line| line.contains("Traceback"));
-        let trace = start.unwrap_or(0)..at;
-        trace
-            .rev()
-            .filter(|at| is_python_frame(lines[*at]))
-            .collect()
-    } else {
-        (at + 1..lines.len())
-            .filter(|at| is_frame(lines[*at]))
-            .collect()
-    };
-    let outside = |folders: &[&str], at: &usize| {
-        let line = lines[*at].replace('\\', "/");
-        !folders.iter().any(|folder| line.contains(folder))
-    };
-    let mut not_framework = frames.iter().filter(|at| outside(&FRAMEWORK, at));
-    let own = not_framework
-        .clone()
-        .find(|at| outside(&INSTALLED, at))
-        .or(not_framework.next());
-    let mut place: Vec<_> = own.map(|own| lines[*own].to_owned()).into_iter().collect();
-    let source = own.filter(|own| lines[**own].starts_with("File \"") && *own + 1 < at);
-    place.extend(
-        source
-            .map(|own| lines[own + 1])
-            .filter(|line| !is_python_frame(line))
-            .map(str::to_owned),
-    );
+    let at = lines.iter().rposition(|it| HEADLINE.is_match(bare(it)))?;
+    let (before, message, after) = (&lines[..at], bare(lines[at]), &lines[at + 1..]);
+    let mut just_before = before.iter().rev().take(12);
+    if just_before.any(|line| is_python_frame(bare(line))) {
+        return Some(python_exception(before, message, after));
+    }
 
-    let end = frames
-        .last()
-        .filter(|_| !is_python)
-        .map_or(at, |last| *last);
-    // Rust's message is on the line after its place. Indented lines are still part of the trace.
-    let is_news = |line: &&&str| {
+    // The other runtimes print the frames after the exception, innermost first.
+    let frames: Vec<_> = (0..after.len())
+        .filter(|index| is_frame(bare(after[*index])))
+        .collect();
+    let mut later = Vec::new();
+    // Rust's message is on the line after its place.
+    if message.starts_with("thread '") && frames.first().is_some_and(|first| *first > 0) {
+        later.push(after[0]);
+    }
+    later.extend(news(&after[frames.last().map_or(0, |last| last + 1)..]));
+    let own = own_frame(after, &frames);
+    Some(Exception {
+        message,
+        place: own.iter().map(|own| bare(after[*own])).collect(),
+        later,
+    })
+}
+
+/// Python prints the frames before the exception, innermost last.
+fn python_exception<'a>(before: &[&'a str], message: &'a str, after: &[&'a str]) -> Exception<'a> {
+    let start = before.iter().rposition(|line| line.contains("Traceback"));
+    let (earlier, trace) = before.split_at(start.unwrap_or(0));
+    let frames: Vec<_> = (0..trace.len())
+        .rev()
+        .filter(|index| is_python_frame(bare(trace[*index])))
+        .collect();
+    let (mut place, later) = (Vec::new(), news(after));
+    if let Some(own) = own_frame(trace, &frames) {
+        place.push(bare(trace[own]));
+        if place[0].starts_with("File \"")
+            && let Some(source) = trace.get(own + 1).map(|line| bare(line))
+            && !is_python_frame(source)
+        {
+            place.push(source);
+        }
+    } else if let [causes @ .., link] = earlier
+        // An SDK may wrap the author's exception in one of its own, which Python prints after it.
+        && bare(link).starts_with("The above exception was the direct cause")
+        && let Some(cause) = exception(&causes[causes.len().saturating_sub(CAUSE_LINES)..])
+    {
+        return Exception { later, ..cause };
+    }
+    Exception {
+        message,
+        place,
+        later,
+    }
+}
+
+/// The first of these `frames` that is in the author's code, or failing that in no framework.
+fn own_frame(lines: &[&str], frames: &[usize]) -> Option<usize> {
+    let is_in = |folders: &[&str], frame: usize| {
+        let line = lines[frame].replace('\\', "/");
+        folders.iter().any(|folder| line.contains(folder))
+    };
+    let mut candidates = frames.iter().copied().filter(|it| !is_in(&FRAMEWORK, *it));
+    let own = candidates.clone().find(|it| !is_in(&INSTALLED, *it));
+    own.or(candidates.next())
+}
+
+/// The lines after a trace, less those that are still a part of it.
+fn news<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let is_news = |line: &&str| {
         !line.starts_with([' ', '\t', '}'])
             && !line.starts_with("Node.js v")
             && !line.starts_with("note: run with")
     };
-    let message_lines = (at + 1
-        ..frames
-            .first()
-            .filter(|_| !is_python)
-            .map_or(at, |first| *first))
-        .filter(|_| lines[at].starts_with("thread '"))
-        .take(1);
-    let later = message_lines
-        .map(|at| &raw[at])
-        .chain(raw[end + 1..].iter().filter(is_news));
-    let later = later.map(|line| line.to_string()).collect();
-    // An SDK may wrap the author's exception in one of its own, which Python prints after it.
-    let start = lines[..at]
-        .iter()
-        .rposition(|line| line.contains("Traceback"));
-    if let Some(link) = start.and_then(|start| start.checked_sub(1))
-        && own.is_none()
-        && lines[link].starts_with("The above exception was the direct cause")
-        && let Some(cause) = exception(&raw[link.saturating_sub(CAUSE_LINES)..link].join("\n"))
-    {
-        return Some(Exception { later, ..cause });
-    }
-    Some(Exception {
-        message: lines[at].to_owned(),
-        place,
-        later,
-    })
+    lines.iter().copied().filter(is_news).collect()
 }
 
 /// Without the margins that exception groups and boxed traces draw.

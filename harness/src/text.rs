@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::time::Duration;
 
+use regex::Regex;
+
 use crate::secrets;
 
 /// Cuts `text` to at most `limit` bytes and says how long it was. All evidence is quoted through this,
@@ -19,6 +21,22 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 /// The start of a body, for a message.
 pub(crate) fn excerpt(body: &[u8]) -> String {
     clip(String::from_utf8_lossy(body).trim(), 200).into_owned()
+}
+
+/// The last lines of a program's output that are not blank, each on a new line after `margin`.
+pub(crate) fn last_lines(output: &str, count: usize, margin: &str) -> String {
+    let lines: Vec<_> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let last = lines[lines.len().saturating_sub(count)..].iter();
+    last.map(|line| format!("\n{margin} {}", clip(line, 1000)))
+        .collect()
+}
+
+/// Compiles one of the harness's own patterns.
+pub(crate) fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// Text for a pattern to match. A byte that is not UTF-8 becomes `\xNN`, so that two different ones do not compare equal.

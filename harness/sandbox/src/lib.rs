@@ -115,6 +115,13 @@ impl Policy {
         places
     }
 
+    #[cfg(target_os = "linux")]
+    fn is_writable(&self, path: &Path) -> bool {
+        let places = self.places();
+        let nearest = places.iter().rfind(|(place, _)| path.starts_with(place));
+        nearest.is_some_and(|(_, is_writable)| *is_writable)
+    }
+
     /// With each path as the system sees it, behind any links.
     fn resolved(&self) -> Self {
         let real = |path: &PathBuf| path.canonicalize().ok();

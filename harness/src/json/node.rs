@@ -65,7 +65,6 @@ impl Member {
 }
 
 impl Node {
-    /// For a tree that was parsed from another syntax.
     pub(crate) fn new(source: &Arc<Source>, span: Range<usize>, content: Content) -> Self {
         let source = source.clone();
         Self {
@@ -109,25 +108,20 @@ impl Node {
 
     fn convert(source: &Arc<Source>, value: &ast::Value<'_>, depth: usize) -> Result<Self> {
         let span = value.start()..value.end();
+        if depth > MAX_DEPTH {
+            let cause = format!("nested more than {MAX_DEPTH} deep");
+            return Err(source.error(span, &cause, "flatten the value"));
+        }
         let content = match value {
-            _ if depth > MAX_DEPTH => {
-                return Err(source.error(
-                    span,
-                    &format!("nested more than {MAX_DEPTH} deep"),
-                    "flatten the value",
-                ));
-            }
             ast::Value::NullKeyword(_) => Content::Scalar(Value::Null),
             ast::Value::BooleanLit(flag) => Content::Scalar(flag.value.into()),
             ast::Value::StringLit(text) => Content::Scalar(text.value.as_ref().into()),
             ast::Value::NumberLit(number) => {
-                Content::Scalar(Value::Number(number.value.parse().map_err(|_| {
-                    source.error(
-                        span.clone(),
-                        "not a usable number",
-                        "write a JSON number that a double can hold",
-                    )
-                })?))
+                let Ok(number) = number.value.parse() else {
+                    let fix = "write a JSON number that a double can hold";
+                    return Err(source.error(span, "not a usable number", fix));
+                };
+                Content::Scalar(Value::Number(number))
             }
             ast::Value::Array(array) => Content::Array(
                 array
@@ -140,11 +134,7 @@ impl Node {
                 Content::Object(Self::convert_members(source, object, depth)?)
             }
         };
-        Ok(Self {
-            source: source.clone(),
-            span,
-            content,
-        })
+        Ok(Self::new(source, span, content))
     }
 
     fn convert_members(
@@ -157,11 +147,7 @@ impl Node {
         for property in &object.properties {
             let name = property.name.as_str();
             let span = property.name.start()..property.name.end();
-            let key = Self {
-                source: source.clone(),
-                span,
-                content: Content::Scalar(name.into()),
-            };
+            let key = Self::new(source, span, Content::Scalar(name.into()));
             if !seen.insert(name) {
                 return Err(key.error(format!("duplicate key `{name}`"), "keep one of the two"));
             }
@@ -189,15 +175,13 @@ impl Node {
     /// The error for a value of the wrong kind; `wanted` reads like `a string`.
     pub(crate) fn expected(&self, wanted: &str) -> Error {
         let found = match &self.content {
+            Content::Scalar(Value::Null) => "null".to_owned(),
             Content::Scalar(value) => format!("the {} {}", type_name(value), super::brief(value)),
             Content::Array(_) => "an array".to_owned(),
             Content::Object(_) => "an object".to_owned(),
         };
         self.error(
-            format!(
-                "expected {wanted}, found {}",
-                found.replace("the null null", "null")
-            ),
+            format!("expected {wanted}, found {found}"),
             format!("write {wanted} here"),
         )
     }

@@ -189,19 +189,17 @@ impl Keeper {
             .expires_at
             .ok_or("the token has no `expires_in`")?;
         let wait = Duration::try_from_secs_f64((end + since - now()).max(0.0));
-        match wait.unwrap_or(Duration::MAX) {
-            wait if wait <= patience => tokio::time::sleep(wait).await,
-            _ if since > ROUNDING => {
-                return Err("the server accepts a token that expired less than 5 minutes ago, which may be its allowance for clocks that differ".to_owned());
-            }
-            _ => {
-                return Err(format!(
-                    "no token has expired, and the first outlives `--timeout` ({})",
-                    text::duration(patience)
-                ));
-            }
+        if let Some(wait) = wait.ok().filter(|wait| *wait <= patience) {
+            tokio::time::sleep(wait).await;
+            return Ok(self.first.access_token.clone());
         }
-        Ok(self.first.access_token.clone())
+        if since > ROUNDING {
+            return Err("the server accepts a token that expired less than 5 minutes ago, which may be its allowance for clocks that differ".to_owned());
+        }
+        let patience = text::duration(patience);
+        Err(format!(
+            "no token has expired, and the first outlives `--timeout` ({patience})"
+        ))
     }
 
     async fn for_other_audience(self: &Rc<Self>) -> Result<String, String> {

@@ -10,6 +10,16 @@ use super::{Options, Web, failed};
 use crate::error::Error;
 use crate::{secrets, text};
 
+/// For an issuer that takes client ID metadata documents. It fetches the document itself, over HTTPS, so the
+/// harness cannot serve one.
+const DOCUMENT_STEPS: &str = r#"it takes client ID metadata documents, so:
+        1. Publish this at an https URL that it can reach, such as on a static site. Put that URL in `client_id`.
+           {"client_id": "https://example.com/mcp-conform.json", "client_name": "mcp-conform",
+            "redirect_uris": ["http://127.0.0.1:8976/callback"], "token_endpoint_auth_method": "none",
+            "grant_types": ["authorization_code", "refresh_token"]}
+        2. Add `--client-metadata URL --redirect-uri http://127.0.0.1:8976/callback` to this command.
+        Or, if the authorization server is yours, turn on dynamic client registration, which needs no document."#;
+
 /// Gives `blank` an id, and says whether it was registered with `scopes`, which some issuers refuse here.
 pub(super) async fn register(
     web: &Web,
@@ -81,13 +91,11 @@ pub(super) fn lacks_client(found: &Discovered, options: &Options, why: String) -
         return failed(step, why, fix);
     }
     if found.takes_documents() {
-        let fix = concat!(
-            "it takes client ID metadata documents. At an https URL of yours, publish ",
-            r#"{"client_id": "THAT URL", "client_name": "mcp-conform", "redirect_uris": ["http://127.0.0.1:8976/callback"], "#,
-            r#""grant_types": ["authorization_code", "refresh_token"], "token_endpoint_auth_method": "none"}"#,
-            ", and give `--client-metadata URL --redirect-uri http://127.0.0.1:8976/callback`"
+        return failed(
+            step,
+            why,
+            format!("{DOCUMENT_STEPS}\n        Or {OWN_CLIENT}"),
         );
-        return failed(step, why, format!("{fix}. Or {OWN_CLIENT}"));
     }
     if options.client_metadata.is_some() {
         let why = format!("{why}, and it takes no client ID metadata document");

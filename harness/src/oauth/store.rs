@@ -99,11 +99,9 @@ impl Store {
         }
         let stored = Stored::deserialize(value).map_err(|_| unreadable("it is damaged"))?;
         stored.tokens.note_secrets();
-        stored
-            .client
-            .secret
-            .iter()
-            .for_each(|secret| secrets::note("secret", secret));
+        if let Some(secret) = &stored.client.secret {
+            secrets::note("secret", secret);
+        }
         Ok(Some(stored))
     }
 

@@ -131,10 +131,12 @@ impl Web {
 
     /// Whether a code, a secret or the user's browser may be sent to `url`.
     pub(super) fn admit(&self, url: &Url) -> Result<(), String> {
-        match refusal(&self.target, url) {
-            _ if !self.may_leave => Err(format!(
+        if !self.may_leave {
+            return Err(format!(
                 "{url} is on another origin, which only a login contacts"
-            )),
+            ));
+        }
+        match refusal(&self.target, url) {
             Some(why) => Err(format!("{url} {why}")),
             None => Ok(()),
         }

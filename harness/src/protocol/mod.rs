@@ -12,6 +12,16 @@ pub use revision::Revision;
 pub(crate) use revision::{Era, Revisions};
 pub(crate) use server_info::{ServerInfo, TaskSupport};
 
+/// An `initialize` request, for looking at a server outside any session.
+pub(crate) fn plain_opening() -> String {
+    let request = serde_json::json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {
+        "protocolVersion": Era::Legacy.newest().as_str(),
+        "capabilities": {},
+        "clientInfo": {"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")},
+    }});
+    request.to_string()
+}
+
 /// The `_meta` keys that the stateless era reserves.
 pub(crate) mod meta {
     pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";

@@ -164,7 +164,10 @@ impl<'a> Opener<'a> {
         for Unanswered { method, rule } in &failures {
             context.note_unanswered_request(revision, method, &Value::Null, rule.id);
         }
-        log.append(Entry::Discovered(discover::summary(&server_info)));
+        let discovery = discover::summary(&server_info);
+        // Before any tool is called, since a saved case is masked as it is written.
+        crate::secrets::note_tool_names(&discovery.tool_names);
+        log.append(Entry::Discovered(discovery));
         let mut discovered = Discovered {
             server_info,
             unresponsive_because: None,

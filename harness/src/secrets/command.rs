@@ -1,9 +1,9 @@
 //! Telling the words of a command that may be shown from its values.
 //!
-//! Its program, subcommands, option names and paths may be shown. Nothing says which options take a value, so
-//! whatever follows an option counts as one.
+//! Its program, subcommands, option names, paths and plain numbers may be shown. Nothing says which options take
+//! a value, so whatever follows an option counts as one, even a number: it may be a PIN.
 
-use super::harmless::{is_path, is_plain_words};
+use super::harmless::{is_number, is_path, is_plain_words};
 use super::names::is_one_of;
 
 /// Programs that are given the name of the real one.
@@ -38,10 +38,11 @@ pub(super) fn read<'a>(words: &[&'a str], has_program: bool) -> Vec<Word<'a>> {
         // Docker passes on a variable that it is given by name.
         let is_variable = is_one_of("-e --env", previous) && is_variable_name(word);
         let is_subcommand = !is_after_option && is_subcommand(word, awaits_subcommand);
+        let is_plain_number = !is_after_option && is_number(word);
 
         let mut one = if is_option(word) {
             split_option(word)
-        } else if is_program || is_subcommand || is_variable {
+        } else if is_program || is_subcommand || is_variable || is_plain_number {
             split_at(word, word.len(), "")
         } else if is_script(previous.trim_start_matches('-'), word) {
             split_at(word, 0, previous)
@@ -132,7 +133,7 @@ fn is_identifier(text: &str) -> bool {
         .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-fn is_variable_name(text: &str) -> bool {
+pub(crate) fn is_variable_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_uppercase())
         && text
             .chars()

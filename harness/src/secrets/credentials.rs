@@ -16,6 +16,7 @@ use regex::Regex;
 use super::known::Known;
 use super::names::{is_one_of, is_signature, looks_ordinary, looks_secret};
 use super::token::{has_extension, in_path, is_like_an_id, is_token};
+use crate::text;
 
 /// A line of a longer secret, such as `}`, is common text unless it has this length.
 const SHORTEST_LINE: usize = 12;
@@ -37,11 +38,10 @@ impl Known {
         {
             self.add(rest);
             let login = STANDARD.decode(rest.trim()).map(String::from_utf8);
-            if let Ok(Ok(login)) = login {
-                login
-                    .split_once(':')
-                    .into_iter()
-                    .for_each(|(_, password)| self.add(password));
+            if let Ok(Ok(login)) = login
+                && let Some((_, password)) = login.split_once(':')
+            {
+                self.add(password);
             }
         }
         let parts = value.split(['\n', ';']);
@@ -158,8 +158,7 @@ fn is_bare_token(word: &str) -> bool {
 /// Each `"name": "value"` or `name = "value"`, as the name and the place of the value.
 pub(super) fn quoted_pairs(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
     static PAIR: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t]*["']((?:[^"'\\\n]|\\.)*)"#)
-            .expect("a fixed pattern")
+        text::regex(r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t]*["']((?:[^"'\\\n]|\\.)*)"#)
     });
     // Most words have no quote, and a run then never builds the pattern.
     let pairs = text

@@ -40,7 +40,7 @@ fn is_word(word: &str) -> bool {
 }
 
 /// Also a version, a date, or an amount with a unit such as `500ms`.
-fn is_number(text: &str) -> bool {
+pub(super) fn is_number(text: &str) -> bool {
     let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let has_unit = digits.len() < text.len();
     if has_unit && !is_one_of("ms s m h d kb mb gb kib mib gib", &text[digits.len()..]) {

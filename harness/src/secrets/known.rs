@@ -108,35 +108,12 @@ fn strip_spelling(text: &str, wanted: char, with_others: bool) -> Option<&str> {
         .strip_prefix("%5C")
         .filter(|_| with_others)
         .unwrap_or(text);
-    let escaped = match wanted {
-        _ if backslashes == 0 => None,
-        '\n' if text.starts_with('n') => Some(&text[1..]),
-        '\r' if text.starts_with('r') => Some(&text[1..]),
-        '\t' if text.starts_with('t') => Some(&text[1..]),
-        _ if text.starts_with('x') && !wanted.is_ascii() => wanted
-            .encode_utf8(&mut [0; 4])
-            .bytes()
-            .try_fold(text, |text, byte| {
-                strip_hex(
-                    text.trim_start_matches('\\').strip_prefix('x')?,
-                    2,
-                    byte.into(),
-                )
-            }),
-        _ => wanted
-            .encode_utf16(&mut [0; 2])
-            .iter()
-            .try_fold(text, |text, unit| {
-                strip_hex(text.trim_start_matches('\\').strip_prefix('u')?, 4, *unit)
-            }),
-    };
     let percent_encoded = || {
-        wanted
-            .encode_utf8(&mut [0; 4])
-            .bytes()
-            .try_fold(text, |text, byte| {
-                strip_hex(text.strip_prefix('%')?, 2, byte.into())
-            })
+        let mut rest = text;
+        for byte in wanted.encode_utf8(&mut [0; 4]).bytes() {
+            rest = strip_hex(rest.strip_prefix('%')?, 2, byte.into())?;
+        }
+        Some(rest)
     };
     let others: &[&str] = match wanted {
         _ if !with_others => &[],
@@ -150,10 +127,38 @@ fn strip_spelling(text: &str, wanted: char, with_others: bool) -> Option<&str> {
         '\'' => &["&#39;", "&#x27;", "&apos;", r"'\''", r#"'"'"'"#],
         _ => &[],
     };
+    let escaped = if backslashes > 0 {
+        strip_escape(text, wanted)
+    } else {
+        None
+    };
     escaped
         .or_else(|| others.iter().find_map(|other| text.strip_prefix(other)))
         .or_else(|| text.strip_prefix(wanted))
         .or_else(percent_encoded)
+}
+
+/// The same for `text` that comes after a backslash: `n`, `xc3\xa9` or `u00e9`.
+fn strip_escape(mut text: &str, wanted: char) -> Option<&str> {
+    for (character, letter) in [('\n', 'n'), ('\r', 'r'), ('\t', 't')] {
+        if wanted == character && text.starts_with(letter) {
+            return Some(&text[1..]);
+        }
+    }
+    if text.starts_with('x') && !wanted.is_ascii() {
+        for byte in wanted.encode_utf8(&mut [0; 4]).bytes() {
+            text = strip_hex(
+                text.trim_start_matches('\\').strip_prefix('x')?,
+                2,
+                byte.into(),
+            )?;
+        }
+        return Some(text);
+    }
+    for unit in wanted.encode_utf16(&mut [0; 2]) {
+        text = strip_hex(text.trim_start_matches('\\').strip_prefix('u')?, 4, *unit)?;
+    }
+    Some(text)
 }
 
 fn strip_hex(text: &str, digits: usize, wanted: u16) -> Option<&str> {

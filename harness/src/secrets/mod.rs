@@ -9,6 +9,7 @@ pub(crate) mod contents;
 mod credentials;
 mod harmless;
 mod known;
+#[cfg(feature = "cli")]
 mod message;
 mod names;
 mod private;
@@ -28,7 +29,9 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use serde_json::Value;
 
+pub(crate) use command::is_variable_name;
 use known::Known;
+#[cfg(feature = "cli")]
 pub(crate) use message::in_message;
 pub(crate) use names::{is_secret_member, looks_secret};
 use private::Private;
@@ -68,9 +71,7 @@ fn private_mut() -> RwLockWriteGuard<'static, Private> {
 /// Masks a variable or a header that the user gave from now on, unless its value is plainly harmless.
 pub(crate) fn note_private(name: &str, value: &str) {
     note(name, value);
-    let mut private = private_mut();
-    private.values.note(name, value);
-    private.note(name, value);
+    private_mut().note_named(name, value);
 }
 
 /// The same for each text in an `--example`.
@@ -102,15 +103,18 @@ pub(crate) fn note_url(url: &str) {
     private_mut().note_url(url);
 }
 
-/// Stops masking the given values that only name one of these tools, as in `--env TOOLS=list_notes`.
-/// Findings are told apart by such names, in a report and in a baseline.
+/// Stops masking the given words that are in the name of one of these tools, as in `--env TOOLS=list_notes`.
+/// Findings are told apart by such names, and a saved case calls by them. Generated text stays masked.
 pub(crate) fn note_tool_names(names: &[String]) {
-    private_mut().values.forget(|value| {
-        harmless::is_plain_words(value) && names.iter().any(|name| name.contains(value))
-    });
+    let is_in_a_name = |value: &str| names.iter().any(|name| name.contains(value));
+    let is_word = |it: &str| it.chars().all(char::is_alphabetic) && !token::is_generated(it);
+    let is_words = |value: &str| value.split(['-', '_', '.', '/', ' ']).all(is_word);
+    private_mut()
+        .values
+        .forget(|value| is_words(value) && is_in_a_name(value));
 }
 
-/// The words of a command, with [`MASK`] for all but its program, subcommands, option names and paths.
+/// The words of a command, with [`MASK`] for all but its program, subcommands, option names, paths and plain numbers.
 pub(crate) fn shown_command(words: &[impl AsRef<str>], has_program: bool) -> Vec<String> {
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
     let show = |word: command::Word<'_>| match word.value {

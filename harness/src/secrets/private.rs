@@ -11,6 +11,7 @@ use super::command;
 use super::harmless::{is_harmless, is_path, is_plain_words};
 use super::known::Known;
 use super::names::{is_secret_member, looks_secret};
+use crate::text;
 
 /// A shorter part that has no name, such as `python3`, is more likely to be common text than a password.
 const SHORTEST_PART: usize = 8;
@@ -33,6 +34,12 @@ impl Private {
             self.values.add_with_fragments(value);
         }
         self.name(variable, value);
+    }
+
+    /// The same where `name` is the value's own, and may show that it is a credential.
+    pub(super) fn note_named(&mut self, name: &str, value: &str) {
+        self.values.note(name, value);
+        self.note(name, value);
     }
 
     /// Notes each text in `value`. The example is called `ARGUMENT` or `TOOL.ARGUMENT`.
@@ -106,7 +113,7 @@ impl Private {
     }
 
     /// A server may take a value apart, and quote only the password of a connection string.
-    pub(super) fn note_parts(&mut self, value: &str) {
+    fn note_parts(&mut self, value: &str) {
         for password in passwords(value) {
             self.add_part(password);
         }
@@ -146,12 +153,12 @@ impl Private {
                 '_'
             }
         };
-        let stem: String = match name.len() {
-            _ if !name.is_empty() && std::env::var(name).is_ok_and(|set| set == value) => {
-                name.to_owned()
-            }
-            0 | 1 => "SECRET".to_owned(),
-            _ => name.chars().map(plain).collect(),
+        let stem = if std::env::var(name).is_ok_and(|set| set == value) {
+            name.to_owned()
+        } else if name.len() <= 1 {
+            "SECRET".to_owned()
+        } else {
+            name.chars().map(plain).collect()
         };
         let mut variable = stem.clone();
         for number in 2.. {
@@ -191,11 +198,10 @@ fn passwords(value: &str) -> Vec<&str> {
 /// Each `name=value` and `"name": "value"`, without quotes or braces.
 fn fields(text: &str) -> Vec<(&str, &str)> {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(concat!(
+        text::regex(concat!(
             r#"([A-Za-z0-9_.-]+)(?:"[ ]*:|[ ]*=)[ ]*"#,
             r#"(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|\{([^{}"]*)\}|([^;&"'{\[ \t\r\n]+))"#,
         ))
-        .expect("a fixed pattern")
     });
     // Most values have none, and a run then never builds the pattern.
     if !text.contains(['=', '"']) {

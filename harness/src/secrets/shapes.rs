@@ -9,6 +9,7 @@ use regex::{Captures, Regex};
 
 use super::names::{is_one_of, is_secret_in_data, is_secret_member, is_signature};
 use super::token::{in_path, is_token, is_words};
+use crate::text::regex;
 
 /// The start of a word, which may also follow an escape of JSON, of a URL or of a JSON Pointer.
 const START: &str = r"(?:(?-u:\b)|_|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9a-fA-F]{2}|~[01])";
@@ -30,7 +31,6 @@ pub(super) struct Found {
 struct Shape(Regex, fn(&Captures<'_>, &str) -> Vec<Range<usize>>);
 
 static SHAPES: LazyLock<[Shape; 6]> = LazyLock::new(|| {
-    let regex = |pattern: &str| Regex::new(pattern).expect("a fixed pattern");
     let key = [
         &format!("(?:{PREFIXES})[A-Za-z0-9_-]{{16,}}"),
         "(?:npm|hf)_[A-Za-z0-9]{30,}",
@@ -135,11 +135,9 @@ fn named_value(found: &Captures<'_>, text: &str) -> Vec<Range<usize>> {
             (value.len(), is_secret_member(name, value))
         }
         _ => {
-            start += if text[start..].starts_with("Basic ") {
-                6
-            } else {
-                0
-            };
+            if text[start..].starts_with("Basic ") {
+                start += "Basic ".len();
+            }
             let is_end = |c: char| !c.is_ascii_alphanumeric() && !"_.~+/=-".contains(c);
             let near = &text[start..text.floor_char_boundary(start + 1024)];
             let value = near.split(is_end).next().unwrap_or_default();

@@ -10,6 +10,7 @@ use super::credentials::quoted_pairs;
 use super::names::looks_secret;
 use super::private::Private;
 use super::{around, private, spans_of};
+use crate::text;
 
 /// The keys under which our configuration and those of hosts give values to a server.
 const GIVING_KEYS: &str = "args|cmd|command|docker-arg|env|environment|example|header|headers|host-input|http_headers|reset";
@@ -40,7 +41,7 @@ fn given_in(text: &str) -> Private {
         // The second alternative of the key is the heading of a table in TOML.
         let key = format!(r#"(?:^|["\s{{,])({GIVING_KEYS})"?\s*[:=]\s*|\.({GIVING_KEYS})\]"#);
         let string = r#"(?:"((?:[^"\\\n]|\\.)*)"?|'([^'\n]*)'?)(\s*:)?"#;
-        [&*key, string].map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
+        [&*key, string].map(text::regex)
     });
     let [key, string] = &*PATTERNS;
     let mut given = Private::default();

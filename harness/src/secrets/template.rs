@@ -21,8 +21,7 @@ impl Templates {
             if command::is_script(word.name, word.value) {
                 self.private.note_words_of(word.value);
             } else if !word.value.contains("${") {
-                self.private.values.note(word.name, word.value);
-                self.private.note(word.name, word.value);
+                self.private.note_named(word.name, word.value);
             }
             templates.push(self.text(text));
         }
@@ -30,11 +29,9 @@ impl Templates {
     }
 
     /// The value of one of the server's variables.
-    #[cfg(feature = "cli")]
     pub(crate) fn variable(&mut self, name: &str, value: &str) -> String {
         if !command::is_reference(value) {
-            self.private.values.note(name, value);
-            self.private.note(name, value);
+            self.private.note_named(name, value);
         }
         self.text(value)
     }

@@ -334,6 +334,10 @@ fn a_command_shows_its_program_subcommands_options_and_paths() {
             "server -m hunter22 --db=/srv/a1.db",
             "server -m *** --db=/srv/a1.db",
         ),
+        (
+            "server rows 100000 1.5s --pin 1234 4111111111111111",
+            "server rows 100000 1.5s --pin *** ***",
+        ),
         ("env A_B=c server pg://a:b@c", "env A_B=*** server ***"),
         ("python3 -m my_server2 -m x", "python3 -m my_server2 -m ***"),
         (
@@ -368,6 +372,19 @@ fn the_values_in_a_script_are_masked_and_its_programs_are_not() {
     private.note_command(&["sh", "-c", script], true);
     let masked = private.values.mask("python3 server.py: swordfish hunter2");
     assert_eq!(masked, "python3 server.py: *** ***");
+}
+
+#[test]
+fn a_word_of_a_script_does_not_mask_the_name_of_a_tool() {
+    note_script("mkdir -p prerequisites && touch accomplishments Zq8x7Kp2Lm9");
+    let names = "check_prerequisites listAll_accomplishments get_Zq8x7Kp2Lm9";
+    assert_eq!(mask(names), "check_*** listAll_*** get_***");
+    let listed: Vec<_> = names.split(' ').map(str::to_owned).collect();
+    note_tool_names(&listed);
+    assert_eq!(
+        mask(names),
+        "check_prerequisites listAll_accomplishments get_***"
+    );
 }
 
 #[test]

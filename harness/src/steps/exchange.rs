@@ -213,7 +213,7 @@ impl<'a> CaseRun<'a> {
             &self.context.settings.call_replies,
             asked.is_call,
         ) {
-            let _ = listener.send(reply.value.clone());
+            let _ = listener.send(self.call_reply(&reply.value));
         }
         if matches!(observed, Observed::Silence) {
             current.exchange.release();

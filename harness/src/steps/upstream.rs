@@ -9,6 +9,7 @@ use super::scope::{Flow, Halt, Place, Scope};
 use crate::error::Error;
 use crate::pattern::{Pattern, Template};
 use crate::run_log::{Frame, Skip, Violation};
+use crate::settings::CallReply;
 use crate::transport::Upstream;
 
 /// The stand-in of a case's servers.
@@ -58,6 +59,21 @@ impl<'a> CaseRun<'a> {
 
     pub(super) fn upstream_mark(&self) -> usize {
         self.upstream.get().map_or(0, |it| it.upstream.mark())
+    }
+
+    /// Many wrappers pass the stand-in's refusal on as a success, so that counts whatever the reply is.
+    pub(super) fn call_reply(&self, message: &Value) -> CallReply {
+        let upstream = self.upstream.get();
+        let host = upstream.and_then(|it| it.upstream.refused_for(it.start));
+        let mut refused = host.map(|host| format!("a request to {host}"));
+        let has_failed = message["result"]["isError"] == true || message.get("error").is_some();
+        if refused.is_none() && has_failed {
+            refused = self.surroundings.launch.last_refusal();
+        }
+        CallReply {
+            message: message.clone(),
+            refused,
+        }
     }
 
     /// Shows the exchanges after `mark` in what a step has found.

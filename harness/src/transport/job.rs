@@ -1,12 +1,12 @@
 //! A command that runs beside the servers.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::lines::Tail;
 use super::{Connection, Event, Exit, Process};
 
 const STDOUT_KEPT: usize = 1 << 20;
@@ -14,7 +14,7 @@ const STDOUT_KEPT: usize = 1 << 20;
 /// Its output is always drained, and dropping it kills it.
 pub(crate) struct Job {
     pub link: Box<dyn Process>,
-    stdout: Rc<RefCell<VecDeque<u8>>>,
+    stdout: Rc<RefCell<Tail>>,
     /// Also changes with each line of stdout.
     exit: watch::Receiver<Option<Exit>>,
     _reader: JoinSet<()>,
@@ -22,25 +22,17 @@ pub(crate) struct Job {
 
 impl Job {
     pub(super) fn new(Connection { link, mut events }: Connection) -> Self {
-        let (stdout, (report, exit)) =
-            (Rc::<RefCell<VecDeque<u8>>>::default(), watch::channel(None));
-        let (kept, mut reader) = (stdout.clone(), JoinSet::new());
+        let stdout = Rc::<RefCell<Tail>>::default();
+        let kept = stdout.clone();
+        let (report, exit) = watch::channel(None);
+        let mut reader = JoinSet::new();
         reader.spawn_local(async move {
             while let Some(event) = events.recv().await {
-                if let Event::Line { bytes, terminated }
-                | Event::Overlong {
-                    start: bytes,
-                    terminated,
-                    ..
-                } = event
-                {
-                    let mut kept = kept.borrow_mut();
-                    kept.extend(bytes.into_iter().chain(terminated.then_some(b'\n')));
-                    let excess = kept.len().saturating_sub(STDOUT_KEPT);
-                    kept.drain(..excess);
-                    report.send_replace(None);
-                } else if let Event::Exited(exit) = event {
+                if let Event::Exited(exit) = event {
                     report.send_replace(Some(exit));
+                } else if let Some(line) = event.into_line() {
+                    kept.borrow_mut().push(&line, STDOUT_KEPT);
+                    report.send_replace(None);
                 }
             }
         });
@@ -54,7 +46,7 @@ impl Job {
 
     /// The end of what it has written to stdout.
     pub(crate) fn stdout(&self) -> String {
-        String::from_utf8_lossy(self.stdout.borrow_mut().make_contiguous()).into_owned()
+        self.stdout.borrow_mut().text()
     }
 
     pub(crate) fn exit(&self) -> Option<Exit> {

@@ -7,43 +7,19 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::process::Command;
 
 use super::container::Containers;
 use super::http::{Endpoint, Remote};
-use super::platform::{self, MARKER_VARIABLE};
 use super::sandbox::{Confiner, Sandboxing};
 use super::upstream::Upstreams;
-use super::watcher::{Leftover, Watched};
-use super::{Connection, Folder, Job, Launch, Link, Target, process, program, scratch};
+use super::{
+    Connection, Folder, Job, Launch, Link, Marker, Target, Upstream, environment, platform,
+    process, program,
+};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
-
-/// Tags processes, and kills those that still bear the tag when it is dropped.
-#[derive(Debug)]
-pub(crate) struct Marker {
-    tag: String,
-    _watched: Watched,
-}
-
-impl Marker {
-    /// `unique` must be unlike any other marker's. One that starts with a tag is also swept by that tag's marker.
-    pub(crate) fn new(unique: &str) -> Self {
-        let tag = format!("{unique}.");
-        let _watched = Watched::new(Leftover::Marked(&format!("{MARKER_VARIABLE}={tag}")));
-        Self { tag, _watched }
-    }
-
-    pub(crate) fn tag(&self) -> &str {
-        &self.tag
-    }
-}
-
-impl Drop for Marker {
-    fn drop(&mut self) {
-        platform::kill_marked(&format!("{MARKER_VARIABLE}={}", self.tag));
-    }
-}
 
 /// A target that is known to exist.
 pub(crate) struct Launcher {
@@ -53,7 +29,7 @@ pub(crate) struct Launcher {
     pub(super) remote: Option<Remote>,
     pub(super) containers: Option<Containers>,
     pub(super) sandboxing: Sandboxing,
-    pub(super) upstreams: Upstreams,
+    upstreams: Upstreams,
     max_line: usize,
     stall: Duration,
     launches: Cell<usize>,
@@ -84,18 +60,15 @@ impl Launcher {
         if let Some(image) = &target.image {
             target.command = image.command(&target.command)?;
         }
-        let own_path = target
-            .env
-            .iter()
-            .rev()
-            .find(|(name, _)| platform::is_search_path(name) && target.image.is_none())
-            .map(|(_, value)| value.into());
+        // The variables of an image are for its container, and not for finding the engine.
+        let env = if target.image.is_some() {
+            &[]
+        } else {
+            &target.env[..]
+        };
+        let search_path = environment::lookup(env, "PATH");
         let program = match target.command.first() {
-            Some(name) => program::resolve(
-                name,
-                own_path.or_else(|| std::env::var_os("PATH")),
-                target.cwd.as_deref(),
-            )?,
+            Some(name) => program::resolve(name, search_path, target.cwd.as_deref())?,
             None if remote.is_some() => PathBuf::new(),
             None => {
                 return Err(Error::new(
@@ -272,11 +245,26 @@ impl Launcher {
         Ok(())
     }
 
+    /// A value of the user's, with `${tmp}` filled in for this launch. The folder is made if the value names it.
+    pub(crate) fn fill_in_tmp(&self, value: &Value, launch: &Launch) -> Result<Value> {
+        if environment::mentions_tmp(value.to_string()) {
+            self.make_tmp(launch)?;
+        }
+        let mut value = value.clone();
+        let mut expand = |text: &str| environment::expand(text, launch.tmp());
+        crate::options::values::rewrite_strings(&mut value, &mut expand);
+        Ok(value)
+    }
+
+    fn variables(&self, launch: &Launch) -> Vec<(String, String)> {
+        environment::layered(&self.target.env, &launch.env, launch.tmp())
+    }
+
     /// The target's arguments, with `${tmp}` expanded.
-    pub(super) fn arguments(&self, launch: &Launch) -> Vec<OsString> {
+    fn arguments(&self, launch: &Launch) -> Vec<OsString> {
         let words = self.target.command.iter().skip(1);
         words
-            .map(|word| scratch::expand_word(word, launch.tmp()))
+            .map(|word| environment::expand_word(word, launch.tmp()))
             .collect()
     }
 
@@ -297,7 +285,7 @@ impl Launcher {
                 command.args(
                     words
                         .iter()
-                        .map(|word| scratch::expand_word(word, launch.tmp())),
+                        .map(|word| environment::expand_word(word, launch.tmp())),
                 );
                 command.args(&launch.args);
                 self.spawn_local(command, launch, &tag, confiner)
@@ -343,16 +331,8 @@ impl Launcher {
         let (name, arguments) = words
             .split_first()
             .ok_or_else(|| Error::new("the command is empty", "name a program"))?;
-        let env = scratch::environment(&self.target.env, &launch.env, launch.tmp());
-        let search_path = env
-            .iter()
-            .rfind(|(name, _)| platform::is_search_path(name))
-            .map(|(_, value)| value.into());
-        let program = program::resolve(
-            name.as_ref(),
-            search_path.or_else(|| std::env::var_os("PATH")),
-            self.target.cwd.as_deref(),
-        )?;
+        let search_path = environment::lookup(&self.variables(launch), "PATH");
+        let program = program::resolve(name.as_ref(), search_path, self.target.cwd.as_deref())?;
         let confiner = self.confiner_of(launch)?;
         let launch = &self.with_sandbox_additions(launch);
         let mut command = self.command(&program, launch, confiner)?;
@@ -364,6 +344,42 @@ impl Launcher {
                 "check that it is a program for this machine",
             )
         })
+    }
+
+    /// Whether the target is a program that is started on this machine. A container has no network at all.
+    pub(crate) fn can_stand_in(&self) -> bool {
+        !self.target.command.is_empty() && self.containers.is_none()
+    }
+
+    /// The stand-in that the server of `launch` reaches, if it is in the sandbox. Clones of a launch share it.
+    pub(crate) fn upstream(&self, launch: &Launch) -> Result<Option<Rc<Upstream>>> {
+        // All the sessions at a URL are with one server.
+        if self.remote.is_some() {
+            return self.start_upstream(&self.listener.borrow());
+        }
+        self.start_upstream(launch)
+    }
+
+    /// A server may need its API in order to start. Outside the cases it gets the successes among their
+    /// `entries`, and else made-up ones.
+    pub(crate) fn script_openings(&self, entries: &[Value]) {
+        self.upstreams.script_openings(entries);
+    }
+
+    fn start_upstream(&self, launch: &Launch) -> Result<Option<Rc<Upstream>>> {
+        let Some(contained) = launch.contained.as_ref().filter(|_| self.can_stand_in()) else {
+            return Ok(None);
+        };
+        if contained.upstream.get().is_none() {
+            let upstream = self.upstreams.start(self.root()?)?;
+            contained.upstream.get_or_init(|| upstream);
+        }
+        Ok(launch.upstream().cloned())
+    }
+
+    /// Writes the recording, if one was asked for, and gives what the user should know of the run's stand-ins.
+    pub(crate) fn finish_upstreams(&self) -> Result<Vec<String>> {
+        self.upstreams.finish()
     }
 
     /// A command in the folder that the target would get.
@@ -402,12 +418,12 @@ impl Launcher {
         if let Some(bin) = &self.target.bin {
             command.env("PATH", super::package::search_path(Some(bin))?);
         }
-        command.envs(scratch::environment(
-            &self.target.env,
-            &launch.env,
-            launch.tmp(),
-        ));
-        command.envs(self.redirection(launch));
+        let variables = self.variables(launch);
+        command.envs(variables.iter().cloned());
+        // These go over all others, since a proxy that the user has named cannot be reached from the sandbox.
+        if let Some(upstream) = launch.upstream() {
+            command.envs(upstream.redirection(&self.target, launch, &variables));
+        }
         let start = |command: &mut Command| match confiner {
             Some(confiner) => confiner.spawn(command, launch),
             None => command.spawn(),

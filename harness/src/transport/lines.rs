@@ -1,4 +1,6 @@
-//! Cutting a byte stream into lines, in bounded memory.
+//! Reading a byte stream in bounded memory: line by line, or only its end.
+
+use std::collections::VecDeque;
 
 use super::Event;
 
@@ -80,6 +82,27 @@ impl Lines {
         } else {
             Event::Line { bytes, terminated }
         }
+    }
+}
+
+/// The end of a stream.
+#[derive(Default)]
+pub(super) struct Tail {
+    kept: VecDeque<u8>,
+    /// How many bytes there were in all.
+    pub total: u64,
+}
+
+impl Tail {
+    pub(super) fn push(&mut self, bytes: &[u8], limit: usize) {
+        self.total += bytes.len() as u64;
+        self.kept.extend(bytes);
+        let excess = self.kept.len().saturating_sub(limit);
+        self.kept.drain(..excess);
+    }
+
+    pub(super) fn text(&mut self) -> String {
+        String::from_utf8_lossy(self.kept.make_contiguous()).into_owned()
     }
 }
 

@@ -1,11 +1,13 @@
 //! Carrying bytes to and from a server: a process, a container or a URL.
 
 mod container;
+mod environment;
 mod folder;
 pub(crate) mod http;
 mod job;
 mod launcher;
 mod lines;
+mod marker;
 mod package;
 pub(crate) mod platform;
 mod process;
@@ -13,7 +15,6 @@ pub(crate) mod program;
 #[cfg(feature = "cli")]
 mod relay;
 mod sandbox;
-mod scratch;
 mod target;
 mod upstream;
 mod watcher;
@@ -27,13 +28,14 @@ use crate::protocol::TransportKind;
 
 pub(crate) use folder::Folder;
 pub(crate) use job::Job;
-pub(crate) use launcher::{Launcher, Marker};
+pub(crate) use launcher::Launcher;
+pub(crate) use marker::Marker;
 pub(crate) use package::{Ecosystem, Installation, Installed, Manifest};
 #[cfg(feature = "cli")]
 pub(crate) use relay::{Passing, relay};
 pub(crate) use sandbox::{Containment, SandboxOptions, made_up};
 #[cfg(feature = "cli")]
-pub(crate) use sandbox::{SANDBOX_REMARK, key_names};
+pub(crate) use sandbox::{SANDBOX_REMARK, documented_keys, keys_in_complaint};
 pub(crate) use target::{Image, Launch, Target};
 #[cfg(feature = "cli")]
 pub(crate) use upstream::UPSTREAM_REMARK;
@@ -147,6 +149,23 @@ pub(crate) enum Event {
     OutputClosed,
     /// Always the last event.
     Exited(Exit),
+}
+
+impl Event {
+    /// What was kept of a line, with its newline if it had one.
+    fn into_line(self) -> Option<Vec<u8>> {
+        let (mut line, terminated) = match self {
+            Self::Line { bytes, terminated } => (bytes, terminated),
+            Self::Overlong {
+                start, terminated, ..
+            } => (start, terminated),
+            _ => return None,
+        };
+        if terminated {
+            line.push(b'\n');
+        }
+        Some(line)
+    }
 }
 
 /// A means of stopping a server, the gentlest first.

@@ -1,7 +1,6 @@
 //! A local process, whose pipes are always drained.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::io;
 use std::process::Stdio;
 use std::rc::Rc;
@@ -13,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::timeout;
 
-use super::lines::Lines;
+use super::lines::{Lines, Tail};
 use super::platform::{self, Group, MARKER_VARIABLE};
 use super::{Connection, Delivery, Event, Exit, Process, Stderr};
 use crate::secrets;
@@ -33,15 +32,9 @@ struct LocalProcess {
     mark: String,
     input: RefCell<Option<mpsc::UnboundedSender<Outgoing>>>,
     backlog: Rc<Cell<usize>>,
-    stderr: Rc<RefCell<StderrTail>>,
+    stderr: Rc<RefCell<Tail>>,
     /// Aborted on drop.
     _tasks: JoinSet<()>,
-}
-
-#[derive(Default)]
-struct StderrTail {
-    kept: VecDeque<u8>,
-    total: u64,
 }
 
 pub(super) fn spawn(
@@ -123,13 +116,13 @@ impl Process for LocalProcess {
 
     fn stderr(&self) -> Stderr {
         let mut tail = self.stderr.borrow_mut();
-        let is_cut = tail.total > tail.kept.len() as u64;
-        let bytes = tail.total;
-        let kept = String::from_utf8_lossy(tail.kept.make_contiguous());
-        let start = if is_cut { clean_start(&kept) } else { 0 };
+        let mut text = tail.text();
+        if tail.total > STDERR_KEPT as u64 {
+            text.drain(..clean_start(&text));
+        }
         Stderr {
-            bytes,
-            tail: kept[start..].to_owned(),
+            bytes: tail.total,
+            tail: text,
         }
     }
 
@@ -184,11 +177,8 @@ async fn write_input(
     let mut waiting = Vec::new();
     while outgoing.recv_many(&mut waiting, usize::MAX).await > 0 {
         for run in waiting.chunk_by(|a, b| a.1 == Delivery::Joined && b.1 == Delivery::Joined) {
-            let bytes: Vec<u8> = run
-                .iter()
-                .map(|(bytes, _)| bytes.as_slice())
-                .collect::<Vec<_>>()
-                .concat();
+            let pieces: Vec<_> = run.iter().map(|(bytes, _)| bytes.as_slice()).collect();
+            let bytes = pieces.concat();
             if stdin.write_all(&bytes).await.is_err() || stdin.flush().await.is_err() {
                 return;
             }
@@ -236,16 +226,10 @@ async fn read_output(
     }
 }
 
-async fn read_stderr(mut stderr: ChildStderr, tail: Rc<RefCell<StderrTail>>) {
+async fn read_stderr(mut stderr: ChildStderr, tail: Rc<RefCell<Tail>>) {
     let mut buffer = vec![0; READ_SIZE];
     while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-        {
-            let mut tail = tail.borrow_mut();
-            tail.total += length as u64;
-            tail.kept.extend(&buffer[..length]);
-            let excess = tail.kept.len().saturating_sub(STDERR_KEPT);
-            tail.kept.drain(..excess);
-        }
+        tail.borrow_mut().push(&buffer[..length], STDERR_KEPT);
         // A flood here must not starve stdout, which shares this task.
         yield_now().await;
     }

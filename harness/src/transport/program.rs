@@ -28,49 +28,40 @@ pub(crate) fn resolve(
         return Ok(std::path::absolute(&found).unwrap_or(found));
     }
 
+    Err(not_found(program, search_path.as_deref(), &bases))
+}
+
+fn not_found(program: &OsStr, search_path: Option<&OsStr>, bases: &[PathBuf]) -> Error {
     let name = program.to_string_lossy();
-    let existing = bases
-        .iter()
-        .map(|base| base.join(program))
-        .find(|path| path.is_file());
+    let files = bases.iter().map(|base| base.join(program));
+    let existing = files.clone().find(|path| path.is_file());
     let is_path = Path::new(program).components().count() > 1;
-    let places: Vec<PathBuf> = match &search_path {
-        _ if is_path => bases
-            .iter()
-            .map(|base| base.join(program).components().collect())
-            .collect(),
-        Some(search_path) => std::env::split_paths(search_path).collect(),
-        None => Vec::new(),
-    };
-    let places: Vec<String> = places
-        .iter()
-        .map(|place| place.display().to_string())
-        .collect();
-    let looked = if is_path {
-        "looked at"
-    } else {
-        "looked on PATH, in"
-    };
     let fix = match existing {
         Some(path) if is_path => {
-            return Err(Error::new(
+            return Error::new(
                 format!("{} is not executable", path.display()),
                 "make it executable, or put its interpreter first, as in `python server.py`",
-            ));
+            );
         }
-        Some(_) => format!("for the file in this folder, write `./{name}`"),
+        Some(_) => &format!("for the file in this folder, write `./{name}`"),
         None if name.contains('=') => {
-            "the command is not run by a shell; set variables with `--env K=V`".to_owned()
+            "the command is not run by a shell; set variables with `--env K=V`"
         }
-        None => "install or build it, or give its full path".to_owned(),
+        None => "install or build it, or give its full path",
     };
-    Err(Error::new(
-        format!(
-            "command not found: `{name}`; {looked} {}",
-            places.join(", ")
-        ),
+    let (looked, places): (_, Vec<PathBuf>) = if is_path {
+        let files = files.map(|file| file.components().collect());
+        ("at", files.collect())
+    } else {
+        let folders = search_path.into_iter().flat_map(std::env::split_paths);
+        ("on PATH, in", folders.collect())
+    };
+    let places: Vec<_> = places.iter().map(|it| it.to_string_lossy()).collect();
+    let places = places.join(", ");
+    Error::new(
+        format!("command not found: `{name}`; looked {looked} {places}"),
         fix,
-    ))
+    )
 }
 
 /// Python keeps an environment's programs in `Scripts` on Windows and in `bin` elsewhere, and one configuration

@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::environment::mentions_tmp;
 use super::sandbox::Contained;
-use super::scratch::mentions_tmp;
 use super::{Folder, SandboxOptions, UpstreamOptions};
 use crate::protocol::TransportKind;
 
@@ -36,6 +36,14 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    #[cfg(feature = "cli")]
+    pub(super) fn with_env(env: &[(String, String)]) -> Self {
+        Self {
+            env: env.to_vec(),
+            ..Self::default()
+        }
+    }
+
     /// Whether its variables or arguments hold `${tmp}`, so that each launch gets an empty folder for its data.
     pub(crate) fn has_scratch_folder(&self) -> bool {
         let latest: HashMap<_, _> = self.env.iter().map(|(name, value)| (name, value)).collect();

@@ -163,6 +163,10 @@ fn a_connection_is_refused_and_a_hole_allows_it(project: &Project) {
         &format!("a connection to {address} (`{hole}` allows it)"),
     );
     assert_says(&project.run(&format!("{call} {hole}")), 0, "done");
+    assert_refused(
+        &project.run(&format!("{call} --save call.json")),
+        &["call.json was not written", &hole],
+    );
 }
 
 fn probing_leaves_the_working_folder_alone(project: &Project) {

@@ -29,6 +29,7 @@ fn main() -> ExitCode {
         a_bad_script_is_refused_before_anything_runs,
         a_run_is_recorded_without_credentials_and_each_case_replays_its_own_replies,
         a_call_is_recorded_and_a_recording_with_no_reply_replaces_nothing,
+        a_refused_request_is_not_saved_as_the_expected_result,
         a_file_that_is_no_har_is_neither_read_nor_replaced,
         probing_a_correct_wrapper_finds_nothing_and_lists_its_requests,
         probing_takes_its_successes_from_a_recording,
@@ -264,6 +265,23 @@ fn a_call_is_recorded_and_a_recording_with_no_reply_replaces_nothing() {
     let local = call("count_letters", r#"{"text": "a"}"#);
     assert!(local.stderr.contains("api.har was not written"), "{local}");
     assert_eq!(std::fs::read(sandbox.path("api.har")).unwrap(), har);
+}
+
+fn a_refused_request_is_not_saved_as_the_expected_result() {
+    let sandbox = Sandbox::default();
+    let save = |tool, arguments, bug| {
+        let mut command = sandbox.command(MCP_CONFORM);
+        command.args(["call", tool, "--args", arguments]);
+        command.args(["--sandbox", "--save", "case.json"]);
+        Outcome::of(command.args(wrapper_target(bug)))
+    };
+    for bug in ["", "swallows"] {
+        let outcome = save("search_issues", r#"{"query": "tea"}"#, bug);
+        assert_refused(&outcome, &["not written", "a request to tracker.test"]);
+        assert!(!sandbox.path("case.json").exists());
+    }
+    let local = save("count_letters", r#"{"text": "a"}"#, "");
+    assert!(local.stderr.contains("wrote case.json"), "{local}");
 }
 
 fn a_file_that_is_no_har_is_neither_read_nor_replaced() {

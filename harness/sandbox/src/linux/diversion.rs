@@ -12,59 +12,66 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::supervisor::{Answer, Supervisor};
+use super::supervisor::Answer;
+use crate::Policy;
 
 const SHARED_MEMORY: &str = "/dev/shm";
 
-impl Supervisor {
-    /// `sem_open` and `shm_open` make a new file for reading and writing, and other processes then open it by name.
-    pub(super) fn open_shared(&self, path: &Path, flags: i32) -> Option<Answer> {
-        const NEW: i32 = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL;
-        let substitute = self.shared_substitute(path)?;
-        if flags & NEW != NEW && !substitute.exists() {
-            return None;
-        }
-        Some(open(&substitute, flags))
+/// `sem_open` and `shm_open` make a new file for reading and writing, and other processes then open it by name.
+pub(super) fn open_shared(policy: &Policy, path: &Path, flags: i32) -> Option<Answer> {
+    const NEW: i32 = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL;
+    let substitute = shared_substitute(policy, path)?;
+    if flags & NEW != NEW && !substitute.exists() {
+        return None;
     }
+    Some(open(&substitute, flags))
+}
 
-    /// `sem_open` gives a semaphore its name by a link, once it is filled in.
-    pub(super) fn link_shared(&self, original: &Path, link: &Path) -> Option<Answer> {
-        let original = self.shared_substitute(original).filter(|it| it.exists())?;
-        Some(done(fs::hard_link(original, self.shared_substitute(link)?)))
-    }
+/// `sem_open` gives a semaphore its name by a link, once it is filled in.
+pub(super) fn link_shared(policy: &Policy, original: &Path, link: &Path) -> Option<Answer> {
+    let original = shared_substitute(policy, original).filter(|it| it.exists())?;
+    Some(done(fs::hard_link(
+        original,
+        shared_substitute(policy, link)?,
+    )))
+}
 
-    pub(super) fn remove_shared(&self, path: &Path) -> Option<Answer> {
-        let substitute = self.shared_substitute(path).filter(|it| it.exists())?;
-        Some(done(fs::remove_file(substitute)))
-    }
+pub(super) fn remove_shared(policy: &Policy, path: &Path) -> Option<Answer> {
+    let substitute = shared_substitute(policy, path).filter(|it| it.exists())?;
+    Some(done(fs::remove_file(substitute)))
+}
 
-    /// A file that is first written after start-up is not diverted, whatever its name: it may be a
-    /// store, and the program would seem to lose what it had written there.
-    pub(super) fn open_log(&self, forbidden: &Path, flags: i32) -> Option<Answer> {
-        if forbidden.extension()? != "log" || flags & libc::O_ACCMODE != libc::O_WRONLY {
-            return None;
-        }
-        let substitute = self.substitute(forbidden)?;
-        if self.refusals.were_taken() && !substitute.exists() {
-            return None;
-        }
-        Some(open(&substitute, flags | libc::O_CREAT))
+/// A file that is first written after start-up is not diverted, whatever its name: it may be a
+/// store, and the program would seem to lose what it had written there.
+pub(super) fn open_log(
+    policy: &Policy,
+    forbidden: &Path,
+    flags: i32,
+    is_starting: bool,
+) -> Option<Answer> {
+    if forbidden.extension()? != "log" || flags & libc::O_ACCMODE != libc::O_WRONLY {
+        return None;
     }
+    let substitute = substitute(policy, forbidden)?;
+    if !is_starting && !substitute.exists() {
+        return None;
+    }
+    Some(open(&substitute, flags | libc::O_CREAT))
+}
 
-    fn shared_substitute(&self, path: &Path) -> Option<PathBuf> {
-        if path.parent()? != SHARED_MEMORY || self.is_writable(path) {
-            return None;
-        }
-        self.substitute(path)
+fn shared_substitute(policy: &Policy, path: &Path) -> Option<PathBuf> {
+    if path.parent()? != SHARED_MEMORY || policy.is_writable(path) {
+        return None;
     }
+    substitute(policy, path)
+}
 
-    /// It is named by a hash, since a whole path can be too long for a name.
-    fn substitute(&self, path: &Path) -> Option<PathBuf> {
-        let mut hasher = DefaultHasher::new();
-        path.hash(&mut hasher);
-        let name = format!("{:016x}", hasher.finish());
-        Some(self.policy.substitutes.as_ref()?.join(name))
-    }
+/// It is named by a hash, since a whole path can be too long for a name.
+fn substitute(policy: &Policy, path: &Path) -> Option<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    path.hash(&mut hasher);
+    let name = format!("{:016x}", hasher.finish());
+    Some(policy.substitutes.as_ref()?.join(name))
 }
 
 fn open(substitute: &Path, flags: i32) -> Answer {

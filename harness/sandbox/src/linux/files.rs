@@ -11,8 +11,9 @@ use libc::c_long;
 
 use super::SINKS;
 use super::caller::{Caller, Resolved};
-use super::supervisor::{Answer, Supervisor};
-use crate::{Refusal, mirror};
+use super::diversion;
+use super::supervisor::Answer;
+use crate::{Policy, Refusal, Refusals, mirror};
 use Change::*;
 use Place::*;
 
@@ -111,8 +112,14 @@ pub(super) fn watched() -> impl Iterator<Item = (c_long, Option<usize>)> {
         })
 }
 
-impl Supervisor {
-    pub(super) fn judge_write(&self, caller: &Caller) -> Option<Answer> {
+pub(super) struct Files {
+    pub abi: ABI,
+    pub policy: Policy,
+    pub refusals: Refusals,
+}
+
+impl Files {
+    pub(super) fn judge(&self, caller: &Caller) -> Option<Answer> {
         let mut calls = CALLS.iter().chain(OLDER_CALLS);
         let (_, place, change) = calls.find(|(call, ..)| *call == caller.call)?;
         let is_left_to_landlock = match change {
@@ -128,7 +135,7 @@ impl Supervisor {
     fn judge_change(&self, caller: &Caller, place: Place, change: Change) -> Option<Answer> {
         let (path, is_descriptor) = place.read(caller)?;
         let modify = |follows: bool| match self.forbidden(caller, &path, follows, |it| it.exists) {
-            Some(path) => self.refuse(Refusal::Write(path), libc::EPERM),
+            Some(path) => Answer::Refuse(Refusal::Write(path), libc::EPERM),
             None => Answer::Proceed,
         };
         Some(match change {
@@ -140,11 +147,11 @@ impl Supervisor {
             #[cfg(target_arch = "x86_64")]
             Overwrite => self.judge_open(caller, &path, libc::O_CREAT | libc::O_WRONLY),
             Create => self.judge_creation(caller, &path),
-            LinkTo(original) => self
-                .link_shared(&original.read(caller)?.0, &path)
-                .unwrap_or_else(|| self.judge_creation(caller, &path)),
-            Remove => self
-                .remove_shared(&path)
+            LinkTo(original) => {
+                diversion::link_shared(&self.policy, &original.read(caller)?.0, &path)
+                    .unwrap_or_else(|| self.judge_creation(caller, &path))
+            }
+            Remove => diversion::remove_shared(&self.policy, &path)
                 .unwrap_or_else(|| self.note(self.forbidden(caller, &path, false, |it| it.exists))),
             MoveTo(destination) => self.judge_move(caller, &path, &destination.read(caller)?.0),
             Modify => modify(true),
@@ -156,7 +163,7 @@ impl Supervisor {
     }
 
     fn judge_open(&self, caller: &Caller, path: &Path, flags: i32) -> Answer {
-        if let Some(answer) = self.open_shared(path, flags) {
+        if let Some(answer) = diversion::open_shared(&self.policy, path, flags) {
             return answer;
         }
         let has = |wanted: i32| flags & wanted != 0;
@@ -179,11 +186,12 @@ impl Supervisor {
         let Some(path) = self.forbidden(caller, path, true, changes).filter(matters) else {
             return Answer::Proceed;
         };
-        if let Some(answer) = self.open_log(&path, flags) {
+        let is_starting = !self.refusals.were_taken();
+        if let Some(answer) = diversion::open_log(&self.policy, &path, flags, is_starting) {
             return answer;
         }
         if has(libc::O_TRUNC) && self.abi < ABI::V3 {
-            return self.refuse(Refusal::Write(path), libc::EACCES);
+            return Answer::Refuse(Refusal::Write(path), libc::EACCES);
         }
         self.note(Some(path))
     }
@@ -218,7 +226,7 @@ impl Supervisor {
     ) -> Option<PathBuf> {
         loop {
             let found = caller.resolve(path, follows_last, self.policy.mirror.as_deref())?;
-            if self.is_writable(&found.path) || !changes(&found) {
+            if self.policy.is_writable(&found.path) || !changes(&found) {
                 return None;
             }
             if found
@@ -241,7 +249,7 @@ impl Supervisor {
             .iter()
             .any(|place| path.starts_with(place))
         {
-            return self.refuse(Refusal::Write(path), libc::EACCES);
+            return Answer::Refuse(Refusal::Write(path), libc::EACCES);
         }
         self.refusals.add(Refusal::Write(path));
         Answer::Proceed

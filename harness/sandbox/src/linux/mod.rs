@@ -90,13 +90,7 @@ impl System {
         refusals: &Refusals,
         start: impl FnOnce() -> io::Result<T> + Send,
     ) -> io::Result<T> {
-        let supervisor = Supervisor {
-            abi: self.abi,
-            policy: policy.clone(),
-            refusals: refusals.clone(),
-            listeners: self.listeners.clone(),
-            members: signals::Members::default(),
-        };
+        let supervisor = Supervisor::new(self.abi, policy, refusals, self.listeners.clone());
         let (send_calls, calls) = mpsc::channel();
         // It ends by itself, with the last confined process.
         thread::Builder::new().spawn(move || calls.recv().map(|calls| supervisor.serve(&calls)))?;

@@ -7,7 +7,7 @@ use landlock::ABI;
 use libc::c_long;
 
 use super::caller::Caller;
-use super::supervisor::{Answer, Supervisor};
+use super::supervisor::Answer;
 use crate::Refusal;
 
 /// By these calls the supervisor learns who is inside, before a daemon can shed its parent and its group.
@@ -37,10 +37,10 @@ struct Process {
     started: u64,
 }
 
-impl Supervisor {
-    pub(super) fn judge_signal(&mut self, caller: &Caller) -> Option<Answer> {
+impl Members {
+    pub(super) fn judge(&mut self, caller: &Caller) -> Option<Answer> {
         if JOINING.contains(&caller.call) {
-            self.members.add(caller.thread);
+            self.add(caller.thread);
             return Some(Answer::Proceed);
         }
         let target = match caller.call {
@@ -50,8 +50,8 @@ impl Supervisor {
             _ => return None,
         };
         let is_inside = match target {
-            1.. => self.members.has(target),
-            _ => self.members.has_group(target.saturating_neg()),
+            1.. => self.has(target),
+            _ => self.has_group(target.saturating_neg()),
         };
         if is_inside {
             return Some(Answer::Proceed);
@@ -66,25 +66,9 @@ impl Supervisor {
         if caller.call == libc::SYS_kill && caller.int(1) == 0 {
             return Some(Answer::Succeed);
         }
-        Some(self.refuse(Refusal::Signal(target), libc::EPERM))
+        Some(Answer::Refuse(Refusal::Signal(target), libc::EPERM))
     }
-}
 
-fn pid_of_descriptor(caller: &Caller) -> Option<i32> {
-    let path = format!("/proc/{}/fdinfo/{}", caller.thread, caller.int(0));
-    let text = fs::read_to_string(path).ok()?;
-    let pid = text.lines().find_map(|line| line.strip_prefix("Pid:"))?;
-    // One that has ended is shown as -1, which would mean every process. No pid is this large.
-    Some(
-        pid.trim()
-            .parse()
-            .ok()
-            .filter(|pid| *pid > 0)
-            .unwrap_or(i32::MAX),
-    )
-}
-
-impl Members {
     fn add(&mut self, pid: i32) {
         if let Some(process) = Process::read(pid) {
             self.0.insert(pid, process.started);
@@ -121,4 +105,18 @@ impl Process {
             started: fields.get(19)?.parse().ok()?,
         })
     }
+}
+
+fn pid_of_descriptor(caller: &Caller) -> Option<i32> {
+    let path = format!("/proc/{}/fdinfo/{}", caller.thread, caller.int(0));
+    let text = fs::read_to_string(path).ok()?;
+    let pid = text.lines().find_map(|line| line.strip_prefix("Pid:"))?;
+    // One that has ended is shown as -1, which would mean every process. No pid is this large.
+    Some(
+        pid.trim()
+            .parse()
+            .ok()
+            .filter(|pid| *pid > 0)
+            .unwrap_or(i32::MAX),
+    )
 }

@@ -12,8 +12,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use libc::c_long;
 
 use super::caller::{Caller, until_nul};
-use super::supervisor::{Answer, Supervisor};
-use crate::Refusal;
+use super::files::Files;
+use super::supervisor::Answer;
+use crate::{Policy, Refusal};
 
 /// And `sendto`, when it has an address.
 pub(super) const WATCHED: [c_long; 5] = [
@@ -50,8 +51,14 @@ enum Address {
     Other,
 }
 
-impl Supervisor {
-    pub(super) fn judge_socket(&self, caller: &Caller) -> Option<Answer> {
+pub(super) struct Sockets {
+    pub policy: Policy,
+    pub listeners: Listeners,
+}
+
+impl Sockets {
+    /// Binding a Unix socket makes a file, which `files` judges.
+    pub(super) fn judge(&self, caller: &Caller, files: &Files) -> Option<Answer> {
         let address =
             |index: usize| Address::read(caller, caller.arguments[index], caller.int(index + 1));
         match caller.call {
@@ -64,7 +71,7 @@ impl Supervisor {
                     && path.first().is_some_and(|byte| *byte != 0)
                 {
                     let path = caller.descriptor(libc::AT_FDCWD).join(until_nul(&path));
-                    return Some(self.judge_creation(caller, &path));
+                    return Some(files.judge_creation(caller, &path));
                 }
                 Some(Answer::Proceed)
             }
@@ -84,7 +91,9 @@ impl Supervisor {
             let length =
                 caller.read_array(header + offset_of!(libc::msghdr, msg_namelen) as u64)?;
             let address = Address::read(caller, name, i32::from_ne_bytes(length))?;
-            if let refused @ Answer::Fail(_) = self.judge_address(caller, address) {
+            if let refused @ (Answer::Fail(_) | Answer::Refuse(..)) =
+                self.judge_address(caller, address)
+            {
                 return Some(refused);
             }
         }
@@ -112,10 +121,10 @@ impl Supervisor {
             return Answer::Proceed;
         }
         if address.port() == DNS_PORT {
-            return self.refuse(Refusal::Lookup, libc::ENETUNREACH);
+            return Answer::Refuse(Refusal::Lookup, libc::ENETUNREACH);
         }
         if !is_local {
-            return self.refuse(Refusal::Connection(address), libc::ENETUNREACH);
+            return Answer::Refuse(Refusal::Connection(address), libc::ENETUNREACH);
         }
         let is_tcp = is_tcp(caller);
         if is_tcp && self.listeners.hold_port(address.port()) {
@@ -125,7 +134,7 @@ impl Supervisor {
             // This is how the C library sorts the addresses of `localhost`, so it is not worth a note.
             return Answer::Fail(libc::ECONNREFUSED);
         }
-        self.refuse(Refusal::Connection(address), libc::ECONNREFUSED)
+        Answer::Refuse(Refusal::Connection(address), libc::ECONNREFUSED)
     }
 
     fn judge_path(&self, caller: &Caller, path: &Path) -> Answer {
@@ -133,7 +142,7 @@ impl Supervisor {
         let Some(found) = caller.resolve(&path, true, None).filter(|it| it.exists) else {
             return Answer::Fail(libc::ENOENT);
         };
-        if self.is_writable(&found.path) {
+        if self.policy.is_writable(&found.path) {
             return Answer::Proceed;
         }
         if SYSTEM_SOCKETS
@@ -142,7 +151,7 @@ impl Supervisor {
         {
             return Answer::Fail(libc::EACCES);
         }
-        self.refuse(Refusal::Socket(found.path), libc::EACCES)
+        Answer::Refuse(Refusal::Socket(found.path), libc::EACCES)
     }
 
     fn judge_abstract(&self, name: &[u8]) -> Answer {
@@ -153,7 +162,7 @@ impl Supervisor {
             return Answer::Proceed;
         }
         let name = name.trim_end_matches('@').into();
-        self.refuse(Refusal::Socket(name), libc::ECONNREFUSED)
+        Answer::Refuse(Refusal::Socket(name), libc::ECONNREFUSED)
     }
 }
 

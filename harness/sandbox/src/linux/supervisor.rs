@@ -5,15 +5,15 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
 
 use landlock::ABI;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 use super::caller::Caller;
+use super::files::Files;
 use super::signals::Members;
-use super::sockets::Listeners;
+use super::sockets::{Listeners, Sockets};
 use crate::{Policy, Refusal, Refusals};
 
 /// Has the kernel switch straight between a caller and the supervisor, from Linux 6.6.
@@ -21,11 +21,10 @@ const SYNC_WAKE_UP: u64 = 1;
 
 /// One for each launch.
 pub(super) struct Supervisor {
-    pub abi: ABI,
-    pub policy: Policy,
-    pub refusals: Refusals,
-    pub listeners: Listeners,
-    pub members: Members,
+    files: Files,
+    sockets: Sockets,
+    members: Members,
+    refusals: Refusals,
 }
 
 pub(super) enum Answer {
@@ -39,9 +38,32 @@ pub(super) enum Answer {
         flags: i32,
     },
     Fail(i32),
+    /// It fails with this error, and the user is told.
+    Refuse(Refusal, i32),
 }
 
 impl Supervisor {
+    pub(super) fn new(
+        abi: ABI,
+        policy: &Policy,
+        refusals: &Refusals,
+        listeners: Listeners,
+    ) -> Self {
+        Self {
+            files: Files {
+                abi,
+                policy: policy.clone(),
+                refusals: refusals.clone(),
+            },
+            sockets: Sockets {
+                policy: policy.clone(),
+                listeners,
+            },
+            members: Members::default(),
+            refusals: refusals.clone(),
+        }
+    }
+
     /// Returns when no confined process is left.
     pub(super) fn serve(mut self, calls: &OwnedFd) {
         let descriptor = calls.as_raw_fd();
@@ -76,6 +98,10 @@ impl Supervisor {
                     Err(error) => response.error = -error.raw_os_error().unwrap_or(libc::EIO),
                 },
                 Answer::Fail(error) => response.error = -error,
+                Answer::Refuse(refusal, error) => {
+                    self.refusals.add(refusal);
+                    response.error = -error;
+                }
             }
             // SAFETY: this request reads that struct. It fails only if the caller has gone.
             unsafe {
@@ -90,21 +116,11 @@ impl Supervisor {
 
     /// Each judge gives `None` for a call that is not its own, or whose arguments cannot be read.
     fn judge(&mut self, caller: &Caller) -> Answer {
-        self.judge_write(caller)
-            .or_else(|| self.judge_socket(caller))
-            .or_else(|| self.judge_signal(caller))
+        self.files
+            .judge(caller)
+            .or_else(|| self.sockets.judge(caller, &self.files))
+            .or_else(|| self.members.judge(caller))
             .unwrap_or(Answer::Fail(libc::EPERM))
-    }
-
-    pub(super) fn refuse(&self, refusal: Refusal, error: i32) -> Answer {
-        self.refusals.add(refusal);
-        Answer::Fail(error)
-    }
-
-    pub(super) fn is_writable(&self, path: &Path) -> bool {
-        let places = self.policy.places();
-        let nearest = places.iter().rfind(|(place, _)| path.starts_with(place));
-        nearest.is_some_and(|(_, is_writable)| *is_writable)
     }
 }
 

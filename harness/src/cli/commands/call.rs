@@ -1,6 +1,6 @@
 //! `call`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use clap::Args;
@@ -19,6 +19,7 @@ use crate::plan::Selection;
 use crate::protocol::ServerInfo;
 use crate::record::{self, Loosening};
 use crate::secrets;
+use crate::settings::CallReply;
 use crate::text::{self, inert};
 use crate::verdict::{Exit, Stopped};
 
@@ -50,6 +51,8 @@ struct Answer {
     failure: Option<&'static str>,
     /// The text of the case for `--save`, and notes on it.
     case: Option<(String, Vec<String>)>,
+    /// What the sandbox refused the tool.
+    refused: Option<String>,
 }
 
 pub(super) fn call(args: &CallArgs, resolved: Resolved) -> Result<Exit, Stopped> {
@@ -87,6 +90,9 @@ pub(super) fn call(args: &CallArgs, resolved: Resolved) -> Result<Exit, Stopped>
     answer.failure.into_iter().for_each(output::complain);
     let exit = inspect::show_findings(&report);
     if let (Some(path), Some((case, notes))) = (&args.save, &answer.case) {
+        if let Some(refused) = &answer.refused {
+            return Err(not_saved(path, refused).into());
+        }
         files::write_atomically(path, case.as_bytes(), existing)?;
         notes
             .iter()
@@ -98,6 +104,17 @@ pub(super) fn call(args: &CallArgs, resolved: Resolved) -> Result<Exit, Stopped>
     }
     printed?;
     Ok(answer.failure.map_or(exit, |_| Exit::ChecksFailed))
+}
+
+/// The case would expect the sandbox's doing, and then fail against the real thing.
+fn not_saved(path: &Path, refused: &str) -> Error {
+    Error::new(
+        format!(
+            "{} was not written, as the sandbox refused {refused}, so the result may not be the tool's own",
+            path.display()
+        ),
+        "make the call outside the sandbox, or give it a web API's real replies with `--record-upstream FILE`",
+    )
 }
 
 fn arguments(given: &str) -> Result<Value> {
@@ -159,8 +176,9 @@ fn failure(result: &Value, error: &Value) -> Option<&'static str> {
     None
 }
 
-fn answer(args: &CallArgs, arguments: Value, server: &ServerInfo, reply: Value) -> Answer {
-    let masked = inspect::masked(&reply);
+fn answer(args: &CallArgs, arguments: Value, server: &ServerInfo, reply: CallReply) -> Answer {
+    let CallReply { message, refused } = reply;
+    let masked = inspect::masked(&message);
     let (result, error) = (&masked["result"], &masked["error"]);
     let failure = failure(result, error);
     let printed = match args.format {
@@ -173,7 +191,7 @@ fn answer(args: &CallArgs, arguments: Value, server: &ServerInfo, reply: Value) 
             members: args.loosen.iter().map(|glob| WildMatch::new(glob)).collect(),
             is_exact: false,
         };
-        let (case, mut notes) = record::case_of_call(server.revision, &args.tool, arguments, reply, &loosening);
+        let (case, mut notes) = record::case_of_call(server.revision, &args.tool, arguments, message, &loosening);
         let mut tools = server.tools_named(&args.tool);
         if tools.any(|tool| tool["annotations"]["readOnlyHint"] != true) {
             notes.push("the tool is not marked read-only, so the case runs in the sandbox unless you pass `--allow-writes`".to_owned());
@@ -184,6 +202,7 @@ fn answer(args: &CallArgs, arguments: Value, server: &ServerInfo, reply: Value) 
         printed,
         failure,
         case,
+        refused,
     }
 }
 

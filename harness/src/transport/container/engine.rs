@@ -43,14 +43,6 @@ impl Engine {
         command
     }
 
-    /// A variable of the client's environment.
-    pub(super) fn variable(&self, name: &str) -> Option<String> {
-        let given = self.env.iter().rfind(|(known, _)| known == name);
-        given
-            .map(|(_, value)| value.clone())
-            .or_else(|| std::env::var(name).ok())
-    }
-
     /// Has the containers with this value of the label removed if the harness is killed.
     pub(super) fn watch(&self, value: &str) -> Watched {
         let mut client = self.command();
@@ -60,14 +52,7 @@ impl Engine {
 
     /// An error with the engine's own last words.
     pub(super) fn failure(&self, what: &str, stderr: &str, fix: &str) -> Error {
-        let lines: Vec<&str> = stderr
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        let said: String = lines[lines.len().saturating_sub(6)..]
-            .iter()
-            .map(|line| format!("\n       │ {}", text::clip(line, 1000)))
-            .collect();
+        let said = text::last_lines(stderr, 6, "       │");
         Error::new(format!("{} {what}{said}", self.program.display()), fix)
     }
 

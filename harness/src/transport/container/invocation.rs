@@ -102,24 +102,18 @@ impl Invocation {
             .map(|flag| (flag.name.as_str(), flag.value.as_str()))
     }
 
-    fn values(&self, names: &[&str]) -> impl Iterator<Item = &str> {
-        let named = self
-            .options
-            .iter()
-            .filter(|flag| names.contains(&flag.name.as_str()));
-        named
-            .map(|flag| flag.value.as_str())
-            .collect::<Vec<_>>()
-            .into_iter()
+    fn values(&self, names: &[&str]) -> Vec<&str> {
+        let named = self.options().filter(|(name, _)| names.contains(name));
+        named.map(|(_, value)| value).collect()
     }
 
     pub(super) fn value(&self, name: &str) -> Option<&str> {
-        self.values(&[name]).last()
+        self.values(&[name]).pop()
     }
 
     fn is_on(&self, names: &[&str]) -> bool {
         self.values(names)
-            .last()
+            .pop()
             .is_some_and(|value| !["false", "0"].contains(&value))
     }
 
@@ -127,13 +121,16 @@ impl Invocation {
     pub(super) fn imports(&self, variable: &str) -> bool {
         let mut prefixes = self
             .values(&["e", "env"])
+            .into_iter()
             .filter_map(|value| value.strip_suffix('*'));
         prefixes.any(|prefix| variable.starts_with(prefix))
     }
 
     pub(super) fn pull(&self) -> Pull {
+        if self.is_on(&["rootfs"]) {
+            return Pull::NotByHarness;
+        }
         match self.value("pull") {
-            _ if self.is_on(&["rootfs"]) => Pull::NotByHarness,
             None | Some("missing") => Pull::IfMissing,
             Some("always" | "newer") => Pull::First,
             Some(_) => Pull::NotByHarness,

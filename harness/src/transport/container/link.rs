@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::Shared;
 use super::engine::{ENGINE_TIMEOUT, wait_for};
+use crate::text;
 use crate::transport::watcher::Watched;
 use crate::transport::{Connection, Delivery, Event, Exit, Folder, Process, Stderr};
 
@@ -158,7 +159,7 @@ fn is_failed_exec(stderr: &str) -> bool {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         let runc = r"^exec \S+: (exec format error|no such file or directory|permission denied)$";
         let others = r"exec user process caused|exec container process|failed to exec pid1";
-        Regex::new(&format!(r"{runc}|{others}|^\[FATAL tini \(\d+\)\] exec ")).expect("it is valid")
+        text::regex(&format!(r"{runc}|{others}|^\[FATAL tini \(\d+\)\] exec "))
     });
     let lines: Vec<_> = stderr
         .lines()

@@ -19,7 +19,7 @@ use invocation::{ENGINES, Invocation, Pull};
 use link::LaunchFiles;
 use tokio::process::Command;
 
-use super::{Connection, Folder, Image, Launch, Target, scratch};
+use super::{Connection, Folder, Image, Launch, Target, environment};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -107,7 +107,7 @@ impl Containers {
             .env
             .iter()
             .cloned()
-            .partition(|(_, value)| is_ours || scratch::mentions_tmp(value));
+            .partition(|(_, value)| is_ours || environment::mentions_tmp(value));
         let engine = Engine {
             program: program.to_owned(),
             globals: invocation.globals.clone(),
@@ -159,21 +159,19 @@ impl Containers {
             let what = format!("did not answer within {}", text::duration(time_limit));
             engine.failure(&what, "", "check that its daemon works")
         })??;
-        let wanted = run
-            .value("platform")
-            .map(str::to_owned)
-            .or_else(|| engine.variable("DOCKER_DEFAULT_PLATFORM"));
-        let is_present = inspected.is_ok_and(|found| fits(&found, &wanted.unwrap_or_default()));
+        let default =
+            environment::lookup(&engine.env, "DOCKER_DEFAULT_PLATFORM").unwrap_or_default();
+        let default = default.to_string_lossy();
+        let wanted = run.value("platform").unwrap_or(&default);
+        let is_present = inspected.is_ok_and(|found| fits(&found, wanted));
         if is_present && run.pull() == Pull::IfMissing {
             return Ok(false);
         }
         announce(&format!("pulling {image}"));
         let mut words = vec!["pull"];
-        words.extend(
-            run.value("platform")
-                .into_iter()
-                .flat_map(|name| ["--platform", name]),
-        );
+        if let Some(platform) = run.value("platform") {
+            words.extend(["--platform", platform]);
+        }
         words.push(image);
         engine.attempt(&words).await?.map_err(|stderr| {
             engine.failure(
@@ -213,7 +211,7 @@ impl Containers {
             _watched: self.shared.engine.watch(label),
         };
         self.last_label.replace(label.to_owned());
-        let variables = scratch::environment(&self.env, &launch.env, launch.tmp());
+        let variables = environment::layered(&self.env, &launch.env, launch.tmp());
         let variables = BTreeMap::from_iter(variables);
         // An engine lets every `-e` beat every file of variables, so those that would beat ours are left out.
         let (start, end) = self
@@ -223,7 +221,9 @@ impl Containers {
         // Ours follow the user's options, since the last of a kind wins.
         // Without the timeout, Podman's `rm --force` would wait for a server that ignores TERM.
         command.args(start).args(["--rm", "--stop-timeout=0"]);
-        command.args((self.invocation.pull() != Pull::NotByHarness).then_some("--pull=never"));
+        if self.invocation.pull() != Pull::NotByHarness {
+            command.arg("--pull=never");
+        }
         command.arg(format!("--label={LABEL}={label}"));
         // An engine refuses a second `--network`, and the user's can only be this one.
         let names_network = self

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Client, Endpoint, Failure, Head, Piece, Request, Url};
 use crate::error::Error;
-use crate::protocol::{Era, TransportKind};
+use crate::protocol::{TransportKind, plain_opening};
 use crate::{clock, json, text};
 
 /// How long a stream gets to show that it is one of HTTP+SSE.
@@ -36,13 +36,8 @@ pub(super) async fn obstacle(
             Err(failure) => explain(url, &failure, was_started),
         };
     }
-    let opening = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {
-        "protocolVersion": Era::Legacy.newest().as_str(),
-        "capabilities": {},
-        "clientInfo": {"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")},
-    }});
     let headers = endpoint.headers("POST", true);
-    let request = Request::new("POST", url, headers, opening.to_string().into_bytes());
+    let request = Request::new("POST", url, headers, plain_opening().into_bytes());
     let (head, mut body) = match endpoint.send(request).await {
         Ok(response) => response,
         Err(failure) => return explain(url, &failure, was_started),
@@ -78,23 +73,24 @@ pub(super) async fn obstacle(
         endpoint.transport.set(TransportKind::Sse);
         return None;
     }
-    refusal(endpoint, &head).or_else(|| {
-        if answer.get("jsonrpc").is_some() {
-            return None;
-        }
-        let (cause, fix) = match head.status {
-            _ if head.media_type() == "text/html" => (
-                "answers with an HTML page",
-                "give the MCP endpoint, which is often /mcp",
-            ),
-            404 | 405 => (
-                "is no MCP endpoint",
-                "check the path, which is often /mcp or /sse, and its trailing slash",
-            ),
-            _ => return None,
-        };
-        Some(Error::new(format!("{url} {cause}: {head}"), fix))
-    })
+    if let Some(error) = refusal(endpoint, &head) {
+        return Some(error);
+    }
+    if answer.get("jsonrpc").is_some() {
+        return None;
+    }
+    if head.media_type() == "text/html" {
+        let fix = "give the MCP endpoint, which is often /mcp";
+        return Some(Error::new(
+            format!("{url} answers with an HTML page: {head}"),
+            fix,
+        ));
+    }
+    if matches!(head.status, 404 | 405) {
+        let fix = "check the path, which is often /mcp or /sse, and its trailing slash";
+        return Some(Error::new(format!("{url} is no MCP endpoint: {head}"), fix));
+    }
+    None
 }
 
 /// What a status means on either transport.

@@ -1,19 +1,17 @@
 //! A server at a URL, as its sessions see it.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
 use std::time::Duration;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderValue};
 use tokio::sync::mpsc::WeakSender;
-use tokio::task::JoinSet;
 
 use super::mirror::Mirror;
 use super::{Client, EVENT_STREAM, Failure, JSON, Login, Url, set_header};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
-use crate::transport::{Connection, Event, Exit, Process, Stderr};
+use crate::transport::{Event, Exit, Job, Stderr};
 
 /// A port gives no event when it opens or closes.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -29,15 +27,9 @@ pub(crate) struct Endpoint {
     /// What the user gave, which may be credentials.
     headers: HeaderMap,
     pub login: OnceCell<Box<dyn Login>>,
-    host: RefCell<Option<Host>>,
-    exit: Rc<Cell<Option<Exit>>>,
+    /// The process that was started to serve the URL.
+    pub(super) host: RefCell<Option<Job>>,
     is_starting: Cell<bool>,
-}
-
-/// The process that serves the URL.
-pub(super) struct Host {
-    pub link: Box<dyn Process>,
-    _drain: JoinSet<()>,
 }
 
 impl Url {
@@ -62,33 +54,12 @@ impl Endpoint {
             headers,
             login: OnceCell::new(),
             host: RefCell::default(),
-            exit: Rc::default(),
             is_starting: Cell::new(is_starting),
         }
     }
 
-    /// Watches the process that was started to serve the URL.
-    pub(super) fn adopt(&self, Connection { link, mut events }: Connection) {
-        let (mut drain, exit) = (JoinSet::new(), self.exit.clone());
-        drain.spawn_local(async move {
-            while let Some(event) = events.recv().await {
-                if let Event::Exited(how) = event {
-                    exit.set(Some(how));
-                }
-            }
-        });
-        self.host.replace(Some(Host {
-            link,
-            _drain: drain,
-        }));
-    }
-
-    pub(super) fn has_host(&self) -> bool {
-        self.host.borrow().is_some()
-    }
-
-    pub(super) fn release(&self) -> Option<Host> {
-        self.host.take()
+    fn exit(&self) -> Option<Exit> {
+        self.host.borrow().as_ref()?.exit()
     }
 
     /// What a request with this HTTP method carries, whatever its session.
@@ -97,21 +68,18 @@ impl Endpoint {
             "GET" => EVENT_STREAM,
             _ => "application/json, text/event-stream",
         };
-        let usual = [
-            (
-                USER_AGENT,
-                concat!("mcp-conform/", env!("CARGO_PKG_VERSION")),
-            ),
-            // Without it, a server may compress as it likes.
-            (ACCEPT_ENCODING, "identity"),
-            (ACCEPT, accepted),
-        ];
-        let usual = usual
-            .into_iter()
-            .chain((method == "POST").then_some((CONTENT_TYPE, JSON)));
-        let mut headers = HeaderMap::from_iter(
-            usual.map(|(name, value)| (name, HeaderValue::from_static(value))),
+        let mut headers = HeaderMap::new();
+        let mut set = |name, value| headers.insert(name, HeaderValue::from_static(value));
+        set(
+            USER_AGENT,
+            concat!("mcp-conform/", env!("CARGO_PKG_VERSION")),
         );
+        // Without it, a server may compress as it likes.
+        set(ACCEPT_ENCODING, "identity");
+        set(ACCEPT, accepted);
+        if method == "POST" {
+            set(CONTENT_TYPE, JSON);
+        }
         for (name, value) in self
             .headers
             .iter()
@@ -136,7 +104,7 @@ impl Endpoint {
 
     pub(crate) async fn ready(&self) -> Result<(), Failure> {
         while self.is_starting.get() {
-            if self.exit.get().is_some() {
+            if self.exit().is_some() {
                 return Err(Failure::Unreachable("nothing listens".to_owned()));
             }
             if Client::can_connect(&self.url).await {
@@ -150,7 +118,7 @@ impl Endpoint {
 
     /// What has become of a server that was started here, unless it is listening.
     pub(crate) fn absence(&self) -> Option<String> {
-        match self.exit.get() {
+        match self.exit() {
             Some(exit) => Some(format!("the server {exit}")),
             None => self
                 .is_starting

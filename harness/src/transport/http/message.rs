@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use regex::Regex;
 
 use super::{EVENT_STREAM, LONGEST_RETRY_AFTER, SseEvent, Url};
+use crate::text;
 
 /// Sets a header from outside text. The error never repeats the text, which may be a secret.
 pub(crate) fn set_header(
@@ -76,9 +77,8 @@ impl Head {
 
     /// A parameter of `WWW-Authenticate`.
     pub(crate) fn challenge(&self, name: &str) -> Option<String> {
-        static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))"#).expect("it is valid")
-        });
+        static PARAMETER: LazyLock<Regex> =
+            LazyLock::new(|| text::regex(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))"#));
         let header = self.header("www-authenticate")?;
         let found = PARAMETER
             .captures_iter(&header)
@@ -104,8 +104,8 @@ impl Head {
         match self.header("retry-after") {
             Some(value) => format!(
                 "its `Retry-After: {}` is unreadable, over the cap of {}, or one wait too many",
-                crate::text::clip(&value, 40),
-                crate::text::duration(LONGEST_RETRY_AFTER)
+                text::clip(&value, 40),
+                text::duration(LONGEST_RETRY_AFTER)
             ),
             None => "no `Retry-After` says for how long".to_owned(),
         }
@@ -180,7 +180,7 @@ impl fmt::Display for Failure {
             Self::Compressed(coding) => write!(
                 formatter,
                 "the response is compressed with {}, although the request had `Accept-Encoding: identity`",
-                crate::text::clip(coding, 40)
+                text::clip(coding, 40)
             ),
             Self::Endless(bytes) => write!(
                 formatter,

@@ -39,8 +39,10 @@ pub(super) fn for_url(
     let is_here = |proxy: &Intercept| {
         Url::parse(&proxy.uri().to_string()).is_ok_and(|proxy| proxy.is_loopback())
     };
+    if url.is_loopback() {
+        return Ok(proxy.filter(|proxy| url.is_secure() && is_here(proxy)));
+    }
     match proxy {
-        _ if url.is_loopback() => Ok(proxy.filter(|proxy| url.is_secure() && is_here(proxy))),
         Some(proxy) => Ok(Some(proxy)),
         // The value may hold a password, so it is not repeated.
         None => Err(Failure::Proxy(format!(

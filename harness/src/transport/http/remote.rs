@@ -10,7 +10,7 @@ use super::endpoint::POLL_INTERVAL;
 use super::{Client, Endpoint, HttpLink, Url, diagnosis, set_header};
 use crate::error::{Error, Result};
 use crate::protocol::TransportKind;
-use crate::transport::{Connection, Link, Target};
+use crate::transport::{Connection, Job, Link, Target};
 use crate::{clock, text};
 
 /// How long a started server gets to close its port after TERM.
@@ -100,8 +100,8 @@ impl Remote {
         &self,
         start: impl FnOnce() -> Result<Connection>,
     ) -> Result<Connection<Link>> {
-        if self.has_command && !self.endpoint.has_host() {
-            self.endpoint.adopt(start()?);
+        if self.has_command && self.endpoint.host.borrow().is_none() {
+            self.endpoint.host.replace(Some(Job::new(start()?)));
         }
         Ok(HttpLink::open(self.endpoint.clone()))
     }
@@ -145,7 +145,7 @@ impl Remote {
 impl Drop for Remote {
     fn drop(&mut self) {
         self.endpoint.client.end_sessions();
-        let Some(host) = self.endpoint.release() else {
+        let Some(host) = self.endpoint.host.take() else {
             return;
         };
         host.link.terminate();

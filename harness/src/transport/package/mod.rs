@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+pub(super) use python::distributions;
 use regex::{Captures, Regex};
 use wildmatch::WildMatch;
 
@@ -174,15 +175,7 @@ impl Installation {
         if status.success() {
             return Ok(());
         }
-        let said = without_logins(&read(&path));
-        let lines: Vec<_> = said
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        let shown: String = lines[lines.len().saturating_sub(SHOWN_LINES)..]
-            .iter()
-            .map(|line| format!("\n  | {}", text::clip(line, 1000)))
-            .collect();
+        let shown = text::last_lines(&without_logins(&read(&path)), SHOWN_LINES, "  |");
         Err(Error::new(
             format!(
                 "the package could not be installed: `{step}` {}{shown}",
@@ -268,8 +261,7 @@ pub(super) fn search_path(first: Option<&Path>) -> std::io::Result<OsString> {
 /// the login, the query, and any folder that looks generated.
 fn without_logins(said: &str) -> String {
     static URL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(https?://)([^\s/]*@)?([^\s/?]*)([^\s?]*)(\?[^\s)'"`]+)?"#)
-            .expect("the pattern is valid")
+        text::regex(r#"(https?://)([^\s/]*@)?([^\s/?]*)([^\s?]*)(\?[^\s)'"`]+)?"#)
     });
     let is_generated = |part: &str| {
         let has = |is: fn(&u8) -> bool| part.bytes().any(|byte| is(&byte));

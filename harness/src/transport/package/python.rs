@@ -116,7 +116,7 @@ fn without_checkout(program: &Path) -> Command {
 }
 
 /// The `.dist-info` folder of each package in the environment.
-fn distributions(environment: &Path) -> Vec<PathBuf> {
+pub(crate) fn distributions(environment: &Path) -> Vec<PathBuf> {
     let inside = |folder: PathBuf| {
         names_in(&folder)
             .into_iter()

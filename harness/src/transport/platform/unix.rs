@@ -101,7 +101,11 @@ impl Group {
     pub(crate) fn survivors(&self, mark: &str) -> Vec<String> {
         let group_lives = test_kill_process_group(self.leader).is_ok();
         if !procfs::is_available() {
-            return Vec::from_iter(group_lives.then(|| "a child process".to_owned()));
+            return if group_lives {
+                vec!["a child process".to_owned()]
+            } else {
+                Vec::new()
+            };
         }
         // A daemon that has shed its parent and its environment may still hold the pipe.
         let holds_output =
@@ -117,15 +121,18 @@ impl Group {
                 .iter()
                 .any(|known| (known.pid, known.started) == (process.pid, process.started))
         };
-        procfs::pids()
-            .filter_map(|pid| {
-                let is_marked = procfs::has_variable(pid, mark);
-                let process = (is_marked || group_lives || !noted.is_empty())
-                    .then(|| procfs::running(pid))??;
-                (is_marked || process.group == self.leader.as_raw_pid() || is_noted(&process))
-                    .then_some(process.name)
-            })
-            .collect()
+        let mut names = Vec::new();
+        for pid in procfs::pids() {
+            let is_marked = procfs::has_variable(pid, mark);
+            let may_be_ours = is_marked || group_lives || !noted.is_empty();
+            if may_be_ours
+                && let Some(process) = procfs::running(pid)
+                && (is_marked || process.group == self.leader.as_raw_pid() || is_noted(&process))
+            {
+                names.push(process.name);
+            }
+        }
+        names
     }
 }
 
@@ -167,12 +174,8 @@ pub(crate) fn kill_marked(prefix: &str) {
     }
     // Each pass also finds what the last one's victims were just starting, and those slow to die.
     for _ in 0..200 {
-        if procfs::pids()
-            .filter(|pid| procfs::has_variable(*pid, prefix))
-            .map(kill)
-            .count()
-            == 0
-        {
+        let marked = procfs::pids().filter(|pid| procfs::has_variable(*pid, prefix));
+        if marked.map(kill).count() == 0 {
             return;
         }
         std::thread::sleep(Duration::from_millis(1));

@@ -156,7 +156,7 @@ pub(crate) fn split_command(line: &str) -> Result<Vec<String>, shell_words::Pars
 /// Writes a command line that cmd.exe passes on as these words.
 pub(crate) fn join_command(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let words = words.into_iter().map(|word| quote(word.as_ref()));
-    Vec::from_iter(words).join(" ")
+    words.collect::<Vec<_>>().join(" ")
 }
 
 fn quote(word: &str) -> String {

@@ -1,17 +1,16 @@
 //! A process on this machine in the sandbox: its folders, its variables and its policy.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use mcp_conform_sandbox::{self as sandbox, Launchers, Policy, Refusals, Sandbox, Scratch, WarmUp};
 use tokio::process::{Child, Command};
 
 use super::Refusal;
-use crate::transport::scratch::expand_word;
-use crate::transport::{Folder, Launch, Target, Upstream, package, platform};
+use crate::transport::environment::{self, expand_word};
+use crate::transport::{Folder, Launch, Target, package, platform};
 use crate::{secrets, text};
 
 /// The variables with which launchers find their registries, and log in to them.
@@ -26,17 +25,13 @@ pub(crate) struct Confiner {
     secrets: Vec<(String, String)>,
 }
 
-/// What the clones of one contained launch share.
-#[derive(Debug)]
-pub(crate) struct Contained {
+/// The part of a contained launch that only a process on this machine has.
+#[derive(Debug, Default)]
+pub(super) struct Confinement {
     scratch: OnceCell<(Scratch, Folder)>,
     refusals: Refusals,
     /// Set for a launcher's warm-up, which is online, and may install in these folders.
     fetches_into: OnceCell<Vec<PathBuf>>,
-    /// The stand-in that its requests go to, whose port is no hole.
-    pub upstream: OnceCell<Rc<Upstream>>,
-    /// Gets the refusals that are left at the end.
-    unreported: Rc<RefCell<Vec<Refusal>>>,
 }
 
 impl Confiner {
@@ -45,21 +40,17 @@ impl Confiner {
         let sandbox = Sandbox::new().map_err(|why| why.to_string())?;
         let working = target.cwd.as_deref().unwrap_or(".".as_ref()).canonicalize();
         let working = working.map_err(|error| format!("the working folder is lost: {error}"))?;
-        let variable = |name: &str| match target.env.iter().rfind(|(given, _)| given == name) {
-            Some((_, value)) => Some(value.into()),
-            None => std::env::var_os(name),
-        };
+        let variable = |name: &str| environment::lookup(&target.env, name);
+        let open = target
+            .sandbox
+            .writable
+            .iter()
+            .chain(&target.sandbox.scratch);
         Ok(Self {
             sandbox,
             launchers: Launchers::of(program, &target.command[1..], &working, variable),
             policy: Policy {
-                writable: target
-                    .sandbox
-                    .writable
-                    .iter()
-                    .chain(&target.sandbox.scratch)
-                    .flat_map(|path| path.canonicalize())
-                    .collect(),
+                writable: open.flat_map(|path| path.canonicalize()).collect(),
                 ports: target.sandbox.ports.clone(),
                 ..Policy::default()
             },
@@ -90,12 +81,7 @@ impl Confiner {
     ) -> io::Result<Command> {
         let scratch = self.scratch(launch, root)?;
         let mut command = Command::from(self.sandbox.command(program, &self.policy(launch)));
-        let is_working_open = self
-            .policy
-            .writable
-            .iter()
-            .any(|hole| self.working().starts_with(hole));
-        self.surround(&mut command, scratch, is_working_open);
+        self.surround(&mut command, scratch, self.is_in_hole(self.working()));
         command.envs(Launchers::offline());
         for (name, value) in &self.secrets {
             // A launcher finds what it has cached by the registry's address, whatever the password in it.
@@ -138,7 +124,7 @@ impl Confiner {
                     let _ = std::fs::create_dir_all(folder);
                 }
                 is_confined = true;
-                contained(launch)?
+                confinement(launch)?
                     .fetches_into
                     .get_or_init(|| folders.clone());
                 command = self.sandbox.command(program, &self.policy(launch)).into();
@@ -159,11 +145,16 @@ impl Confiner {
 
     pub(crate) fn spawn(&self, command: &mut Command, launch: &Launch) -> io::Result<Child> {
         let runtime = tokio::runtime::Handle::current();
-        let refusals = &contained(launch)?.refusals;
+        let refusals = &confinement(launch)?.refusals;
         self.sandbox.spawn(&self.policy(launch), refusals, || {
             let _runtime = runtime.enter();
             command.spawn()
         })
+    }
+
+    fn is_in_hole(&self, path: &Path) -> bool {
+        let holes = &self.policy.writable;
+        holes.iter().any(|hole| path.starts_with(hole))
     }
 
     fn surround(&self, command: &mut Command, scratch: &Scratch, in_real_folder: bool) {
@@ -179,7 +170,7 @@ impl Confiner {
     }
 
     fn scratch<'l>(&self, launch: &'l Launch, root: &Folder) -> io::Result<&'l Scratch> {
-        let made = &contained(launch)?.scratch;
+        let made = &confinement(launch)?.scratch;
         if let Some((scratch, _)) = made.get() {
             return Ok(scratch);
         }
@@ -193,27 +184,20 @@ impl Confiner {
     fn policy(&self, launch: &Launch) -> Policy {
         let mut policy = self.policy.clone();
         policy.ports.extend(launch.upstream().map(|it| it.port()));
-        let is_opened = |path: &PathBuf| {
-            self.policy
-                .writable
-                .iter()
-                .any(|hole| path.starts_with(hole))
-        };
         policy.protected = self.launchers.installed();
-        policy.protected.retain(|path| !is_opened(path));
+        policy.protected.retain(|path| !self.is_in_hole(path));
         policy.writable.extend(self.launchers.writable.clone());
         policy.writable.extend(self.launchers.rewritten());
-        if let Some(folders) = launch
-            .contained
-            .as_ref()
-            .and_then(|it| it.fetches_into.get())
-        {
+        let Ok(confinement) = confinement(launch) else {
+            return policy;
+        };
+        if let Some(folders) = confinement.fetches_into.get() {
             policy.is_online = true;
             policy.protected.clear();
             policy.writable.extend(folders.clone());
             policy.ports.extend(registry_ports());
         }
-        if let Some((scratch, folder)) = launch.contained.as_ref().and_then(|it| it.scratch.get()) {
+        if let Some((scratch, folder)) = confinement.scratch.get() {
             // The run's whole folder, since a case may make its `${tmp}` there while the server runs.
             policy
                 .writable
@@ -225,11 +209,11 @@ impl Confiner {
     }
 }
 
-fn contained(launch: &Launch) -> io::Result<&Contained> {
-    launch
-        .contained
-        .as_deref()
-        .ok_or_else(|| io::Error::other("the launch is not contained"))
+fn confinement(launch: &Launch) -> io::Result<&Confinement> {
+    match &launch.contained {
+        Some(contained) => Ok(&contained.confinement),
+        None => Err(io::Error::other("the launch is not contained")),
+    }
 }
 
 fn is_for_launcher(name: &str) -> bool {
@@ -254,17 +238,7 @@ fn is_proxy(name: &str) -> bool {
     ["http_proxy", "https_proxy", "all_proxy"].contains(&&*name.to_ascii_lowercase())
 }
 
-impl Contained {
-    pub(super) fn new(unreported: Rc<RefCell<Vec<Refusal>>>) -> Self {
-        Self {
-            scratch: OnceCell::new(),
-            refusals: Refusals::default(),
-            fetches_into: OnceCell::new(),
-            upstream: OnceCell::new(),
-            unreported,
-        }
-    }
-
+impl Confinement {
     pub(super) fn folders(&self) -> Vec<PathBuf> {
         let scratch = self.scratch.get().into_iter();
         scratch
@@ -287,23 +261,13 @@ impl Contained {
     }
 }
 
-impl Drop for Contained {
-    fn drop(&mut self) {
-        self.unreported.borrow_mut().extend(self.take_refusals());
-    }
-}
-
 fn explain(refusal: &sandbox::Refusal) -> Refusal {
     let writable = |path: &Path| platform::join_command(["--writable", &path.to_string_lossy()]);
-    let is_data = matches!(refusal, sandbox::Refusal::Write(path) if !is_side_file(path));
+    let mut what = text::clip(&refusal.to_string(), 300).into_owned();
     let option = match refusal {
         sandbox::Refusal::Write(path) if package::is_installed(path) => {
-            let what = "a write in the installed package (point the server's data at `${tmp}`)";
-            return Refusal {
-                is_data,
-                what: what.to_owned(),
-                option: None,
-            };
+            what = "a write in the installed package (point the server's data at `${tmp}`)".into();
+            None
         }
         sandbox::Refusal::Write(path) => match path.parent() {
             // The folder, since a store is often replaced whole, or has a journal beside it.
@@ -321,9 +285,10 @@ fn explain(refusal: &sandbox::Refusal) -> Refusal {
         _ => None,
     };
     Refusal {
-        what: text::clip(&refusal.to_string(), 300).into_owned(),
+        what,
         option,
-        is_data,
+        is_write: matches!(refusal, sandbox::Refusal::Write(_)),
+        is_data: matches!(refusal, sandbox::Refusal::Write(path) if !is_side_file(path)),
     }
 }
 

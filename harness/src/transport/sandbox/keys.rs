@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::options::env_file;
-use crate::transport::Target;
+use crate::text::regex;
+use crate::transport::{Target, package};
 use crate::{secrets, text};
 
 /// More than this many are not one server's keys.
@@ -24,10 +25,6 @@ static ENV_BLOCK: LazyLock<Regex> =
     LazyLock::new(|| regex(r#""env" *: *\{((?:"[^"]*"|[^"}])*)\}"#));
 static MEMBER: LazyLock<Regex> =
     LazyLock::new(|| regex(r#""([A-Z][A-Z0-9_]*)" *: *(?:"(https://[a-zA-Z0-9./_-]+)")?"#));
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
 
 /// Variables and their made-up values.
 #[derive(Default)]
@@ -48,7 +45,7 @@ impl Keys {
             return keys;
         }
         for (name, _) in real.iter().chain(&sample) {
-            if is_variable(name) && secrets::looks_secret(name) {
+            if secrets::is_variable_name(name) && secrets::looks_secret(name) {
                 keys.add(name, made_up(name), target);
             }
         }
@@ -81,7 +78,7 @@ impl Keys {
             for word in NAME.find_iter(line).map(|word| word.as_str()) {
                 let name = word.to_ascii_uppercase();
                 let is_compound = word.contains('_');
-                if is_variable(word)
+                if secrets::is_variable_name(word)
                     && (is_compound || (says_variable && secrets::looks_secret(word)))
                 {
                     let any = || says_variable.then(|| ANY_VALUE.to_owned());
@@ -103,7 +100,7 @@ impl Keys {
             // Node's codes, such as `ERR_MODULE_NOT_FOUND`, are spelled as variables are.
             let is_code = word.starts_with("ERR_") || word.ends_with("_NOT_FOUND");
             let is_field = complaint.lines().any(|line| line == word);
-            if word.contains('_') && (is_variable(word) || is_field) && !is_code {
+            if word.contains('_') && (secrets::is_variable_name(word) || is_field) && !is_code {
                 let name = word.to_ascii_uppercase();
                 let value = made_up(&name).unwrap_or_else(|| ANY_VALUE.to_owned());
                 self.add(&name, Some(value), target);
@@ -114,6 +111,10 @@ impl Keys {
 
     pub(super) fn values(&self) -> Vec<(String, String)> {
         self.0.clone().into_iter().collect()
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
     }
 
     fn add(&mut self, name: &str, value: Option<String>, target: &Target) {
@@ -135,15 +136,23 @@ impl Keys {
     }
 }
 
-fn is_passed(name: &str, target: &Target) -> bool {
-    target.env.iter().any(|(passed, _)| passed == name)
+/// For a user who is to provide real keys: the names in the README and the `.env` files of `folder`, apart from
+/// the `passed` ones.
+#[cfg(feature = "cli")]
+pub(crate) fn documented_keys(folder: &Path, passed: &[(String, String)]) -> Vec<String> {
+    Keys::documented(Path::new(""), folder, &Target::with_env(passed)).names()
 }
 
-fn is_variable(word: &str) -> bool {
-    word.starts_with(|c: char| c.is_ascii_uppercase())
-        && word
-            .chars()
-            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+/// The same for those that a server which did not start has asked for.
+#[cfg(feature = "cli")]
+pub(crate) fn keys_in_complaint(complaint: &str, passed: &[(String, String)]) -> Vec<String> {
+    let mut keys = Keys::default();
+    keys.learn(complaint, &Target::with_env(passed));
+    keys.names()
+}
+
+fn is_passed(name: &str, target: &Target) -> bool {
+    target.env.iter().any(|(passed, _)| passed == name)
 }
 
 /// A value of the kind that the name asks for, the same in every run. `None` if it tells no kind.
@@ -210,22 +219,13 @@ fn installed_by_pip(script: &Path) -> Option<PathBuf> {
     if name.starts_with("python") || !environment.join("pyvenv.cfg").is_file() {
         return None;
     }
-    let entries = |folder: PathBuf| {
-        fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-    };
     let has_script = |package: &PathBuf| {
         let scripts = read(&package.join("entry_points.txt"));
         scripts
             .lines()
             .any(|line| line.split('=').next().map(str::trim) == Some(name))
     };
-    let mut packages = entries(environment.join("lib"))
-        .flat_map(|python| entries(python.join("site-packages")))
-        .filter(|package| package.extension().is_some_and(|it| it == "dist-info"));
+    let mut packages = package::distributions(environment).into_iter();
     Some(packages.find(has_script)?.join("METADATA"))
 }
 
@@ -254,7 +254,7 @@ mod tests {
     use super::*;
 
     fn names(keys: &Keys) -> String {
-        keys.0.keys().cloned().collect::<Vec<_>>().join(" ")
+        keys.names().join(" ")
     }
 
     #[test]

@@ -2,8 +2,6 @@
 
 #[cfg_attr(not(feature = "sandbox"), path = "no_confiner.rs")]
 mod confiner;
-#[cfg(feature = "cli")]
-pub(crate) mod key_names;
 mod keys;
 mod rehearsal;
 
@@ -12,11 +10,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-pub(crate) use confiner::{Confiner, Contained};
+use confiner::Confinement;
+pub(crate) use confiner::Confiner;
 use keys::Keys;
 pub(crate) use keys::made_up;
+#[cfg(feature = "cli")]
+pub(crate) use keys::{documented_keys, keys_in_complaint};
 
-use super::{Launch, Launcher, Target};
+use super::{Launch, Launcher, Target, Upstream};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -57,8 +58,19 @@ pub(crate) struct Refusal {
     pub what: String,
     /// The option that would allow it, if there is one short of `--live`.
     pub option: Option<String>,
+    pub is_write: bool,
     /// It was a write to a file that is no log, lock or cache.
     pub is_data: bool,
+}
+
+/// What the clones of one contained launch share.
+#[derive(Debug)]
+pub(crate) struct Contained {
+    confinement: Confinement,
+    /// The stand-in that its requests go to, whose port is no hole.
+    pub upstream: OnceCell<Rc<Upstream>>,
+    /// Gets the refusals that are left at the end.
+    unreported: Rc<RefCell<Vec<Refusal>>>,
 }
 
 /// The sandbox's part of a [`Launcher`].
@@ -148,10 +160,13 @@ impl Launcher {
 
     /// Has `launch` start in the sandbox or not at all. Its later clones share its scratch folders.
     pub(crate) fn contain(&self, launch: &mut Launch) {
-        let unreported = &self.sandboxing.unreported;
-        launch
-            .contained
-            .get_or_insert_with(|| Rc::new(Contained::new(unreported.clone())));
+        launch.contained.get_or_insert_with(|| {
+            Rc::new(Contained {
+                confinement: Confinement::default(),
+                upstream: OnceCell::new(),
+                unreported: self.sandboxing.unreported.clone(),
+            })
+        });
     }
 
     /// The variables that contained launches get made-up values for, with those values.
@@ -180,11 +195,7 @@ impl Launcher {
 
     pub(super) fn sandbox_remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
-        let names: Vec<String> = self
-            .made_up_keys()
-            .into_iter()
-            .map(|(name, _)| name)
-            .collect();
+        let names = self.sandboxing.keys.borrow().names();
         if !names.is_empty() {
             let names = text::some_of(&names, 8);
             remarks.push(format!(
@@ -261,19 +272,41 @@ impl Launch {
     /// The folders of a contained launch that has started, and its `${tmp}`.
     /// Follow no link in them: those of the mirror lead to the real working folder.
     pub(crate) fn scratch_folders(&self) -> Vec<PathBuf> {
-        let own = self
-            .contained
-            .iter()
-            .flat_map(|contained| contained.folders());
-        own.chain(self.tmp().map(PathBuf::from)).collect()
+        let mut folders = match &self.contained {
+            Some(contained) => contained.confinement.folders(),
+            None => Vec::new(),
+        };
+        folders.extend(self.tmp().map(PathBuf::from));
+        folders
     }
 
     /// What the sandbox has refused it since the last take. Only Linux tells, and not of a container.
     pub(crate) fn take_refusals(&self) -> Vec<Refusal> {
-        let contained = self.contained.iter();
-        contained
-            .flat_map(|contained| contained.take_refusals())
-            .collect()
+        match &self.contained {
+            Some(contained) => contained.confinement.take_refusals(),
+            None => Vec::new(),
+        }
+    }
+
+    /// The last of those, in words. The report still names them all.
+    pub(crate) fn last_refusal(&self) -> Option<String> {
+        let refusals = self.take_refusals();
+        let last = refusals.last()?.what.clone();
+        let contained = self.contained.as_ref()?;
+        contained.unreported.borrow_mut().extend(refusals);
+        Some(last)
+    }
+
+    /// Its stand-in, once that has been started.
+    pub(crate) fn upstream(&self) -> Option<&Rc<Upstream>> {
+        self.contained.as_ref()?.upstream.get()
+    }
+}
+
+impl Drop for Contained {
+    fn drop(&mut self) {
+        let left = self.confinement.take_refusals();
+        self.unreported.borrow_mut().extend(left);
     }
 }
 

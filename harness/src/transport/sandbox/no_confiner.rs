@@ -1,22 +1,18 @@
 //! Without the `sandbox` feature, no process on this machine can be contained.
 
-use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use tokio::process::{Child, Command};
 
 use super::Refusal;
-use crate::transport::{Folder, Launch, Target, Upstream};
+use crate::transport::{Folder, Launch, Target};
 
 pub(crate) enum Confiner {}
 
-#[derive(Debug)]
-pub(crate) struct Contained {
-    pub upstream: OnceCell<Rc<Upstream>>,
-}
+#[derive(Debug, Default)]
+pub(super) struct Confinement {}
 
 impl Confiner {
     pub(super) fn new(_: &Path, _: &Target) -> Result<Self, String> {
@@ -48,13 +44,7 @@ impl Confiner {
     }
 }
 
-impl Contained {
-    pub(super) fn new(_: Rc<RefCell<Vec<Refusal>>>) -> Self {
-        Self {
-            upstream: OnceCell::new(),
-        }
-    }
-
+impl Confinement {
     pub(super) fn folders(&self) -> Vec<PathBuf> {
         Vec::new()
     }

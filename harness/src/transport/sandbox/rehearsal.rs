@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::{DIFFERENCES, Refusal};
 use crate::error::{Error, Result};
-use crate::protocol::Era;
-use crate::stderr;
-use crate::transport::{Connection, Delivery, Event, Launch, Launcher};
+use crate::protocol::plain_opening;
+use crate::transport::{Connection, Delivery, Launch, Launcher};
+use crate::{stderr, text};
 
 /// A server may name its keys one at a time.
 const MOST_ROUNDS: usize = 6;
@@ -122,12 +120,8 @@ impl Launcher {
             if !failed.refusals.is_empty() {
                 return Err(failed.into_error());
             }
-            if !self
-                .sandboxing
-                .keys
-                .borrow_mut()
-                .guess(&failed.said, &self.target)
-            {
+            let keys = &self.sandboxing.keys;
+            if !keys.borrow_mut().guess(&failed.said, &self.target) {
                 break;
             }
         }
@@ -164,29 +158,23 @@ impl Launcher {
         launch: &Launch,
         time_limit: Duration,
     ) -> Option<FailedStart> {
-        let opening = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {
-            "protocolVersion": Era::Legacy.newest().as_str(),
-            "capabilities": {},
-            "clientInfo": {"name": "mcp-conform", "version": env!("CARGO_PKG_VERSION")},
-        }});
         if self.remote.is_none() {
-            link.send(format!("{opening}\n").into_bytes(), Delivery::Joined);
+            link.send((plain_opening() + "\n").into_bytes(), Delivery::Joined);
         }
         let mut said = String::new();
         let answers = async {
             while let Some(event) = events.recv().await {
-                let (Event::Line { bytes, .. } | Event::Overlong { start: bytes, .. }) = event
-                else {
+                let Some(line) = event.into_line() else {
                     continue;
                 };
-                let line = String::from_utf8_lossy(&bytes);
+                let line = String::from_utf8_lossy(&line);
                 if self.remote.is_none() && line.contains("\"jsonrpc\"") {
                     return true;
                 }
                 said = format!(
                     "{}{}\n",
-                    crate::text::head(&said, 8192),
-                    crate::text::head(&line, 1024)
+                    text::head(&said, 8192),
+                    text::head(line.trim_end_matches('\n'), 1024)
                 );
             }
             false
@@ -222,9 +210,7 @@ impl Launcher {
 impl FailedStart {
     /// Whether the sandbox refused it more than a log, a lock or a cache.
     pub(crate) fn was_obstructed(&self) -> bool {
-        self.refusals
-            .iter()
-            .any(|it| it.is_data || !it.what.starts_with("a write"))
+        self.refusals.iter().any(|it| it.is_data || !it.is_write)
     }
 
     fn into_error(self) -> Error {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::run_log::{Frame, Violation};
-use crate::transport::{Folder, Target};
+use crate::transport::{Folder, Launch, Target};
 
 const WHY: &str = "mcp-conform was built without its `sandbox` feature, which has the stand-in";
 
@@ -36,13 +36,13 @@ impl Upstreams {
         Ok(Self)
     }
 
-    pub(super) fn script_openings(&self, _: &[Value]) {}
+    pub(crate) fn script_openings(&self, _: &[Value]) {}
 
-    pub(super) fn start(&self, _: &Folder) -> Result<Rc<Upstream>> {
+    pub(crate) fn start(&self, _: &Folder) -> Result<Rc<Upstream>> {
         Err(missing())
     }
 
-    pub(super) fn finish(&self) -> Result<Vec<String>> {
+    pub(crate) fn finish(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }
@@ -52,11 +52,11 @@ impl Upstream {
         match *self {}
     }
 
-    pub(super) fn variables(
+    pub(crate) fn redirection(
         &self,
-        _: &[String],
-        _: &[u16],
-        _: impl Fn(&str) -> Option<OsString>,
+        _: &Target,
+        _: &Launch,
+        _: &[(String, String)],
     ) -> Vec<(String, OsString)> {
         match *self {}
     }
@@ -78,6 +78,10 @@ impl Upstream {
     }
 
     pub(crate) fn made_up_for(&self, _: usize) -> Option<String> {
+        match *self {}
+    }
+
+    pub(crate) fn refused_for(&self, _: usize) -> Option<String> {
         match *self {}
     }
 

@@ -17,7 +17,7 @@ use super::UPSTREAM_REMARK;
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
 use crate::run_log::{Direction, Frame, Violation};
-use crate::transport::{Folder, Target, http};
+use crate::transport::{Folder, Launch, Target, environment, http};
 use crate::{secrets, text};
 
 /// How many exchanges a finding shows.
@@ -96,13 +96,13 @@ impl Upstreams {
         })
     }
 
-    pub(super) fn script_openings(&self, entries: &[Value]) {
+    pub(crate) fn script_openings(&self, entries: &[Value]) {
         let entries = entries.iter().flat_map(Entry::from_json);
         self.opening_script
             .get_or_init(|| entries.filter(Entry::succeeds).collect());
     }
 
-    pub(super) fn start(&self, root: &Folder) -> Result<Rc<Upstream>> {
+    pub(crate) fn start(&self, root: &Folder) -> Result<Rc<Upstream>> {
         let failed = |error| {
             Error::new(
                 format!("cannot start the stand-in for the server's upstream: {error}"),
@@ -145,12 +145,12 @@ impl Upstreams {
         Ok(upstream)
     }
 
-    pub(super) fn finish(&self) -> Result<Vec<String>> {
+    pub(crate) fn finish(&self) -> Result<Vec<String>> {
         for running in self.started.take().iter().filter_map(Weak::upgrade) {
             running.leave_notes();
         }
         let notes = self.notes.take();
-        let listed = |hosts: BTreeSet<String>| text::some_of(&Vec::from_iter(hosts), 5);
+        let listed = |hosts: BTreeSet<String>| text::some_of(&hosts.iter().collect::<Vec<_>>(), 5);
         let mut remarks = Vec::new();
         if !notes.refused.is_empty() {
             remarks.push(format!(
@@ -241,20 +241,26 @@ impl Upstream {
         self.stand_in.port()
     }
 
-    /// `texts` may hold the URLs that the server is to call, and `direct` are the ports of real services.
-    pub(super) fn variables(
+    /// The variables that lead here. `variables` are those that the launch is given otherwise.
+    pub(crate) fn redirection(
         &self,
-        texts: &[String],
-        direct: &[u16],
-        current: impl Fn(&str) -> Option<OsString>,
+        target: &Target,
+        launch: &Launch,
+        variables: &[(String, String)],
     ) -> Vec<(String, OsString)> {
-        let mut ports = Ports::new(direct.iter().copied());
-        for text in texts.iter().chain(self.urls.borrow().iter()) {
+        // Any of these may hold a URL that the server is to call.
+        let mut ports = Ports::new(target.sandbox.ports.iter().copied());
+        let inherited = std::env::vars_os().map(|(_, value)| value);
+        for word in inherited.chain(target.command.iter().cloned()) {
+            ports.learn_from(&word.to_string_lossy());
+        }
+        let values = variables.iter().map(|(_, value)| value);
+        for text in values.chain(&launch.args).chain(self.urls.borrow().iter()) {
             ports.learn_from(text);
         }
-        self.trust
-            .redirection
-            .variables(self.port(), &ports, current)
+        let current = |name: &str| environment::lookup(variables, name);
+        let redirection = &self.trust.redirection;
+        redirection.variables(self.port(), &ports, current)
     }
 
     /// Readies it for the case or test with this name. With a script, nothing is passed on.
@@ -300,8 +306,17 @@ impl Upstream {
 
     /// The host of the last request after `mark` that got a made-up reply.
     pub(crate) fn made_up_for(&self, mark: usize) -> Option<String> {
+        self.last_host(mark, Source::MadeUp)
+    }
+
+    /// The same for one that was refused.
+    pub(crate) fn refused_for(&self, mark: usize) -> Option<String> {
+        self.last_host(mark, Source::Refused)
+    }
+
+    fn last_host(&self, mark: usize, source: Source) -> Option<String> {
         let exchanges = self.stand_in.since(mark);
-        let last = exchanges.iter().rfind(|it| it.source == Source::MadeUp)?;
+        let last = exchanges.iter().rfind(|it| it.source == source)?;
         Some(last.request.host().to_owned())
     }
 

@@ -238,7 +238,12 @@ fn the_help_spells_out_a_metadata_document_only_where_one_is_taken() {
     };
     assert_refused(
         &without_registration(true).run(&["--oauth"]),
-        &["\"redirect_uris\"", "--client-metadata URL"],
+        &[
+            "1. Publish",
+            "\"redirect_uris\"",
+            "2. Add `--client-metadata URL",
+            "turn on dynamic",
+        ],
     );
     let outcome = without_registration(false).run(&["--client-metadata=https://client.invalid/id"]);
     assert_refused(&outcome, &["takes no client ID metadata document"]);

@@ -23,7 +23,7 @@ use crate::rules::lifetime;
 
 use crate::settings::Mode;
 use crate::text::{self, inert};
-use crate::transport::key_names;
+use crate::transport;
 use crate::verdict::{Exit, Stopped};
 use advice::{next_steps, print_steps, show, variable_steps};
 use detect::{Proposal, Readiness, Survey};
@@ -90,7 +90,7 @@ pub(super) fn init(args: &InitArgs) -> Result<Exit, Stopped> {
             options: target,
             readiness: Readiness::Ready,
             needed: if args.url.is_none() {
-                key_names::documented(".".as_ref(), &env)
+                transport::documented_keys(".".as_ref(), &env)
             } else {
                 Vec::new()
             },
@@ -241,7 +241,7 @@ fn ask(proposal: &mut Proposal, env: &[(String, String)]) -> Result<Option<Offer
             let said: Vec<String> = findings
                 .map(|one| one.violation.stderr.join("\n"))
                 .collect();
-            let mut asked_for = key_names::in_complaint(&said.join("\n"), &env);
+            let mut asked_for = transport::keys_in_complaint(&said.join("\n"), &env);
             asked_for.retain(|name| !proposal.needed.contains(name));
             proposal.needed.extend(asked_for);
         }

@@ -17,7 +17,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::workflow::Build;
-use crate::transport::key_names;
+use crate::transport;
 use crate::{secrets, text};
 use arguments::{Given, Mention};
 use documents::Documented;
@@ -296,7 +296,7 @@ impl Survey {
         let left_out = secrets::mask(&program.left_out(&given.start).join(" ")).into_owned();
         // `server.json` says what is required, while a `.env.example` also has what only developers use.
         if given.needed.is_empty() && !candidate.is_in_registry {
-            given.needed = key_names::documented(program.folder.as_str().as_ref(), &[]);
+            given.needed = transport::documented_keys(program.folder.as_str().as_ref(), &[]);
         }
         let also_shown = given.also_shown.take();
         let mut command = [&program.command[..], &given.arguments].concat();

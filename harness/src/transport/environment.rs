@@ -1,12 +1,9 @@
-//! `${tmp}` in a target, and what else points a server at a launch's temporary folder.
+//! The variables that a launch gets, and `${tmp}` in them and in its arguments.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::{Launch, Launcher};
-use crate::error::Result;
+use super::platform;
 
 const PLACEHOLDER: &str = "${tmp}";
 /// Stands for the placeholder's own text, as in a case file.
@@ -39,18 +36,6 @@ pub(super) fn expand(text: &str, tmp: Option<&Path>) -> String {
     parts.collect::<Vec<_>>().join(PLACEHOLDER)
 }
 
-impl Launcher {
-    /// A value of the user's, with `${tmp}` filled in for this launch. The folder is made if the value names it.
-    pub(crate) fn fill_in_tmp(&self, value: &Value, launch: &Launch) -> Result<Value> {
-        if mentions_tmp(value.to_string()) {
-            self.make_tmp(launch)?;
-        }
-        let mut value = value.clone();
-        crate::options::values::rewrite_strings(&mut value, &mut |text| expand(text, launch.tmp()));
-        Ok(value)
-    }
-}
-
 pub(super) fn expand_word(word: &OsStr, tmp: Option<&Path>) -> OsString {
     word.to_str()
         .map_or_else(|| word.to_owned(), |text| expand(text, tmp).into())
@@ -60,7 +45,7 @@ pub(super) fn expand_word(word: &OsStr, tmp: Option<&Path>) -> OsString {
 ///
 /// When either moves `HOME` into `tmp`, the [`HOME_FOLDERS`] that it does not set go along.
 /// Otherwise an inherited `XDG_DATA_HOME` would lead the server back to the user's own data.
-pub(super) fn environment(
+pub(super) fn layered(
     target: &[(String, String)],
     launch: &[(String, String)],
     tmp: Option<&Path>,
@@ -85,6 +70,15 @@ pub(super) fn environment(
     variables
 }
 
+/// The value that a program gets: the last of those `given`, or else the one that it inherits.
+pub(super) fn lookup(given: &[(String, String)], name: &str) -> Option<OsString> {
+    let is_it = |other: &str| other == name || (name == "PATH" && platform::is_search_path(other));
+    match given.iter().rfind(|(other, _)| is_it(other)) {
+        Some((_, value)) => Some(value.into()),
+        None => std::env::var_os(name),
+    }
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use std::collections::HashMap;
@@ -107,7 +101,7 @@ mod tests {
                     .map(|(a, b)| (a.to_string(), b.to_string()))
                     .collect::<Vec<_>>()
             };
-            HashMap::<_, _>::from_iter(environment(&own(target), &own(launch), Some("/t".as_ref())))
+            HashMap::<_, _>::from_iter(layered(&own(target), &own(launch), Some("/t".as_ref())))
         };
         let case = [("XDG_CACHE_HOME", "/kept"), ("HOME", "/t")];
         let moved = of(&[("XDG_DATA_HOME", "/live")], &case);
