@@ -254,6 +254,28 @@ mod tests {
     }
 
     #[test]
+    fn the_authors_exception_is_found_behind_that_of_an_sdk() {
+        let stderr = r#"Traceback (most recent call last):
+  File "/work/server.py", line 12, in load
+    return notes[key]
+KeyError: 'id'
+
+The above exception was the direct cause of the following exception:
+
+Traceback (most recent call last):
+  File "/env/site-packages/mcp/server/tools.py", line 7, in run
+    raise ToolError(name) from error
+mcp.server.exceptions.ToolError: load
+closing
+"#;
+        let place = r#"File "/work/server.py", line 12, in load"#;
+        assert_eq!(
+            excerpt(stderr),
+            [place, "return notes[key]", "KeyError: 'id'", "closing"]
+        );
+    }
+
+    #[test]
     fn a_node_exception_is_found_above_its_frames() {
         let sdk = "    at run (file:///app/node_modules/@modelcontextprotocol/sdk/mcp.js:9:1)\n";
         for own in ["/app/server.js", "/app/node_modules/my-server/index.js"] {
