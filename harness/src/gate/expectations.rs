@@ -99,20 +99,19 @@ impl Expectations {
         launched: &str,
         notes: &mut Notes,
     ) {
-        let listed = BTreeSet::from_iter(server_info.tool_names().unwrap_or_default());
+        let listed: BTreeSet<&str> = server_info.tool_names().into_iter().flatten().collect();
         let names: BTreeSet<&str> = shown
             .iter()
             .filter_map(|tool| tool["name"].as_str())
             .collect();
         let tools = text::count(listed.len(), "tool");
-        let offer = match listed.len() - names.len() {
-            _ if !declares(&server_info.capabilities, "tools") => {
-                "the server does not declare the `tools` capability".to_owned()
-            }
-            0 => format!("the server lists {tools}"),
-            hidden => format!(
-                "the server lists {tools}, of which the host's configuration hides {hidden}"
-            ),
+        let hidden = listed.len() - names.len();
+        let offer = if !declares(&server_info.capabilities, "tools") {
+            "the server does not declare the `tools` capability".to_owned()
+        } else if hidden == 0 {
+            format!("the server lists {tools}")
+        } else {
+            format!("the server lists {tools}, of which the host's configuration hides {hidden}")
         };
         for tool in &self.tools {
             notes.check(&TOOLS, names.contains(tool.as_str()), || {
@@ -123,14 +122,7 @@ impl Expectations {
                     return Violation::new(tool, message)
                         .hint("change the entry's list of enabled or disabled tools");
                 }
-                let others = match text::nearest(tool, names.iter().copied(), 3) {
-                    _ if names.is_empty() => String::new(),
-                    near if near.is_empty() => format!(
-                        ", none like it: {}",
-                        text::some_of(&Vec::from_iter(&names), 5)
-                    ),
-                    near => format!(", the nearest being {}", text::some_of(&near, 3)),
-                };
+                let others = others_like(tool, &names);
                 Violation::new(
                     tool,
                     format!("the tool `{tool}` is missing: {offer}{others}; launched {launched}"),
@@ -150,4 +142,17 @@ impl Expectations {
             });
         }
     }
+}
+
+/// The end of a sentence on a missing tool.
+fn others_like(tool: &str, names: &BTreeSet<&str>) -> String {
+    let names: Vec<&str> = names.iter().copied().collect();
+    let near = text::nearest(tool, names.iter().copied(), 3);
+    if !near.is_empty() {
+        return format!(", the nearest being {}", text::some_of(&near, 3));
+    }
+    if names.is_empty() {
+        return String::new();
+    }
+    format!(", none like it: {}", text::some_of(&names, 5))
 }

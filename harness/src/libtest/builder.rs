@@ -417,23 +417,20 @@ impl Harness {
 
     fn run_with<T>(
         self,
-        run: impl FnOnce(&Settings, Option<&Path>, Status) -> Result<T, Stopped>,
+        run: impl FnOnce(&Settings, &Options) -> Result<T, Stopped>,
     ) -> Result<T, Stopped> {
         if let Some(error) = self.error {
             return Err(error.into());
         }
-        let resolved = self.request.resolve()?;
-        let baseline = resolved.options.baseline.clone();
-        let fail_on = resolved.options.fail_on.unwrap_or(Status::Fail);
         #[cfg_attr(not(feature = "cli"), allow(unused_mut))]
-        let mut prepared = resolved.prepare()?;
+        let mut prepared = self.request.resolve()?.prepare()?;
         // A test must not pass only on the machine that has a stored login.
         #[cfg(feature = "cli")]
         prepared
             .settings
             .login
             .take_if(|login| login.mode == crate::oauth::Mode::Stored);
-        run(&prepared.settings, baseline.as_deref(), fail_on)
+        run(&prepared.settings, &prepared.options)
     }
 }
 

@@ -1,14 +1,13 @@
 //! One run of the engine, given back as values.
 
 use std::fmt;
-use std::path::Path;
 
+use crate::options::Options;
 use crate::plan::Selection;
 use crate::protocol::Revision;
 use crate::report::{self, terminal::Terminal};
 use crate::settings::Settings;
-use crate::verdict::baseline::file::BaselineFile;
-use crate::verdict::{self, CheckResult, Finding, Policy, Status, Stopped};
+use crate::verdict::{self, CheckResult, Status, Stopped};
 
 /// What [`Harness::results`](crate::Harness::results) found. It displays as the command's report.
 #[derive(Clone, Debug)]
@@ -73,18 +72,9 @@ impl fmt::Debug for RunError {
 
 impl std::error::Error for RunError {}
 
-pub(super) fn run(
-    settings: &Settings,
-    baseline: Option<&Path>,
-    fail_on: Status,
-) -> Result<Results, Stopped> {
+pub(super) fn run(settings: &Settings, options: &Options) -> Result<Results, Stopped> {
     let selection = Selection::new(settings)?;
-    let baseline = baseline.map(|path| BaselineFile::open(path, false));
-    let policy = Policy {
-        baseline: baseline.transpose()?.map(|(_, baseline)| baseline),
-        fail_on,
-        allows_empty_run: false,
-    };
+    let policy = options.policy()?;
     let log = crate::runner::run(settings, &selection, &|_| {})?;
     let decision = verdict::decide(&log, &policy);
     if let Some(error) = decision.error {
@@ -98,12 +88,8 @@ pub(super) fn run(
         is_red: report.is_red(result),
         message: report::message(result),
     };
-    let terminal = Terminal {
-        colour: false,
-        verbose: false,
-        // Only the caller knows which test this is.
-        rerun: &|_: &CheckResult, _: &Finding| String::new(),
-    };
+    // Only the caller knows which test this is, so there is no command to rerun it.
+    let terminal = Terminal::plain(&|_, _| String::new());
     Ok(Results {
         checks: report.results.iter().map(outcome).collect(),
         report: terminal.report(report),

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -11,12 +10,13 @@ use libtest_mimic::{Completion, Failed, Trial};
 
 use super::arguments::TestArgs;
 use crate::error::Error;
+use crate::options::Options;
 use crate::plan::Selection;
 use crate::report::sdk;
 use crate::report::terminal::Terminal;
 use crate::run_log::{CheckKind, RunLog, Skip};
 use crate::settings::Settings;
-use crate::verdict::baseline::file::BaselineFile;
+use crate::text::inert;
 use crate::verdict::{self, CheckResult, Finding, Policy, Report, Status, Stopped};
 
 const WIRE_RULES: &str = "wire-rules";
@@ -26,11 +26,7 @@ fn trial_name(id: &str) -> String {
     id.replace('/', "::")
 }
 
-pub(super) fn run(
-    settings: &Settings,
-    baseline: Option<&Path>,
-    fail_on: Status,
-) -> Result<ExitCode, Stopped> {
+pub(super) fn run(settings: &Settings, options: &Options) -> Result<ExitCode, Stopped> {
     let arguments = TestArgs::parse();
     let mut selection = Selection::new(settings)?;
     let mut names = vec![WIRE_RULES.to_owned()];
@@ -38,14 +34,9 @@ pub(super) fn run(
         names.push(EXPECTATIONS.to_owned());
     }
     if let Some(case) = selection.cases.iter().find(|case| names.contains(&case.id)) {
-        return Err(Error::new(
-            format!(
-                "{}: the trial `{}` is the harness's own",
-                case.location.file, case.id
-            ),
-            "rename the file",
-        )
-        .into());
+        let (file, id) = (&case.location.file, &case.id);
+        let cause = format!("{file}: the trial `{id}` is the harness's own");
+        return Err(Error::new(cause, "rename the file").into());
     }
     names.extend(selection.cases.iter().map(|case| trial_name(&case.id)));
 
@@ -63,11 +54,9 @@ pub(super) fn run(
         if !selected.contains(&EXPECTATIONS) {
             settings.gates.probes = Default::default();
         }
-        let baseline = baseline.map(|path| BaselineFile::open(path, false));
         let policy = Policy {
-            baseline: baseline.transpose()?.map(|(_, baseline)| baseline),
-            fail_on,
             allows_empty_run: true,
+            ..options.policy()?
         };
         let decision = verdict::decide(&run_in_turn(settings, &selection)?, &policy);
         if let Some(error) = decision.error {
@@ -122,25 +111,18 @@ fn as_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Compl
             CheckKind::Rule => WIRE_RULES,
         };
         if report.is_red(result) && !selected.contains(&own) {
-            selected[0]
-        } else {
-            own
+            return selected[0].to_owned();
         }
-        .to_owned()
+        own.to_owned()
     };
     let rerun = |result: &CheckResult, finding: &Finding| {
-        let trial = finding
-            .violation
-            .during
-            .as_deref()
-            .map_or_else(|| trial_of(result), trial_name);
+        let trial = match &finding.violation.during {
+            Some(case) => trial_name(case),
+            None => trial_of(result),
+        };
         shell_words::join(["cargo", "test", "--", "--exact", &trial])
     };
-    let terminal = Terminal {
-        colour: false,
-        verbose: false,
-        rerun: &rerun,
-    };
+    let terminal = Terminal::plain(&rerun);
     let lesser = sdk::unfolded(report)
         .filter(|result| result.status() > Status::Known && !report.is_red(result));
     let mut notes = terminal.findings(lesser);
@@ -155,40 +137,30 @@ fn as_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Compl
     let _ = std::io::stderr().write_all(notes.as_bytes());
 
     let mut by_trial: HashMap<String, Vec<&CheckResult>> = HashMap::new();
-    report
-        .results
-        .iter()
-        .for_each(|result| by_trial.entry(trial_of(result)).or_default().push(result));
+    for result in &report.results {
+        by_trial.entry(trial_of(result)).or_default().push(result);
+    }
     let outcome = |results: Vec<&CheckResult>| {
-        let skips: Option<Vec<&Skip>> = results
-            .iter()
-            .map(|result| {
-                result
-                    .skip
-                    .as_ref()
-                    .filter(|_| result.status() == Status::Skip)
-            })
-            .collect();
-        let failures = terminal.findings(
-            results
-                .iter()
-                .copied()
-                .filter(|result| report.is_red(result)),
-        );
-        match skips.and_then(|skips| {
-            skips
-                .into_iter()
-                .min_by_key(|skip| matches!(skip, Skip::OtherRevision(_)))
-        }) {
-            Some(skip) => Ok(Completion::ignored_with(crate::text::inert(
-                &skip.to_string(),
-            ))),
-            None if failures.is_empty() => Ok(Completion::Completed),
-            None => Err(failures.trim_start().into()),
+        if let Some(skip) = reason_to_ignore(&results) {
+            return Ok(Completion::ignored_with(inert(&skip.to_string())));
         }
+        let failures = terminal.findings(results.into_iter().filter(|one| report.is_red(one)));
+        if failures.is_empty() {
+            return Ok(Completion::Completed);
+        }
+        Err(failures.trim_start().into())
     };
     by_trial
         .into_iter()
         .map(|(name, results)| (name, outcome(results)))
         .collect()
+}
+
+/// If all of a trial's results are skips, the most telling of their reasons.
+fn reason_to_ignore<'r>(results: &[&'r CheckResult]) -> Option<&'r Skip> {
+    if results.iter().any(|one| one.status() != Status::Skip) {
+        return None;
+    }
+    let skips = results.iter().filter_map(|one| one.skip.as_ref());
+    skips.min_by_key(|skip| matches!(skip, Skip::OtherRevision(_)))
 }

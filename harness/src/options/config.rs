@@ -11,6 +11,17 @@ use crate::json::{Content, Node};
 pub(crate) const FILE_NAME: &str = "mcp-conform.json";
 pub(crate) const FORMAT: usize = 1;
 
+/// The options of a configuration that is not written yet. The error says what to write instead.
+#[cfg(feature = "cli")]
+pub(crate) fn options_of(keys: &[(&str, Value)]) -> Result<Options, String> {
+    let mut options = Options::default();
+    for (key, value) in keys {
+        let spec = SPECS.iter().find(|spec| spec.key == *key);
+        (spec.expect("it is an option").field_mut)(&mut options).add_json(value)?;
+    }
+    Ok(options)
+}
+
 #[derive(Debug)]
 pub(super) struct ConfigFile {
     pub path: PathBuf,
@@ -54,11 +65,12 @@ impl ConfigFile {
 
     pub(super) fn read_key(&self, spec: &Spec, options: &mut Options) -> Result<()> {
         for (node, value) in self.values(spec) {
-            let mut one: Options =
-                serde_json::from_value(json!({&spec.key: value})).map_err(|why| {
-                    node.error(format!("not a valid `{}`", spec.key), why.to_string())
-                })?;
-            (spec.field_mut)(&mut one).anchor(self.folder());
+            let mut one = Options::default();
+            let field = (spec.field_mut)(&mut one);
+            field
+                .add_json(&value)
+                .map_err(|why| node.error(format!("not a valid `{}`", spec.key), why))?;
+            field.anchor(self.folder());
             (spec.overlay)(options, &mut one);
         }
         Ok(())

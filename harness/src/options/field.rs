@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use serde::de::{Deserialize, Deserializer, Error};
 use serde_json::Value as Json;
 
 use super::values::{Rewrite, Value};
@@ -43,15 +42,6 @@ pub(crate) trait Field {
 
     /// See [`Value::anchor`].
     fn anchor(&mut self, _folder: &Path) {}
-}
-
-pub(super) fn deserialize<'de, D: Deserializer<'de>, F: Field + Default>(
-    deserializer: D,
-) -> Result<F, D::Error> {
-    let mut field = F::default();
-    let json = Json::deserialize(deserializer)?;
-    field.add_json(&json).map_err(D::Error::custom)?;
-    Ok(field)
 }
 
 impl Field for bool {

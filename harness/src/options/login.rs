@@ -2,8 +2,8 @@
 
 use oauth2::ClientSecret;
 
+use super::Resolved;
 use super::variables::Environment;
-use super::{Options, Resolved};
 use crate::error::{Error, Result};
 use crate::oauth::{self, Mode, Store};
 use crate::secrets;
@@ -25,19 +25,11 @@ pub(crate) fn store_of(url: &str) -> Result<Option<Store>> {
     Ok(url.parse().ok().and_then(|url| Store::of(&url)))
 }
 
-impl Options {
-    fn has_authorization(&self) -> bool {
-        self.header
-            .iter()
-            .any(|header| header.is_named("authorization"))
-    }
-}
-
 impl Resolved {
     /// The client that logs in.
     pub(crate) fn client(&self, mode: Mode) -> Result<oauth::Options> {
         let options = &self.options;
-        if options.has_authorization() {
+        if options.has_header("authorization") {
             return Err(Error::new(
                 "a login and an `Authorization` header are both given",
                 "keep one of them",
@@ -71,7 +63,7 @@ impl Resolved {
             store_of(url)?.filter(|store| !options.describes_login() && store.path().exists());
         let mode = if options.asks_for_login() {
             Mode::Run
-        } else if store.is_some() && !options.has_authorization() {
+        } else if store.is_some() && !options.has_header("authorization") {
             Mode::Stored
         } else {
             return Ok(None);

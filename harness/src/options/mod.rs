@@ -5,6 +5,7 @@
 //! To add an option, declare it in `table.rs`, and use it in `prepare.rs` or in its command.
 
 pub(crate) mod config;
+mod derived;
 pub(crate) mod env_file;
 mod field;
 pub(crate) mod host_config;

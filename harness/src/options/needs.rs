@@ -1,6 +1,7 @@
 //! What an option needs in order to have an effect.
 
 use super::Options;
+use crate::gate::Directory;
 
 pub(crate) struct Need {
     pub holds: fn(&Options) -> bool,
@@ -41,11 +42,7 @@ pub(super) const PACKAGE: Need = Need {
 };
 
 pub(super) const REGISTRY: Need = Need {
-    holds: |options| {
-        options
-            .directory
-            .contains(&crate::gate::Directory::Registry)
-    },
+    holds: |options| options.directory.contains(&Directory::Registry),
     when: "unless the registry's rules are checked",
     fix: "add `--directory registry`, or leave it out",
 };
@@ -63,19 +60,19 @@ pub(super) const CLIENT_ID: Need = Need {
 };
 
 pub(super) const PROBES: Need = Need {
-    holds: |options| options.probes_read_only || !options.probe_tool.is_empty(),
+    holds: Options::probes,
     when: "when nothing is probed",
     fix: "use `mcp-conform probe`, or add `--probe-tool NAME`",
 };
 
 pub(super) const SANDBOX: Need = Need {
-    holds: |options| options.is_all_in_sandbox() || (!options.live && (PROBES.holds)(options)),
+    holds: Options::uses_sandbox,
     when: "outside the sandbox",
     fix: "leave it out, or use it with `--sandbox`, or when probing without `--live`",
 };
 
 pub(super) const CONTAINED_BY_DEFAULT: Need = Need {
-    holds: |options| options.is_driven || (PROBES.holds)(options) || (CASES.holds)(options),
+    holds: |options| options.is_driven || options.probes() || !options.cases.is_empty(),
     when: "when nothing is probed or replayed, since the server is live anyway",
     fix: "leave it out",
 };
@@ -93,16 +90,10 @@ pub(super) const STAND_IN: Need = Need {
 };
 
 pub(super) const RECORDING: Need = Need {
-    holds: |options| options.upstream.is_none() && !(PROBES.holds)(options),
+    holds: Options::may_record,
     when: "beside `upstream`, or when tools are probed",
     fix: "record in a run of its own",
 };
-
-impl Options {
-    pub(super) fn is_all_in_sandbox(&self) -> bool {
-        self.sandbox || self.upstream.is_some() || self.record_upstream.is_some()
-    }
-}
 
 pub(super) const CASES: Need = Need {
     holds: |options| !options.cases.is_empty(),

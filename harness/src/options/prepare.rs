@@ -17,11 +17,13 @@ use crate::transport::http::Url;
 use crate::transport::{Folder, Image, Installation, SandboxOptions, Target, UpstreamOptions};
 
 /// How long hosts commonly wait for a call.
-const HOST_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+const HOST_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// Settings, and the temporary folders that they refer to.
 pub(crate) struct Prepared {
     pub settings: Settings,
+    /// Those that they were made of, which also say how to decide and to report.
+    pub options: Options,
     _reference_home: Option<Folder>,
     _plugin_data: Option<Folder>,
     _installation: Option<Installation>,
@@ -81,6 +83,7 @@ impl Resolved {
         super::listing::complete(options, &mut settings);
         Ok(Prepared {
             settings,
+            options: self.options,
             _reference_home: reference_home,
             _plugin_data: self.hosted.and_then(|hosted| hosted.data),
             _installation: installation,
@@ -166,7 +169,7 @@ fn probes(options: &Options, target: &Target) -> Result<Probes> {
         max_time: options.max_time,
         upstream_hang: options
             .upstream_hang
-            .then(|| options.timeout.unwrap_or(HOST_PATIENCE)),
+            .then(|| options.timeout.unwrap_or(HOST_TIMEOUT)),
         min_reached: options.min_reached,
         explains: options.explain,
         seed: options.seed.unwrap_or_default(),
@@ -225,7 +228,9 @@ fn target(options: &Options) -> Result<(Target, Option<Folder>)> {
         Default::default()
     };
     target.command.extend(command(options)?);
-    if let Some(url) = options.url.as_ref().filter(|_| options.reference) {
+    if options.reference
+        && let Some(url) = &options.url
+    {
         let address = Url::of_target(url)?
             .address()
             .replace("localhost", "127.0.0.1");
@@ -245,11 +250,7 @@ fn target(options: &Options) -> Result<(Target, Option<Folder>)> {
     target.cwd.clone_from(&options.cwd);
     target.url.clone_from(&options.url);
     target.transport = options.transport;
-    target.headers = options
-        .header
-        .iter()
-        .map(|header| header.0.clone())
-        .collect();
+    target.headers = options.header_lines();
     target.ca_certs.clone_from(&options.ca_cert);
     target.sandbox = SandboxOptions {
         live: options.live && !options.is_all_in_sandbox(),
@@ -262,13 +263,14 @@ fn target(options: &Options) -> Result<(Target, Option<Folder>)> {
             .collect(),
         scratch: home.iter().map(|home| home.path().to_owned()).collect(),
     };
-    let is_probed = (super::needs::PROBES.holds)(options);
-    // A file's key without effect is passed over, and this one must never have any when tools are probed.
-    let may_record = (super::needs::RECORDING.holds)(options);
     target.upstream = UpstreamOptions {
         replay: options.upstream.clone(),
-        record: options.record_upstream.clone().filter(|_| may_record),
-        makes_up_replies: is_probed,
+        // A file's key without effect is passed over, and this one must never have any when tools are probed.
+        record: options
+            .record_upstream
+            .clone()
+            .filter(|_| options.may_record()),
+        makes_up_replies: options.probes(),
     };
     Ok((target, home))
 }

@@ -1,6 +1,5 @@
 //! From what the user gave to the options in force.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::config::{ConfigFile, FILE_NAME};
@@ -293,58 +292,4 @@ fn refuse_handing_over(options: &Options, file: &ConfigFile) -> Result<()> {
         format!("{path} is for another server than the one given, which would get its {keys}"),
         format!("add `--config {path}` if they are meant for this one too, or `--no-config`"),
     ))
-}
-
-impl Options {
-    /// Whether the harness starts the server itself.
-    pub(super) fn launches(&self) -> bool {
-        self.cmd.is_some()
-            || !self.program.is_empty()
-            || self.docker.is_some()
-            || self.package.is_some()
-            || self.reference
-    }
-
-    pub(super) fn names_a_server(&self) -> bool {
-        self.launches() || self.url.is_some() || self.host_config.is_some()
-    }
-
-    /// Whether the user has described a login, which a stored one may not fit.
-    pub(super) fn describes_login(&self) -> bool {
-        let details = [
-            &self.client_id,
-            &self.client_metadata,
-            &self.redirect_uri,
-            &self.scope,
-            &self.other_resource,
-        ];
-        self.omit_resource || details.iter().any(|detail| detail.is_some())
-    }
-
-    pub(super) fn asks_for_login(&self) -> bool {
-        self.oauth || self.describes_login()
-    }
-
-    fn command_words(&self) -> Vec<&OsString> {
-        let cmd = self.cmd.iter().flat_map(|line| &line.0);
-        cmd.chain(&self.program).collect()
-    }
-
-    /// Whether `own` chooses another server than these options of a file do.
-    fn is_another_server(&self, own: &Self) -> bool {
-        if !own.names_a_server() {
-            return self.server.is_some() && own.server.is_some() && self.server != own.server;
-        }
-        // A package is the project's own program, as it ships.
-        let is_local = self.cmd.is_some() || self.package.is_some();
-        if own.package.is_some() && is_local && self.url == own.url {
-            return false;
-        }
-        let is_same = self.command_words() == own.command_words()
-            && self.url == own.url
-            && self.docker == own.docker
-            && self.package == own.package
-            && self.host_config == own.host_config;
-        self.names_a_server() && !is_same
-    }
 }

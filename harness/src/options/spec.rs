@@ -167,25 +167,19 @@ impl Usage {
 macro_rules! options {
     ($($group:literal { $(#[doc = $help:literal] $name:ident: $kind:ty = $usage:expr;)* })*) => {
         /// Every option, as it was given. One that was not is `None`, empty or false.
-        #[derive(Clone, Debug, Default, serde::Deserialize)]
-        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+        #[derive(Clone, Debug, Default)]
         pub(crate) struct Options {
             $($(
                 #[doc = $help]
-                #[serde(deserialize_with = "super::field::deserialize")]
                 pub $name: $kind,
             )*)*
             /// The server's program and arguments from after `--`, or an image's arguments.
-            #[serde(skip)]
             pub program: Vec<std::ffi::OsString>,
             /// More arguments for whichever server is named.
-            #[serde(skip)]
             pub more_arguments: Vec<std::ffi::OsString>,
             /// Whether all that is read-only is probed.
-            #[serde(skip)]
             pub probes_read_only: bool,
             /// Whether a test makes the calls, which are in the sandbox by default.
-            #[serde(skip)]
             pub is_driven: bool,
         }
 

@@ -28,7 +28,6 @@ impl Selection {
         let is_only_a_probe = settings.gates.probes.read_only && self.cases.is_empty();
         Plan {
             target,
-            is_http: transport == TransportKind::Http,
             checks: checks.map(Arc::new).collect(),
             names_revisions: matches!(settings.revisions, RevisionChoice::Named(_)),
             is_smoke,

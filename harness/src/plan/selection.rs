@@ -266,16 +266,6 @@ impl Selection {
             .retain(|case| case.origin == Origin::BuiltIn(Suite::Core));
     }
 
-    /// Names the variables that only unselected cases read, if the user has not narrowed the run on purpose.
-    pub(crate) fn remark(&self, settings: &Settings) -> Option<String> {
-        let is_read = |name: &String| self.cases.iter().any(|case| case.uses.contains(name));
-        let unread: Vec<_> = settings.vars.keys().filter(|name| !is_read(name)).collect();
-        (!unread.is_empty() && self.filter.is_empty() && !self.is_narrowed).then(|| {
-            let names = text::some_of(&unread, 5);
-            format!("no selected case reads this `--var`: {names}")
-        })
-    }
-
     /// Refuses a case that reads an environment variable which is not set. The values of the others are private.
     pub(crate) fn check_environment(&self) -> Result<()> {
         let reads = self.cases.iter().flat_map(|case| &case.reads_environment);

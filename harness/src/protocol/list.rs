@@ -81,4 +81,14 @@ impl ListKind {
     pub(crate) fn of_method(method: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.method() == method)
     }
+
+    /// What one of its items is called.
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Tools => "tool",
+            Self::Prompts => "prompt",
+            Self::Templates => "resource template",
+            Self::Resources => "resource",
+        }
+    }
 }

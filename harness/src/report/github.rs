@@ -1,13 +1,13 @@
 //! The annotations of GitHub Actions. The job summary is the Markdown report.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use super::items::{Item, by_check, items, lines, revisions, sdk};
 use super::sdk::unfolded;
 use crate::run_log::Violation;
 use crate::text::{self, inert};
-use crate::verdict::{Report, Status};
+use crate::verdict::{Finding, Report, Status};
 
 /// Of each level, the runner shows this many annotations for a step, and drops the rest without a word.
 const MAX_ANNOTATIONS: usize = 10;
@@ -23,12 +23,10 @@ pub(crate) fn annotations(report: &Report, workspace: &Path) -> String {
         Status::Warn => "warning",
         _ => "notice",
     };
-    let describe = |violation: &Violation| {
-        let hint = violation.hint.iter().map(|hint| format!("hint: {hint}"));
-        [violation.message.clone()]
-            .into_iter()
-            .chain(hint)
-            .collect()
+    let describe = |Finding { violation, .. }: &Finding| {
+        let mut lines = vec![violation.message.clone()];
+        lines.extend(violation.hint.iter().map(|hint| format!("hint: {hint}")));
+        lines
     };
     let mut out = String::new();
     for items in items(unfolded(report), Status::Advice).chunk_by(|a, b| level(a) == level(b)) {
@@ -47,30 +45,18 @@ pub(crate) fn annotations(report: &Report, workspace: &Path) -> String {
             let origin = sdk(group).map(|sdk| format!("this comes with {sdk}"));
             let lines = lines(group, describe).into_iter().chain(origin);
             let lines: Vec<_> = lines.map(|line| data(&line)).collect();
-            let _ = writeln!(
-                out,
-                "::{level} {}title={}::{}",
-                place(&group[0].finding.violation, workspace).unwrap_or_default(),
-                property(&format!(
-                    "{} ({})",
-                    group[0].result.check.id,
-                    revisions(group)
-                )),
-                lines.join("%0A")
-            );
+            let Item {
+                result, finding, ..
+            } = &group[0];
+            let place = place(&finding.violation, workspace).unwrap_or_default();
+            let title = property(&format!("{} ({})", result.check.id, revisions(group)));
+            let _ = writeln!(out, "::{level} {place}title={title}::{}", lines.join("%0A"));
         }
         if !left.is_empty() {
             let ids: Vec<_> = left.iter().map(|group| &group[0].result.check.id).collect();
-            let message = format!(
-                "The log and the job summary have {}",
-                text::some_of(&ids, 50)
-            );
-            let _ = writeln!(
-                out,
-                "::{level} title={} more checks::{}",
-                ids.len(),
-                data(&message)
-            );
+            let (count, ids) = (ids.len(), text::some_of(&ids, 50));
+            let message = data(&format!("The log and the job summary have {ids}"));
+            let _ = writeln!(out, "::{level} title={count} more checks::{message}");
         }
     }
     out
@@ -80,11 +66,7 @@ fn place(violation: &Violation, workspace: &Path) -> Option<String> {
     let at = violation.location.as_ref()?;
     let file = Path::new(&*at.file).canonicalize().ok()?;
     let file = file.strip_prefix(workspace.canonicalize().ok()?).ok()?;
-    let file = property(
-        &file
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/"),
-    );
+    let file = property(&file.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
     Some(format!("file={file},line={},col={},", at.line, at.column))
 }
 

@@ -3,12 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::run_log::Violation;
 use crate::text;
 use crate::verdict::{CheckResult, Finding, Report, Status};
-
-/// Of the findings that share an annotation or a row.
-const MAX_SHOWN: usize = 5;
 
 /// A finding once, with the revisions that have it.
 pub(super) struct Item<'a> {
@@ -28,24 +24,10 @@ pub(super) fn items<'a>(
     let (mut seen, mut rank) = (HashMap::new(), HashMap::new());
     for (index, result) in results.enumerate() {
         rank.entry(&result.check.id).or_insert(index);
-        for finding in result
-            .findings
-            .iter()
-            .filter(|finding| finding.status >= lowest)
-        {
-            let Violation {
-                message,
-                subject,
-                step,
-                ..
-            } = &finding.violation;
-            let key = (
-                &result.check.id,
-                finding.status.name(),
-                message,
-                subject,
-                step,
-            );
+        for finding in result.findings.iter().filter(|one| one.status >= lowest) {
+            let violation = &finding.violation;
+            let place = (&result.check.id, &violation.subject, violation.step);
+            let key = (place, finding.status.name(), &violation.message);
             let at = *seen.entry(key).or_insert_with(|| {
                 items.push(Item {
                     result,
@@ -74,8 +56,8 @@ pub(super) fn by_check<'a>(items: &'a [Item<'a>]) -> Vec<&'a [Item<'a>]> {
 }
 
 pub(super) fn revisions(group: &[Item<'_>]) -> String {
-    let revisions = group.iter().flat_map(|item| item.revisions.clone());
-    Vec::from_iter(BTreeSet::from_iter(revisions)).join(", ")
+    let revisions: BTreeSet<_> = group.iter().flat_map(|it| it.revisions.clone()).collect();
+    revisions.into_iter().collect::<Vec<_>>().join(", ")
 }
 
 /// The SDK, if every finding of the group comes with it.
@@ -87,48 +69,22 @@ pub(super) fn sdk<'a>(group: &[Item<'a>]) -> Option<&'a str> {
         .then_some(&origin.sdk)
 }
 
-/// The checks whose worst result has this status.
-pub(super) fn count(report: &Report, status: Status) -> usize {
-    report.checks().filter(|one| one.status() == status).count()
-}
-
-pub(super) fn notes(report: &Report) -> Vec<&String> {
-    report.remarks.iter().chain(&report.next_step).collect()
-}
-
-/// The first few findings, each as `describe` gives it, and a count of the rest.
-pub(super) fn lines(
-    group: &[Item<'_>],
-    describe: impl Fn(&Violation) -> Vec<String>,
-) -> Vec<String> {
-    let shown = group.iter().take(MAX_SHOWN);
-    let mut lines: Vec<_> = shown
-        .flat_map(|item| describe(&item.finding.violation))
-        .collect();
-    if group.len() > MAX_SHOWN {
-        lines.push(format!("and {} more", group.len() - MAX_SHOWN));
-    }
-    if group[0].result.check.racy {
-        lines.push(super::RACY.to_owned());
-    }
-    lines
+/// See [`super::first_few`].
+pub(super) fn lines(group: &[Item<'_>], describe: impl Fn(&Finding) -> Vec<String>) -> Vec<String> {
+    let findings = group.iter().map(|item| item.finding);
+    super::first_few(group[0].result, findings, describe)
 }
 
 /// The server's name and version, or else what was launched.
 pub(super) fn server_name(report: &Report) -> String {
-    let server = &report.server;
-    let parts = [&server.name, &server.version].into_iter().flatten();
-    let parts: Vec<_> = parts.map(|part| text::clip(part, 80)).collect();
-    match parts.join(" ").trim() {
-        "" => text::clip(&server.launched, 160).into_owned(),
-        name => name.to_owned(),
-    }
+    let launched = || text::clip(&report.server.launched, 160).into_owned();
+    super::given_name(report).unwrap_or_else(launched)
 }
 
 /// The verdict in a word or two, and the status whose colour it has.
 /// It does not say "passed", since a run that skipped everything has no failure either.
 pub(super) fn headline(report: &Report) -> (&'static str, Status) {
-    if report.results.iter().any(|result| report.is_red(result)) {
+    if report.has_failed() {
         ("Failed", Status::Fail)
     } else if report.stopped_early.is_some() {
         ("Stopped early", Status::Warn)

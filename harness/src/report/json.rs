@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::terminal::{Rerun, Terminal};
+use super::Rerun;
+use super::terminal::Terminal;
 use crate::text;
 use crate::verdict::{CheckResult, Finding, Origin, Report, Status};
 
@@ -18,6 +19,7 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
         .iter()
         .map(|status| (status.name().to_owned(), report.count(*status).into()))
         .collect();
+    let milliseconds = (report.elapsed.as_secs_f64() * 1000.0).round();
     let head = [
         ("format", json!(FORMAT)),
         (
@@ -32,20 +34,8 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
         ),
         ("summary", summary.into()),
         ("launches", json!(report.launches)),
-        (
-            "seconds",
-            json!((report.elapsed.as_secs_f64() * 1000.0).round() / 1000.0),
-        ),
-        (
-            "remarks",
-            json!(
-                report
-                    .remarks
-                    .iter()
-                    .chain(&report.next_step)
-                    .collect::<Vec<_>>()
-            ),
-        ),
+        ("seconds", json!(milliseconds / 1000.0)),
+        ("remarks", json!(report.notes())),
     ];
     // One result a line, so that the report can be searched and compared.
     let has_probed = !report.tools.is_empty() || !report.tools_left_alone.is_empty();
@@ -80,7 +70,7 @@ fn result(report: &Report, result: &CheckResult, rerun: Rerun<'_>) -> Value {
         entry["origin"] = origin(sdk);
     }
     if !findings.is_empty() {
-        entry["text"] = Terminal::plain_text(result, rerun).into();
+        entry["text"] = Terminal::plain(rerun).findings([result]).trim().into();
         entry["racy"] = result.check.racy.into();
         entry["findingCount"] = findings.len().into();
         entry["findings"] = findings
@@ -93,29 +83,29 @@ fn result(report: &Report, result: &CheckResult, rerun: Rerun<'_>) -> Value {
 }
 
 fn finding(result: &CheckResult, finding: &Finding, rerun: Rerun<'_>) -> Value {
-    let differences = finding.violation.differences.iter().take(MAX_DIFFERENCES).map(|place| {
+    let violation = &finding.violation;
+    let differences = violation.differences.iter().take(MAX_DIFFERENCES).map(|place| {
         let mut entry = json!({"pointer": place.pointer, "line": place.line, "expected": place.expected, "actual": place.actual});
         if !place.text_diff.is_empty() {
             entry["textDiff"] = place.text_diff.clone().into();
         }
         entry
     });
-    let frames = finding
-        .violation
+    let frames = violation
         .frames
         .iter()
         .map(|frame| json!({"from": frame.direction.writer(), "text": *frame.text}));
     let mut entry = json!({
         "status": finding.status.name(),
-        "subject": finding.violation.subject.to_string(),
-        "message": finding.violation.message,
-        "hint": finding.violation.hint,
+        "subject": violation.subject.to_string(),
+        "message": violation.message,
+        "hint": violation.hint,
         "links": result.requirements(Some(finding)).iter().map(|row| row.link(result.revision)).collect::<Vec<_>>(),
-        "location": finding.violation.location.as_ref().map(|at| json!({"file": *at.file, "line": at.line, "column": at.column})),
-        "during": finding.violation.during,
+        "location": violation.location.as_ref().map(|at| json!({"file": *at.file, "line": at.line, "column": at.column})),
+        "during": violation.during,
         "differences": differences.collect::<Vec<_>>(),
         "frames": frames.collect::<Vec<_>>(),
-        "stderr": finding.violation.stderr,
+        "stderr": violation.stderr,
         "rerun": rerun(result, finding),
     });
     if let Some(sdk) = &finding.origin {

@@ -2,6 +2,7 @@
 
 use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
 
+use super::Rerun;
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
 use crate::protocol::Revision;
@@ -16,7 +17,7 @@ pub(crate) fn is_in(path: &std::path::Path) -> bool {
 }
 
 /// A test case fails just when its result makes the run red.
-pub(crate) fn render(report: &Report, plain: &Terminal<'_>) -> Result<String> {
+pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> Result<String> {
     let mut junit = quick_junit::Report::new(env!("CARGO_PKG_NAME"));
     let server = &report.server;
     for revision in Revision::ALL {
@@ -35,7 +36,7 @@ pub(crate) fn render(report: &Report, plain: &Terminal<'_>) -> Result<String> {
             .iter()
             .filter(|result| result.revision == revision);
         suite.set_time(results.clone().map(|result| result.elapsed).sum());
-        suite.add_test_cases(results.map(|result| test_case(result, report.fail_on, plain)));
+        suite.add_test_cases(results.map(|result| test_case(result, report.is_red(result), rerun)));
         if !suite.test_cases.is_empty() {
             junit.add_test_suite(suite);
         }
@@ -60,23 +61,25 @@ fn interruption() -> TestSuite {
     suite
 }
 
-fn test_case(result: &CheckResult, threshold: Status, plain: &Terminal<'_>) -> TestCase {
+fn test_case(result: &CheckResult, is_red: bool, rerun: Rerun<'_>) -> TestCase {
     let (status, message) = (result.status(), super::message(result));
-    let details = || plain.findings([result].into_iter()).trim_start().to_owned();
-    let mut outcome = match status {
-        _ if status >= threshold => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Status::Skip | Status::Known => TestCaseStatus::skipped(),
-        _ => TestCaseStatus::success(),
+    let details = Terminal::plain(rerun).findings([result]);
+    let mut outcome = if is_red {
+        TestCaseStatus::non_success(NonSuccessKind::Failure)
+    } else if matches!(status, Status::Skip | Status::Known) {
+        TestCaseStatus::skipped()
+    } else {
+        TestCaseStatus::success()
     };
     outcome.set_type(status.name()).set_message(inert(&message));
-    if status >= threshold {
-        outcome.set_description(details());
+    if is_red {
+        outcome.set_description(details.trim_start());
     }
     let mut case = TestCase::new(inert(&result.check.id), outcome);
     case.set_classname(result.revision.as_str())
         .set_time(result.elapsed);
-    if status > Status::Pass && status < threshold {
-        case.set_system_out(details());
+    if status > Status::Pass && !is_red {
+        case.set_system_out(details.trim_start());
     }
     case
 }

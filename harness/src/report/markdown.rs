@@ -4,8 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::items::{self, Item};
-use super::terminal::Rerun;
-use super::{sdk, tools};
+use super::{Rerun, sdk, tools};
 use crate::text::{self, inert};
 use crate::verdict::{Report, Status};
 
@@ -28,7 +27,7 @@ pub(crate) fn is_in(path: &Path) -> bool {
 /// Takes at most `limit` bytes, which go first to the table of findings and last to their evidence.
 pub(crate) fn render(report: &Report, rerun: Rerun<'_>, limit: usize) -> String {
     let counts =
-        Status::ALL.map(|status| format!("{} {}", items::count(report, status), status.name()));
+        Status::ALL.map(|status| format!("{} {}", report.count_checks(status), status.name()));
     let mut out = format!(
         "{MARKER}\n### mcp-conform: {}\n\n**{}**: {}\n",
         literal(&items::server_name(report)),
@@ -38,23 +37,13 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>, limit: usize) -> String 
     let items = items::items(sdk::unfolded(report), Status::Advice);
     let groups = items::by_check(&items);
     let head = "| Status | Check | Revisions | Found |\n|---|---|---|---|\n";
-    section(
-        &mut out,
-        limit * 5 / 8,
-        head,
-        groups.iter().map(|group| row(group)),
-        "check",
-    );
+    let rows = groups.iter().map(|group| row(group));
+    section(&mut out, limit * 5 / 8, head, rows, "check");
     let head = "| Tool | Calls | Accepted | Refused | Slowest | Largest | Result |\n|---|--:|--:|--:|--:|--:|---|\n";
-    section(
-        &mut out,
-        limit * 3 / 4,
-        head,
-        tools::rows(report).iter().map(tool),
-        "tool",
-    );
+    let rows = tools::rows(report);
+    section(&mut out, limit * 3 / 4, head, rows.iter().map(tool), "tool");
     let folded = sdk::summary(&sdk::folded(report));
-    let remarks: Vec<_> = folded.iter().chain(items::notes(report)).collect();
+    let remarks: Vec<_> = folded.iter().chain(report.notes()).collect();
     let remarks = remarks.into_iter().take(MAX_REMARKS);
     let remarks = remarks.map(|remark| format!("- Note: {}\n", literal(remark)));
     section(&mut out, limit * 7 / 8, "", remarks, "note");
@@ -87,7 +76,7 @@ fn section(
 }
 
 fn row(group: &[Item<'_>]) -> String {
-    let found = items::lines(group, |violation| vec![violation.message.clone()]);
+    let found = items::lines(group, |one| vec![one.violation.message.clone()]);
     let origin = items::sdk(group).map(|sdk| format!(", comes with {}", literal(sdk)));
     format!(
         "| {}{} | {} | {} | {} |\n",
@@ -100,42 +89,24 @@ fn row(group: &[Item<'_>]) -> String {
 }
 
 fn tool(row: &tools::Row) -> String {
-    let notes = row.notes.iter().map(|note| format!("; {note}"));
-    let result = format!(
-        "{}{}{}{}",
-        row.outcome,
-        row.found,
-        row.requests,
-        String::from_iter(notes)
-    );
-    format!(
-        "| {} | {} | {} |\n",
-        literal(&row.name),
-        row.figures.join(" | "),
-        literal(&result)
-    )
+    let mut result = format!("{}{}{}", row.outcome, row.found, row.requests);
+    for note in &row.notes {
+        result += &format!("; {note}");
+    }
+    let (name, figures) = (literal(&row.name), row.figures.join(" | "));
+    format!("| {name} | {figures} | {} |\n", literal(&result))
 }
 
 /// One block of HTML. It has no blank line, at which Markdown would take over again.
 fn evidence(item: &Item<'_>, rerun: Rerun<'_>) -> String {
     let (result, violation) = (item.result, &item.finding.violation);
-    let mut out = format!(
-        "<details><summary>{} {}</summary><ul>\n",
-        item.finding.status.name(),
-        literal(&result.check.id)
-    );
-    let link = result.requirements(Some(item.finding)).first().map(|row| {
-        format!(
-            " (<a href=\"{}\">specification</a>)",
-            row.link(result.revision)
-        )
-    });
-    let _ = writeln!(
-        out,
-        "<li>Rule: {}{}</li>",
-        literal(&result.check.title),
-        link.unwrap_or_default()
-    );
+    let mut rule = literal(&result.check.title);
+    if let Some(requirement) = result.requirements(Some(item.finding)).first() {
+        let link = requirement.link(result.revision);
+        rule += &format!(" (<a href=\"{link}\">specification</a>)");
+    }
+    let (status, id) = (item.finding.status.name(), literal(&result.check.id));
+    let mut out = format!("<details><summary>{status} {id}</summary><ul>\n<li>Rule: {rule}</li>\n");
     let mut line = |label: &str, content: &str| {
         let _ = writeln!(out, "<li>{label}: {}</li>", literal(content));
     };
@@ -143,19 +114,15 @@ fn evidence(item: &Item<'_>, rerun: Rerun<'_>) -> String {
         line("Step", &location.to_string());
     }
     for frame in violation.frames.iter().take(MAX_LINES) {
-        line(
-            &format!("From the {}", frame.direction.writer()),
-            &frame.text,
-        );
+        let writer = frame.direction.writer();
+        line(&format!("From the {writer}"), &frame.text);
     }
     for place in violation.differences.iter().take(MAX_LINES) {
-        line(
-            "Expected",
-            format!("{} {}", place.pointer, place.expected).trim_start(),
-        );
+        let expected = format!("{} {}", place.pointer, place.expected);
+        line("Expected", expected.trim_start());
         line("Got", &place.actual);
     }
-    for written in &violation.stderr[violation.stderr.len().saturating_sub(MAX_LINES)..] {
+    for written in super::last(&violation.stderr, MAX_LINES) {
         line("Stderr", written);
     }
     if let Some(hint) = &violation.hint {
@@ -165,12 +132,8 @@ fn evidence(item: &Item<'_>, rerun: Rerun<'_>) -> String {
         line("Origin", &super::origin(origin));
     }
     // Whole, since a part of a command is of no use.
-    let _ = writeln!(
-        out,
-        "<li>Rerun: {}</li>",
-        code(&rerun(result, item.finding))
-    );
-    out + "</ul></details>\n"
+    let rerun = code(&rerun(result, item.finding));
+    format!("{out}<li>Rerun: {rerun}</li>\n</ul></details>\n")
 }
 
 fn literal(text: &str) -> String {

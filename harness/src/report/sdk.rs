@@ -4,11 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::verdict::{CheckResult, Report, Status};
 
-/// Whether one of [`Report::groups`] is only counted in that line. What makes the run red never is.
+/// Whether every finding in one of [`Report::groups`] comes with an SDK.
+pub(super) fn has_all(group: &[CheckResult]) -> bool {
+    group.iter().all(|result| result.origin().is_some())
+}
+
+/// Whether such a group is only counted in that line. What makes the run red never is.
 fn is_folded(report: &Report, group: &[CheckResult]) -> bool {
-    group[0].status() >= Status::Advice
-        && !report.is_red(&group[0])
-        && group.iter().all(|result| result.origin().is_some())
+    group[0].status() >= Status::Advice && !report.is_red(&group[0]) && has_all(group)
 }
 
 /// The results that the line does not stand for.
@@ -48,6 +51,6 @@ pub(crate) fn summary(folded: &[&CheckResult]) -> Option<String> {
     Some(format!(
         "{} {verb} with {}, not from your code",
         counts.join(" and "),
-        Vec::from_iter(sdks).join(" and ")
+        sdks.into_iter().collect::<Vec<_>>().join(" and ")
     ))
 }

@@ -13,11 +13,11 @@ const NAME_WIDTH: usize = 48;
 
 /// `pass`, `not reached`, or the worst status among its findings.
 fn outcome(row: &ToolResult) -> &'static str {
-    match row.findings.first() {
-        _ if !row.is_reached() => "not reached",
-        Some((_, status)) => status.name(),
-        None => Status::Pass.name(),
+    if !row.is_reached() {
+        return "not reached";
     }
+    let worst = row.findings.first().map(|(_, status)| *status);
+    worst.unwrap_or(Status::Pass).name()
 }
 
 fn size(bytes: usize) -> String {
@@ -207,7 +207,7 @@ pub(super) fn json(report: &Report) -> serde_json::Value {
             "notSent": tool.skipped,
             "slowestSeconds": tool.slowest.as_millis() as f64 / 1000.0,
             "largestBytes": tool.largest,
-            "findings": Vec::from_iter(findings),
+            "findings": findings.collect::<Vec<_>>(),
             "stopped": tool.stopped,
             "refusal": tool.refusal,
             "upstream": tool.upstream,
@@ -216,5 +216,5 @@ pub(super) fn json(report: &Report) -> serde_json::Value {
             "configuration": configuration([row].into_iter()),
         })
     });
-    serde_json::json!({"tools": Vec::from_iter(rows), "leftAlone": report.tools_left_alone})
+    serde_json::json!({"tools": rows.collect::<Vec<_>>(), "leftAlone": report.tools_left_alone})
 }

@@ -10,7 +10,6 @@ use crate::protocol::{Requirement, Revision};
 pub(crate) struct Plan {
     /// The command or the URL.
     pub target: String,
-    pub is_http: bool,
     /// Rules first, and among them causes before their effects.
     pub checks: Vec<Arc<Check>>,
     /// The user named the revisions, so the server has to speak each.

@@ -136,7 +136,6 @@ async fn test(
         log.judged(server_info.revision, |notes| authorization.note(notes));
     }
     gates::judge(context, log, &server_infos);
-    log.remarks(selection.remark(settings));
     if settings.runs_core_suite() {
         log.remarks(extensions::not_judged(&server_infos));
     }

@@ -59,7 +59,7 @@ pub(super) fn merge(results: &mut [CheckResult]) {
             .iter()
             .map(|index| results[*index].check.id.clone())
             .collect();
-        if BTreeSet::from_iter(&ids).len() <= MOST_APART {
+        if ids.iter().collect::<BTreeSet<_>>().len() <= MOST_APART {
             continue;
         }
         // A check that fails in every revision comes first, so that the same one leads in each.

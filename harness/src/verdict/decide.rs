@@ -7,13 +7,14 @@
 use std::cmp::Reverse;
 
 use super::baseline::{self, Baseline, Entries};
-use super::results::Results;
-use super::{CheckResult, Exit, Finding, Report, Status, causes, openings, origin, probing};
+use super::tally::Tally;
+use super::{
+    CheckResult, Exit, Finding, Report, Status, causes, openings, origin, probing, two_copies,
+};
 use crate::error::Error;
-use crate::protocol::{Level, Revision};
+use crate::protocol::Revision;
 use crate::rules::lifetime;
 use crate::run_log::{CheckKind, Entry, Observations, Plan, RunLog, Skip, Violation};
-use crate::text;
 
 /// What the user can change without running the server again.
 #[derive(Debug)]
@@ -48,14 +49,14 @@ pub(crate) struct Decision {
 pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
     let plan = log.plan();
     let (entries, superseded) = split_attempts(log);
-    let mut results = Results::gather(&entries, status_of);
+    let mut results = Tally::gather(&entries);
     openings::judge(plan, &entries, &mut results);
-    judge_two_copies(log, superseded, &mut results);
+    two_copies::judge(log, superseded, &mut results);
     probing::judge(&entries, &mut results);
 
     let mut report = results.into_report(plan, policy.fail_on);
     fail_checks_that_had_to_run(plan, &mut report);
-    origin::mark(&entries, &mut report);
+    origin::mark(plan, &entries, &mut report);
     let updated_baseline = policy
         .baseline
         .as_ref()
@@ -85,7 +86,10 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
 }
 
 /// The status of a violation by a case or, with its connection's observations, by a rule. `None` if it does not count.
-fn status_of(violation: &Violation, rule: Option<(&str, &Observations)>) -> Option<Status> {
+pub(super) fn status_of(
+    violation: &Violation,
+    rule: Option<(&str, &Observations)>,
+) -> Option<Status> {
     let Some((rule, observations)) = rule else {
         return Some(violation.effective_level().into());
     };
@@ -122,72 +126,6 @@ fn split_attempts(log: &RunLog) -> (Vec<&Entry>, &[Entry]) {
         ),
         _ => (entries.iter().collect(), &[]),
     }
-}
-
-/// `process/runs-twice`, whose finding also shows what each attempt found.
-fn judge_two_copies<'a>(log: &'a RunLog, superseded: &[Entry], results: &mut Results<'a>) {
-    let conflict = log.entries().iter().find_map(|entry| match entry {
-        Entry::TwoCopies { conflict } => conflict.as_ref(),
-        _ => None,
-    });
-    let opened = results.opened();
-    // Copies that disturb each other say nothing about the server as a host runs it.
-    for entry in log.entries().iter().filter(|_| conflict.is_none()) {
-        if let Entry::Experiment {
-            revision,
-            observations,
-        } = entry
-            && opened.contains(revision)
-        {
-            results.observe(*revision, observations, |_| true);
-        }
-    }
-    let (Some(conflict), Some(revision)) = (conflict, opened.first()) else {
-        if results.totals.ran_concurrently {
-            opened
-                .iter()
-                .for_each(|revision| results.held(*revision, &lifetime::RUNS_TWICE));
-        }
-        return;
-    };
-    let message = format!(
-        "the server works alone, but not beside another copy, so launches took turns: {}",
-        conflict.message
-    );
-    let violation = Violation {
-        message,
-        ..conflict.clone()
-    };
-    results.broke(*revision, &lifetime::RUNS_TWICE, violation);
-    if superseded.is_empty() {
-        return;
-    }
-    let mut found = Vec::new();
-    for entry in superseded {
-        let opening = match entry {
-            Entry::NotOpened(failed) if !failed.cause.is_negotiation() => Some(&failed.violation),
-            _ => None,
-        };
-        let opening = opening.map(|violation| (lifetime::OPENS.id, violation));
-        for (id, violation) in entry.violations().into_iter().chain(opening) {
-            let line = format!("{id}: {}", violation.message);
-            if violation.level == Level::Must
-                && violation.repeats.is_none()
-                && !found.contains(&line)
-            {
-                found.push(line);
-            }
-        }
-    }
-    let found = if found.is_empty() {
-        "a launch that failed at start-up".to_owned()
-    } else {
-        text::some_of(&found, 5)
-    };
-    results.remarks.extend([
-        format!("attempt 1, with several copies at once, found {found}"),
-        "attempt 2, with one copy at a time, gave the results above".to_owned(),
-    ]);
 }
 
 /// Green means checked: what the user asked for has either run, or fails and says what kept it from running.
@@ -243,7 +181,7 @@ fn hint_for(skip: &Skip, kind: CheckKind) -> String {
 }
 
 fn exit_status(plan: &Plan, report: &Report, policy: &Policy) -> (Exit, Option<Error>) {
-    if report.results.iter().any(|result| report.is_red(result)) {
+    if report.has_failed() {
         return (Exit::ChecksFailed, None);
     }
     // A run that skipped all that it was asked for has shown nothing.
@@ -251,22 +189,20 @@ fn exit_status(plan: &Plan, report: &Report, policy: &Policy) -> (Exit, Option<E
         .checks
         .iter()
         .any(|check| check.kind == CheckKind::Case);
-    let mut selected = report
-        .results
-        .iter()
-        .filter(|result| match result.check.kind {
-            CheckKind::Case => !plan.is_smoke,
-            CheckKind::Rule => !has_cases && result.check.is_named,
-        });
-    let example = selected.clone().next().filter(|_| {
-        !policy.allows_empty_run && selected.all(|result| result.status() == Status::Skip)
-    });
-    match example.and_then(|result| Some((&result.check.id, result.skip.as_ref()?))) {
-        Some((id, skip)) => {
-            let cause = format!("every selected check was skipped, such as {id} ({skip})");
-            let error = Error::new(cause, "`--verbose` gives each reason");
-            (Exit::SetupError, Some(error))
-        }
-        None => (Exit::Clean, None),
+    let is_selected = |result: &&CheckResult| match result.check.kind {
+        CheckKind::Case => !plan.is_smoke,
+        CheckKind::Rule => !has_cases && result.check.is_named,
+    };
+    let selected: Vec<_> = report.results.iter().filter(is_selected).collect();
+    if !policy.allows_empty_run
+        && selected.iter().all(|one| one.status() == Status::Skip)
+        && let Some(first) = selected.first()
+        && let Some(skip) = &first.skip
+    {
+        let id = &first.check.id;
+        let cause = format!("every selected check was skipped, such as {id} ({skip})");
+        let error = Error::new(cause, "`--verbose` gives each reason");
+        return (Exit::SetupError, Some(error));
     }
+    (Exit::Clean, None)
 }

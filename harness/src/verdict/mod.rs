@@ -1,6 +1,6 @@
 //! Turning a run's log into its report and exit status. All of that policy is reached from [`decide`].
 
-pub(crate) mod baseline;
+mod baseline;
 mod causes;
 mod decide;
 mod exit;
@@ -8,10 +8,12 @@ mod openings;
 mod origin;
 mod probing;
 mod report;
-mod results;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod two_copies;
 
+pub(crate) use baseline::Baseline;
 pub(crate) use decide::{Policy, decide};
 pub(crate) use exit::{Exit, Stopped};
 pub(crate) use probing::ToolResult;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::results::Results;
+use super::tally::Tally;
 use crate::protocol::{Era, Revision};
 use crate::rules::{Rule, http, lifetime, wire};
 use crate::run_log::{Entry, FailedOpening, OpenFailure, Plan, Violation};
@@ -10,14 +10,11 @@ use crate::text;
 
 const SLOW_START: Duration = Duration::from_secs(5);
 
-pub(super) fn judge<'a>(plan: &Plan, entries: &[&'a Entry], results: &mut Results<'a>) {
+pub(super) fn judge<'a>(plan: &Plan, entries: &[&'a Entry], results: &mut Tally<'a>) {
     let opened = results.opened();
-    let mut failed: Vec<&FailedOpening> = entries
+    let mut failed: Vec<_> = entries
         .iter()
-        .filter_map(|entry| match entry {
-            Entry::NotOpened(failed) => Some(failed),
-            _ => None,
-        })
+        .filter_map(|it| it.failed_opening())
         .collect();
     failed.sort_by_key(|one| one.revision);
     let openings = Openings {
@@ -44,7 +41,9 @@ pub(super) fn judge<'a>(plan: &Plan, entries: &[&'a Entry], results: &mut Result
             continue;
         }
         // A server of the handshake era may refuse discovery, but only with a well-formed message.
-        if let Some(legacy) = openings.legacy.filter(|_| revision.is_modern()) {
+        if revision.is_modern()
+            && let Some(legacy) = openings.legacy
+        {
             let is_framing = |id: &str| wire::RULES.iter().any(|rule| rule.id == id);
             results.observe(legacy, observations, is_framing);
         }
@@ -54,9 +53,10 @@ pub(super) fn judge<'a>(plan: &Plan, entries: &[&'a Entry], results: &mut Result
         if !opened.contains(&at) {
             results.block(at, rule.id);
         }
-        if rule.id != lifetime::OPENS.id || !std::mem::replace(&mut has_reported_opens, true) {
+        if rule.id != lifetime::OPENS.id || !has_reported_opens {
             results.broke(at, rule, failure.violation.clone());
         }
+        has_reported_opens |= rule.id == lifetime::OPENS.id;
     }
 }
 
@@ -73,7 +73,7 @@ struct Openings {
 }
 
 impl Openings {
-    fn judge_opened(&self, opened: &[Revision], results: &mut Results<'_>) {
+    fn judge_opened(&self, opened: &[Revision], results: &mut Tally<'_>) {
         // The harness waits in vain for a missing newline, and that time is not the server's.
         let startup = results
             .totals
@@ -95,7 +95,7 @@ impl Openings {
             }
         }
         let tried_modern = self.modern.is_some() || self.failed.iter().any(|one| one.is_modern());
-        if let Some(legacy) = self.legacy.filter(|_| tried_modern) {
+        if tried_modern && let Some(legacy) = self.legacy {
             results.held(legacy, &lifetime::SURVIVES_DISCOVER);
         }
         if let Some((_, modern)) = self.legacy.zip(self.modern) {

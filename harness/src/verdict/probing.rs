@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wildmatch::WildMatch;
 
-use super::results::Results;
+use super::tally::Tally;
 use super::{Finding, Report, Status};
 use crate::error::Error;
 use crate::gate::probe;
@@ -36,7 +36,7 @@ fn probings<'a>(entries: &[&'a Entry]) -> Vec<&'a Probing> {
 }
 
 /// Green means checked: a probe fails if it got to too little of what it was to test.
-pub(super) fn judge(entries: &[&Entry], results: &mut Results) {
+pub(super) fn judge(entries: &[&Entry], results: &mut Tally) {
     let probings = probings(entries);
     let Some(first) = probings.first() else {
         return;

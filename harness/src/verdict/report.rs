@@ -116,12 +116,17 @@ impl CheckResult {
         })
     }
 
+    /// Whether both are of one check, and have the same status.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.check.id == other.check.id && self.status() == other.status()
+    }
+
     /// The SDK, if every finding comes with it.
     pub(crate) fn origin(&self) -> Option<&Origin> {
-        let mut origins = self.findings.iter().map(|one| one.origin.as_ref());
-        origins
-            .next()?
-            .filter(|_| origins.all(|other| other.is_some()))
+        if self.findings.iter().any(|one| one.origin.is_none()) {
+            return None;
+        }
+        self.findings.first()?.origin.as_ref()
     }
 
     /// The rule whose violation kept it from running.
@@ -167,7 +172,6 @@ pub(crate) struct Report {
     pub tools: Vec<super::ToolResult>,
     pub tools_left_alone: Vec<String>,
     /// Why probing ended before it had tried everything.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub stopped_early: Option<String>,
     /// Whether that was the user's doing.
     pub was_interrupted: bool,
@@ -189,8 +193,7 @@ impl Report {
 
     /// The results of each check, split by status. Reports for people show these, not each revision.
     pub(crate) fn groups(&self) -> impl Iterator<Item = &[CheckResult]> {
-        self.results
-            .chunk_by(|a, b| a.check.id == b.check.id && a.status() == b.status())
+        self.results.chunk_by(CheckResult::is_like)
     }
 
     /// The worst result of each check. Reports for people count these, so that the counts add up to the checks.
@@ -199,6 +202,19 @@ impl Report {
         self.results
             .iter()
             .filter(move |one| seen.insert(&one.check.id))
+    }
+
+    pub(crate) fn count_checks(&self, status: Status) -> usize {
+        self.checks().filter(|one| one.status() == status).count()
+    }
+
+    /// The remarks, and then the next step.
+    pub(crate) fn notes(&self) -> Vec<&String> {
+        self.remarks.iter().chain(&self.next_step).collect()
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.results.iter().any(|result| self.is_red(result))
     }
 
     pub(crate) fn is_red(&self, result: &CheckResult) -> bool {

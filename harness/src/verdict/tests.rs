@@ -164,11 +164,9 @@ impl Run {
             during: None,
             note: None,
         };
-        self.policy.baseline = Some(Baseline {
-            name: "known.json".to_owned(),
-            entries: [(key, known)].into(),
-            is_updated: false,
-        });
+        let mut baseline = Baseline::default();
+        baseline.entries.insert(key, known);
+        self.policy.baseline = Some(baseline);
         self
     }
 

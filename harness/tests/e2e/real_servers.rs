@@ -169,6 +169,42 @@ fn a_report_on_a_healthy_sdk_server_has_at_most_ten_lines() {
 
 #[test]
 #[ignore = "needs fixtures/servers/install.sh"]
+fn a_failure_of_the_sdk_takes_two_lines_that_say_what_to_do() {
+    // A later release that is held to 2025-03-26 stands in for 1.12, whose newest revision that is.
+    let hold_back = r#"sed -u 's/2025-11-25/2025-03-26/' | "$0""#;
+    let (fastmcp, typescript) = (real_server("fastmcp-2"), real_server("typescript-sdk-1.22"));
+    for (target, finding, cure) in [
+        (
+            &[&*fastmcp][..],
+            "FAIL meta/key-format (2025-11-25) comes with fastmcp",
+            "`include_fastmcp_meta=False`",
+        ),
+        (
+            &["sh", "-c", hold_back, &typescript],
+            "FAIL core/jsonrpc/batch (2025-03-26) comes with typescript-sdk",
+            "upgrade the SDK",
+        ),
+    ] {
+        let sandbox = Sandbox::default();
+        let options = "run --skip=process/starts-quickly --save-run=run.json --";
+        let outcome = sandbox.run(options.split(' ').chain(target.iter().copied()));
+        let lines: Vec<_> = outcome.stdout.lines().collect();
+        assert!(outcome.status == Some(1) && lines.len() <= 10, "{outcome}");
+        assert!(
+            lines[3].starts_with(finding) && lines[4].contains(cure),
+            "{outcome}"
+        );
+
+        let whole = sandbox.run(["report", "run.json", "--verbose"]);
+        assert!(whole.stdout.contains("frames │"), "{whole}");
+        let accepted =
+            sandbox.run("report run.json --baseline=known.json --update-baseline".split(' '));
+        assert_eq!(accepted.status, Some(0), "{accepted}");
+    }
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
 fn a_server_that_pages_answers_for_its_cursors_itself() {
     // The SDK ignores every cursor too, but it never issues one.
     let tamper = json!({

@@ -85,11 +85,7 @@ impl<'a> Bridge<'a> {
             .server
             .take_log(|level| Status::from(level) >= self.policy.fail_on)?;
         let report = verdict::decide(&log, self.policy).report;
-        let terminal = Terminal {
-            colour: false,
-            verbose: false,
-            rerun: &|_, _| String::new(),
-        };
+        let terminal = Terminal::plain(&|_, _| String::new());
         let text = terminal.findings(report.results.iter().filter(|one| report.is_red(one)));
         (!text.is_empty()).then(|| text.trim().to_owned())
     }

@@ -8,8 +8,7 @@ use crate::options::Request;
 use crate::secrets;
 use crate::settings::Mode;
 use crate::transport::Target;
-use crate::verdict::baseline::file::BaselineFile;
-use crate::verdict::{Exit, Policy, Stopped};
+use crate::verdict::{Exit, Stopped};
 
 #[derive(Debug, Args)]
 pub(super) struct BridgeArgs {
@@ -23,29 +22,17 @@ pub(super) struct BridgeArgs {
 
 pub(super) fn bridge(args: &BridgeArgs, mut request: Request) -> Result<Exit, Stopped> {
     if args.protocol != VERSION {
-        return Err(Error::new(
-            format!(
-                "this binary speaks protocol {VERSION}, not {}",
-                args.protocol
-            ),
-            "install the package and its binary in the same version",
-        )
-        .into());
+        let cause = format!(
+            "this binary speaks protocol {VERSION}, not {}",
+            args.protocol
+        );
+        let fix = "install the package and its binary in the same version";
+        return Err(Error::new(cause, fix).into());
     }
     request.options.is_driven = true;
     request.options.sandbox = !request.options.live;
     let resolved = request.resolve()?;
-    let options = &resolved.options;
-    let baseline = options
-        .baseline
-        .as_deref()
-        .map(|path| BaselineFile::open(path, false));
-    let usual = Policy::default();
-    let policy = Policy {
-        baseline: baseline.transpose()?.map(|(_, baseline)| baseline),
-        fail_on: options.fail_on.unwrap_or(usual.fail_on),
-        ..usual
-    };
+    let policy = resolved.options.policy()?;
     let mut prepared = resolved.prepare()?;
     // A server that is running already is always live.
     let target = &mut prepared.settings.target;
@@ -64,8 +51,8 @@ fn pass_made_up_secrets(target: &mut Target, names: &[String]) {
     if names.is_empty() || target.image.is_some() {
         return;
     }
-    let mut passed = Vec::from_iter(secrets::in_environment());
-    passed.retain(|(name, _)| names.contains(name) && !target.withheld.contains(&name.into()));
+    let mut passed = secrets::in_environment();
+    passed.retain(|name, _| names.contains(name) && !target.withheld.contains(&name.into()));
     // Later entries win, and the configuration goes over what is inherited.
     target.env.splice(0..0, passed);
 }

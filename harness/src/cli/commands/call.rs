@@ -58,7 +58,9 @@ struct Answer {
 pub(super) fn call(args: &CallArgs, resolved: Resolved) -> Result<Exit, Stopped> {
     let arguments = arguments(&args.args)?;
     let existing = Existing::forced(args.force);
-    args.save.iter().try_for_each(|path| existing.admit(path))?;
+    if let Some(path) = &args.save {
+        existing.admit(path)?;
+    }
     let mut prepared = inspect::prepare(resolved)?;
     let (sender, replies) = mpsc::channel();
     prepared.settings.call_replies = Some(sender);
@@ -77,26 +79,26 @@ pub(super) fn call(args: &CallArgs, resolved: Resolved) -> Result<Exit, Stopped>
     })?;
     let Some(answer) = answer? else {
         inspect::show_findings(&report);
-        args.save.iter().for_each(|path| {
-            output::complain(format!(
-                "{} was not written, as the call got no reply",
-                path.display()
-            ))
-        });
+        if let Some(path) = &args.save {
+            let path = path.display();
+            output::complain(format!("{path} was not written, as the call got no reply"));
+        }
         return Ok(Exit::ChecksFailed);
     };
     // The call cannot be taken back, so a closed stdout must not cost the case as well.
     let printed = output::print(&answer.printed);
-    answer.failure.into_iter().for_each(output::complain);
+    if let Some(failure) = answer.failure {
+        output::complain(failure);
+    }
     let exit = inspect::show_findings(&report);
     if let (Some(path), Some((case, notes))) = (&args.save, &answer.case) {
         if let Some(refused) = &answer.refused {
             return Err(not_saved(path, refused).into());
         }
         files::write_atomically(path, case.as_bytes(), existing)?;
-        notes
-            .iter()
-            .for_each(|note| output::complain(format!("note: {}", inert(note))));
+        for note in notes {
+            output::complain(format!("note: {}", inert(note)));
+        }
         output::complain(match case::load_path(path, &case::Overrides::new()) {
             Ok(_) => format!("wrote {}", path.display()),
             Err(error) => format!("the case needs an edit before it can run: {error}"),
@@ -211,29 +213,22 @@ fn content(result: &Value) -> Option<String> {
     let blocks = result["content"]
         .as_array()
         .filter(|blocks| !blocks.is_empty())?;
-    let lines = blocks.iter().flat_map(|block| {
+    let mut out = String::new();
+    for block in blocks {
         let resource = block.get("resource").unwrap_or(block);
-        let bytes = resource["data"]
-            .as_str()
-            .or(resource["blob"].as_str())
-            .map(|encoded| text::count(encoded.trim_end_matches('=').len() * 3 / 4, "byte"));
-        let facts = [
-            block["type"].as_str(),
-            resource["uri"].as_str(),
-            resource["mimeType"].as_str(),
-            bytes.as_deref(),
-        ];
-        let about = format!(
-            "[{}]",
-            facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-        );
-        let text = resource["text"].as_str().unwrap_or_default().lines();
-        (block["type"] != "text")
-            .then_some(about)
-            .into_iter()
-            .chain(text.map(str::to_owned))
-    });
-    Some(lines.map(|line| inert_line(&line)).collect())
+        if block["type"] != "text" {
+            let encoded = resource["data"].as_str().or(resource["blob"].as_str());
+            let size =
+                encoded.map(|it| text::count(it.trim_end_matches('=').len() * 3 / 4, "byte"));
+            let facts = [&block["type"], &resource["uri"], &resource["mimeType"]];
+            let mut facts: Vec<_> = facts.into_iter().filter_map(Value::as_str).collect();
+            facts.extend(size.as_deref());
+            out += &inert_line(&format!("[{}]", facts.join(", ")));
+        }
+        let text = resource["text"].as_str().unwrap_or_default();
+        out.extend(text.lines().map(inert_line));
+    }
+    Some(out)
 }
 
 /// The text has no margin, so that it can be piped. GitHub Actions takes a line that starts with `::` for a command.

@@ -38,7 +38,7 @@ pub(super) struct CheckArgs {
 }
 
 /// A case or a rule, in the terms that they share.
-struct Entry<'a> {
+struct CaseOrRule<'a> {
     id: &'a str,
     kind: CheckKind,
     title: &'a str,
@@ -52,7 +52,7 @@ struct Entry<'a> {
     case: Option<&'a Case>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> CaseOrRule<'a> {
     fn of_case(case: &'a Case) -> Self {
         let revisions = case.requires.revisions;
         Self {
@@ -104,6 +104,17 @@ impl<'a> Entry<'a> {
             .collect()
     }
 
+    fn revisions_at(&self, level: Level) -> Revisions {
+        let level_in = |revision| match self.case {
+            Some(case) => case.level.at(revision).unwrap_or(Level::Must),
+            None => self.level,
+        };
+        let revisions = self.revisions.iter().filter(|it| level_in(*it) == level);
+        revisions
+            .map(Revisions::only)
+            .fold(Revisions::NONE, Revisions::union)
+    }
+
     fn to_json(&self) -> Value {
         json!({
             "id": self.id,
@@ -118,12 +129,8 @@ impl<'a> Entry<'a> {
     }
 
     fn explain(&self) -> String {
-        let mut out = format!(
-            "{} ({})\n{}\n\n",
-            inert(self.id),
-            self.kind.name(),
-            inert(self.title)
-        );
+        let (id, kind, title) = (inert(self.id), self.kind.name(), inert(self.title));
+        let mut out = format!("{id} ({kind})\n{title}\n\n");
         let mut row = |label: &str, content: &str| {
             let _ = writeln!(out, "{label:>10}  {}", inert(content));
         };
@@ -131,33 +138,20 @@ impl<'a> Entry<'a> {
             row("about", description);
         }
         for level in Level::ALL {
-            let at_level = self.revisions.iter().filter(|revision| {
-                self.case.map_or(self.level, |case| {
-                    case.level.at(*revision).unwrap_or(Level::Must)
-                }) == level
-            });
-            let revisions = at_level.fold(Revisions::NONE, |set, revision| {
-                set.union(Revisions::only(revision))
-            });
+            let revisions = self.revisions_at(level);
             if revisions != Revisions::NONE {
-                row(
-                    "level",
-                    &format!("{} (revisions: {revisions})", level.name()),
-                );
+                let level = level.name();
+                row("level", &format!("{level} (revisions: {revisions})"));
             }
         }
         row("transport", &self.transport_names().join(", "));
         for requirement in &self.requirements {
-            row(
-                "rule",
-                &format!(
-                    "{}: {}",
-                    requirement.id,
-                    requirement.link(Era::Modern.newest())
-                ),
-            );
+            let link = requirement.link(Era::Modern.newest());
+            row("rule", &format!("{}: {link}", requirement.id));
         }
-        self.hint.into_iter().for_each(|hint| row("hint", hint));
+        if let Some(hint) = self.hint {
+            row("hint", hint);
+        }
         if self.racy {
             row(
                 "note",
@@ -174,51 +168,44 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(super) fn list(args: &ListArgs, resolved: &Resolved) -> Result<String> {
+/// With every suite, unless the options choose some.
+fn load(resolved: &Resolved) -> Result<Catalog> {
     let mut settings = Settings {
         suites: Suite::ALL.to_vec(),
         ..Settings::default()
     };
     resolved.select(&mut settings);
-    let catalog = Catalog::load(&settings)?;
-    let (filter, skip) = (Globs::new(&settings.filter), Globs::new(&settings.skip));
+    Catalog::load(&settings)
+}
+
+pub(super) fn list(args: &ListArgs, resolved: &Resolved) -> Result<String> {
+    let catalog = load(resolved)?;
+    let options = &resolved.options;
+    let (filter, skip) = (Globs::new(&options.filter), Globs::new(&options.skip));
     filter.require_matches("--filter", &catalog.ids())?;
-    let entries: Vec<Entry<'_>> = Entry::all(&catalog)
+    let entries: Vec<CaseOrRule<'_>> = CaseOrRule::all(&catalog)
         .filter(|entry| (filter.is_empty() || filter.matches(entry.id)) && !skip.matches(entry.id))
         .collect();
     if args.format == Format::Json {
         return Ok(format!(
             "{:#}\n",
-            json!({"format": 1, "checks": entries.iter().map(Entry::to_json).collect::<Vec<_>>()})
+            json!({"format": 1, "checks": entries.iter().map(CaseOrRule::to_json).collect::<Vec<_>>()})
         ));
     }
-    let width = entries
-        .iter()
-        .map(|entry| entry.id.len())
-        .max()
-        .unwrap_or(0)
-        .min(60);
-    let line = |entry: &Entry<'_>| {
-        format!(
-            "{:width$}  {}  {:6}  {}\n",
-            inert(entry.id),
-            entry.kind.name(),
-            entry.level.name(),
-            inert(entry.title)
-        )
+    let longest = entries.iter().map(|entry| entry.id.len()).max();
+    let width = longest.unwrap_or(0).min(60);
+    let line = |entry: &CaseOrRule<'_>| {
+        let (id, title) = (inert(entry.id), inert(entry.title));
+        let (kind, level) = (entry.kind.name(), entry.level.name());
+        format!("{id:width$}  {kind}  {level:6}  {title}\n")
     };
     Ok(entries.iter().map(line).collect())
 }
 
 pub(super) fn explain(args: &ExplainArgs, resolved: &Resolved) -> Result<String> {
-    let mut settings = Settings {
-        suites: Suite::ALL.to_vec(),
-        ..Settings::default()
-    };
-    resolved.select(&mut settings);
-    let catalog = Catalog::load(&settings)?;
+    let catalog = load(resolved)?;
     let id = args.id.as_str();
-    if let Some(entry) = Entry::all(&catalog).find(|entry| entry.id == id) {
+    if let Some(entry) = CaseOrRule::all(&catalog).find(|entry| entry.id == id) {
         return Ok(entry.explain());
     }
     let Some(requirement) = Requirement::find(id) else {
@@ -231,7 +218,7 @@ pub(super) fn explain(args: &ExplainArgs, resolved: &Resolved) -> Result<String>
             fix,
         ));
     };
-    let checks: Vec<String> = Entry::all(&catalog)
+    let checks: Vec<String> = CaseOrRule::all(&catalog)
         .filter(|entry| entry.requirements.iter().any(|row| row.id == id))
         .map(|entry| entry.explain())
         .collect();

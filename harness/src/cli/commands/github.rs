@@ -5,7 +5,7 @@ use std::io::Write;
 use crate::error::Result;
 use crate::options::values::Format;
 use crate::output;
-use crate::report::{github, markdown, terminal::Rerun};
+use crate::report::{Rerun, github, markdown};
 use crate::verdict::Report;
 
 /// GitHub drops a step's summary beyond 1 MiB, and a step may hold several runs.

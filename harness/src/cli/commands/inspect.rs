@@ -4,16 +4,16 @@ use std::io::IsTerminal;
 
 use serde_json::Value;
 
+use super::terminal;
 use crate::error::Result;
 use crate::options::{Prepared, Resolved};
 use crate::output;
 use crate::plan::Selection;
 use crate::protocol::ServerInfo;
-use crate::report::terminal::Terminal;
 use crate::settings::{Mode, Settings};
 use crate::transport::{SANDBOX_REMARK, UPSTREAM_REMARK};
 use crate::verdict::{self, Exit, Policy, Report, Status, Stopped};
-use crate::{runner, secrets, text};
+use crate::{json, runner, secrets, text};
 
 /// For one launch, in which only the wire rules watch. It speaks the last revision that is named.
 pub(super) fn prepare(mut resolved: Resolved) -> Result<Prepared> {
@@ -31,7 +31,7 @@ pub(super) fn run<T: Send>(
     selection: &Selection,
     read: impl FnOnce(&[ServerInfo]) -> T + Send,
 ) -> Result<(Report, T), Stopped> {
-    let progress = super::terminal::ProgressLine::new();
+    let progress = terminal::ProgressLine::new();
     let (log, found) =
         runner::run_and_inspect(settings, selection, &|now| progress.show(now), read)?;
     Ok((verdict::decide(&log, &Policy::default()).report, found))
@@ -39,17 +39,13 @@ pub(super) fn run<T: Send>(
 
 /// Shows failures and warnings on stderr, since stdout is for what the server said.
 pub(super) fn show_findings(report: &Report) -> Exit {
-    let terminal = Terminal {
-        colour: super::terminal::wants_colour() && std::io::stderr().is_terminal(),
-        verbose: false,
-        rerun: &|_, _| "the same command".to_owned(),
-    };
+    let colour = terminal::wants_colour() && std::io::stderr().is_terminal();
     // The check that only waited for a server which did not open says nothing new.
     let shown = report
         .results
         .iter()
         .filter(|result| result.status() >= Status::Warn && result.blocker().is_none());
-    let findings = terminal.findings(shown);
+    let findings = terminal::findings(shown, colour);
     if !findings.is_empty() {
         // The log was masked before the secrets in the server's own answer were known.
         output::complain(secrets::mask(findings.trim_end()));
@@ -61,7 +57,7 @@ pub(super) fn show_findings(report: &Report) -> Exit {
     {
         output::complain(format!("note: {}", text::inert(remark)));
     }
-    if report.results.iter().any(|result| report.is_red(result)) {
+    if report.has_failed() {
         Exit::ChecksFailed
     } else {
         Exit::Clean
@@ -99,9 +95,6 @@ pub(super) fn pretty_json(value: &Value) -> String {
 
 /// The names that a tool's schema requires.
 pub(super) fn required_arguments(tool: &Value) -> Vec<&str> {
-    let names = tool["inputSchema"]["required"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    names.filter_map(Value::as_str).collect()
+    let names = json::elements(&tool["inputSchema"]["required"]);
+    names.iter().filter_map(Value::as_str).collect()
 }

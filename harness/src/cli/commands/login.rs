@@ -2,13 +2,13 @@
 
 use clap::Args;
 
+use super::terminal;
 use crate::error::{Error, Result};
 use crate::oauth::{self, Mode};
 use crate::options::Resolved;
 use crate::options::login::store_of;
 use crate::output;
 use crate::plan::Selection;
-use crate::report::terminal::Terminal;
 use crate::settings::{self, Settings};
 use crate::transport::Target;
 use crate::transport::http::Url;
@@ -33,11 +33,7 @@ pub(super) fn login(resolved: &Resolved) -> Result<Exit, Stopped> {
     })?;
     let target = Target {
         url: options.url.clone(),
-        headers: options
-            .header
-            .iter()
-            .map(|header| header.0.clone())
-            .collect(),
+        headers: options.header_lines(),
         ca_certs: options.ca_cert.clone(),
         ..Target::default()
     };
@@ -54,18 +50,13 @@ pub(super) fn login(resolved: &Resolved) -> Result<Exit, Stopped> {
     let log = runner::run(&settings, &Selection::new(&settings)?, &|_| {})?;
     let report = verdict::decide(&log, &Policy::default()).report;
     let is_logged_in = !report.server.revisions.is_empty();
-    let terminal = Terminal {
-        colour: super::terminal::wants_colour(),
-        verbose: false,
-        rerun: &|_, _| "the same command".to_owned(),
-    };
     // A flaw that this login got past may still stop a host's.
     let failures = report
         .results
         .iter()
         .filter(|result| result.status() == Status::Fail)
         .filter(|result| !is_logged_in || result.check.id.starts_with("auth/"));
-    output::print(&terminal.findings(failures))?;
+    output::print(&terminal::findings(failures, terminal::wants_colour()))?;
     if !is_logged_in {
         return Ok(Exit::ChecksFailed);
     }

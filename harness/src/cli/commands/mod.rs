@@ -26,7 +26,7 @@ use command_line::{Cli, Command};
 
 use crate::cli::flags::Typed;
 use crate::error::Result;
-use crate::options::{Options, Resolved};
+use crate::options::{self, Options, Resolved};
 use crate::output;
 use crate::verdict::{Exit, Stopped};
 
@@ -116,17 +116,21 @@ fn remove_earlier_results(words: &[OsString]) {
 fn dispatch(words: &[OsString]) -> Result<Exit, Stopped> {
     let (command, matches) = parse(words);
     let options = || resolve(&matches, |_| {}).inspect_err(|_| remove_earlier_results(words));
+    let run = |command| run::run(command, options()?, &words[1..]);
     let text = match command {
         Command::Run {
             list_tests: true, ..
         } => list_tests::list_tests(typed(&matches)?.request()?.options)?,
         Command::Run {
-            exit_with_stdin: true,
-            ..
-        } => return run::run_until_stdin_ends(options()?, &words[1..]),
-        Command::Run { .. } => return run::run(options()?, &words[1..]),
-        Command::Probe => return run::probe(options()?, &words[1..]),
-        Command::Smoke => return run::smoke(options()?, &words[1..]),
+            exit_with_stdin, ..
+        } => {
+            if exit_with_stdin {
+                run::exit_when_stdin_ends();
+            }
+            return run(options::Command::Run);
+        }
+        Command::Probe => return run(options::Command::Probe),
+        Command::Smoke => return run(options::Command::Smoke),
         Command::Report(args) => return Ok(report::report(&args, &options()?.options)?),
         Command::Snapshot(args) => return snapshot::snapshot(&args, options()?),
         Command::Login(args) => {

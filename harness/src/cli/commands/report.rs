@@ -11,10 +11,9 @@ use crate::files::{self, Existing};
 use crate::options::Options;
 use crate::options::values::Format;
 use crate::output;
-use crate::report::{self, html, junit, markdown, terminal::Terminal};
+use crate::report::{Rerun, html, json, junit, markdown, terminal::Terminal};
 use crate::run_log::file::SavedRun;
-use crate::verdict::baseline::file::BaselineFile;
-use crate::verdict::{self, CheckResult, Exit, Finding, Policy, Report, Status};
+use crate::verdict::{self, Exit, Policy, Report};
 
 #[derive(Debug, Args)]
 pub(super) struct SavedRunArgs {
@@ -29,7 +28,7 @@ struct ReportFile {
     path: fn(&Options) -> Option<&Path>,
     /// Whether a file holds an earlier report of this kind.
     is_in: fn(&Path) -> bool,
-    render: fn(&Report, &Terminal<'_>) -> Result<String>,
+    render: fn(&Report, Rerun<'_>) -> Result<String>,
 }
 
 const REPORT_FILES: [ReportFile; 3] = [
@@ -43,32 +42,20 @@ const REPORT_FILES: [ReportFile; 3] = [
         name: "HTML report",
         path: |options| options.html.as_deref(),
         is_in: html::is_in,
-        render: |report, plain| Ok(html::render(report, plain.rerun)),
+        render: |report, rerun| Ok(html::render(report, rerun)),
     },
     ReportFile {
         name: "Markdown report",
         path: |options| options.markdown.as_deref(),
         is_in: markdown::is_in,
-        render: |report, plain| {
-            Ok(markdown::render(
-                report,
-                plain.rerun,
-                markdown::COMMENT_BYTES,
-            ))
-        },
+        render: |report, rerun| Ok(markdown::render(report, rerun, markdown::COMMENT_BYTES)),
     },
 ];
 
-/// The options, checked before anything is launched.
-pub(super) struct Reporter<'a> {
-    options: &'a Options,
-    policy: Policy,
-    baseline_file: Option<BaselineFile>,
-}
-
 pub(super) fn report(args: &SavedRunArgs, options: &Options) -> Result<Exit> {
     claim_outputs(options, Some(&args.file))?;
-    Reporter::new(options)?.publish(&SavedRun::read(&args.file)?)
+    let policy = options.policy()?;
+    publish(&SavedRun::read(&args.file)?, options, &policy)
 }
 
 fn report_files(options: &Options) -> impl Iterator<Item = (&'static ReportFile, &Path)> {
@@ -114,51 +101,33 @@ pub(super) fn claim_outputs(options: &Options, saved_run: Option<&Path>) -> Resu
     Error::gather(cleared).map(drop)
 }
 
-impl<'a> Reporter<'a> {
-    pub(super) fn new(options: &'a Options) -> Result<Self> {
-        let open = |path| BaselineFile::open(path, options.update_baseline);
-        let (baseline_file, baseline) = options.baseline.as_deref().map(open).transpose()?.unzip();
-        let policy = Policy {
-            fail_on: options.fail_on.unwrap_or(Status::Fail),
-            baseline,
-            allows_empty_run: false,
-        };
-        Ok(Self {
-            options,
-            policy,
-            baseline_file,
-        })
+/// Decides the run, and writes each report that the options ask for.
+pub(super) fn publish(run: &SavedRun, options: &Options, policy: &Policy) -> Result<Exit> {
+    let decision = verdict::decide(&run.log, policy);
+    if let (Some(baseline), Some(entries)) = (&policy.baseline, &decision.updated_baseline) {
+        baseline.write(entries)?;
     }
-
-    pub(super) fn publish(&self, run: &SavedRun) -> Result<Exit> {
-        let decision = verdict::decide(&run.log, &self.policy);
-        if let (Some(file), Some(entries)) = (&self.baseline_file, &decision.updated_baseline) {
-            file.write(entries)?;
-        }
-        let (report, options) = (&decision.report, self.options);
-        let command = RerunCommand::new(&run.arguments, run.log.plan().is_smoke);
-        let rerun = |result: &CheckResult, finding: &Finding| command.of(result, finding);
-        let terminal = |colour, verbose| Terminal {
-            colour,
-            verbose,
-            rerun: &rerun,
-        };
-        let format = options.report_format.unwrap_or(Format::Pretty);
-        // A closed stdout must not cost CI its other reports.
-        let printed = output::print(&match format {
-            Format::Json => report::json::render(report, &rerun),
-            Format::Pretty => {
-                terminal(super::terminal::wants_colour(), options.verbose).report(report)
-            }
-        });
-        github::publish(report, format, &rerun)?;
-        if let Some(error) = decision.error {
-            return Err(error);
-        }
-        Error::gather(report_files(options).map(|(file, path)| {
-            let text = (file.render)(report, &terminal(false, false))?;
-            files::write_atomically(path, text.as_bytes(), Existing::Replace)
-        }))?;
-        printed.map(|()| decision.exit)
+    let report = &decision.report;
+    let command = RerunCommand::new(&run.arguments, run.log.plan().is_smoke);
+    let rerun: Rerun<'_> = &|result, finding| command.of(result, finding);
+    let terminal = Terminal {
+        colour: super::terminal::wants_colour(),
+        verbose: options.verbose,
+        rerun,
+    };
+    let format = options.report_format.unwrap_or(Format::Pretty);
+    // A closed stdout must not cost CI its other reports.
+    let printed = output::print(&match format {
+        Format::Json => json::render(report, rerun),
+        Format::Pretty => terminal.report(report),
+    });
+    github::publish(report, format, rerun)?;
+    if let Some(error) = decision.error {
+        return Err(error);
     }
+    Error::gather(report_files(options).map(|(file, path)| {
+        let text = (file.render)(report, rerun)?;
+        files::write_atomically(path, text.as_bytes(), Existing::Replace)
+    }))?;
+    printed.map(|()| decision.exit)
 }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::terminal;
 use crate::error::Error;
 use crate::files::{self, Existing};
 use crate::gate::Contract;
 use crate::options::Resolved;
 use crate::output;
 use crate::plan::Selection;
-use crate::report::terminal::Terminal;
 use crate::rules::{lifetime, wire};
 use crate::settings::RevisionChoice;
 use crate::text;
@@ -44,41 +44,34 @@ pub(super) fn snapshot(args: &SnapshotArgs, resolved: Resolved) -> Result<Exit, 
 
     let path = args.out.display();
     let masked = recorded.and_then(|mut contract| {
-        earlier
-            .into_iter()
-            .for_each(|earlier| contract.keep_other_eras(earlier));
+        if let Some(earlier) = earlier {
+            contract.keep_other_eras(earlier);
+        }
         Ok((contract.mask()?, contract))
     });
-    match masked {
-        Ok((note, contract)) => {
-            let json = text::inert_json(&contract.render());
-            files::write_atomically(&args.out, json.as_bytes(), existing)?;
-            output::print(&format!(
-                "wrote {path}\n  {}\n",
-                contract.describe().join("\n  ")
-            ))?;
-            note.into_iter()
-                .for_each(|note| output::complain(format!("note: {note}")));
-            Ok(Exit::Clean)
-        }
+    let (note, contract) = match masked {
+        Ok(masked) => masked,
         Err(why) => {
             let shown = report.results.iter().filter(|result| {
                 result.status() == Status::Fail
                     || is_obstacle(result) && result.status() != Status::Skip
             });
-            let terminal = Terminal {
-                colour: super::terminal::wants_colour(),
-                verbose: false,
-                rerun: &|_, _| "the same command".to_owned(),
-            };
-            output::print(&terminal.findings(shown))?;
+            output::print(&terminal::findings(shown, terminal::wants_colour()))?;
             output::complain(Error::new(
                 format!("{path} was not written: {why}"),
                 "repair the server first, since a contract with gaps would not guard what is missing",
             ));
-            Ok(Exit::ChecksFailed)
+            return Ok(Exit::ChecksFailed);
         }
+    };
+    let json = text::inert_json(&contract.render());
+    files::write_atomically(&args.out, json.as_bytes(), existing)?;
+    let eras = contract.describe().join("\n  ");
+    output::print(&format!("wrote {path}\n  {eras}\n"))?;
+    if let Some(note) = note {
+        output::complain(format!("note: {note}"));
     }
+    Ok(Exit::Clean)
 }
 
 /// The contract at `out`, if the run is not going to look at both eras. What it does not look at has to stay.

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use console::Term;
 
+use crate::report::terminal::Terminal;
 use crate::runner::Progress;
+use crate::verdict::CheckResult;
 use crate::{output, secrets, text};
 
 fn is_plain() -> bool {
@@ -16,6 +18,13 @@ fn is_plain() -> bool {
 
 pub(super) fn wants_colour() -> bool {
     !is_plain() && console::colors_enabled()
+}
+
+/// The findings of a command that prints no report.
+pub(super) fn findings<'r>(results: impl Iterator<Item = &'r CheckResult>, colour: bool) -> String {
+    let mut terminal = Terminal::plain(&|_, _| "the same command".to_owned());
+    terminal.colour = colour;
+    terminal.findings(results)
 }
 
 /// How often a log gets a line of progress.

@@ -6,6 +6,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::inspect;
+use crate::gate::Contract;
+use crate::json::elements;
 use crate::options::Resolved;
 use crate::options::values::Format;
 use crate::output;
@@ -38,13 +40,6 @@ pub(super) fn tools(args: &ToolsArgs, resolved: Resolved) -> Result<Exit, Stoppe
     Ok(inspect::show_findings(&report))
 }
 
-/// The lists that a contract has too. Resources are data, of which there may be millions.
-const KINDS: [(ListKind, &str); 3] = [
-    (ListKind::Tools, "tool"),
-    (ListKind::Prompts, "prompt"),
-    (ListKind::Templates, "resource template"),
-];
-
 /// A list that could not be read is null.
 fn offer(server: &ServerInfo) -> Value {
     let mut offer = json!({
@@ -53,7 +48,8 @@ fn offer(server: &ServerInfo) -> Value {
         "server": server.implementation,
         "capabilities": server.capabilities,
     });
-    for (kind, _) in KINDS {
+    // Resources are data, of which there may be millions.
+    for kind in Contract::KINDS {
         let items = server
             .list(kind)
             .map(|_| server.definitions(kind).collect());
@@ -69,7 +65,8 @@ fn summary(offer: &Value) -> String {
         inert(text::clip(&name.join(" "), 160).trim()),
         offer["revision"].as_str().unwrap_or_default()
     );
-    for (kind, noun) in KINDS {
+    for kind in Contract::KINDS {
+        let noun = kind.noun();
         let Some(items) = offer[kind.member()].as_array() else {
             let _ = writeln!(out, "\nits {noun}s could not be listed");
             continue;
@@ -105,10 +102,8 @@ fn signature(kind: ListKind, item: &Value) -> String {
                 .map(|(name, schema)| (!required.contains(&&**name), &**name, type_of(schema)))
                 .collect()
         }
-        ListKind::Prompts => item["arguments"]
-            .as_array()
-            .into_iter()
-            .flatten()
+        ListKind::Prompts => elements(&item["arguments"])
+            .iter()
             .filter_map(|one| Some((one["required"] != true, one["name"].as_str()?, None)))
             .collect(),
         _ => return name.to_owned(),

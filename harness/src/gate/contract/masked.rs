@@ -4,39 +4,15 @@
 //! server too would not do: what counts as a secret depends on the variables of each machine.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Contract, Items, Offer, normal};
+use super::{Items, Offer, normal};
 use crate::json::Packed;
 use crate::protocol::ServerInfo;
-use crate::secrets;
 
 /// Unlike the mask of a report, this does not occur in Markdown.
-const STAND_IN: &str = "<masked secret>";
-
-impl Contract {
-    /// Replaces each secret, and gives a note for the user if there was one. Fails if two names would become one.
-    pub(crate) fn mask(&mut self) -> Result<Option<String>, String> {
-        let mut has_secret = false;
-        for offer in self.eras.values_mut() {
-            let before = offer.clone();
-            offer.info = mask_value("", "", &offer.info)?;
-            offer.capabilities = mask_value("", "", &offer.capabilities)?;
-            for items in offer.lists.values_mut() {
-                let mask_item = |name: &str, item: &Packed| {
-                    mask_value("", name, &item.unpack()).map(|item| Packed::new(&item))
-                };
-                *items = mask_members(&*items, mask_item)?;
-            }
-            has_secret |= *offer != before;
-        }
-        Ok(has_secret.then(|| {
-            format!("the server shows what looks like a secret. The contract has `{STAND_IN}` in its place, which fits any text")
-        }))
-    }
-}
+pub(super) const STAND_IN: &str = "<masked secret>";
 
 impl Offer {
     /// This offer with the server's own text wherever a masked text fits it.
@@ -73,55 +49,6 @@ fn pack(object: &Value) -> Items {
     members
         .map(|(name, item)| (name.clone(), Packed::new(item)))
         .collect()
-}
-
-fn mask(text: &str) -> String {
-    secrets::replace(text, &secrets::spans(text), STAND_IN).into_owned()
-}
-
-fn mask_members<'a, T: 'a>(
-    members: impl IntoIterator<Item = (&'a String, &'a T)>,
-    mask_member: impl Fn(&str, &T) -> Result<T, String>,
-) -> Result<BTreeMap<String, T>, String> {
-    let mut masked = BTreeMap::new();
-    for (name, member) in members {
-        if masked
-            .insert(mask(name), mask_member(name, member)?)
-            .is_some()
-        {
-            return Err(format!(
-                "two names differ only in a secret: `{}`",
-                mask(name)
-            ));
-        }
-    }
-    Ok(masked)
-}
-
-/// `value` is the member `key` of an object, which is itself the member `owner`.
-fn mask_value(owner: &str, key: &str, value: &Value) -> Result<Value, String> {
-    Ok(match value {
-        Value::String(text) if is_secret(owner, key, text) => STAND_IN.into(),
-        Value::String(text) => mask(text).into(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| mask_value(owner, key, item))
-            .collect::<Result<_, _>>()?,
-        Value::Object(members) => Value::from_iter(mask_members(members, |name, member| {
-            mask_value(key, name, member)
-        })?),
-        other => other.clone(),
-    })
-}
-
-/// A schema gives the value of an argument such as `api_key` under one of these keywords.
-fn is_secret(owner: &str, key: &str, text: &str) -> bool {
-    match key {
-        "default" | "const" | "enum" | "examples" => {
-            secrets::is_secret_member(owner, text) && secrets::is_token(text)
-        }
-        _ => secrets::is_secret_member(key, text),
-    }
 }
 
 fn is_masked(value: &Value) -> bool {

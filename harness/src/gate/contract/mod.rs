@@ -5,13 +5,16 @@ mod file;
 mod masked;
 mod normal;
 mod offer;
+#[cfg(feature = "cli")]
+mod record;
 mod schema;
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod tests;
 mod tool;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
 
 use serde_json::Value;
 
@@ -79,6 +82,8 @@ struct Offer {
 type Items = BTreeMap<String, Packed>;
 
 impl Contract {
+    pub(crate) const KINDS: [ListKind; 3] = KINDS;
+
     pub(super) fn judge(&self, server_info: &ServerInfo, notes: &mut Notes) {
         let era = server_info.revision.era();
         let Some(recorded) = self.eras.get(&era) else {
@@ -99,10 +104,7 @@ impl Contract {
         searched: &[Era],
         notes: &mut Notes,
     ) {
-        let newest = |era: Era| {
-            let in_era = server_infos.iter().filter(|one| one.revision.era() == era);
-            in_era.max_by_key(|server_info| server_info.revision)
-        };
+        let newest = |era: Era| newest_in(era, server_infos);
         let is_first = server_infos[0].revision == notes.revision;
         for (era, recorded) in &self.eras {
             let (server_info, is_searched) = (newest(*era), searched.contains(era));
@@ -123,16 +125,11 @@ impl Contract {
             };
             if is_searched {
                 let what = format!("was spoken in {}, and now in {now}", recorded.revision);
-                let lost = [era_change(Impact::Breaking, *era, what)
-                    .shown(recorded.revision.to_string(), now.to_owned())];
-                version::judge(
-                    &recorded.info,
-                    &server_infos[0].implementation,
-                    &lost,
-                    false,
-                    notes,
-                );
-                lost.into_iter().for_each(|change| change.note(notes));
+                let lost = era_change(Impact::Breaking, *era, what)
+                    .shown(recorded.revision.to_string(), now.to_owned());
+                let (live, changes) = (&server_infos[0].implementation, slice::from_ref(&lost));
+                version::judge(&recorded.info, live, changes, false, notes);
+                lost.note(notes);
             }
         }
         if self
@@ -156,31 +153,22 @@ impl Contract {
     /// Names the tools that are gone, when there are too many findings to take in.
     pub(super) fn remark(&self, server_infos: &[ServerInfo]) -> Option<String> {
         let mut missing = BTreeSet::new();
-        let is_newest = |server_info: &&ServerInfo| {
-            let (revision, mut all) = (
-                server_info.revision,
-                server_infos.iter().map(|one| one.revision),
-            );
-            all.all(|other| other.era() != revision.era() || other <= revision)
-        };
-        for server_info in server_infos.iter().filter(is_newest) {
-            if let (Some(recorded), Ok(names)) = (
-                self.eras.get(&server_info.revision.era()),
-                server_info.tool_names(),
-            ) {
+        for (era, recorded) in &self.eras {
+            if let Some(server_info) = newest_in(*era, server_infos)
+                && let Ok(names) = server_info.tool_names()
+            {
                 let names: BTreeSet<&str> = names.into_iter().collect();
                 let recorded = recorded.unmasked(server_info);
                 let known = recorded.lists[&ListKind::Tools].keys().cloned();
                 missing.extend(known.filter(|name| !names.contains(name.as_str())));
             }
         }
-        (missing.len() > 1).then(|| {
-            format!(
-                "{} of the contract are missing: {}",
-                text::count(missing.len(), "tool"),
-                text::some_of(&Vec::from_iter(missing), 50)
-            )
-        })
+        let missing: Vec<_> = missing.into_iter().collect();
+        let (count, names) = (
+            text::count(missing.len(), "tool"),
+            text::some_of(&missing, 50),
+        );
+        (missing.len() > 1).then(|| format!("{count} of the contract are missing: {names}"))
     }
 }
 
@@ -194,9 +182,9 @@ impl Offer {
         }
         let is_whole = KINDS.iter().all(|kind| server_info.list(*kind).is_ok());
         if is_whole {
-            [&BREAKING, &UNCLASSIFIED, &COMPATIBLE]
-                .into_iter()
-                .for_each(|rule| notes.held(rule));
+            for rule in [&BREAKING, &UNCLASSIFIED, &COMPATIBLE] {
+                notes.held(rule);
+            }
         }
         version::judge(
             &self.info,
@@ -205,7 +193,9 @@ impl Offer {
             is_whole,
             notes,
         );
-        changes.into_iter().for_each(|change| change.note(notes));
+        for change in changes {
+            change.note(notes);
+        }
     }
 }
 
@@ -213,12 +203,7 @@ fn era_change(impact: Impact, era: Era, what: String) -> Change {
     Change::new(impact, "", what).of(&format!("the {} era", era.name()), "/eras")
 }
 
-/// What an item of the list is called.
-fn noun(kind: ListKind) -> &'static str {
-    match kind {
-        ListKind::Tools => "tool",
-        ListKind::Prompts => "prompt",
-        ListKind::Templates => "resource template",
-        ListKind::Resources => "resource",
-    }
+fn newest_in(era: Era, server_infos: &[ServerInfo]) -> Option<&ServerInfo> {
+    let in_era = server_infos.iter().filter(|one| one.revision.era() == era);
+    in_era.max_by_key(|server_info| server_info.revision)
 }

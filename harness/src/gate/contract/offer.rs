@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::change::{Change, Impact, differing_members};
 use super::schema::{self, Side};
-use super::{KINDS, Offer, normal, noun, tool};
+use super::{KINDS, Offer, normal, tool};
 use crate::json::schema::Budget;
 use crate::json::{self, Packed, child_pointer};
 use crate::protocol::{ListKind, Revision, ServerInfo, declares};
@@ -42,7 +42,9 @@ pub(super) fn compare(recorded: &Offer, server_info: &ServerInfo, budget: Budget
     };
     let capabilities = normal::object(&server_info.capabilities, None);
     comparison.capabilities(&[], &recorded.capabilities, &capabilities);
-    KINDS.into_iter().for_each(|kind| comparison.list(kind));
+    for kind in KINDS {
+        comparison.list(kind);
+    }
     comparison.identity();
     comparison.changes
 }
@@ -129,7 +131,7 @@ impl Comparison<'_> {
             };
             self.changes.extend(changes.into_iter().map(|change| {
                 let base = child_pointer(&child_pointer("", kind.member()), name);
-                change.of(&format!("{} `{name}`", noun(kind)), &base)
+                change.of(&format!("{} `{name}`", kind.noun()), &base)
             }));
         }
     }

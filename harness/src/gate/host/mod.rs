@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::json::schema::{Budget, Outline};
 use crate::protocol::{Level, ServerInfo};
-use crate::rules::{Notes, Rule};
+use crate::rules::{Notes, Rule, Violation};
 use check::Tool;
 use limits::{LIMITS, Limit};
 pub(crate) use tool_filter::ToolFilter;
@@ -93,11 +93,18 @@ pub(crate) struct Hosts {
 }
 
 /// A limit that is exceeded.
-struct Excess {
+struct Excess<Owner: 'static> {
+    limit: &'static Limit<Owner>,
     /// `the server`, or a tool.
-    owner: String,
+    culprit: String,
     fault: String,
     fails: bool,
+}
+
+impl<Owner> Excess<Owner> {
+    fn violation(&self) -> Violation {
+        self.limit.violation(&self.culprit, &self.fault, self.fails)
+    }
 }
 
 impl Hosts {
@@ -106,18 +113,13 @@ impl Hosts {
     }
 
     pub(super) fn judge(&self, server_info: &ServerInfo, tools: &[Value], notes: &mut Notes) {
-        self.named.iter().for_each(|host| notes.held(host.rule()));
+        for host in &self.named {
+            notes.held(host.rule());
+        }
         let limits = LIMITS.iter().filter(|limit| self.named.contains(&limit.of));
-        self.find_excesses(
-            server_info,
-            tools,
-            notes.budget,
-            limits.collect(),
-            |limit, excess| {
-                let violation = limit.violation(&excess.owner, &excess.fault, excess.fails);
-                notes.broke(limit.of.rule(), violation);
-            },
-        );
+        for excess in self.excesses(server_info, tools, notes.budget, limits.collect()) {
+            notes.broke(excess.limit.of.rule(), excess.violation());
+        }
     }
 
     /// Points at `--host` if none is named and naming one would fail the run.
@@ -127,52 +129,39 @@ impl Hosts {
         tools: &[Value],
         budget: Budget,
     ) -> Option<String> {
-        let limits = LIMITS
-            .iter()
-            .filter(|limit| self.named.is_empty() && limit.can_fail());
-        let mut rejecting = [false; Host::ALL.len()];
-        self.find_excesses(
-            server_info,
-            tools,
-            budget,
-            limits.collect(),
-            |limit, excess| {
-                rejecting[limit.of as usize] |= excess.fails;
-            },
-        );
-        let names: Vec<&str> = Host::ALL
-            .into_iter()
-            .filter(|host| rejecting[*host as usize])
-            .map(Host::name)
-            .collect();
+        if !self.named.is_empty() {
+            return None;
+        }
+        let limits = LIMITS.iter().filter(|limit| limit.can_fail());
+        let excesses = self.excesses(server_info, tools, budget, limits.collect());
+        let rejects = |host: &Host| excesses.iter().any(|it| it.fails && it.limit.of == *host);
+        let rejecting = Host::ALL.into_iter().filter(rejects);
+        let names: Vec<&str> = rejecting.map(Host::name).collect();
         (!names.is_empty()).then(|| {
             let names = names.join(", ");
             format!("some tools are beyond the limits of {names}; `--host NAME` shows which")
         })
     }
 
-    fn find_excesses<Owner>(
+    fn excesses<Owner>(
         &self,
         server_info: &ServerInfo,
         tools: &[Value],
         budget: Budget,
         limits: Vec<&'static Limit<Owner>>,
-        mut found: impl FnMut(&'static Limit<Owner>, Excess),
-    ) {
+    ) -> Vec<Excess<Owner>> {
+        let mut found = Vec::new();
         if limits.is_empty() {
-            return;
+            return found;
         }
         for limit in &limits {
             if let Some(fault) = limit.check.on_list(tools.len(), server_info.tool_pages) {
-                let (owner, fails) = ("the server".to_owned(), limit.can_fail());
-                found(
+                found.push(Excess {
                     limit,
-                    Excess {
-                        owner,
-                        fault,
-                        fails,
-                    },
-                );
+                    culprit: "the server".to_owned(),
+                    fault,
+                    fails: limit.can_fail(),
+                });
             }
         }
         let own_name = server_info.implementation["name"]
@@ -191,18 +180,15 @@ impl Hosts {
             };
             for limit in &limits {
                 if let Some(fault) = limit.check.on_tool(&tool) {
-                    let owner = format!("tool `{name}`");
-                    let fails = limit.can_fail() && limit.check.is_certain(&tool);
-                    found(
+                    found.push(Excess {
                         limit,
-                        Excess {
-                            owner,
-                            fault,
-                            fails,
-                        },
-                    );
+                        culprit: format!("tool `{name}`"),
+                        fault,
+                        fails: limit.can_fail() && limit.check.is_certain(&tool),
+                    });
                 }
             }
         }
+        found
     }
 }

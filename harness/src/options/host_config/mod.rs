@@ -86,7 +86,7 @@ impl Hosted {
         let headers: Vec<Header> = entry
             .headers
             .iter()
-            .filter(|(name, _)| !options.header.iter().any(|own| own.is_named(name)))
+            .filter(|(name, _)| !options.has_header(name))
             .map(|(name, value)| Header(format!("{name}: {value}")))
             .collect();
         options.header.splice(0..0, headers);
@@ -113,22 +113,12 @@ impl Hosted {
 
     /// The defaults, with what the host's file changes in them.
     pub(super) fn defaults(&self) -> Settings {
-        let mut settings = Settings::default();
-        settings.timeout = self.entry.timeout.unwrap_or(settings.timeout);
-        settings.startup_timeout = self
-            .entry
-            .startup_timeout
-            .unwrap_or(settings.startup_timeout);
+        let (entry, mut settings) = (&self.entry, Settings::default());
+        settings.timeout = entry.timeout.unwrap_or(settings.timeout);
+        settings.startup_timeout = entry.startup_timeout.unwrap_or(settings.startup_timeout);
         settings.gates.hosts.server_name = Some(self.name.clone());
-        settings
-            .gates
-            .hosts
-            .launch_remark
-            .clone_from(&self.launch_remark);
-        settings
-            .gates
-            .tool_filter
-            .clone_from(&self.entry.tool_filter);
+        settings.gates.hosts.launch_remark = self.launch_remark.clone();
+        settings.gates.tool_filter = entry.tool_filter.clone();
         settings
     }
 

@@ -85,7 +85,7 @@ pub(super) fn complete(options: &Options, settings: &mut Settings) {
         target.env.splice(0..0, declared.env);
     }
     // The sandbox makes up whatever key a server asks for, and the user counts on there being no launch outside it.
-    if !(super::needs::SANDBOX.holds)(options) {
+    if !options.uses_sandbox() {
         listing.trial = Ok(trial);
     }
 }
@@ -103,7 +103,7 @@ fn trial(declared: &Declared, run: &Target, is_installed: bool, has_own_argument
     let (kept, mut left_out): (Vec<_>, Vec<_>) =
         run.env.iter().cloned().partition(|(name, _)| is_kept(name));
     // The sandbox lets no secret be inherited, so those of the run are passed.
-    let mut inherited = Vec::from_iter(crate::secrets::in_environment());
+    let mut inherited: Vec<_> = crate::secrets::in_environment().into_iter().collect();
     inherited.retain(|(name, _)| !run.withheld.iter().any(|it| it == name.as_str()));
     let mut control = run.clone();
     control.env = [declared.env.clone(), inherited.clone(), run.env.clone()].concat();

@@ -8,8 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::{badge, copyable, heading, prose};
 use crate::pattern::Difference;
 use crate::report::items::{self, Item};
-use crate::report::terminal::Rerun;
-use crate::report::{self, sdk};
+use crate::report::{self, Rerun, sdk};
 use crate::run_log::Subject;
 use crate::text;
 use crate::verdict::{Report, Status};
@@ -155,15 +154,9 @@ fn diff(places: &[Difference]) -> Markup {
     html! {
         pre.lines {
             @for place in places.iter().take(MAX_DIFFERENCES) {
-                b {
-                    @if place.pointer.is_empty() { "the whole" } @else { (place.pointer) }
-                    @if let Some(line) = place.line { " (line " (line) ")" }
-                }
-                @if place.text_diff.is_empty() {
-                    del { "- " (place.expected) }
-                    ins { "+ " (place.actual) }
-                }
-                @for line in &place.text_diff {
+                @let (heading, lines) = report::difference(place);
+                b { (heading) }
+                @for line in &lines {
                     @if line.starts_with('-') { del { (line) } }
                     @else if line.starts_with('+') { ins { (line) } }
                     @else { span { (line) } }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::{badge, prose};
-use crate::report::{items, tools};
+use crate::report::{self, items, tools};
 use crate::text;
 use crate::verdict::{Report, Status};
 
@@ -41,14 +41,7 @@ pub(super) fn header(report: &Report) -> Markup {
 }
 
 fn facts(report: &Report) -> Vec<String> {
-    let server = &report.server;
-    let revisions: Vec<_> = server.revisions.iter().map(|one| one.as_str()).collect();
-    let mut facts = vec![if revisions.is_empty() {
-        "could not be opened".to_owned()
-    } else {
-        revisions.join(", ")
-    }];
-    facts.extend(server.tools.map(|tools| text::count(tools, "tool")));
+    let mut facts = report::facts(report);
     facts.extend(tools::reach(report).map(|reach| format!("probed: {reach}")));
     facts.push(format!(
         "{} in {}",
@@ -79,7 +72,7 @@ pub(super) fn toolbar(report: &Report) -> Markup {
             input #search type="search" aria-label="Search" aria-keyshortcuts="/"
                 placeholder="Search (press /)" autocomplete="off" disabled;
             @for status in STATUSES {
-                @let count = items::count(report, status);
+                @let count = report.count_checks(status);
                 @if count > 0 {
                     label class=(status.name()) {
                         input type="checkbox" value=(status.name()) autocomplete="off" checked disabled;

@@ -13,8 +13,7 @@ use base64::Engine;
 use maud::{Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use super::items;
-use super::terminal::Rerun;
+use super::{Rerun, items};
 use crate::text::inert;
 use crate::verdict::{Report, Status};
 
@@ -61,7 +60,7 @@ fn digest(text: &str) -> String {
 }
 
 fn body(report: &Report, rerun: Rerun<'_>) -> Markup {
-    let notes = items::notes(report);
+    let notes = report.notes();
     html! {
         (header::header(report))
         (header::toolbar(report))

@@ -70,7 +70,7 @@ fn statuses(entry: &Entry<'_>) -> String {
         statuses.insert(row.status.name());
         statuses.extend(result.findings.iter().map(|(_, status)| status.name()));
     }
-    Vec::from_iter(statuses).join(" ")
+    statuses.into_iter().collect::<Vec<_>>().join(" ")
 }
 
 fn row(report: &Report, result: &ToolResult, row: &Row) -> Markup {

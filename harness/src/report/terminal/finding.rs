@@ -5,10 +5,11 @@ use std::collections::HashSet;
 
 use anstyle::{AnsiColor, Style};
 
-use super::{BOLD, DIM, Terminal, revisions};
-use crate::report;
-use crate::run_log::Direction;
-use crate::text::{self, inert};
+use super::rows::{BOLD, CYAN, DIM, Rows};
+use crate::pattern::Difference;
+use crate::report::{self, Rerun};
+use crate::run_log::{Direction, Frame};
+use crate::text;
 use crate::verdict::{CheckResult, Finding, Status};
 
 /// How much of each part of a finding is shown.
@@ -46,242 +47,169 @@ const VERBOSE: Detail = Detail {
     further_findings: 1000,
 };
 
-impl Terminal<'_> {
-    pub(super) fn group(&self, group: &[&CheckResult]) -> String {
-        let first = group[0];
-        let mut findings: Vec<_> = group.iter().flat_map(|result| &result.findings).collect();
-        // The author's finding in one revision must not be taken for a repeat of the SDK's in another.
-        findings.sort_by_key(|one| (Reverse(one.status), one.origin.is_some()));
-        let mut subjects = HashSet::new();
-        let findings = findings.into_iter().filter(|finding| {
-            subjects.insert((
-                finding.violation.subject.to_string(),
-                finding
-                    .violation
-                    .step
-                    .filter(|_| first.check.is_users_case()),
-            ))
-        });
-        if !first.check.id.starts_with("directory/") {
-            return self.block(group, first.status(), findings);
-        }
-        // A directory's rule stands for many demands. The many tools that miss one must not hide another.
-        let mut demands: Vec<Vec<&Finding>> = Vec::new();
-        let shows_known = self.verbose || first.status() == Status::Known;
-        for finding in findings.filter(|one| one.status != Status::Known || shows_known) {
-            let is_alike = |other: &Finding| {
-                (other.status, &other.violation.hint) == (finding.status, &finding.violation.hint)
-            };
-            match demands.iter_mut().find(|alike| is_alike(alike[0])) {
-                Some(alike) => alike.push(finding),
-                None => demands.push(vec![finding]),
-            }
-        }
-        let block =
-            |alike: &Vec<&Finding>| self.block(group, alike[0].status, alike.iter().copied());
-        demands.iter().map(block).collect::<Vec<_>>().join("\n")
-    }
+/// A finding, and the result that has it.
+type Found<'a> = (&'a CheckResult, &'a Finding);
 
-    fn block<'f>(
-        &self,
-        group: &[&CheckResult],
-        status: Status,
-        mut findings: impl Iterator<Item = &'f Finding>,
-    ) -> String {
-        let first = group[0];
-        let detail = match status {
-            _ if self.verbose => &VERBOSE,
-            Status::Fail => &FULL,
+/// `group` has the results of one check that have the same status.
+pub(super) fn write(rows: &mut Rows, group: &[&CheckResult], verbose: bool, rerun: Rerun<'_>) {
+    for block in blocks(group, verbose) {
+        let (result, finding) = block[0];
+        let detail = if verbose {
+            &VERBOSE
+        } else if finding.status == Status::Fail {
+            &FULL
+        } else if is_probe(result) {
             // Each finding of a probe is another bug in the author's own code.
-            _ if is_probe(first) => &PROBE,
-            _ => &BRIEF,
-        };
-        let mut out = format!(
-            "{} {} {}\n",
-            self.badge(status),
-            self.paint(BOLD, &inert(&first.check.id)),
-            self.paint(DIM, &format!("({})", revisions(group.iter().copied())))
-        );
-
-        let Some(finding) = findings.next() else {
-            return out;
-        };
-        self.row(
-            &mut out,
-            "found",
-            Style::new(),
-            &text::clip(&finding.violation.message, detail.message_bytes),
-        );
-        let further: Vec<&Finding> = findings
-            .filter(|other| other.status != Status::Known || self.verbose)
-            .collect();
-        let (spelled_out, named) = further.split_at(further.len().min(detail.further_findings));
-        for other in spelled_out {
-            self.row(
-                &mut out,
-                "also",
-                Style::new(),
-                &text::clip(&other.violation.message, detail.frame_bytes),
-            );
-        }
-        if !named.is_empty() {
-            let subjects: Vec<String> = named
-                .iter()
-                .map(|other| other.violation.subject.to_string())
-                .collect();
-            self.row(
-                &mut out,
-                "also",
-                Style::new(),
-                &format!("in {}", text::some_of(&subjects, 4)),
-            );
-        }
-        let has_it =
-            |result: &&CheckResult| result.findings.iter().any(|one| std::ptr::eq(one, finding));
-        let result = group.iter().copied().find(has_it).unwrap_or(first);
-        self.evidence(&mut out, result, finding, detail);
-        out
-    }
-
-    fn evidence(&self, out: &mut String, result: &CheckResult, finding: &Finding, detail: &Detail) {
-        self.row(out, "rule", Style::new(), &result.check.title);
-        if let Some(row) = result.requirements(Some(finding)).first() {
-            let id = if row.id == result.check.id {
-                String::new()
-            } else {
-                format!("{}: ", row.id)
-            };
-            self.row(out, "", DIM, &format!("{id}{}", row.link(result.revision)));
-        }
-        if let Some(location) = finding
-            .violation
-            .location
-            .as_ref()
-            .filter(|_| result.status() == Status::Fail || self.verbose)
-        {
-            self.row(out, "step", Style::new(), &location.to_string());
-        }
-        for (index, frame) in finding.violation.frames.iter().enumerate() {
-            let arrow = match frame.direction {
-                Direction::Sent => "→",
-                Direction::Received => "←",
-                Direction::ToUpstream => "  ⇢",
-                Direction::FromUpstream => "  ⇠",
-            };
-            self.row(
-                out,
-                first_only("frames", index),
-                DIM,
-                &format!("{arrow} {}", text::clip(&frame.text, detail.frame_bytes)),
-            );
-        }
-        // The message of a lesser finding already spells out a single difference.
-        if result.status() == Status::Fail
-            || finding.violation.differences.len() > 1
-            || self.verbose
-        {
-            self.diff(out, finding, detail);
-        }
-        // Stderr seldom explains a lesser finding about a reply, but it does explain a death.
-        let is_about_a_reply = finding
-            .violation
-            .frames
-            .last()
-            .is_some_and(|frame| frame.direction == Direction::Received);
-        let lines = if is_about_a_reply
-            && !is_probe(result)
-            && result.status() < Status::Fail
-            && !self.verbose
-        {
-            0
+            &PROBE
         } else {
-            detail.stderr_lines
+            &BRIEF
         };
-        let stderr =
-            &finding.violation.stderr[finding.violation.stderr.len().saturating_sub(lines)..];
-        for (index, line) in stderr.iter().enumerate() {
-            self.row(
-                out,
-                first_only("stderr", index),
-                DIM,
-                &text::clip(line, detail.frame_bytes),
-            );
-        }
-        if let Some(hint) = &finding.violation.hint {
-            self.row(out, "hint", AnsiColor::Cyan.on_default(), hint);
-        }
-        if let Some(origin) = &finding.origin {
-            let origin = report::origin(origin);
-            self.row(out, "origin", AnsiColor::Cyan.on_default(), &origin);
-        }
-        if result.check.racy {
-            self.row(out, "note", DIM, report::RACY);
-        }
-        let rerun = (self.rerun)(result, finding);
+        rows.blank_line();
+        rows.check(finding.status, group, "");
+        messages(rows, &block, detail);
+        evidence(rows, block[0], detail, verbose);
+        let rerun = rerun(result, finding);
         if !rerun.is_empty() {
-            self.row(out, "rerun", Style::new(), &rerun);
+            rows.plain("rerun", &rerun);
         }
     }
+}
 
-    fn diff(&self, out: &mut String, finding: &Finding, detail: &Detail) {
-        for (index, place) in finding
-            .violation
-            .differences
-            .iter()
-            .take(detail.differences)
-            .enumerate()
-        {
-            let pointer = if place.pointer.is_empty() {
-                "the whole"
-            } else {
-                &place.pointer
-            };
-            let line = place
-                .line
-                .map(|line| format!(" (line {line})"))
-                .unwrap_or_default();
-            self.row(
-                out,
-                first_only("diff", index),
-                BOLD,
-                &format!("{}{line}", text::clip(pointer, 300)),
-            );
-            let whole = [
-                format!("- {}", place.expected),
-                format!("+ {}", place.actual),
-            ];
-            let lines = if place.text_diff.is_empty() {
-                &whole[..]
-            } else {
-                &place.text_diff
-            };
-            for line in lines {
-                let style = match line.chars().next() {
-                    Some('-') => AnsiColor::Red.on_default(),
-                    Some('+') => AnsiColor::Green.on_default(),
-                    _ => DIM,
-                };
-                self.row(out, "", style, line);
-            }
+/// Two lines for a check whose findings all come with the SDK. Its frames would show the author nothing to correct.
+pub(super) fn write_briefly(rows: &mut Rows, group: &[&CheckResult]) {
+    let finding = &group[0].findings[0];
+    let Some(origin) = &finding.origin else {
+        return;
+    };
+    let message = text::clip(&finding.violation.message, BRIEF.message_bytes);
+    let about = format!(" comes with {}, not from your code: {message}", origin.sdk);
+    rows.check(finding.status, group, &about);
+    let accept =
+        "To accept it, pass `--baseline FILE --update-baseline`; `--verbose` has the details";
+    match origin.cure.as_ref().or(finding.violation.hint.as_ref()) {
+        Some(cure) => rows.styled(
+            "hint",
+            CYAN,
+            &format!("{}. {accept}", cure.trim_end_matches('.')),
+        ),
+        None => rows.styled("hint", CYAN, accept),
+    }
+}
+
+/// The findings to show, each subject once, in lists that share one heading and the evidence of their first.
+fn blocks<'a>(group: &[&'a CheckResult], verbose: bool) -> Vec<Vec<Found<'a>>> {
+    let mut all: Vec<Found<'a>> = Vec::new();
+    for result in group {
+        all.extend(result.findings.iter().map(|finding| (*result, finding)));
+    }
+    // The author's finding in one revision must not be taken for a repeat of the SDK's in another.
+    all.sort_by_key(|(_, one)| (Reverse(one.status), one.origin.is_some()));
+    let check = &group[0].check;
+    let shows_known = verbose || group[0].status() == Status::Known;
+    // A directory's rule stands for many demands. The many tools that miss one must not hide another.
+    let has_many_demands = check.id.starts_with("directory/");
+
+    let mut seen = HashSet::new();
+    let mut blocks: Vec<Vec<Found<'a>>> = Vec::new();
+    for (result, finding) in all {
+        let violation = &finding.violation;
+        let step = violation.step.filter(|_| check.is_users_case());
+        let is_new = seen.insert((violation.subject.to_string(), step));
+        if !is_new || (finding.status == Status::Known && !shows_known) {
+            continue;
         }
-        if finding.violation.differences.len() > detail.differences {
-            self.row(
-                out,
-                "",
-                DIM,
-                &format!(
-                    "and {} more places",
-                    finding.violation.differences.len() - detail.differences
-                ),
-            );
+        let is_alike = |other: &Finding| {
+            !has_many_demands
+                || (other.status == finding.status && other.violation.hint == violation.hint)
+        };
+        match blocks.iter_mut().find(|block| is_alike(block[0].1)) {
+            Some(block) => block.push((result, finding)),
+            None => blocks.push(vec![(result, finding)]),
         }
+    }
+    blocks
+}
+
+fn messages(rows: &mut Rows, block: &[Found<'_>], detail: &Detail) {
+    let mut violations = block.iter().map(|(_, finding)| &finding.violation);
+    if let Some(first) = violations.next() {
+        rows.plain("found", &text::clip(&first.message, detail.message_bytes));
+    }
+    for other in violations.by_ref().take(detail.further_findings) {
+        rows.plain("also", &text::clip(&other.message, detail.frame_bytes));
+    }
+    let subjects: Vec<String> = violations.map(|other| other.subject.to_string()).collect();
+    if !subjects.is_empty() {
+        rows.plain("also", &format!("in {}", text::some_of(&subjects, 4)));
+    }
+}
+
+fn evidence(rows: &mut Rows, (result, finding): Found<'_>, detail: &Detail, verbose: bool) {
+    let violation = &finding.violation;
+    let shows_all = verbose || result.status() == Status::Fail;
+    rows.plain("rule", &result.check.title);
+    if let Some(requirement) = result.requirements(Some(finding)).first() {
+        let mut link = requirement.link(result.revision);
+        if requirement.id != result.check.id {
+            link = format!("{}: {link}", requirement.id);
+        }
+        rows.styled("", DIM, &link);
+    }
+    if shows_all && let Some(location) = &violation.location {
+        rows.plain("step", &location.to_string());
+    }
+    let frames = violation.frames.iter();
+    rows.list("frames", frames.map(|frame| frame_line(frame, detail)));
+    // The message of a lesser finding already spells out a single difference.
+    if shows_all || violation.differences.len() > 1 {
+        diff(rows, &violation.differences, detail.differences);
+    }
+    // Stderr seldom explains a lesser finding about a reply, but it does explain a death.
+    let last_frame = violation.frames.last();
+    let is_about_a_reply = last_frame.is_some_and(|it| it.direction == Direction::Received);
+    if shows_all || is_probe(result) || !is_about_a_reply {
+        let lines = report::last(&violation.stderr, detail.stderr_lines).iter();
+        rows.list("stderr", lines.map(|it| text::clip(it, detail.frame_bytes)));
+    }
+    if let Some(hint) = &violation.hint {
+        rows.styled("hint", CYAN, hint);
+    }
+    if let Some(origin) = &finding.origin {
+        rows.styled("origin", CYAN, &report::origin(origin));
+    }
+    if result.check.racy {
+        rows.styled("note", DIM, report::RACY);
+    }
+}
+
+fn frame_line(frame: &Frame, detail: &Detail) -> String {
+    let arrow = match frame.direction {
+        Direction::Sent => "→",
+        Direction::Received => "←",
+        Direction::ToUpstream => "  ⇢",
+        Direction::FromUpstream => "  ⇠",
+    };
+    format!("{arrow} {}", text::clip(&frame.text, detail.frame_bytes))
+}
+
+fn diff(rows: &mut Rows, places: &[Difference], most: usize) {
+    for (index, place) in places.iter().take(most).enumerate() {
+        let (heading, lines) = report::difference(place);
+        rows.styled(if index == 0 { "diff" } else { "" }, BOLD, &heading);
+        for line in lines {
+            let style: Style = match line.chars().next() {
+                Some('-') => AnsiColor::Red.on_default(),
+                Some('+') => AnsiColor::Green.on_default(),
+                _ => DIM,
+            };
+            rows.styled("", style, &line);
+        }
+    }
+    if places.len() > most {
+        rows.styled("", DIM, &format!("and {} more places", places.len() - most));
     }
 }
 
 fn is_probe(result: &CheckResult) -> bool {
     result.check.id.starts_with("probe/") || result.check.id.starts_with("upstream/")
-}
-
-fn first_only(label: &str, index: usize) -> &str {
-    if index == 0 { label } else { "" }
 }

@@ -99,11 +99,13 @@ pub(super) fn excuses(
 ) -> Result<(), String> {
     let violation = &finding.violation;
     let update = "If that is known too, run with `--update-baseline`";
+    if known.status < finding.status {
+        let status = known.status.name();
+        return Err(format!(
+            "the baseline knows this only as {status}. {update}"
+        ));
+    }
     match &known.found {
-        _ if known.status < finding.status => Err(format!(
-            "the baseline knows this only as {}. {update}",
-            known.status.name()
-        )),
         Some(found) if !is_described_by(found, violation) => Err(format!(
             "the baseline knows another mismatch here: {}. {update}, or write `*` in `found` for what varies",
             found.join("; ")

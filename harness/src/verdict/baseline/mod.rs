@@ -1,11 +1,15 @@
 //! Known findings, which let an imperfect server adopt the gate.
 
 mod comments;
-pub(crate) mod file;
+mod file;
 mod matching;
+#[cfg(feature = "cli")]
+mod write;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 
+use comments::Comments;
 use matching::{describe, excuses, key_of};
 
 use super::{CheckResult, Finding, Report, Status};
@@ -14,13 +18,14 @@ use crate::rules::lifetime;
 use crate::run_log::{CheckKind, Plan, Violation};
 use crate::text;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Baseline {
-    /// Its file, as messages call it.
-    pub name: String,
-    pub entries: Entries,
+    pub(super) path: PathBuf,
+    pub(super) entries: Entries,
+    /// They have to survive when it is written back.
+    comments: Comments,
     /// Whether this run's findings are to be added, and stale entries removed.
-    pub is_updated: bool,
+    pub(super) is_updated: bool,
 }
 
 pub(crate) type Entries = BTreeMap<Key, Known>;
@@ -48,7 +53,8 @@ pub(crate) struct Known {
 
 /// Excuses known findings and fails stale entries. Gives the new entries if the baseline is to be rewritten.
 pub(super) fn apply(baseline: &Baseline, plan: &Plan, report: &mut Report) -> Option<Entries> {
-    let (name, stale) = (&baseline.name, stale(&baseline.entries, plan, report));
+    let name = &baseline.path.display().to_string();
+    let stale = stale(&baseline.entries, plan, report);
     if !baseline.is_updated {
         excuse(&baseline.entries, report);
         fail_stale(name, &stale, report);

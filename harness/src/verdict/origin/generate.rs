@@ -11,8 +11,8 @@ use crate::verdict::{Policy, Status, decide};
 const FILE: &str = "harness/src/verdict/origin/sdks.json";
 
 /// An SDK, its release, and a launcher with its arguments. Older releases come first.
-/// `FEATURES` adds the smallest use of each feature other than tools, and `PORT` is for HTTP.
-const SERVERS: [(&str, &str, &str); 24] = [
+/// `FEATURES` adds the smallest use of each feature other than tools, `PORT` is for HTTP, and `K=V` sets a variable.
+const SERVERS: [(&str, &str, &str); 25] = [
     ("python-sdk", "1.9.4", "python-mcp-1.9.4 FEATURES"),
     ("python-sdk", "1.30.0", "python-mcp-1.30.0 FEATURES"),
     (
@@ -28,6 +28,11 @@ const SERVERS: [(&str, &str, &str); 24] = [
         "python-mcp-2.4.1 --http PORT FEATURES",
     ),
     ("fastmcp", "2.14.7", "fastmcp-2 FEATURES"),
+    (
+        "fastmcp",
+        "2.14.7",
+        "fastmcp-2 FEATURES FASTMCP_INCLUDE_FASTMCP_META=false",
+    ),
     ("fastmcp", "3.4.18", "fastmcp-3 FEATURES"),
     ("fastmcp", "4.2.11", "fastmcp FEATURES"),
     ("fastmcp", "4.2.11", "fastmcp --http PORT FEATURES"),
@@ -59,8 +64,13 @@ const SERVERS: [(&str, &str, &str); 24] = [
     ("rust-sdk", "3.16.0", "rmcp PORT"),
 ];
 
-/// The settings that a server without `--defaults` changes. Each is named only where that server passes the check.
-const SETTINGS: [(&str, &str, &str); 3] = [
+/// The settings that one of those servers changes. Each is named only where that server passes the check.
+const SETTINGS: [(&str, &str, &str); 4] = [
+    (
+        "fastmcp",
+        "meta/key-format",
+        "pass `include_fastmcp_meta=False` to `FastMCP`, or upgrade to FastMCP 3",
+    ),
     (
         "typescript-sdk",
         "core/http/origin",
@@ -110,7 +120,10 @@ fn run(command: &str) -> (Wordings, Report) {
                 target.command.push((&port).into());
                 target.url = Some(format!("http://127.0.0.1:{port}/mcp"));
             }
-            _ => target.command.push(word.into()),
+            _ => match word.split_once('=') {
+                Some((name, value)) => target.env.push((name.to_owned(), value.to_owned())),
+                None => target.command.push(word.into()),
+            },
         }
     }
     let log = crate::runner::run(&settings, &Selection::new(&settings).unwrap(), &|_| {}).unwrap();
@@ -156,7 +169,7 @@ fn cure(index: usize, result: &CheckResult, runs: &[(Wordings, Report)]) -> Opti
             .clone()
             .map(|((_, other, _), _)| *other)
             .find(|other| *other != release && cured_by(other))
-            .map(|other| format!("release {other} does not have it")),
+            .map(|other| format!("upgrade: release {other} does not have it")),
     }
 }
 

@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::{CheckResult, Finding, Origin, Report};
-use crate::run_log::Entry;
+use crate::protocol::Era;
+use crate::run_log::{Entry, Plan};
 
 /// An SDK is named only if this many wordings are its own, and this share of those that no handler could have written.
 const LEAST_MATCHES: usize = 5;
@@ -45,17 +46,35 @@ struct Profile {
     findings: BTreeMap<String, Option<String>>,
 }
 
-pub(super) fn mark(entries: &[&Entry], report: &mut Report) {
+pub(super) fn mark(plan: &Plan, entries: &[&Entry], report: &mut Report) {
     let is_the_servers =
         |result: &CheckResult| !result.check.is_requested && !result.findings.is_empty();
     if !report.results.iter().any(is_the_servers) {
         return;
     }
     let profiles = recognise(&wordings(entries), &PROFILES);
+    // With revisions named, the newest that the server speaks is not known.
+    let newest = report
+        .server
+        .revisions
+        .last()
+        .filter(|_| !plan.names_revisions);
+    let current = Era::Legacy.newest();
     for result in report.results.iter_mut().filter(|one| is_the_servers(one)) {
+        let is_outdated = newest.is_some_and(|newest| *newest < current)
+            && !result.check.revisions.contains(&current);
         for index in 0..result.findings.len() {
-            let signature = signature(result, &result.findings[index]);
-            result.findings[index].origin = origin(&signature, &profiles);
+            let mut origin = origin(&signature(result, &result.findings[index]), &profiles);
+            if is_outdated
+                && let Some(Origin {
+                    cure: cure @ None, ..
+                }) = &mut origin
+            {
+                *cure = Some(format!(
+                    "upgrade the SDK: its later releases speak {current}, which does not ask for this"
+                ));
+            }
+            result.findings[index].origin = origin;
         }
     }
 }

@@ -33,6 +33,8 @@ pub(super) struct Offer {
 pub(super) struct Tool {
     pub name: String,
     required: Vec<String>,
+    /// A value of the right type for each of those, for the user to replace.
+    placeholders: Vec<Value>,
     is_read_only: bool,
 }
 
@@ -53,12 +55,15 @@ impl Offer {
         let public = |text: &str| secrets::spans(text).is_empty().then(|| text.to_owned());
         server.list(ListKind::Tools).ok()?;
         let tools = server.definitions(ListKind::Tools).filter_map(|tool| {
+            let required = inspect::required_arguments(&tool);
+            let properties = &tool["inputSchema"]["properties"];
             Some(Tool {
+                placeholders: required
+                    .iter()
+                    .map(|name| placeholder(&properties[name]))
+                    .collect(),
                 name: public(tool["name"].as_str()?)?,
-                required: inspect::required_arguments(&tool)
-                    .into_iter()
-                    .map(public)
-                    .collect::<Option<_>>()?,
+                required: required.into_iter().map(public).collect::<Option<_>>()?,
                 is_read_only: tool["annotations"]["readOnlyHint"] == true,
             })
         });
@@ -85,13 +90,24 @@ impl Offer {
             return (!self.tools.is_empty())
                 .then(|| format!("mcp-conform call TOOL --args JSON --save {CASES}/TOOL.json"));
         };
-        let arguments = Value::from_iter(tool.required.iter().map(|name| (name, "…"))).to_string();
+        let arguments = tool.required.iter().zip(tool.placeholders.clone());
+        let arguments = arguments.collect::<Value>().to_string();
         let file = format!("{CASES}/{}.json", tool.name);
         let mut words = vec!["mcp-conform", "call", &tool.name, "--save", &file];
         if !tool.required.is_empty() {
             words.extend(["--args", &arguments]);
         }
         Some(shell_words::join(words))
+    }
+}
+
+fn placeholder(schema: &Value) -> Value {
+    match schema["type"].as_str() {
+        Some("integer" | "number") => json!(1),
+        Some("boolean") => json!(false),
+        Some("array") => json!([]),
+        Some("object") => json!({}),
+        _ => json!("…"),
     }
 }
 
@@ -112,6 +128,33 @@ pub(super) fn text(offer: Option<&Offer>) -> String {
         "$schema": "case.schema.json",
         "title": "The tools keep their names and their required arguments",
         "process": "shared",
-        "steps": [{"list": "tools", "expect": {"$$contains": Value::from_iter(tools)}}],
+        "steps": [{"list": "tools", "expect": {"$$contains": tools.collect::<Value>()}}],
     })))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{ListItem, Revision};
+
+    #[test]
+    fn the_first_call_has_arguments_of_the_right_types() {
+        let properties = json!({"a": {"type": "integer"}, "b": {"type": "string"}});
+        let tool = json!({
+            "name": "add",
+            "annotations": {"readOnlyHint": true},
+            "inputSchema": {"properties": properties, "required": ["a", "b"]},
+        });
+        let tools = vec![ListItem::new(ListKind::Tools, &tool)];
+        let server = ServerInfo {
+            revision: Revision::V2025_11_25,
+            implementation: Value::Null,
+            capabilities: Value::Null,
+            lists: [(ListKind::Tools, Ok(tools))].into(),
+            tool_pages: 1,
+            fence: "ping",
+        };
+        let call = Offer::of(&server).unwrap().first_call().unwrap();
+        assert!(call.ends_with(r#"--args '{"a":1,"b":"…"}'"#), "{call}");
+    }
 }

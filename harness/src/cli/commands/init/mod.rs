@@ -16,7 +16,7 @@ use crate::case;
 use crate::error::Error;
 use crate::files::{self, Existing};
 use crate::json::Node;
-use crate::options::{Command, Options, Request, config};
+use crate::options::{Command, Request, config, values};
 use crate::output;
 use crate::plan::Selection;
 use crate::rules::lifetime;
@@ -190,12 +190,8 @@ fn given_env(args: &InitArgs) -> Result<Vec<(String, String)>, Error> {
             "add the command that starts it, with `--cmd \"COMMAND LINE\"`",
         ));
     }
-    let pair = |text: &String| match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-        _ => Err(Error::new(
-            "a value of `--env` is not K=V",
-            "write a name, `=` and a value",
-        )),
+    let pair = |text: &String| {
+        values::Value::parse(text).map_err(|fix| Error::new("a value of `--env` is not K=V", fix))
     };
     args.env.iter().map(pair).collect()
 }
@@ -209,13 +205,9 @@ fn env_option(env: &[(String, String)]) -> Option<(&'static str, Value)> {
 fn ask(proposal: &mut Proposal, env: &[(String, String)]) -> Result<Option<Offer>, Stopped> {
     let env = [&proposal.env[..], env].concat();
     let listed = || {
-        let keys: Value = proposal
-            .options
-            .iter()
-            .cloned()
-            .chain(env_option(&env))
-            .collect();
-        let options: Options = serde_json::from_value(keys)
+        let mut keys = proposal.options.clone();
+        keys.extend(env_option(&env));
+        let options = config::options_of(&keys)
             .map_err(|why| Error::new("the server's command cannot be read", why))?;
         let mut prepared = inspect::prepare(Request::of(Command::Tools, options).resolve()?)?;
         let selection = Selection::new(&prepared.settings)?;
@@ -257,7 +249,7 @@ fn configuration(proposal: &Proposal, offer: Option<&Offer>) -> Vec<(&'static st
     keys.extend(env_option(&proposal.env));
     if let Some(offer) = offer {
         keys.extend(offer.name.as_ref().map(|name| ("expect-name", json!(name))));
-        let names = Value::from_iter(offer.tools.iter().map(|tool| tool.name.as_str()));
+        let names: Value = offer.tools.iter().map(|tool| tool.name.as_str()).collect();
         if !offer.tools.is_empty() {
             keys.push(("expect-tool", names));
         }

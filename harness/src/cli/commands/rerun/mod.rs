@@ -9,8 +9,6 @@ use crate::secrets::MASK;
 use crate::transport::platform;
 use crate::verdict::{CheckResult, Finding};
 
-const SELECTING_OPTIONS: &[&str] = &["--filter", "--fail-on-skip"];
-
 /// Options that would hide the evidence, or overwrite the first run's files.
 const DROPPED_OPTIONS: &[&str] = &[
     "--format",
@@ -20,9 +18,9 @@ const DROPPED_OPTIONS: &[&str] = &[
     "--save-failures",
     "--save-run",
 ];
-const DROPPED_FLAGS: &[&str] = &["--update-baseline"];
 
 /// The user's own command line, taken apart.
+#[derive(Default)]
 pub(super) struct RerunCommand {
     options: Vec<String>,
     /// What chose the checks, which a rerun of one check chooses anew.
@@ -39,31 +37,31 @@ impl RerunCommand {
     /// `words` starts with the subcommand. A saved run of an earlier release may hold private values in them.
     pub(super) fn new(words: &[String], is_smoke: bool) -> Self {
         let mut command = Self {
-            options: Vec::new(),
-            selection: Vec::new(),
-            revisions: Vec::new(),
-            only: Vec::new(),
-            program: Vec::new(),
             can_select: !is_smoke,
+            ..Self::default()
         };
+        let mut dropped = Vec::new();
         let mut words = shown_arguments(words).into_iter();
         while let Some(word) = words.next() {
-            let name = word.split('=').next().unwrap_or_default().to_owned();
-            if word == "--" {
-                command.program = [word].into_iter().chain(words.by_ref()).collect();
-            } else if SELECTING_OPTIONS.contains(&name.as_str()) {
-                let value = if word == name { words.next() } else { None };
-                command.selection.extend([word].into_iter().chain(value));
-            } else if name == "--only" {
-                let value = if word == name { words.next() } else { None };
-                command.only.extend([word].into_iter().chain(value));
-            } else if name == "--revision" || DROPPED_OPTIONS.contains(&name.as_str()) {
-                let value = if word == name { words.next() } else { None };
-                if name == "--revision" {
-                    command.revisions.extend([word].into_iter().chain(value));
+            let list = match word.split('=').next().unwrap_or_default() {
+                "--" => {
+                    command.program = [word].into_iter().chain(words).collect();
+                    break;
                 }
-            } else if !DROPPED_FLAGS.contains(&name.as_str()) {
-                command.options.push(word);
+                "--update-baseline" => continue,
+                "--filter" | "--fail-on-skip" => &mut command.selection,
+                "--only" => &mut command.only,
+                "--revision" => &mut command.revisions,
+                name if DROPPED_OPTIONS.contains(&name) => &mut dropped,
+                _ => {
+                    command.options.push(word);
+                    continue;
+                }
+            };
+            let has_value = word.contains('=');
+            list.push(word);
+            if !has_value {
+                list.extend(words.next());
             }
         }
         command
@@ -91,9 +89,10 @@ impl RerunCommand {
             words.extend(needed.iter().flat_map(|tool| ["--only", tool]));
         }
         // A finding outside any case may come from comparing revisions.
-        match case.filter(|_| can_select) {
-            Some(_) => words.extend(["--revision", result.revision.as_str()]),
-            None => words.extend(self.revisions.iter().map(String::as_str)),
+        if can_select && case.is_some() {
+            words.extend(["--revision", result.revision.as_str()]);
+        } else {
+            words.extend(self.revisions.iter().map(String::as_str));
         }
         words.extend(self.program.iter().map(String::as_str));
         let is_incomplete = words.iter().any(|word| word.contains(MASK));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Walk;
+use super::work::Work;
 use crate::json;
 
 /// An integer is a number with a constraint.
@@ -141,15 +141,19 @@ fn are_disjoint(union: &[Flat<'_>]) -> bool {
     })
 }
 
-impl<'a> Walk<'a> {
-    /// Where a reference in the old (0) or the new (1) schema leads, if it is a local pointer.
-    pub(super) fn target(&self, which: usize, reference: &Value) -> Option<&'a Value> {
-        json::local_target(self.roots[which], reference)
+/// One of the two schemas, inside which its references lead.
+#[derive(Clone, Copy)]
+pub(super) struct Root<'a>(pub &'a Value);
+
+impl<'a> Root<'a> {
+    /// Where a reference leads, if it is a local pointer.
+    pub(super) fn target(self, reference: &Value) -> Option<&'a Value> {
+        json::local_target(self.0, reference)
     }
 
     /// The target of a schema that constrains nothing beside its reference.
-    pub(super) fn bare_target(&self, which: usize, schema: &Value) -> Option<&'a Value> {
-        let target = self.target(which, schema.get("$ref")?)?;
+    pub(super) fn bare_target(self, schema: &Value) -> Option<&'a Value> {
+        let target = self.target(schema.get("$ref")?)?;
         let is_bare = schema
             .as_object()?
             .keys()
@@ -159,32 +163,28 @@ impl<'a> Walk<'a> {
     }
 
     /// `None` if it is no schema, or is beyond the bounds.
-    pub(super) fn flatten(&mut self, which: usize, schema: &'a Value) -> Option<Vec<Flat<'a>>> {
-        self.depth += 1;
+    pub(super) fn flatten(self, work: &mut Work, schema: &'a Value) -> Option<Vec<Flat<'a>>> {
+        work.descend();
+        let has_room = work.spend(1);
         let union = match schema {
-            _ if !self.spend(1) => None,
-            Value::Bool(true) => Some(vec![Flat::default()]),
-            Value::Bool(false) => Some(Vec::new()),
-            Value::Object(_) => self.flatten_object(which, schema),
+            Value::Bool(true) if has_room => Some(vec![Flat::default()]),
+            Value::Bool(false) if has_room => Some(Vec::new()),
+            Value::Object(_) if has_room => self.flatten_object(work, schema),
             _ => None,
         };
-        self.depth -= 1;
+        work.ascend();
         union
     }
 
-    pub(super) fn flatten_any(
-        &mut self,
-        which: usize,
-        branches: &'a Value,
-    ) -> Option<Vec<Flat<'a>>> {
+    pub(super) fn flatten_any(self, work: &mut Work, branches: &'a Value) -> Option<Vec<Flat<'a>>> {
         let mut union = Vec::new();
         for branch in branches.as_array()? {
-            union.extend(self.flatten(which, branch)?);
+            union.extend(self.flatten(work, branch)?);
         }
         Some(union)
     }
 
-    fn flatten_object(&mut self, which: usize, schema: &'a Value) -> Option<Vec<Flat<'a>>> {
+    fn flatten_object(self, work: &mut Work, schema: &'a Value) -> Option<Vec<Flat<'a>>> {
         let (combinators, keywords): (BTreeMap<_, _>, _) = schema
             .as_object()?
             .iter()
@@ -194,42 +194,42 @@ impl<'a> Walk<'a> {
         let values = None;
         let mut union = vec![Flat { keywords, values }];
         for (keyword, held) in combinators {
-            let factors = match (keyword, self.target(which, held)) {
-                ("$ref", Some(target)) => Some(vec![self.flatten(which, target)?]),
+            let factors = match (keyword, self.target(held)) {
+                ("$ref", Some(target)) => Some(vec![self.flatten(work, target)?]),
                 ("$ref", None) => None,
                 ("allOf", _) => Some(
                     held.as_array()?
                         .iter()
-                        .map(|part| self.flatten(which, part))
+                        .map(|part| self.flatten(work, part))
                         .collect::<Option<_>>()?,
                 ),
-                _ => Some(self.flatten_any(which, held)?)
+                _ => Some(self.flatten_any(work, held)?)
                     .filter(|branches| keyword == "anyOf" || are_disjoint(branches))
                     .map(|branches| vec![branches]),
             };
             let product = factors.and_then(|factors| {
-                factors
-                    .iter()
-                    .try_fold(union.clone(), |left, right| self.product(&left, right))
+                factors.iter().try_fold(union.clone(), |left, right| {
+                    Self::product(work, &left, right)
+                })
             });
             // What cannot be written out stays a keyword, and is compared as one.
             let kept = Flat {
                 keywords: [(keyword, held)].into(),
                 values: None,
             };
-            union = product.or_else(|| self.product(&union, &[kept]))?;
+            union = product.or_else(|| Self::product(work, &union, &[kept]))?;
         }
         Some(union)
     }
 
-    fn product(&mut self, left: &[Flat<'a>], right: &[Flat<'a>]) -> Option<Vec<Flat<'a>>> {
+    fn product(work: &mut Work, left: &[Flat<'a>], right: &[Flat<'a>]) -> Option<Vec<Flat<'a>>> {
         let pairs = left
             .iter()
             .flat_map(|outer| right.iter().map(move |inner| (outer, inner)));
         pairs
             .map(|(outer, inner)| {
                 let size = outer.keywords.len() + inner.keywords.len();
-                self.spend(1 + size).then(|| outer.and(inner))?
+                work.spend(1 + size).then(|| outer.and(inner))?
             })
             .collect()
     }

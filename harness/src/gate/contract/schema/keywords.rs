@@ -29,7 +29,7 @@ impl<'a> Walk<'a> {
             .iter()
             .flat_map(|flat| flat.keywords.keys().copied())
             .collect();
-        if !self.spend(1 + all.len()) {
+        if !self.work.spend(1 + all.len()) {
             return;
         }
         let first = self.changes.len();
@@ -66,7 +66,7 @@ impl<'a> Walk<'a> {
             flat.values.clone().or(every)
         });
         if pair.iter().all(|flat| flat.values.is_none())
-            || !self.spend(lists.iter().flatten().map(Vec::len).sum())
+            || !self.work.spend(lists.iter().flatten().map(Vec::len).sum())
         {
             return;
         }

@@ -6,6 +6,7 @@
 mod flat;
 mod keywords;
 mod structure;
+mod work;
 
 use std::collections::HashSet;
 
@@ -14,12 +15,8 @@ use serde_json::Value;
 use super::change::{Change, Impact};
 use crate::json::schema::{Budget, Outline};
 use crate::json::{self, child_pointer};
-use flat::{Flat, TYPES};
-
-/// Subschemas and keywords visited for one pair of schemas.
-const STEPS: usize = 200_000;
-/// Subschemas inside one another, references included.
-const DEPTH: usize = 128;
+use flat::{Flat, Root, TYPES};
+use work::Work;
 
 /// The schema that an absent one stands for.
 static ANYTHING: Value = Value::Bool(true);
@@ -41,7 +38,7 @@ enum Shift {
 struct Walk<'a> {
     side: Side,
     /// The old one and the new one, as in every pair here.
-    roots: [&'a Value; 2],
+    roots: [Root<'a>; 2],
     changes: Vec<Change>,
     /// Pairs that are compared or under way. Meeting one again adds nothing, which ends recursion.
     seen: HashSet<Visit>,
@@ -49,10 +46,7 @@ struct Walk<'a> {
     trail: Vec<Visit>,
     /// Whether this is under a keyword such as `not`, where the direction of a change is unknown.
     is_blind: bool,
-    steps: usize,
-    most_steps: usize,
-    depth: usize,
-    is_cut_short: bool,
+    work: Work,
 }
 
 type Visit = (*const Value, *const Value, bool);
@@ -72,24 +66,23 @@ pub(super) fn compare(
     }
     let mut walk = Walk {
         side,
-        roots: [old, new],
+        roots: [Root(old), Root(new)],
         changes: Vec::new(),
         seen: HashSet::new(),
         trail: Vec::new(),
         is_blind: false,
-        steps: 0,
-        most_steps: budget.times(STEPS),
-        depth: 0,
-        is_cut_short: false,
+        work: Work::within(budget),
     };
     walk.schemas(at, old, new);
     let mut changes = walk.changes;
     // A keyword that holds for every type is met once for each.
     let mut places = HashSet::new();
     changes.retain(|one| places.insert((one.impact, one.pointer.clone(), one.detail.clone())));
-    if walk.is_cut_short {
-        let steps = Budget::exceeded(format!("{} steps", walk.most_steps));
-        let what = format!("changed, and comparing it takes over {DEPTH} levels or {steps}");
+    if walk.work.is_cut_short() {
+        let what = format!(
+            "changed, and comparing it takes over {}",
+            walk.work.describe()
+        );
         changes.push(whole(Impact::Unclassified, &what));
     } else if changes.is_empty() {
         let what = "is written differently, but accepts the same values";
@@ -119,14 +112,6 @@ fn obstacle(schema: &Value, budget: Budget) -> Option<String> {
 }
 
 impl<'a> Walk<'a> {
-    /// Counts work, and tells whether there is room for it.
-    fn spend(&mut self, steps: usize) -> bool {
-        self.steps += steps;
-        let has_room = self.steps <= self.most_steps && self.depth <= DEPTH;
-        self.is_cut_short |= !has_room;
-        has_room
-    }
-
     fn impact(&self, shift: Shift) -> Impact {
         match (self.side, shift) {
             (Side::Input, Shift::Narrower) | (Side::Output, Shift::Wider) => Impact::Breaking,
@@ -182,21 +167,25 @@ impl<'a> Walk<'a> {
         } else if old == new {
             return;
         }
-        self.depth += 1;
-        if let Some((before, after)) = self.bare_target(0, old).zip(self.bare_target(1, new)) {
+        let [old_root, new_root] = self.roots;
+        self.work.descend();
+        if let Some((before, after)) = old_root.bare_target(old).zip(new_root.bare_target(new)) {
             // Going to the targets makes a definition count once, however often it is used.
             for keyword in flat::WORDING.into_iter().chain(["default"]) {
                 self.other(at, keyword, [old.get(keyword), new.get(keyword)]);
             }
-            if self.spend(1) {
+            if self.work.spend(1) {
                 self.schemas(at, before, after);
             }
-        } else if let Some((before, after)) = self.flatten(0, old).zip(self.flatten(1, new)) {
+        } else if let Some((before, after)) = old_root
+            .flatten(&mut self.work, old)
+            .zip(new_root.flatten(&mut self.work, new))
+        {
             self.unions(at, [&before, &after], [old, new]);
-        } else if !self.is_cut_short {
+        } else if !self.work.is_cut_short() {
             self.note(Impact::Unclassified, at, [Some(old), Some(new)]);
         }
-        self.depth -= 1;
+        self.work.ascend();
     }
 
     fn unions(&mut self, at: &str, unions: [&[Flat<'a>]; 2], shown: [&Value; 2]) {
@@ -253,7 +242,7 @@ impl<'a> Walk<'a> {
             gone.retain(|old| {
                 let twin = fresh.iter().position(|new| {
                     if is_by_tag {
-                        self.spend(1) && old.tag().is_some_and(|tag| Some(tag) == new.tag())
+                        self.work.spend(1) && old.tag().is_some_and(|tag| Some(tag) == new.tag())
                     } else {
                         self.worst(name, old, new) <= Impact::Wording
                     }
@@ -285,7 +274,7 @@ impl<'a> Walk<'a> {
                 Side::Output => self.worst(name, other, one) <= Impact::Addition,
             })
         });
-        if self.is_cut_short {
+        if self.work.is_cut_short() {
             return;
         }
         let most = if is_safe {
@@ -314,7 +303,7 @@ impl<'a> Walk<'a> {
     }
 
     fn worst(&mut self, name: &str, old: &Flat<'a>, new: &Flat<'a>) -> Impact {
-        if !self.spend(1) {
+        if !self.work.spend(1) {
             return Impact::Unclassified;
         }
         let found = self.trial(|walk| walk.keywords("", name, old, new));

@@ -31,7 +31,7 @@ impl<'a> Walk<'a> {
             .flat_map(|held| held.keys().map(String::as_str))
             .chain(demanded.iter().flatten().copied())
             .collect();
-        if !self.spend(names.len()) {
+        if !self.work.spend(names.len()) {
             return;
         }
         for name in names {
@@ -123,16 +123,19 @@ impl<'a> Walk<'a> {
     pub(super) fn applicator(&mut self, at: &str, keyword: &str, old: &'a Value, new: &'a Value) {
         let place = &child_pointer(at, keyword);
         let values = [Some(old), Some(new)];
+        let [old_root, new_root] = self.roots;
         if keyword == "anyOf"
-            && let Some((before, after)) = self.flatten_any(0, old).zip(self.flatten_any(1, new))
+            && let Some((before, after)) = old_root
+                .flatten_any(&mut self.work, old)
+                .zip(new_root.flatten_any(&mut self.work, new))
         {
-            self.depth += 1;
+            self.work.descend();
             self.unions(place, [&before, &after], [old, new]);
-            self.depth -= 1;
+            self.work.ascend();
             return;
         }
         let parts: Option<Vec<(&Value, &Value)>> = match (old, new) {
-            _ if keyword == "$ref" => match self.target(0, old).zip(self.target(1, new)) {
+            _ if keyword == "$ref" => match old_root.target(old).zip(new_root.target(new)) {
                 // Another document is never fetched, and an anchor may have moved.
                 None if old == new && old.as_str().is_some_and(|uri| !uri.contains('#')) => return,
                 targets => targets.map(|targets| vec![targets]),

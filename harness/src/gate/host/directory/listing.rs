@@ -330,13 +330,12 @@ pub(super) fn arguments(listing: &Listing) -> Vec<String> {
 }
 
 pub(super) fn package_name(listing: &Listing) -> Vec<String> {
-    let Some(package) = listing
-        .package
-        .as_ref()
-        .filter(|_| listing.own_entries().is_empty())
-    else {
+    let Some(package) = &listing.package else {
         return Vec::new();
     };
+    if !listing.own_entries().is_empty() {
+        return Vec::new();
+    }
     let entries = listing.entries_in(package.ecosystem);
     let names: Vec<_> = entries
         .filter_map(|entry| entry["identifier"].as_str())
@@ -374,17 +373,13 @@ pub(super) fn package_version(listing: &Listing) -> Vec<String> {
 
 pub(super) fn command(listing: &Listing) -> Vec<String> {
     let is_bare = |entry: &&Value| elements(&entry["runtimeArguments"]).is_empty();
-    let bare = listing.own_entries().into_iter().find(is_bare);
-    let entry = bare.filter(|_| listing.has_other_command);
-    entry
-        .map(|entry| {
-            format!(
-                "lists {}, whose command has another name",
-                brief(&entry["identifier"])
-            )
-        })
-        .into_iter()
-        .collect()
+    if listing.has_other_command
+        && let Some(entry) = listing.own_entries().into_iter().find(is_bare)
+    {
+        let name = brief(&entry["identifier"]);
+        return vec![format!("lists {name}, whose command has another name")];
+    }
+    Vec::new()
 }
 
 pub(super) fn ownership(listing: &Listing) -> Vec<String> {

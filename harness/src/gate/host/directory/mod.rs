@@ -92,25 +92,19 @@ impl Directories {
         // A server may rightly leave out what an older revision does not have.
         if revision < Revision::V2025_06_18 && all.iter().any(|other| other.revision > revision) {
             let why = Skip::OtherRevision("a directory sees a newer revision".to_owned());
-            return self
-                .reviewers()
-                .for_each(|one| notes.could_not_check(one.rule(), why.clone()));
+            for directory in self.reviewers() {
+                notes.could_not_check(directory.rule(), why.clone());
+            }
+            return;
         }
-        self.reviewers().for_each(|one| notes.held(one.rule()));
+        for directory in self.reviewers() {
+            notes.held(directory.rule());
+        }
         let tools: Vec<_> = server_info.definitions(ListKind::Tools).collect();
         let limits = self.limits().collect();
-        Hosts::default().find_excesses(
-            server_info,
-            &tools,
-            notes.budget,
-            limits,
-            |limit, excess| {
-                notes.broke(
-                    limit.of.rule(),
-                    limit.violation(&excess.owner, &excess.fault, excess.fails),
-                );
-            },
-        );
+        for excess in Hosts::default().excesses(server_info, &tools, notes.budget, limits) {
+            notes.broke(excess.limit.of.rule(), excess.violation());
+        }
     }
 
     /// Holds a tool's hints against what probing has seen it do.
@@ -151,17 +145,13 @@ impl Directories {
         for limit in self.limits() {
             let faults = match limit.check {
                 Check::Listing(faults) => faults(listing),
-                Check::ListedVersion => listing
-                    .other_version(version)
-                    .into_iter()
-                    .collect::<Vec<_>>(),
-                Check::Starts { is_certain } => {
-                    let failure = failure.filter(|it| it.is_certain == is_certain);
-                    failure
-                        .map(|it| it.fault.clone())
-                        .into_iter()
-                        .collect::<Vec<_>>()
-                }
+                Check::ListedVersion => listing.other_version(version).into_iter().collect(),
+                Check::Starts { is_certain } => match failure {
+                    Some(failure) if failure.is_certain == is_certain => {
+                        vec![failure.fault.clone()]
+                    }
+                    _ => continue,
+                },
                 _ => continue,
             };
             if faults.is_empty() {

@@ -1,10 +1,26 @@
 //! Making a launch of what documents say, in which some values are only examples.
 
 use super::documents::Documented;
-use crate::secrets;
+use crate::{secrets, text};
 
 /// Parts of a value that show that the reader is to replace it.
-const EXAMPLE_SIGNS: [&str; 5] = ["your", "my-", "my_", "example", "xxx"];
+const EXAMPLE_SIGNS: [&str; 6] = ["your", "my-", "my_", "example", "xxx", "acme"];
+
+/// How the options end that say whose data is meant. Even a plain word after one is only an example.
+const OWNER_OPTIONS: [&str; 9] = [
+    "account",
+    "id",
+    "org",
+    "organization",
+    "owner",
+    "project",
+    "team",
+    "tenant",
+    "workspace",
+];
+
+/// After an option, only these are taken for a subcommand. Any other word may be that option's value.
+const SERVING_COMMANDS: [&str; 5] = ["mcp", "run", "serve", "server", "start"];
 
 /// What a program is given, beside its own command.
 #[derive(Debug, Default)]
@@ -85,9 +101,9 @@ impl Given {
             // As in `--user username`.
             let name = option.trim_start_matches('-');
             let repeats_option = name.len() > 1 && value.contains(name);
-            if value.is_empty()
-                || !(is_example(value) || repeats_option || secrets::looks_secret(option))
-            {
+            let is_users_own = secrets::looks_secret(option)
+                || OWNER_OPTIONS.contains(&text::last_word(name).as_str());
+            if value.is_empty() || !(is_example(value) || repeats_option || is_users_own) {
                 self.arguments.push(word.clone());
                 continue;
             }
@@ -143,14 +159,21 @@ pub(super) fn mode_of(arguments: &[String]) -> Vec<String> {
         .take_while(is_subcommand)
         .cloned()
         .collect();
-    let rest = &arguments[mode.len()..];
-    if let Some(at) = rest.iter().position(|word| is_about_stdio(word)) {
-        let start = if rest[at].starts_with('-') {
-            at
-        } else {
-            at.saturating_sub(1)
-        };
-        mode.extend_from_slice(&rest[start..=at]);
+    let mut previous: Option<&String> = None;
+    for word in &arguments[mode.len()..] {
+        if is_about_stdio(word) || SERVING_COMMANDS.contains(&word.as_str()) {
+            // It may be the value of the option before it, so that is kept too.
+            if let Some(option) = previous
+                && option.starts_with('-')
+                && !option.contains('=')
+                && !word.starts_with('-')
+                && mode.last() != Some(option)
+            {
+                mode.push(option.clone());
+            }
+            mode.push(word.clone());
+        }
+        previous = Some(word);
     }
     mode
 }
@@ -209,6 +232,14 @@ mod tests {
             ),
             (Some("--stdio"), "--key YOURS", "--stdio"),
             (Some(""), "mcp /a --key YOURS -t stdio", "mcp -t stdio"),
+            (Some(""), "--root /a serve --stdio", "serve --stdio"),
+            (Some(""), "--root=/a stdio", "stdio"),
+            (Some(""), "--verbose serve --tags a b", "--verbose serve"),
+            (
+                None,
+                "--team blue --org-id=7 --level debug acme",
+                "--team ${env.MCP_TEAM} --org-id=${env.MCP_ORG_ID} --level debug ${env.MCP_ARGUMENT}",
+            ),
         ] {
             let (declared, shown) = (declared.map(launch), launch(shown));
             let declared = declared.as_ref().map(|one| (one, &one.words[..]));

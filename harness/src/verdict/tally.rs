@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::decide::status_of;
 use super::{CheckResult, Finding, Identity, Report, Status};
 use crate::protocol::{Revision, Revisions};
 use crate::rules::{Rule, lifetime};
@@ -13,19 +14,16 @@ use crate::run_log::{
 };
 use crate::text;
 
-/// Gives a violation its status, if it counts. One of a rule comes with that rule's id and its connection.
-pub(super) type StatusOf = fn(&Violation, Option<(&str, &Observations)>) -> Option<Status>;
-
-pub(super) struct Results<'a> {
-    revisions: BTreeMap<Revision, RevisionResults<'a>>,
+#[derive(Default)]
+pub(super) struct Tally<'a> {
+    revisions: BTreeMap<Revision, RevisionTally<'a>>,
     called_tools: HashSet<&'a str>,
-    status_of: StatusOf,
     pub remarks: Vec<String>,
     pub totals: Totals,
 }
 
 #[derive(Default)]
-struct RevisionResults<'a> {
+struct RevisionTally<'a> {
     discovery: Option<&'a Discovery>,
     /// The rule that says why the revision could not be opened.
     blocker: Option<&'a str>,
@@ -35,15 +33,9 @@ struct RevisionResults<'a> {
     findings: BTreeMap<&'a str, Vec<Finding>>,
 }
 
-impl<'a> Results<'a> {
-    pub(super) fn gather(entries: &[&'a Entry], status_of: StatusOf) -> Self {
-        let mut results = Self {
-            revisions: BTreeMap::new(),
-            called_tools: HashSet::new(),
-            status_of,
-            remarks: Vec::new(),
-            totals: Totals::default(),
-        };
+impl<'a> Tally<'a> {
+    pub(super) fn gather(entries: &[&'a Entry]) -> Self {
+        let mut results = Self::default();
         for entry in entries {
             match entry {
                 Entry::Discovered(found) => results.of(found.revision).discovery = Some(found),
@@ -72,7 +64,7 @@ impl<'a> Results<'a> {
         results
     }
 
-    fn of(&mut self, revision: Revision) -> &mut RevisionResults<'a> {
+    fn of(&mut self, revision: Revision) -> &mut RevisionTally<'a> {
         self.revisions.entry(revision).or_default()
     }
 
@@ -85,7 +77,7 @@ impl<'a> Results<'a> {
     ) {
         let called = observations.called_tools.iter();
         self.called_tools.extend(called.map(String::as_str));
-        let (status_of, results) = (self.status_of, self.of(revision));
+        let results = self.of(revision);
         let checked = observations.checked.iter().map(String::as_str);
         results.checked.extend(checked.filter(|rule| counts(rule)));
         let not_checked = observations.not_checked.iter();
@@ -146,7 +138,7 @@ impl<'a> Results<'a> {
         for check in &plan.checks {
             for (revision, gathered) in &self.revisions {
                 results.extend(match check.kind {
-                    CheckKind::Case => Some(gathered.case(check, *revision, self.status_of)),
+                    CheckKind::Case => Some(gathered.case(check, *revision)),
                     CheckKind::Rule => gathered.rule(check, *revision, plan),
                 });
             }
@@ -196,8 +188,8 @@ impl<'a> Results<'a> {
     }
 }
 
-impl RevisionResults<'_> {
-    fn case(&self, check: &Arc<Check>, revision: Revision, status_of: StatusOf) -> CheckResult {
+impl RevisionTally<'_> {
+    fn case(&self, check: &Arc<Check>, revision: Revision) -> CheckResult {
         let outcome = self.cases.get(check.id.as_str());
         let violations = outcome.into_iter().flat_map(|outcome| &outcome.violations);
         // One cause gets one finding, so a built-in case leaves a place to the rule that has one there.
