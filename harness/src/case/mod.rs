@@ -8,14 +8,13 @@ mod parts;
 mod step;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "probe")]
 pub(crate) mod write;
 
 pub(crate) use load::{SCHEMA, check_overrides, load_path, load_source};
 pub(crate) use local::{CommandStep, FileChange, FileStep, Ready, RunStep, TARGET_VARIABLES};
 pub use model::Suite;
-pub(crate) use model::{
-    Case, Input, Origin, Overrides, Placement, SAVED_FAILURE, is_saved_failure,
-};
+pub(crate) use model::{Case, Input, Origin, Overrides, Placement};
 pub(crate) use parse::is_reserved;
 pub(crate) use parts::{Chunk, Environment, Levels, Requires};
 pub(crate) use step::{

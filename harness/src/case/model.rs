@@ -10,13 +10,6 @@ use crate::json::Location;
 use crate::pattern::Template;
 use crate::protocol::Requirement;
 
-/// How the description of a failure that probing saved starts. Stored cases are known by it, so it must not change.
-pub(crate) const SAVED_FAILURE: &str = "Found by probing, as ";
-
-pub(crate) fn is_saved_failure(description: Option<&str>) -> bool {
-    description.is_some_and(|text| text.starts_with(SAVED_FAILURE))
-}
-
 /// One case file.
 #[derive(Debug)]
 pub(crate) struct Case {
@@ -36,6 +29,8 @@ pub(crate) struct Case {
     pub optional: bool,
     /// Whether the harness wrote it, so that nobody has chosen to make its writes again.
     pub is_recorded: bool,
+    /// Whether probing saved it, so that it may show a tool that writes in spite of its hint.
+    pub is_saved_failure: bool,
     /// Defaults and overrides, in the order in which they are set.
     pub vars: Vec<(String, Template)>,
     pub env: Environment,

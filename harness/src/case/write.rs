@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::secrets;
 
 /// The keys of a case and of a step, in the order that people write them. Others follow by name.
-const ORDER: &str = "$schema format title description recorded level hint process requires vars client open steps \
+const ORDER: &str = "$schema format title description recorded savedFailure level hint process requires vars client open steps \
     call request list notify await cancel stop arguments params as expect";
 
 const WIDTH: usize = 110;

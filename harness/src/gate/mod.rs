@@ -14,7 +14,9 @@ pub(crate) use contract::{Contract, LISTS};
 pub(crate) use expectations::Expectations;
 pub use host::Host;
 pub(crate) use host::ToolFilter;
-pub(crate) use host::directory::{Directories, Directory, Listing, StartFailure, Trial};
+pub(crate) use host::directory::{
+    DeclaredLaunch, Directories, Directory, ServerJson, StartFailure,
+};
 #[cfg(feature = "probe")]
 pub(crate) use host::directory::{Effect, Writes};
 

@@ -65,8 +65,7 @@ pub(super) fn is_same_version(one: &str, other: &str) -> bool {
 }
 
 fn parts(version: &str) -> Vec<String> {
-    static PART: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("[0-9]+|[a-z]+").expect("the pattern is valid"));
+    static PART: LazyLock<Regex> = LazyLock::new(|| text::regex("[0-9]+|[a-z]+"));
     let version = version.to_lowercase();
     let public = version
         .trim_start_matches('v')

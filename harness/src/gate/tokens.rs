@@ -80,7 +80,7 @@ impl<'a> ToolTokens<'a> {
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     let word = r"[[:punct:] ]?(?:\p{Lu}*\p{Ll}+|\p{Lu}+)";
     let pieces = format!(r"{word}|[0-9]+| ?[[:punct:]]+|[[:space:]]+|[^[:ascii:]]+");
-    Regex::new(&pieces).expect("it is a valid regex")
+    text::regex(&pieces)
 });
 
 /// The bytes per token were fitted to real tool lists, as `docs/performance.md` describes.

@@ -9,13 +9,13 @@ mod derived;
 pub(crate) mod env_file;
 mod field;
 pub(crate) mod host_config;
-mod listing;
 #[cfg(feature = "cli")]
 pub(crate) mod login;
 mod needs;
 mod package;
 mod prepare;
 mod request;
+mod server_json;
 mod spec;
 mod table;
 pub(crate) mod values;

@@ -1,7 +1,5 @@
 //! `--package`: the target that launches an installed package as a host would.
 
-use std::ffi::OsString;
-
 use super::{Options, host_config};
 use crate::error::Result;
 use crate::settings::Settings;
@@ -16,7 +14,7 @@ pub(super) fn install(options: &Options, settings: &mut Settings) -> Result<Opti
     let target = &mut settings.target;
     let program = installed.command(options.bin.as_deref())?;
     target.command.insert(0, program.into());
-    target.withheld = withheld();
+    target.withheld = host_config::all_variables_but(host_config::FEW_VARIABLES);
     let folder = match &target.cwd {
         Some(cwd) => cwd.display().to_string(),
         None => "an empty folder".to_owned(),
@@ -30,15 +28,4 @@ pub(super) fn install(options: &Options, settings: &mut Settings) -> Result<Opti
     target.bin = Some(installed.bin.clone());
     settings.gates.package = Some(installed);
     Ok(Some(installation))
-}
-
-/// All of this shell's variables but the few that every host passes on.
-pub(super) fn withheld() -> Vec<OsString> {
-    let names = std::env::vars_os().map(|(name, _)| name);
-    let is_passed = |name: &OsString| {
-        host_config::FEW_VARIABLES
-            .iter()
-            .any(|one| name == one || cfg!(windows) && name.eq_ignore_ascii_case(one))
-    };
-    names.filter(|name| !is_passed(name)).collect()
 }

@@ -80,7 +80,7 @@ impl Resolved {
         settings.gates.probes = probes(options, &settings.target)?;
         // Last, so that a mistake in the options does not cost an install.
         let installation = super::package::install(options, &mut settings)?;
-        super::listing::complete(options, &mut settings);
+        super::server_json::complete(options, &mut settings);
         Ok(Prepared {
             settings,
             options: self.options,
@@ -148,7 +148,7 @@ fn add_gates(options: &Options, gates: &mut Gates) -> Result<()> {
     gates.hosts.named = Host::ALL.into_iter().filter(is_named).collect();
     let is_named = |directory: &Directory| options.directory.contains(directory);
     gates.directories.named = Directory::ALL.into_iter().filter(is_named).collect();
-    gates.directories.listing = super::listing::read(options)?;
+    gates.directories.server_json = super::server_json::read(options)?;
     Ok(())
 }
 

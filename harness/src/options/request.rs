@@ -33,6 +33,7 @@ impl ConfigChoice {
     }
 
     /// What can be made out of the options of a run that was refused, which tells where its reports would have gone.
+    #[cfg(feature = "cli")]
     pub(crate) fn salvage(&self, command: Command, mut own: Options) -> Options {
         let file = self.read(&own).ok().flatten();
         let mut options = Options::default();

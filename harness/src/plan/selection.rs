@@ -131,38 +131,12 @@ impl Catalog {
     /// A `--skip` or a `--var` that names nothing would leave the run other than the user believes it to be.
     /// One in the configuration that is for a built-in suite which is not selected is no typo, as the file may serve several.
     fn refuse_typos(&self, settings: &Settings, skip: &Globs) -> Result<()> {
-        let check = |cases: &[&Case]| {
-            let mut ids = self.ids();
-            ids.extend(cases.iter().map(|case| case.id.as_str()));
-            ids.extend(RETIRED_CASES);
-            skip.require_matches("--skip", &ids)?;
-            let read = || cases.iter().flat_map(|case| &case.uses).map(String::as_str);
-            match settings
-                .vars
-                .keys()
-                .find(|name| !read().any(|known| known == *name))
-            {
-                Some(name) => Err(Error::new(
-                    format!("`--var {name}`: no case reads this variable"),
-                    match text::nearest(name, read(), 1).first() {
-                        Some(near) => format!("did you mean `{near}`?"),
-                        None => "check its spelling and `--cases`, or leave it out".to_owned(),
-                    },
-                )),
-                None => Ok(()),
-            }
-        };
-        check(&Vec::from_iter(&self.cases)).or_else(|_| {
-            let suites =
-                Error::gather(Suite::ALL.map(|suite| suite.load(&settings.vars, |_| true)))?;
-            check(
-                &self
-                    .cases
-                    .iter()
-                    .chain(suites.iter().flatten())
-                    .collect::<Vec<_>>(),
-            )
-        })?;
+        if self.refuse_unknown(settings, skip, &[]).is_err() {
+            let load = |suite: Suite| suite.load(&settings.vars, |_| true);
+            let suites = Error::gather(Suite::ALL.map(load))?;
+            let built_in: Vec<Case> = suites.into_iter().flatten().collect();
+            self.refuse_unknown(settings, skip, &built_in)?;
+        }
         let is_read = |name: &String| self.cases.iter().any(|case| case.uses.contains(name));
         match settings.typed_vars.iter().find(|name| !is_read(name)) {
             Some(name) => Err(Error::new(
@@ -171,6 +145,25 @@ impl Catalog {
             )),
             None => Ok(()),
         }
+    }
+
+    /// Refuses the names that neither this catalog nor the `other` cases know.
+    fn refuse_unknown(&self, settings: &Settings, skip: &Globs, other: &[Case]) -> Result<()> {
+        let mut ids = self.ids();
+        ids.extend(other.iter().map(|case| case.id.as_str()));
+        ids.extend(RETIRED_CASES);
+        skip.require_matches("--skip", &ids)?;
+        let uses = self.cases.iter().chain(other).flat_map(|case| &case.uses);
+        let read: Vec<&str> = uses.map(String::as_str).collect();
+        let Some(name) = settings.vars.keys().find(|it| !read.contains(&it.as_str())) else {
+            return Ok(());
+        };
+        let fix = match text::nearest(name, read, 1).first() {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "check its spelling and `--cases`, or leave it out".to_owned(),
+        };
+        let cause = format!("`--var {name}`: no case reads this variable");
+        Err(Error::new(cause, fix))
     }
 
     pub(crate) fn ids(&self) -> Vec<&str> {

@@ -15,7 +15,6 @@ mod engine;
 mod extensions;
 mod gates;
 mod launched;
-mod listing;
 mod log;
 mod negotiate;
 mod opener;
@@ -26,6 +25,7 @@ mod progress;
 mod replicas;
 mod reset;
 mod schedule;
+mod server_json;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -130,7 +130,7 @@ async fn test(
         launcher.check_reachable(settings.startup_timeout).await?;
     }
 
-    listing::judge(context, log, meter, &server_infos, revisions[0]).await?;
+    server_json::judge(context, log, meter, &server_infos, revisions[0]).await?;
     let authorization = context.authorization.borrow();
     for server_info in &server_infos {
         log.judged(server_info.revision, |notes| authorization.note(notes));

@@ -1,7 +1,7 @@
 //! Keeping a case that the harness wrote from repeating its writes on real data.
 
 use super::Context;
-use crate::case::{Action, Case, Placement, Step, is_saved_failure};
+use crate::case::{Action, Case, Placement, Step};
 use crate::pattern::Template;
 use crate::protocol::{ListKind, ServerInfo};
 use crate::run_log::{CaseOutcome, Skip};
@@ -23,7 +23,7 @@ pub(super) async fn guard(
         return Ok(false);
     }
     // A saved failure may be there to show that a tool writes in spite of its hint.
-    let hints = (!is_saved_failure(case.description.as_deref())).then_some(server_info);
+    let hints = (!case.is_saved_failure).then_some(server_info);
     let mut writers = Vec::new();
     find_writers(&case.steps, hints, &mut writers);
     if writers.is_empty() {

@@ -35,6 +35,7 @@ fn saved_calls(tamper: Value, found: &str, blamed: &str) -> Vec<Value> {
     assert_eq!(mended.status, Some(0), "{mended}");
 
     let case: Value = serde_json::from_slice(&std::fs::read(sandbox.path(&file)).unwrap()).unwrap();
+    assert_eq!(case["savedFailure"], true);
     let calls = &case["steps"].as_array().unwrap()[1..];
     calls.iter().map(|step| step["arguments"].clone()).collect()
 }

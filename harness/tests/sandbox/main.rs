@@ -289,13 +289,15 @@ fn written_cases_replay_in_the_sandbox(project: &Project) {
 fn a_false_hint_does_not_get_a_saved_failure_out(project: &Project) {
     let steps = json!([{"call": "wipe", "arguments": {}}]);
     let recording = json!({"title": "T", "recorded": true, "steps": steps});
-    let failure = json!({"title": "T", "description": "Found by probing, as probe/read-only-hint.", "steps": steps});
+    let failure = json!({"title": "T", "savedFailure": true, "steps": steps});
+    let older_failure = json!({"title": "T", "description": "Found by probing, as probe/read-only-hint.", "steps": steps});
     for (case, options, status, says, is_wiped) in [
         // It repeats what its client did to the same server.
         (&recording, "", 0, "", true),
         (&recording, " --sandbox", 0, "", false),
         (&failure, "", 0, "", false),
         (&failure, " --live", 1, "--allow-writes", false),
+        (&older_failure, " --live", 1, "--allow-writes", false),
     ] {
         project.0.write("case.json", case.to_string());
         let run = format!("run --suite none --cases case.json --env LIES=1{options}");

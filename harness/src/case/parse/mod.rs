@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Case, Input, MAIN, Origin, Overrides, Placement, TARGET_VARIABLES, is_saved_failure};
+use super::{Case, Input, MAIN, Origin, Overrides, Placement, TARGET_VARIABLES};
 use crate::error::Result;
 use crate::json::{Fields, Node};
 use crate::pattern::{Declared, Template};
@@ -25,7 +25,7 @@ pub(super) use step::{COMMON_KEYS, STEP_KINDS};
 
 const FORMAT: usize = 1;
 
-pub(super) const CASE_KEYS: [&str; 21] = [
+pub(super) const CASE_KEYS: [&str; 22] = [
     "$schema",
     "format",
     "title",
@@ -39,6 +39,7 @@ pub(super) const CASE_KEYS: [&str; 21] = [
     "racy",
     "optional",
     "recorded",
+    "savedFailure",
     "vars",
     "env",
     "args",
@@ -112,10 +113,13 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
     }
     let steps = parser.steps(fields.require("steps")?)?;
     let description = fields.string("description")?;
-    // Release 0.1.0 wrote no `recorded` key in its recordings, and 0.2.0 none in the failures that it saved.
+    // Release 0.1.0 wrote no `recorded` key in its recordings, and 0.2.0 neither key in the failures that it saved.
     // They must not write to real data either.
-    let is_older_recording =
-        title.starts_with("A session recorded from ") || is_saved_failure(description.as_deref());
+    let is_older_failure = description
+        .as_ref()
+        .is_some_and(|text| text.starts_with("Found by probing, as "));
+    let is_saved_failure = fields.flag("savedFailure", is_older_failure)?;
+    let is_older_recording = title.starts_with("A session recorded from ");
 
     let inputs = [
         ("ordinary", Input::Ordinary),
@@ -138,7 +142,8 @@ pub(super) fn case(node: &Node, id: String, origin: Origin, overrides: &Override
             .unwrap_or(Input::Ordinary),
         racy: fields.flag("racy", false)?,
         optional: fields.flag("optional", false)?,
-        is_recorded: fields.flag("recorded", is_older_recording)?,
+        is_recorded: fields.flag("recorded", is_older_recording || is_saved_failure)?,
+        is_saved_failure,
         vars,
         env,
         args,

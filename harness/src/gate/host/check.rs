@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::directory::{Listing, Writes};
+use super::directory::{ServerJson, Writes};
 use crate::json::brief;
 use crate::json::schema::{Dialect, Outline, declared_dialect};
 use crate::rules::has_lookaround;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Check {
+pub(super) enum LimitKind {
     MostTools(usize),
     OnePage,
     /// Letters, digits and the other characters given, up to a length.
@@ -42,7 +42,7 @@ pub(super) enum Check {
     /// A tool's hints, against what probing has seen it write.
     Writes(fn(&Value, &Writes) -> Option<String>),
     /// What is wrong in `server.json`.
-    Listing(fn(&Listing) -> Vec<String>),
+    ServerJson(fn(&ServerJson) -> Vec<String>),
     ListedVersion,
     /// The server starts with what `server.json` declares.
     Starts {
@@ -67,7 +67,7 @@ pub(super) struct Tool<'a> {
     pub is_server_name_known: bool,
 }
 
-impl Check {
+impl LimitKind {
     /// What is wrong, to follow "the server".
     pub(super) fn on_list(self, tools: usize, pages: usize) -> Option<String> {
         match self {
@@ -88,7 +88,7 @@ impl Check {
             Self::MostTools(_)
             | Self::OnePage
             | Self::Writes(_)
-            | Self::Listing(_)
+            | Self::ServerJson(_)
             | Self::ListedVersion
             | Self::Starts { .. } => None,
             Self::Definition { fault, .. } => fault(tool.definition),

@@ -1,7 +1,7 @@
 //! The limits, as data. None has been tried on its host, and they change between releases.
 
 use super::Host::{self, Claude, Cursor, Gemini, OpenAi, VsCode};
-use super::check::Check;
+use super::check::LimitKind;
 use crate::protocol::Level;
 use crate::rules::Violation;
 
@@ -10,7 +10,7 @@ pub(super) struct Limit<Owner = Host> {
     pub of: Owner,
     /// Unique for its owner. It is part of a finding's subject.
     pub id: &'static str,
-    pub check: Check,
+    pub check: LimitKind,
     pub consequence: Consequence,
     pub says: &'static str,
     pub fix: &'static str,
@@ -67,7 +67,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "name",
-        check: Check::Name("_-", 128),
+        check: LimitKind::Name("_-", 128),
         consequence: Consequence::Rejects,
         says: "the Anthropic API takes only letters, digits, `_` and `-`, up to 128",
         fix: "rename the tool",
@@ -77,7 +77,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "prefixed-name",
-        check: Check::PrefixedName {
+        check: LimitKind::PrefixedName {
             added: "mcp____".len(),
             of_server: usize::MAX,
             most: 128,
@@ -91,7 +91,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "long-name",
-        check: Check::NameLength(64),
+        check: LimitKind::NameLength(64),
         consequence: Consequence::Rejects,
         says: "Claude Desktop takes at most 64",
         fix: "shorten the name",
@@ -101,7 +101,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "parameter-names",
-        check: Check::ParameterNames("_.-", 64),
+        check: LimitKind::ParameterNames("_.-", 64),
         consequence: Consequence::Rejects,
         says: "Claude Code takes only letters, digits, `_`, `.` and `-`, up to 64, or leaves the tool out",
         fix: "rename the parameter",
@@ -111,7 +111,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "root-combinator",
-        check: Check::NoRootKeyword(&["oneOf", "anyOf", "allOf"]),
+        check: LimitKind::NoRootKeyword(&["oneOf", "anyOf", "allOf"]),
         consequence: Consequence::Degrades,
         says: "the Anthropic API refuses that, so Claude Code merges the branches into one object",
         fix: "move the choice under a property, or check it in the tool",
@@ -121,7 +121,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: OpenAi,
         id: "root-combinator",
-        check: Check::NoRootKeyword(&["oneOf", "anyOf", "allOf"]),
+        check: LimitKind::NoRootKeyword(&["oneOf", "anyOf", "allOf"]),
         consequence: Consequence::Rejects,
         says: "the OpenAI API then refuses the whole request",
         fix: "move the choice under a property, or check it in the tool",
@@ -131,7 +131,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "valid-schema",
-        check: Check::ValidInDefaultDialect,
+        check: LimitKind::ValidInDefaultDialect,
         consequence: Consequence::Rejects,
         says: "the Anthropic API takes only valid JSON Schema 2020-12",
         fix: "write the schema in 2020-12",
@@ -141,7 +141,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "boolean-property",
-        check: Check::NoBooleanProperty,
+        check: LimitKind::NoBooleanProperty,
         consequence: Consequence::Rejects,
         says: "Claude Code then drops all of the server's tools",
         fix: "write `{}` for a value of any type",
@@ -151,7 +151,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "output-dialect",
-        check: Check::NoOutputDialect("draft-07"),
+        check: LimitKind::NoOutputDialect("draft-07"),
         consequence: Consequence::Rejects,
         says: "Claude Desktop and Claude Code then refuse each call",
         fix: "write the schema in 2020-12, and drop `$schema`",
@@ -161,7 +161,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Claude,
         id: "description",
-        check: Check::DescriptionLength(2048),
+        check: LimitKind::DescriptionLength(2048),
         consequence: Consequence::Degrades,
         says: "Claude Code cuts it at 2,048",
         fix: "shorten it, and put what matters first",
@@ -171,7 +171,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: OpenAi,
         id: "name",
-        check: Check::Name("_-", 64),
+        check: LimitKind::Name("_-", 64),
         consequence: Consequence::Rejects,
         says: "the OpenAI API takes only letters, digits, `_` and `-`, up to 64",
         fix: "rename the tool",
@@ -181,7 +181,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: OpenAi,
         id: "properties",
-        check: Check::RootHasProperties,
+        check: LimitKind::RootHasProperties,
         consequence: Consequence::Rejects,
         says: "the OpenAI API needs it even when it is empty",
         fix: "add `\"properties\": {}`",
@@ -191,7 +191,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: OpenAi,
         id: "lookaround",
-        check: Check::NoLookaround,
+        check: LimitKind::NoLookaround,
         consequence: Consequence::Rejects,
         says: "the OpenAI API then refuses the whole request",
         fix: "simplify the pattern, or check the value in the tool",
@@ -201,7 +201,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: OpenAi,
         id: "one-page",
-        check: Check::OnePage,
+        check: LimitKind::OnePage,
         consequence: Consequence::Degrades,
         says: "Codex reads only the first",
         fix: "list every tool on one page",
@@ -211,7 +211,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: OpenAi,
         id: "strict",
-        check: Check::Strict,
+        check: LimitKind::Strict,
         consequence: Consequence::Degrades,
         says: "a client that turns on strict mode is refused",
         fix: "require every property, close every object and drop `format: uri`",
@@ -221,7 +221,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Gemini,
         id: "name-start",
-        check: Check::NameStartsWithLetter,
+        check: LimitKind::NameStartsWithLetter,
         consequence: Consequence::Degrades,
         says: "the Gemini API needs a letter or `_` first, which Gemini CLI adds",
         fix: "rename the tool",
@@ -231,7 +231,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Gemini,
         id: "name",
-        check: Check::Name("_.:-", 64),
+        check: LimitKind::Name("_.:-", 64),
         consequence: Consequence::Degrades,
         says: "the Gemini API takes only letters, digits, `_`, `.`, `:` and `-`, up to 64, so Gemini CLI renames the tool",
         fix: "rename the tool",
@@ -241,7 +241,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Gemini,
         id: "shortened-name",
-        check: Check::PrefixedName {
+        check: LimitKind::PrefixedName {
             added: "mcp__".len(),
             of_server: usize::MAX,
             most: 63,
@@ -255,7 +255,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Gemini,
         id: "count",
-        check: Check::MostTools(512),
+        check: LimitKind::MostTools(512),
         consequence: Consequence::Rejects,
         says: "the Gemini API takes at most 512",
         fix: "offer fewer tools",
@@ -265,7 +265,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Gemini,
         id: "type-list",
-        check: Check::NoTypeList,
+        check: LimitKind::NoTypeList,
         consequence: Consequence::Degrades,
         says: "the Gemini API refuses that unless the client rewrites it",
         fix: "give one type, or use `anyOf`",
@@ -275,7 +275,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Gemini,
         id: "keywords",
-        check: Check::NoKeyword(&[
+        check: LimitKind::NoKeyword(&[
             "const",
             "exclusiveMinimum",
             "propertyNames",
@@ -291,7 +291,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: VsCode,
         id: "array-items",
-        check: Check::ArraysHaveItems,
+        check: LimitKind::ArraysHaveItems,
         consequence: Consequence::Rejects,
         says: "VS Code then refuses the whole request",
         fix: "add `items`, even as `{}`",
@@ -301,7 +301,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: VsCode,
         id: "count",
-        check: Check::MostTools(128),
+        check: LimitKind::MostTools(128),
         consequence: Consequence::Rejects,
         says: "VS Code sends at most 128 in a request",
         fix: "offer fewer tools",
@@ -311,7 +311,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: VsCode,
         id: "prefixed-name",
-        check: Check::PrefixedName {
+        check: LimitKind::PrefixedName {
             added: "mcp__".len(),
             of_server: 13,
             most: 64,
@@ -325,7 +325,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Cursor,
         id: "prefixed-name",
-        check: Check::PrefixedName {
+        check: LimitKind::PrefixedName {
             added: 0,
             of_server: usize::MAX,
             most: 60,
@@ -339,7 +339,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Cursor,
         id: "count",
-        check: Check::MostTools(80),
+        check: LimitKind::MostTools(80),
         consequence: Consequence::Rejects,
         says: "Cursor takes at most 80 from all servers together",
         fix: "offer fewer tools",
@@ -349,7 +349,7 @@ pub(super) static LIMITS: &[Limit] = &[
     Limit {
         of: Cursor,
         id: "older-count",
-        check: Check::MostTools(40),
+        check: LimitKind::MostTools(40),
         consequence: Consequence::Degrades,
         says: "older releases of Cursor take at most 40 from all servers together",
         fix: "offer fewer tools",

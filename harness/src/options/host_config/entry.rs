@@ -4,15 +4,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use regex::Regex;
 use serde_json::Value;
 
-use super::hosts::{HOSTS, Habit, Host, Inherits, Key, Layout, Unit};
+use super::all_variables_but;
+use super::hosts::{HOSTS, HostProfile, Inherits, Key, Layout, Quirk, Unit};
 use super::variables::{EntryPart, Variables, not_set};
 use crate::error::Result;
 use crate::gate::ToolFilter;
 use crate::json::{Member, Node};
 use crate::options::env_file;
+use crate::text;
 
 /// Node's name for this system, which a bundle's `platform_overrides` goes by.
 const PLATFORM: &str = if cfg!(windows) {
@@ -26,7 +27,7 @@ const PLATFORM: &str = if cfg!(windows) {
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 #[derive(Debug, Default)]
-pub(super) struct Entry {
+pub(super) struct ServerEntry {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
     /// Variables of this shell that the server does not inherit.
@@ -42,7 +43,7 @@ pub(super) struct Entry {
     pub notes: Vec<String>,
 }
 
-impl Entry {
+impl ServerEntry {
     /// Unless `is_host_known`, only what the entry itself says is read: nothing is withheld
     /// or added, and the server starts in the current folder if the entry names none.
     pub(super) fn read(
@@ -96,7 +97,7 @@ pub(super) enum Transport<'a> {
 }
 
 /// How the host would reach the entry's server. It is an error if it could not, or not in a way that is tested.
-pub(super) fn transport<'a>(host: &Host, entry: &'a Node) -> Result<Transport<'a>> {
+pub(super) fn transport<'a>(host: &HostProfile, entry: &'a Node) -> Result<Transport<'a>> {
     let get = |meaning| values(host, entry, meaning).next();
     let title = host.title;
     let has_command = get(Key::Program).or(get(Key::CommandLine)).is_some();
@@ -116,7 +117,7 @@ pub(super) fn transport<'a>(host: &Host, entry: &'a Node) -> Result<Transport<'a
         (_, Some(url), None) if has_command => {
             Err(url.error("the entry has both a command and a URL", "keep one"))
         }
-        (_, Some(url), None) if host.has(Habit::UrlNeedsType) => Err(url.error(
+        (_, Some(url), None) if host.has(Quirk::UrlNeedsType) => Err(url.error(
             format!("{title} refuses an entry that has a URL but no `type`"),
             "add `\"type\": \"http\"`",
         )),
@@ -124,21 +125,26 @@ pub(super) fn transport<'a>(host: &Host, entry: &'a Node) -> Result<Transport<'a
     }
 }
 
+/// Hosts take null for an absent key.
+fn is_given(node: &&Node) -> bool {
+    node.scalar() != Some(&Value::Null)
+}
+
 /// The entry's values under the keys that have this meaning for the host.
-fn values<'a>(host: &Host, entry: &'a Node, meaning: Key) -> impl Iterator<Item = &'a Node> {
+fn values<'a>(host: &HostProfile, entry: &'a Node, meaning: Key) -> impl Iterator<Item = &'a Node> {
     let for_platform = entry
         .get("platform_overrides")
         .filter(|_| host.layout == Layout::Single)
         .and_then(|overrides| overrides.get(PLATFORM));
     let nested = entry
         .get("command")
-        .filter(|_| host.has(Habit::NestedCommand));
+        .filter(|_| host.has(Quirk::NestedCommand));
     let get = move |key| {
         for_platform
             .and_then(|node| node.get(key))
             .or_else(|| nested?.get(if key == "command" { "path" } else { key }))
             .or_else(|| entry.get(key))
-            .filter(|node| node.scalar() != Some(&Value::Null))
+            .filter(is_given)
     };
     host.keys()
         .filter(move |(_, one)| *one == meaning)
@@ -147,9 +153,9 @@ fn values<'a>(host: &Host, entry: &'a Node, meaning: Key) -> impl Iterator<Item 
 
 struct Reader<'a> {
     node: &'a Node,
-    host: &'static Host,
+    host: &'static HostProfile,
     variables: &'a Variables<'a>,
-    entry: Entry,
+    entry: ServerEntry,
 }
 
 impl<'a> Reader<'a> {
@@ -176,7 +182,7 @@ impl<'a> Reader<'a> {
     }
 
     fn with_home(&self, word: String) -> Result<String> {
-        if self.host.has(Habit::ExpandsTilde) {
+        if self.host.has(Quirk::ExpandsTilde) {
             self.variables.without_tilde(word)
         } else {
             Ok(word)
@@ -201,7 +207,7 @@ impl<'a> Reader<'a> {
                 let cause = format!("the folder {} does not exist", folder.display());
                 return Err(node.error(cause, "create it, or correct `cwd`"));
             }
-            None if self.host.has(Habit::StartsInRoot) && is_host_known && cfg!(unix) => "/".into(),
+            None if self.host.has(Quirk::StartsInRoot) && is_host_known && cfg!(unix) => "/".into(),
             None => self.variables.project.clone(),
         };
         let program = self.get(Key::Program);
@@ -215,21 +221,14 @@ impl<'a> Reader<'a> {
                 self.entry.command.push(word);
             }
         }
-        match self
-            .entry
-            .command
-            .first_mut()
-            .filter(|word| !word.is_empty())
-        {
-            None => {
-                let node = program.unwrap_or(self.node);
-                return Err(node.error("the command is empty", "name the server's program"));
-            }
-            // Made absolute, so that a file which only this folder has cannot stand in for it.
-            Some(word) if Path::new(word).components().count() > 1 => {
-                *word = cwd.join(&word).display().to_string();
-            }
-            Some(_) => {}
+        let first = self.entry.command.first_mut();
+        let Some(word) = first.filter(|word| !word.is_empty()) else {
+            let node = program.unwrap_or(self.node);
+            return Err(node.error("the command is empty", "name the server's program"));
+        };
+        // Made absolute, so that a file which only this folder has cannot stand in for it.
+        if Path::new(word).components().count() > 1 {
+            *word = cwd.join(&word).display().to_string();
         }
         self.entry.cwd = Some(cwd);
         if is_host_known {
@@ -245,49 +244,34 @@ impl<'a> Reader<'a> {
             let node = item.get("name").unwrap_or(item);
             let name = node.as_str()?;
             if self.variables.lookup(name).is_none() {
-                self.note(
-                    node,
-                    &format!("{name} is not set, so the server goes without it"),
-                );
+                let note = format!("{name} is not set, so the server goes without it");
+                self.note(node, &note);
             }
             passed.push(name);
         }
-        let patterns = match self.host.inherits {
-            Inherits::All => Some(Vec::new()),
+        match self.host.inherits {
+            Inherits::All => {}
             Inherits::Only(names) => {
                 passed.extend(names);
-                None
+                self.entry.withheld = all_variables_but(&passed);
             }
             Inherits::AllBut {
                 names,
                 values,
                 allowed,
             } => {
-                for name in self
-                    .variables
-                    .file
-                    .at(allowed)
-                    .map_or(Ok(&[][..]), Node::as_array)?
-                {
-                    passed.push(name.as_str()?);
+                if let Some(allowed) = self.variables.file.at(allowed) {
+                    for name in allowed.as_array()? {
+                        passed.push(name.as_str()?);
+                    }
                 }
-                Some(Vec::from(
-                    [names, values].map(|one| Regex::new(one).expect("it is a valid regex")),
-                ))
-            }
-        };
-        for (name, value) in std::env::vars_os() {
-            let is_passed = passed
-                .iter()
-                .any(|one| name == *one || cfg!(windows) && name.eq_ignore_ascii_case(one));
-            let is_held_back = patterns.as_ref().is_none_or(|patterns| {
-                patterns
-                    .iter()
-                    .zip([&name, &value])
-                    .any(|(pattern, text)| pattern.is_match(&text.to_string_lossy()))
-            });
-            if is_held_back && !is_passed {
-                self.entry.withheld.push(name);
+                let (names, values) = (text::regex(names), text::regex(values));
+                self.entry.withheld = all_variables_but(&passed);
+                self.entry.withheld.retain(|name| {
+                    let value = std::env::var_os(name).unwrap_or_default();
+                    names.is_match(&name.to_string_lossy())
+                        || values.is_match(&value.to_string_lossy())
+                });
             }
         }
         for (name, builtin) in self.host.sets {
@@ -311,7 +295,7 @@ impl<'a> Reader<'a> {
                 self.set(&name, value);
             }
         }
-        let is_loose = self.host.has(Habit::LooseEnv);
+        let is_loose = self.host.has(Quirk::LooseEnv);
         for member in self.members(Key::Env)? {
             let name = member.name();
             let mut value = match member.value.scalar() {
@@ -323,7 +307,7 @@ impl<'a> Reader<'a> {
                 Some(value @ (Value::Number(_) | Value::Bool(_))) if is_loose => value.to_string(),
                 _ => self.text(&member.value, EntryPart::Env)?,
             };
-            if self.host.has(Habit::AppendsPath) && name.eq_ignore_ascii_case("PATH") {
+            if self.host.has(Quirk::AppendsPath) && name.eq_ignore_ascii_case("PATH") {
                 let from_file = self.entry.env.iter().find(|(earlier, _)| earlier == name);
                 let earlier = from_file
                     .map(|(_, path)| path.clone())
@@ -345,16 +329,12 @@ impl<'a> Reader<'a> {
         }
         for member in self.members(Key::HeadersFromEnv)? {
             let (header, name) = (member.name(), member.value.as_str()?);
-            match self
-                .variables
-                .lookup(name)
-                .filter(|value| !value.trim().is_empty())
-            {
-                Some(value) => self.replace_header(header, value),
-                None => self.note(
-                    &member.value,
-                    &format!("{name} is not set, so it gives no header"),
-                ),
+            let value = self.variables.lookup(name).unwrap_or_default();
+            if value.trim().is_empty() {
+                let note = format!("{name} is not set, so it gives no header");
+                self.note(&member.value, &note);
+            } else {
+                self.replace_header(header, value);
             }
         }
         if let Some(node) = self.get(Key::BearerFromEnv) {
@@ -383,11 +363,7 @@ impl<'a> Reader<'a> {
 
     fn timeouts(&mut self) -> Result<()> {
         for (key, meaning) in self.host.keys() {
-            let Some(node) = self
-                .node
-                .get(key)
-                .filter(|node| node.scalar() != Some(&Value::Null))
-            else {
+            let Some(node) = self.node.get(key).filter(is_given) else {
                 continue;
             };
             match meaning {
@@ -406,7 +382,7 @@ impl<'a> Reader<'a> {
         let matters = |name: &str| {
             HOSTS
                 .iter()
-                .flat_map(Host::keys)
+                .flat_map(HostProfile::keys)
                 .any(|(key, meaning)| key == name && !matches!(meaning, Key::Timeout(_)))
         };
         for member in self.node.members().unwrap_or_default() {
@@ -437,12 +413,8 @@ fn duration(node: &Node, unit: Unit) -> Result<Duration> {
 /// Gemini CLI takes `name(anything)` for the name.
 fn tool_names(node: &Node) -> Result<Vec<String>> {
     let name = |item: &Node| {
-        Ok(item
-            .as_str()?
-            .split('(')
-            .next()
-            .unwrap_or_default()
-            .to_owned())
+        let name = item.as_str()?.split('(').next();
+        Ok(name.unwrap_or_default().to_owned())
     };
     node.as_array()?.iter().map(name).collect()
 }

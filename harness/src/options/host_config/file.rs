@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::hosts::{Habit, Host, Layout};
+use super::hosts::{HostProfile, Layout, Quirk};
 use crate::error::{Error, Result};
 use crate::json::{Member, Node, Source};
 use crate::options::values::HostFormat;
 use crate::text;
 
-pub(super) struct File {
+pub(super) struct HostFile {
     pub root: Node,
     pub text: String,
     pub is_toml: bool,
@@ -20,14 +20,14 @@ pub(super) struct File {
 }
 
 /// A server that a file lists.
-pub(super) struct Server<'a> {
+pub(super) struct ListedServer<'a> {
     pub name: &'a Node,
     pub entry: &'a Node,
     /// Its member of `projects`, if it is not for every project.
     project: Option<&'a Member>,
 }
 
-impl File {
+impl HostFile {
     pub(super) fn read(path: &Path, format: Option<HostFormat>) -> Result<Self> {
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let folder = absolute.parent().unwrap_or(&absolute).to_owned();
@@ -46,15 +46,10 @@ impl File {
                 name.ends_with(".toml") || text.lines().any(|line| line.starts_with("[mcp_servers"))
             }
         };
-        let root = match is_toml {
-            false => Node::parse(source)?,
-            #[cfg(feature = "cli")]
-            true => super::toml::parse(source)?,
-            #[cfg(not(feature = "cli"))]
-            true => {
-                let cause = format!("{} is TOML, which this build does not read", path.display());
-                return Err(Error::new(cause, "turn on mcp-conform's feature `cli`"));
-            }
+        let root = if is_toml {
+            parse_toml(source, path)?
+        } else {
+            Node::parse(source)?
         };
         root.members()?;
         Ok(Self {
@@ -83,7 +78,12 @@ impl File {
     }
 
     /// The project that the server is started for. A file of the user's serves whichever is open: `here`.
-    pub(super) fn project(&self, host: &Host, server: &Server<'_>, here: &Path) -> Result<PathBuf> {
+    pub(super) fn project(
+        &self,
+        host: &HostProfile,
+        server: &ListedServer<'_>,
+        here: &Path,
+    ) -> Result<PathBuf> {
         if let Some(project) = server.project {
             let folder = PathBuf::from(project.name());
             if !folder.is_dir() {
@@ -112,10 +112,10 @@ impl File {
     /// The server that is named, or else the only one that the host would start in the folder `here`.
     pub(super) fn choose(
         &self,
-        host: &Host,
+        host: &HostProfile,
         name: Option<&str>,
         here: &Path,
-    ) -> Result<Server<'_>> {
+    ) -> Result<ListedServer<'_>> {
         let projects = match (host.layout, self.at("projects")) {
             (Layout::NamedAndProjects, Some(projects)) => projects.members()?,
             _ => &[],
@@ -132,7 +132,7 @@ impl File {
         let mut servers = match (host.layout, self.at("name")) {
             (Layout::Single, Some(name)) => {
                 name.as_str()?;
-                vec![Server {
+                vec![ListedServer {
                     name,
                     entry: place,
                     project: None,
@@ -162,7 +162,7 @@ impl File {
                 }
             }
         }
-        let is_wanted = |server: &Server<'_>| name.is_none_or(|name| name == server.name());
+        let is_wanted = |server: &ListedServer<'_>| name.is_none_or(|name| name == server.name());
         if !servers.iter().any(is_wanted) {
             servers.extend(elsewhere);
         }
@@ -215,8 +215,8 @@ impl File {
     /// The value that turns the server off, if one does.
     fn disabler<'a>(
         &'a self,
-        host: &Host,
-        server: &Server<'a>,
+        host: &HostProfile,
+        server: &ListedServer<'a>,
         open: Option<&'a Member>,
     ) -> Result<Option<&'a Node>> {
         for (key, off) in [("enabled", false), ("disabled", true)] {
@@ -226,7 +226,7 @@ impl File {
                 return Ok(Some(node));
             }
         }
-        let of_file = |keys| self.at(keys).filter(|_| host.has(Habit::ListsServers));
+        let of_file = |keys| self.at(keys).filter(|_| host.has(Quirk::ListsServers));
         let project = server.project.or(open);
         for (list, is_off_if_listed) in [
             (of_file("mcp.allowed"), false),
@@ -250,15 +250,29 @@ impl File {
     }
 }
 
-impl<'a> Server<'a> {
+impl<'a> ListedServer<'a> {
     pub(super) fn name(&self) -> &'a str {
         self.name.as_str().unwrap_or_default()
     }
 }
 
-fn listed<'a>(listing: Option<&'a Node>, project: Option<&'a Member>) -> Result<Vec<Server<'a>>> {
+#[cfg(feature = "cli")]
+fn parse_toml(source: Source, _: &Path) -> Result<Node> {
+    super::toml::parse(source)
+}
+
+#[cfg(not(feature = "cli"))]
+fn parse_toml(_: Source, path: &Path) -> Result<Node> {
+    let cause = format!("{} is TOML, which this build does not read", path.display());
+    Err(Error::new(cause, "turn on mcp-conform's feature `cli`"))
+}
+
+fn listed<'a>(
+    listing: Option<&'a Node>,
+    project: Option<&'a Member>,
+) -> Result<Vec<ListedServer<'a>>> {
     let members = listing.map_or(Ok(&[][..]), Node::members)?.iter();
-    let server = |Member { key, value }: &'a Member| Server {
+    let server = |Member { key, value }: &'a Member| ListedServer {
         name: key,
         entry: value,
         project,

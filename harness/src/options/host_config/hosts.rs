@@ -1,17 +1,17 @@
 //! Each host's ways, in one table. The rest of this folder only follows it.
 
-use super::file::File;
+use super::file::HostFile;
 use crate::json::Node;
 use crate::options::values::HostFormat as Format;
 
-pub(super) struct Host {
+pub(super) struct HostProfile {
     /// A host has a second row for its plugins or extensions, which comes first.
     pub format: Format,
     pub title: &'static str,
     /// The folder that the host keeps in a project.
     pub folder: Option<&'static str>,
     /// Whether a file in any other folder shows that it is this host's.
-    pub claims: fn(&File) -> bool,
+    pub claims: fn(&HostFile) -> bool,
     /// Whether a file that lists `mcpServers`, and that no host claims, may be this host's.
     pub reads_unclaimed: bool,
     /// Where servers are listed, as keys joined by `.`. The first that the file has is used.
@@ -31,7 +31,7 @@ pub(super) struct Host {
     pub inherits: Inherits,
     /// Variables that it takes for empty in a URL or a header, so that no file can send them away.
     pub never_sent: &'static [&'static str],
-    pub habits: &'static [Habit],
+    pub quirks: &'static [Quirk],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,7 +130,7 @@ pub(super) enum Inherits {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Habit {
+pub(super) enum Quirk {
     /// On Unix, a server starts in `/` and not in the project.
     StartsInRoot,
     /// A leading `~` in the command, an argument or `cwd` is the home folder.
@@ -169,7 +169,7 @@ const EDITOR_VARIABLES: &[(&str, Builtin)] = &[
 ];
 
 /// What holds unless a row says otherwise.
-const USUAL: Host = Host {
+const USUAL: HostProfile = HostProfile {
     format: Format::ClaudeDesktop,
     title: "",
     folder: None,
@@ -185,19 +185,19 @@ const USUAL: Host = Host {
     sets: &[],
     inherits: Inherits::All,
     never_sent: &[],
-    habits: &[],
+    quirks: &[],
 };
 
 /// From modelcontextprotocol.io/docs/tools/debugging, which says only "a limited subset" of the
 /// environment. The list is the one that the TypeScript SDK's client passes on.
 #[rustfmt::skip]
-const CLAUDE_DESKTOP: Host = Host {
+const CLAUDE_DESKTOP: HostProfile = HostProfile {
     title: "Claude Desktop",
     claims: |file| file.name == "claude_desktop_config.json",
     reads_unclaimed: true,
     keys: &[LOCAL],
     inherits: Inherits::Only(FEW_VARIABLES),
-    habits: &[Habit::StartsInRoot],
+    quirks: &[Quirk::StartsInRoot],
     ..USUAL
 };
 
@@ -213,7 +213,7 @@ pub(in crate::options) const FEW_VARIABLES: &[&str] = if cfg!(windows) {
 };
 
 /// From `shared/config.ts` in modelcontextprotocol/mcpb.
-const BUNDLE: Host = Host {
+const BUNDLE: HostProfile = HostProfile {
     format: Format::Mcpb,
     claims: |file| file.at("server.mcp_config").is_some(),
     reads_unclaimed: false,
@@ -228,13 +228,13 @@ const BUNDLE: Host = Host {
         ("pathSeparator", Builtin::Separator),
         ("/", Builtin::Separator),
     ],
-    habits: &[Habit::StartsInRoot, Habit::UserSettings("user_config")],
+    quirks: &[Quirk::StartsInRoot, Quirk::UserSettings("user_config")],
     ..CLAUDE_DESKTOP
 };
 
 /// From code.claude.com/docs/en/mcp.
 #[rustfmt::skip]
-const CLAUDE_CODE: Host = Host {
+const CLAUDE_CODE: HostProfile = HostProfile {
     format: Format::ClaudeCode,
     title: "Claude Code",
     claims: |file| {
@@ -249,7 +249,7 @@ const CLAUDE_CODE: Host = Host {
     never_sent: &[
         "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HTTPS_PROXY", "NPM_TOKEN",
     ],
-    habits: &[Habit::UrlNeedsType],
+    quirks: &[Quirk::UrlNeedsType],
     ..USUAL
 };
 
@@ -259,7 +259,7 @@ const PLUGIN_VARIABLES: &[(&str, Builtin)] = &[
     ("CLAUDE_PLUGIN_DATA", Builtin::Data),
 ];
 
-const CLAUDE_PLUGIN: Host = Host {
+const CLAUDE_PLUGIN: HostProfile = HostProfile {
     claims: |file| {
         let is_flat =
             || file.at("mcpServers").is_none() && has_entry_with(&file.root, &["command", "url"]);
@@ -274,12 +274,12 @@ const CLAUDE_PLUGIN: Host = Host {
     project_files: &[],
     variables: PLUGIN_VARIABLES,
     sets: PLUGIN_VARIABLES,
-    habits: &[Habit::UrlNeedsType, Habit::UserSettings("userConfig")],
+    quirks: &[Quirk::UrlNeedsType, Quirk::UserSettings("userConfig")],
     ..CLAUDE_CODE
 };
 
 /// From `extHostMcpNode.ts` in microsoft/vscode.
-const VS_CODE: Host = Host {
+const VS_CODE: HostProfile = HostProfile {
     format: Format::VsCode,
     title: "VS Code",
     folder: Some(".vscode"),
@@ -292,11 +292,11 @@ const VS_CODE: Host = Host {
     keys: &[CWD, ENV_FILE, LOCAL, REMOTE],
     syntax: Syntax::Editor,
     variables: EDITOR_VARIABLES,
-    habits: &[
-        Habit::ExpandsTilde,
-        Habit::AppendsPath,
-        Habit::LooseEnv,
-        Habit::Prompts,
+    quirks: &[
+        Quirk::ExpandsTilde,
+        Quirk::AppendsPath,
+        Quirk::LooseEnv,
+        Quirk::Prompts,
     ],
     ..USUAL
 };
@@ -304,7 +304,7 @@ const VS_CODE: Host = Host {
 const VS_CODE_LISTINGS: &[&str] = &["servers", "mcp.servers"];
 
 /// From users' reports: Cursor's source is closed.
-const CURSOR: Host = Host {
+const CURSOR: HostProfile = HostProfile {
     format: Format::Cursor,
     title: "Cursor",
     folder: Some(".cursor"),
@@ -312,13 +312,13 @@ const CURSOR: Host = Host {
     keys: &[ENV_FILE, LOCAL, REMOTE],
     syntax: Syntax::Editor,
     variables: EDITOR_VARIABLES,
-    habits: &[Habit::LooseEnv],
+    quirks: &[Quirk::LooseEnv],
     ..USUAL
 };
 
 /// From `rmcp-client/src/utils.rs` in openai/codex.
 #[rustfmt::skip]
-const CODEX: Host = Host {
+const CODEX: HostProfile = HostProfile {
     format: Format::Codex,
     title: "Codex",
     folder: Some(".codex"),
@@ -353,7 +353,7 @@ const CODEX: Host = Host {
 
 /// From `mcp-client.ts`, `environmentSanitization.ts` and `envVarResolver.ts` in google-gemini/gemini-cli.
 #[rustfmt::skip]
-const GEMINI: Host = Host {
+const GEMINI: HostProfile = HostProfile {
     format: Format::Gemini,
     title: "Gemini CLI",
     folder: Some(".gemini"),
@@ -379,11 +379,11 @@ const GEMINI: Host = Host {
             | [rs]k_(live|test)_[a-z0-9]{24} | xox[abpr]-[a-z0-9-]",
         allowed: "security.environmentVariableRedaction.allowed",
     },
-    habits: &[Habit::ListsServers],
+    quirks: &[Quirk::ListsServers],
     ..USUAL
 };
 
-const GEMINI_EXTENSION: Host = Host {
+const GEMINI_EXTENSION: HostProfile = HostProfile {
     folder: None,
     claims: |file| file.name == "gemini-extension.json",
     reads_unclaimed: false,
@@ -397,18 +397,18 @@ const GEMINI_EXTENSION: Host = Host {
 };
 
 /// From zed.dev/docs/ai/mcp and `stdio_transport.rs` in zed-industries/zed.
-const ZED: Host = Host {
+const ZED: HostProfile = HostProfile {
     format: Format::Zed,
     title: "Zed",
     folder: Some(".zed"),
     claims: |file| file.at("context_servers").is_some(),
     listings: &["context_servers"],
-    habits: &[Habit::NestedCommand],
+    quirks: &[Quirk::NestedCommand],
     ..USUAL
 };
 
 /// From `mcp/index.ts` and `config/variable.ts` in anomalyco/opencode.
-const OPENCODE: Host = Host {
+const OPENCODE: HostProfile = HostProfile {
     format: Format::Opencode,
     title: "opencode",
     folder: Some(".opencode"),
@@ -432,7 +432,7 @@ const OPENCODE: Host = Host {
 
 /// The first that claims a file has it, so those that go by its shape come before those that go by its name.
 #[rustfmt::skip]
-pub(super) static HOSTS: [Host; 11] = [
+pub(super) static HOSTS: [HostProfile; 11] = [
     CODEX, BUNDLE, ZED, OPENCODE, VS_CODE, GEMINI_EXTENSION, CLAUDE_PLUGIN,
     CLAUDE_DESKTOP, CLAUDE_CODE, CURSOR, GEMINI,
 ];
@@ -447,9 +447,9 @@ fn has_entry_with(listing: &Node, keys: &[&str]) -> bool {
         .any(|entry| keys.iter().any(|key| has_text(&entry.value, key)))
 }
 
-impl Host {
+impl HostProfile {
     /// The hosts that the file may belong to: one, unless nothing shows whose it is.
-    pub(super) fn of(file: &File, format: Option<Format>) -> Vec<&'static Self> {
+    pub(super) fn of(file: &HostFile, format: Option<Format>) -> Vec<&'static Self> {
         let rows = || {
             HOSTS
                 .iter()
@@ -469,7 +469,7 @@ impl Host {
         self.keys.iter().copied().flatten().copied()
     }
 
-    pub(super) fn has(&self, habit: Habit) -> bool {
-        self.habits.contains(&habit)
+    pub(super) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
     }
 }

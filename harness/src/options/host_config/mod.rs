@@ -19,16 +19,16 @@ use crate::secrets;
 use crate::settings::Settings;
 use crate::text;
 use crate::transport::Folder;
-use entry::Entry;
-use file::{File, Server};
+use entry::ServerEntry;
+use file::{HostFile, ListedServer};
 pub(super) use hosts::FEW_VARIABLES;
-use hosts::Host;
+use hosts::HostProfile;
 use variables::Variables;
 
 /// A server from a host's file.
 pub(super) struct Hosted {
     name: String,
-    entry: Entry,
+    entry: ServerEntry,
     launch_remark: Option<String>,
     /// A plugin's folder for data.
     pub data: Option<Folder>,
@@ -46,13 +46,13 @@ impl Hosted {
                 "keep either `--host-config` or the other",
             ));
         }
-        let file = File::read(path, options.host_format)?;
-        let hosts = Host::of(&file, options.host_format);
+        let file = HostFile::read(path, options.host_format)?;
+        let hosts = HostProfile::of(&file, options.host_format);
         let here = std::env::current_dir().unwrap_or_default();
         let opened = here.join(options.cwd.clone().unwrap_or_default());
         let server = file.choose(hosts[0], options.server.as_deref(), &opened)?;
         let data = OnceCell::new();
-        let read = |host: &'static Host, is_host_known| {
+        let read = |host: &'static HostProfile, is_host_known| {
             let variables = Variables {
                 host,
                 file: &file,
@@ -61,7 +61,7 @@ impl Hosted {
                 inputs: &options.host_input,
                 data: &data,
             };
-            Entry::read(server.entry, &variables, is_host_known)
+            ServerEntry::read(server.entry, &variables, is_host_known)
         };
         let (entry, host) = read_alike(&server, hosts, read)?;
         // A note may quote what the entry keeps secret.
@@ -131,21 +131,22 @@ impl Hosted {
 /// Reads the entry as each of the possible hosts would, and accepts it only if they agree.
 /// Also gives the host, if only one could reach the server.
 fn read_alike(
-    server: &Server<'_>,
-    mut hosts: Vec<&'static Host>,
-    read: impl Fn(&'static Host, bool) -> Result<Entry>,
-) -> Result<(Entry, Option<&'static Host>)> {
-    let can_reach = |host: &&Host| entry::transport(host, server.entry).is_ok();
+    server: &ListedServer<'_>,
+    mut hosts: Vec<&'static HostProfile>,
+    read: impl Fn(&'static HostProfile, bool) -> Result<ServerEntry>,
+) -> Result<(ServerEntry, Option<&'static HostProfile>)> {
+    let can_reach = |host: &&HostProfile| entry::transport(host, server.entry).is_ok();
     if hosts.iter().any(can_reach) {
         hosts.retain(can_reach);
     }
     if let [host] = hosts[..] {
         return Ok((read(host, true)?, Some(host)));
     }
-    let mut readings: Vec<Result<Entry>> = hosts.iter().map(|host| read(host, false)).collect();
+    let mut readings: Vec<Result<ServerEntry>> =
+        hosts.iter().map(|host| read(host, false)).collect();
     // The last is of a host that reads URLs too, so its error is the more telling.
     let last = readings.remove(hosts.len() - 1);
-    let agrees = |other: &Result<Entry>| match (&last, other) {
+    let agrees = |other: &Result<ServerEntry>| match (&last, other) {
         (Ok(last), Ok(other)) => last.launches_like(other),
         (last, other) => last.is_err() && other.is_err(),
     };
@@ -172,7 +173,7 @@ fn read_alike(
 }
 
 /// How this launch differs from one in the user's shell.
-fn launch_remark(host: &Host, entry: &Entry, given: &Options) -> Option<String> {
+fn launch_remark(host: &HostProfile, entry: &ServerEntry, given: &Options) -> Option<String> {
     let folder = given.cwd.as_ref().or(entry.cwd.as_ref())?.display();
     let mut remark = format!("as in {}, the server was started in {folder}", host.title);
     if let Some(names) = missed(&entry.withheld, &[&entry.env[..], &given.env].concat()) {
@@ -180,6 +181,16 @@ fn launch_remark(host: &Host, entry: &Entry, given: &Options) -> Option<String> 
             &format!(", without this shell's {names}; set what it needs in the entry's `env`");
     }
     Some(remark)
+}
+
+/// The names of this shell's variables, except those that are `passed` on.
+pub(super) fn all_variables_but(passed: &[&str]) -> Vec<OsString> {
+    let is_passed = |name: &OsString| {
+        let is_same = |one: &&str| name == one || cfg!(windows) && name.eq_ignore_ascii_case(one);
+        passed.iter().any(is_same)
+    };
+    let names = std::env::vars_os().map(|(name, _)| name);
+    names.filter(|name| !is_passed(name)).collect()
 }
 
 /// Some of the variables that are withheld and not set again, in words.

@@ -7,17 +7,17 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::file::File;
-use super::hosts::{Builtin, Habit, Host, Syntax, Unset};
+use super::file::HostFile;
+use super::hosts::{Builtin, HostProfile, Quirk, Syntax, Unset};
 use crate::error::{Error, Result};
 use crate::json::{Node, Source};
-use crate::secrets;
 use crate::transport::Folder;
+use crate::{secrets, text};
 
 /// Every host's forms, so that one which this host leaves alone can be pointed out.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     let forms = r"\$\{(?<braced>[^}]*)\}|\$(?<bare>[A-Za-z_][A-Za-z0-9_]*)|\{(?<tag>env|file):(?<tagged>[^}]+)\}";
-    Regex::new(forms).expect("it is a valid regex")
+    text::regex(forms)
 });
 
 /// Where in an entry a string stands.
@@ -30,8 +30,8 @@ pub(super) enum EntryPart {
 }
 
 pub(super) struct Variables<'a> {
-    pub host: &'static Host,
-    pub file: &'a File,
+    pub host: &'static HostProfile,
+    pub file: &'a HostFile,
     pub project: PathBuf,
     /// From `--env`, laid over the environment.
     pub env: &'a [(String, String)],
@@ -170,11 +170,15 @@ impl Variables<'_> {
             }
             return self.builtin(name, builtin).map(Some);
         }
-        match (self.setting(node, name)?.as_deref(), name.split_once(':')) {
-            (Some([value]), _) => Ok(Some(value.clone())),
-            _ if !self.host.has(Habit::Prompts) => Ok(None),
-            (_, Some(("input", id))) => self.prompt(node, id).map(Some),
-            (_, Some(("config" | "command" | "workspaceFolder", _))) => {
+        if let Some([value]) = self.setting(node, name)?.as_deref() {
+            return Ok(Some(value.clone()));
+        }
+        if !self.host.has(Quirk::Prompts) {
+            return Ok(None);
+        }
+        match name.split_once(':') {
+            Some(("input", id)) => self.prompt(node, id).map(Some),
+            Some(("config" | "command" | "workspaceFolder", _)) => {
                 let cause = format!("only a running {} knows `${{{name}}}`", self.host.title);
                 let fix = format!("give it with `--host-input {name}=VALUE`");
                 self.answers(name)
@@ -253,8 +257,8 @@ impl Variables<'_> {
 
     /// The values of `user_config.ID`: those given, or else its default. `None` if the host leaves it as written.
     fn setting(&self, node: &Node, name: &str) -> Result<Option<Vec<String>>> {
-        let key = self.host.habits.iter().find_map(|habit| match habit {
-            Habit::UserSettings(key) => Some(*key),
+        let key = self.host.quirks.iter().find_map(|quirk| match quirk {
+            Quirk::UserSettings(key) => Some(*key),
             _ => None,
         });
         let (Some(key), Some(id)) = (key, name.strip_prefix("user_config.")) else {
@@ -289,9 +293,9 @@ impl Variables<'_> {
         }
         // A plugin may declare the setting in another file, and there call it sensitive.
         if is("sensitive") || declared.is_none() {
-            values
-                .iter()
-                .for_each(|value| secrets::note("password", value));
+            for value in &values {
+                secrets::note("password", value);
+            }
         }
         Ok(Some(values))
     }

@@ -10,11 +10,11 @@ use crate::report::tools::{self, Row};
 use crate::verdict::{Report, ToolResult};
 
 /// One tool, prompt or resource, with a row for each revision in which it was probed.
-type Entry<'a> = Vec<(&'a ToolResult, Row)>;
+type Rows<'a> = Vec<(&'a ToolResult, Row)>;
 
 /// Tools have a table of their own, so that its count is the one in the header.
 pub(super) fn sections(report: &Report) -> Markup {
-    let (mut entries, mut places) = (Vec::<Entry<'_>>::new(), HashMap::new());
+    let (mut entries, mut places) = (Vec::<Rows<'_>>::new(), HashMap::new());
     for (result, row) in report.tools.iter().zip(tools::rows(report)) {
         let at = *places.entry(&result.tool.name).or_insert_with(|| {
             entries.push(Vec::new());
@@ -39,7 +39,7 @@ pub(super) fn sections(report: &Report) -> Markup {
     }
 }
 
-fn table(report: &Report, title: &str, entries: &[Entry<'_>]) -> Markup {
+fn table(report: &Report, title: &str, entries: &[Rows<'_>]) -> Markup {
     html! {
         (heading(title, entries.len()))
         table {
@@ -64,7 +64,7 @@ fn figure_labels() -> impl Iterator<Item = &'static str> {
 }
 
 /// All that it has, so that the filter finds a warning beside a failure.
-fn statuses(entry: &Entry<'_>) -> String {
+fn statuses(entry: &Rows<'_>) -> String {
     let mut statuses = BTreeSet::new();
     for (result, row) in entry {
         statuses.insert(row.status.name());

@@ -6,7 +6,6 @@ use mcp_conform_probe::{self as engine, Detail, Finding, Reported, Spelling};
 use mcp_conform_upstream::token_entry;
 use serde_json::{Value, json};
 
-use crate::case::SAVED_FAILURE;
 use crate::case::write::{literal, render};
 use crate::error::Result;
 use crate::files::{Existing, write_atomically};
@@ -104,8 +103,9 @@ pub(super) fn save(
     let mut case = json!({
         "format": 1,
         "title": format!("{label}: {}", rule_of(finding).map_or(check.as_str(), |rule| rule.title)),
-        "description": format!("{SAVED_FAILURE}{check}{caveat}."),
+        "description": format!("Found by probing, as {check}{caveat}."),
         "recorded": true,
+        "savedFailure": true,
         "level": violation.effective_level().name(),
         "steps": steps,
     });

@@ -1,6 +1,5 @@
 //! Carrying a baseline's comments over when the file is rewritten.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use jsonc_parser::tokens::Token;
@@ -50,30 +49,5 @@ impl Comments {
             place.push(text[start..end].to_owned());
         }
         comments
-    }
-
-    /// The place in the old file of each entry, by all of its key but the step, which an update may add.
-    pub(super) fn positions(&self) -> HashMap<Key, Vec<usize>> {
-        let mut positions: HashMap<Key, Vec<usize>> = HashMap::new();
-        for (position, (key, ..)) in self.entries.iter().enumerate() {
-            positions
-                .entry(without_step(key))
-                .or_default()
-                .push(position);
-        }
-        positions
-    }
-
-    pub(super) fn any_among_entries(&self) -> bool {
-        self.entries
-            .iter()
-            .any(|(_, above, beside)| !above.is_empty() || !beside.is_empty())
-    }
-}
-
-pub(super) fn without_step(key: &Key) -> Key {
-    Key {
-        step: None,
-        ..key.clone()
     }
 }

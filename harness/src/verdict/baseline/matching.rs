@@ -8,6 +8,7 @@ use wildmatch::WildMatchPattern;
 use super::{Entries, Key, Known};
 use crate::run_log::{Subject, Violation};
 use crate::secrets::{self, MASK};
+use crate::text;
 use crate::verdict::{CheckResult, Finding};
 
 /// The differences that an entry spells out. The others are counted.
@@ -160,7 +161,7 @@ fn is_value(known: &str, actual: &str) -> bool {
 fn without_own_names(text: &str) -> String {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         let folder = r"mcp-conform-([a-z]+-)?[0-9A-Za-z]{6}\b([/\\]+[a-z]+-[0-9A-Za-z]{6}\b)?";
-        Regex::new(&format!("(?<folder>{folder})|n[0-9a-f]{{12}}")).expect("a fixed pattern")
+        text::regex(&format!("(?<folder>{folder})|n[0-9a-f]{{12}}"))
     });
     let replace = |name: &Captures<'_>| match name.name("folder") {
         Some(_) => "<tmp>",
@@ -177,8 +178,7 @@ fn has_ids_as(known: &str, actual: &str) -> bool {
 
 /// What an `<id>` in an entry stands for: a long word with a digit, such as a time, or the name of a temporary folder.
 fn with_ids(text: &str) -> String {
-    static WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[0-9A-Za-z][0-9A-Za-z:.+-]{7,}").expect("a fixed pattern"));
+    static WORD: LazyLock<Regex> = LazyLock::new(|| text::regex(r"[0-9A-Za-z][0-9A-Za-z:.+-]{7,}"));
     let replace = |word: &Captures<'_>| {
         let is_folder = ["mcp-conform-", "case-"]
             .iter()

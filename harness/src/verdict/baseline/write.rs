@@ -1,8 +1,10 @@
 //! Writing a baseline back, with its comments.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
-use super::comments::{Comments, without_step};
+use super::comments::Comments;
 use super::{Baseline, Entries, Key, Known};
 use crate::error::Result;
 use crate::files::{self, Existing};
@@ -77,4 +79,31 @@ fn render_entry(key: &Key, known: &Known) -> String {
         .map(|(name, value)| format!("\"{name}\": {value}"))
         .collect();
     crate::text::inert_json(&format!("{{ {} }}", members.join(", ")))
+}
+
+impl Comments {
+    /// The place in the old file of each entry, by all of its key but the step, which an update may add.
+    fn positions(&self) -> HashMap<Key, Vec<usize>> {
+        let mut positions: HashMap<Key, Vec<usize>> = HashMap::new();
+        for (position, (key, ..)) in self.entries.iter().enumerate() {
+            positions
+                .entry(without_step(key))
+                .or_default()
+                .push(position);
+        }
+        positions
+    }
+
+    fn any_among_entries(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|(_, above, beside)| !above.is_empty() || !beside.is_empty())
+    }
+}
+
+fn without_step(key: &Key) -> Key {
+    Key {
+        step: None,
+        ..key.clone()
+    }
 }

@@ -1,19 +1,19 @@
 //! What the directories that list servers ask of them, as far as a program can tell offline.
 
-mod listing;
 mod rules;
+mod server_json;
 mod tools;
 mod writes;
 
 use serde_json::Value;
 
-pub(crate) use listing::{Listing, StartFailure, Trial};
 use rules::LIMITS;
+pub(crate) use server_json::{DeclaredLaunch, ServerJson, StartFailure};
 #[cfg(feature = "probe")]
 pub(crate) use writes::Effect;
 pub(crate) use writes::Writes;
 
-use super::check::Check;
+use super::check::LimitKind;
 use super::limits::Limit;
 use super::{Hosts, rule};
 use crate::protocol::{Level, ListKind, Revision, ServerInfo};
@@ -62,7 +62,7 @@ impl Directory {
 pub(crate) struct Directories {
     pub named: Vec<Directory>,
     /// There is one if the registry is named.
-    pub listing: Option<Listing>,
+    pub server_json: Option<ServerJson>,
 }
 
 impl Directories {
@@ -119,7 +119,7 @@ impl Directories {
             // A tool has one set of hints to correct, so the first row that fits is enough.
             let mut limits = self.limits().filter(|limit| limit.of == *directory);
             let found = limits.find_map(|limit| match limit.check {
-                Check::Writes(fault) => Some((limit, fault(&tool["annotations"], writes)?)),
+                LimitKind::Writes(fault) => Some((limit, fault(&tool["annotations"], writes)?)),
                 _ => None,
             });
             if let Some((limit, fault)) = found {
@@ -131,22 +131,22 @@ impl Directories {
         }
     }
 
-    /// `version` is the one that the server gives, and `failure` what came of the [`Trial`].
-    pub(crate) fn judge_listing(
+    /// `version` is the one that the server gives, and `failure` what came of the [`DeclaredLaunch`].
+    pub(crate) fn judge_server_json(
         &self,
         version: Option<&str>,
         failure: Option<&StartFailure>,
         notes: &mut Notes,
     ) {
-        let Some(listing) = &self.listing else {
+        let Some(file) = &self.server_json else {
             return;
         };
         notes.held(Directory::Registry.rule());
         for limit in self.limits() {
             let faults = match limit.check {
-                Check::Listing(faults) => faults(listing),
-                Check::ListedVersion => listing.other_version(version).into_iter().collect(),
-                Check::Starts { is_certain } => match failure {
+                LimitKind::ServerJson(faults) => faults(file),
+                LimitKind::ListedVersion => file.other_version(version).into_iter().collect(),
+                LimitKind::Starts { is_certain } => match failure {
                     Some(failure) if failure.is_certain == is_certain => {
                         vec![failure.fault.clone()]
                     }
@@ -159,7 +159,7 @@ impl Directories {
             }
             let mut violation =
                 limit.violation("server.json", &faults.join(", and "), limit.can_fail());
-            if let (Check::Starts { .. }, Some(failure)) = (limit.check, failure) {
+            if let (LimitKind::Starts { .. }, Some(failure)) = (limit.check, failure) {
                 violation.stderr.clone_from(&failure.stderr);
             }
             notes.broke(limit.of.rule(), violation);
@@ -170,8 +170,8 @@ impl Directories {
     pub(in crate::gate) fn remarks(&self, is_probed: bool) -> Vec<String> {
         let remark = |directory: &Directory| {
             let mut left = Vec::new();
-            match (directory, &self.listing) {
-                (Directory::Registry, Some(listing)) => left.extend(listing.not_checked()),
+            match (directory, &self.server_json) {
+                (Directory::Registry, Some(file)) => left.extend(file.not_checked()),
                 _ if is_probed => left.push("hints, beyond the writes that probing saw"),
                 _ => left.push("whether the hints are true, which `probe` checks in part"),
             }

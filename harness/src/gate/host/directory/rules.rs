@@ -1,8 +1,8 @@
 //! The directories' rows of the table of limits. None has been tried on a submission.
 
 use super::Directory::{self, Claude, OpenAi, Registry};
-use super::{listing, tools, writes};
-use crate::gate::host::check::Check;
+use super::{server_json, tools, writes};
+use crate::gate::host::check::LimitKind;
 use crate::gate::host::limits::{Basis, Consequence, Limit};
 
 const CLAUDE_REVIEW: &str =
@@ -49,7 +49,7 @@ pub(super) fn left_to_people(directory: Directory) -> &'static [&'static str] {
 const fn demanded(
     of: Directory,
     id: &'static str,
-    check: Check,
+    check: LimitKind,
     [says, fix, source]: [&'static str; 3],
 ) -> Limit<Directory> {
     let (consequence, basis) = (Consequence::Rejects, Basis::Documented);
@@ -69,7 +69,7 @@ const fn demanded(
 const fn advised(
     of: Directory,
     id: &'static str,
-    check: Check,
+    check: LimitKind,
     words: [&'static str; 3],
 ) -> Limit<Directory> {
     Limit {
@@ -78,18 +78,18 @@ const fn advised(
     }
 }
 
-const fn tool(fault: fn(&serde_json::Value) -> Option<String>) -> Check {
-    Check::Definition {
+const fn tool(fault: fn(&serde_json::Value) -> Option<String>) -> LimitKind {
+    LimitKind::Definition {
         fault,
         is_certain: |_| true,
     }
 }
 
-const MIXED_METHODS: Check = Check::Definition {
+const MIXED_METHODS: LimitKind = LimitKind::Definition {
     fault: tools::mixed_methods,
     is_certain: tools::is_catch_all,
 };
-const HIDDEN_TEXT: Check = Check::Definition {
+const HIDDEN_TEXT: LimitKind = LimitKind::Definition {
     fault: tools::hidden_text,
     is_certain: tools::is_encoded,
 };
@@ -114,7 +114,7 @@ pub(super) static LIMITS: &[Limit<Directory>] = &[
     demanded(Claude, "description", tool(tools::no_description), [
         "each tool has to be described",
         "say what it does, and when to call it", CLAUDE_POLICY]),
-    demanded(Claude, "name-length", Check::NameLength(64), [
+    demanded(Claude, "name-length", LimitKind::NameLength(64), [
         "the directory takes at most 64",
         "shorten the name", CLAUDE_REVIEW]),
     demanded(Claude, "mixed-methods", MIXED_METHODS, [
@@ -123,13 +123,13 @@ pub(super) static LIMITS: &[Limit<Directory>] = &[
     demanded(Claude, "hidden-text", HIDDEN_TEXT, [
         "hidden or encoded instructions are refused",
         "remove it", CLAUDE_REVIEW]),
-    demanded(Claude, "read-only", Check::Writes(writes::though_read_only), [
+    demanded(Claude, "read-only", LimitKind::Writes(writes::though_read_only), [
         "that hint lets Claude call it without asking",
         UNSET_READ_ONLY, CLAUDE_REVIEW]),
-    demanded(Claude, "destructive", Check::Writes(writes::modifies_or_deletes), [
+    demanded(Claude, "destructive", LimitKind::Writes(writes::modifies_or_deletes), [
         "a tool that modifies or deletes data has to be marked",
         SET_DESTRUCTIVE, CLAUDE_REVIEW]),
-    advised(Claude, "may-be-destructive", Check::Writes(writes::may_overwrite), [
+    advised(Claude, "may-be-destructive", LimitKind::Writes(writes::may_overwrite), [
         "it has to be marked if that modifies data",
         "set `destructiveHint: true`, unless the tool only adds", CLAUDE_REVIEW]),
 
@@ -142,7 +142,7 @@ pub(super) static LIMITS: &[Limit<Directory>] = &[
     advised(OpenAi, "title", tool(tools::no_title), [
         "people have to be able to tell what a tool does, though no title is demanded",
         "set `title`", OPENAI_GUIDELINES]),
-    Limit { basis: Basis::Reported, ..demanded(OpenAi, "name-length", Check::NameLength(64), [
+    Limit { basis: Basis::Reported, ..demanded(OpenAi, "name-length", LimitKind::NameLength(64), [
         "the directory takes at most 64",
         "shorten the name", OPENAI_BY_MCPJAM]) },
     advised(OpenAi, "mixed-methods", MIXED_METHODS, [
@@ -151,65 +151,65 @@ pub(super) static LIMITS: &[Limit<Directory>] = &[
     advised(OpenAi, "hidden-text", HIDDEN_TEXT, [
         "a description has to be clear and accurate",
         "remove it", OPENAI_GUIDELINES]),
-    demanded(OpenAi, "read-only", Check::Writes(writes::though_read_only), [
+    demanded(OpenAi, "read-only", LimitKind::Writes(writes::though_read_only), [
         "a read-only tool may change nothing",
         UNSET_READ_ONLY, OPENAI_REVIEW]),
-    demanded(OpenAi, "destructive", Check::Writes(writes::deletes_or_overwrites), [
+    demanded(OpenAi, "destructive", LimitKind::Writes(writes::deletes_or_overwrites), [
         "a tool that deletes or overwrites has to be marked",
         SET_DESTRUCTIVE, OPENAI_REVIEW]),
-    advised(OpenAi, "may-be-destructive", Check::Writes(writes::may_overwrite), [
+    advised(OpenAi, "may-be-destructive", LimitKind::Writes(writes::may_overwrite), [
         "it has to be marked if that overwrites anything",
         "set `destructiveHint: true`, unless the tool only adds", OPENAI_REVIEW]),
-    advised(OpenAi, "read-only-file", Check::Writes(writes::file_though_read_only), [
+    advised(OpenAi, "read-only-file", LimitKind::Writes(writes::file_though_read_only), [
         "OpenAI counts even a log as a write",
         "set `readOnlyHint: false`, or name the file in the hint's justification", OPENAI_REVIEW]),
 
-    demanded(Registry, "syntax", Check::Listing(listing::syntax), [
+    demanded(Registry, "syntax", LimitKind::ServerJson(server_json::syntax), [
         "the registry reads no comments or trailing commas",
         "remove them", REGISTRY_CODE]),
-    demanded(Registry, "required", Check::Listing(listing::required), [
+    demanded(Registry, "required", LimitKind::ServerJson(server_json::required), [
         "the registry needs that",
         "add it as a string; names such as `registry_type` are of an older format", REGISTRY_CODE]),
-    demanded(Registry, "values", Check::Listing(listing::values), [
+    demanded(Registry, "values", LimitKind::ServerJson(server_json::values), [
         "the registry cannot read that",
         "write lists in `[]`, each `value` and `default` in quotes, `isRequired` without, and a transport as `stdio`, `streamable-http` or `sse`", REGISTRY_SCHEMA]),
-    advised(Registry, "install", Check::Listing(listing::nothing_to_install), [
+    advised(Registry, "install", LimitKind::ServerJson(server_json::nothing_to_install), [
         "a host finds nothing there to install or to connect to",
         "list a remote, or a package of a type such as `npm`, `pypi` or `oci`", REGISTRY_SCHEMA]),
-    demanded(Registry, "name", Check::Listing(listing::name), [
+    demanded(Registry, "name", LimitKind::ServerJson(server_json::name), [
         "a name is a namespace, one `/` and a word, in letters, digits, `.`, `-` and, after the `/`, `_`",
         "write one such as `io.github.you/notes`", REGISTRY_SCHEMA]),
-    demanded(Registry, "length", Check::Listing(listing::lengths), [
+    demanded(Registry, "length", LimitKind::ServerJson(server_json::lengths), [
         "a description or a title may have 100, a name 200 and a version 255",
         "shorten it", REGISTRY_SCHEMA]),
-    demanded(Registry, "size", Check::Listing(listing::sizes), [
+    demanded(Registry, "size", LimitKind::ServerJson(server_json::sizes), [
         "the whole may have 128 KiB, and the publisher's `_meta` 4,096 bytes",
         "move the rest to a page that it links to", REGISTRY_CODE]),
-    demanded(Registry, "range", Check::Listing(listing::ranges), [
+    demanded(Registry, "range", LimitKind::ServerJson(server_json::ranges), [
         "the registry takes no range, and not `latest`",
         "write one exact version", REGISTRY_CODE]),
-    demanded(Registry, "arguments", Check::Listing(listing::arguments), [
+    demanded(Registry, "arguments", LimitKind::ServerJson(server_json::arguments), [
         "the registry refuses that",
         "give each a `type`, with a flag alone as `name` and what follows it as `value`", REGISTRY_CODE]),
-    demanded(Registry, "package-name", Check::Listing(listing::package_name), [
+    demanded(Registry, "package-name", LimitKind::ServerJson(server_json::package_name), [
         "hosts install the package that is listed",
         "correct `identifier` and `registryType`", REGISTRY_SCHEMA]),
-    demanded(Registry, "package-version", Check::Listing(listing::package_version), [
+    demanded(Registry, "package-version", LimitKind::ServerJson(server_json::package_version), [
         "hosts install the version that is listed",
         "raise each version in server.json with the package's", REGISTRY_SCHEMA]),
-    demanded(Registry, "ownership", Check::Listing(listing::ownership), [
+    demanded(Registry, "ownership", LimitKind::ServerJson(server_json::ownership), [
         "the registry lists only a package that claims the server's name",
         "put that name there, and publish the package before server.json", REGISTRY_CODE]),
-    advised(Registry, "command", Check::Listing(listing::command), [
+    advised(Registry, "command", LimitKind::ServerJson(server_json::command), [
         "hosts give `npx` or `uvx` only the package's name, which does not start that command",
         "add a command with the package's name", REGISTRY_SCHEMA]),
-    advised(Registry, "version", Check::ListedVersion, [
+    advised(Registry, "version", LimitKind::ListedVersion, [
         "it is meant to be the server's own version",
         "raise it with each release", REGISTRY_SCHEMA]),
-    demanded(Registry, "starts", Check::Starts { is_certain: true }, [
+    demanded(Registry, "starts", LimitKind::Starts { is_certain: true }, [
         "a host passes only what is declared",
         "declare what the server needs in `environmentVariables` or `packageArguments`, with `isRequired`", REGISTRY_SCHEMA]),
-    advised(Registry, "may-not-start", Check::Starts { is_certain: false }, [
+    advised(Registry, "may-not-start", LimitKind::Starts { is_certain: false }, [
         "a host passes only what is declared, and asks only for what is required",
         "mark what the server needs with `isRequired`; `--env` gives a declared variable a real value", REGISTRY_SCHEMA]),
 ];

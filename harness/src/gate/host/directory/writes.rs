@@ -103,7 +103,7 @@ fn the_directories_differ_on_a_patch_and_agree_on_the_rest() {
         let tool = serde_json::json!({"name": "a", "annotations": {"destructiveHint": is_marked}});
         let both = Directories {
             named: vec![Directory::Claude, Directory::OpenAi],
-            listing: None,
+            server_json: None,
         };
         let mut notes = crate::rules::Notes::new(
             Revision::V2025_11_25,

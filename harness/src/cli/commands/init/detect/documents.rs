@@ -7,7 +7,7 @@ use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
 use regex::Regex;
 
 use super::folder::{Folder, base_name};
-use super::regex;
+use crate::text::regex;
 
 /// Configuration for a host or an installer, which a project keeps beside its code.
 const HOST_FILES: [&str; 4] = [

@@ -13,7 +13,6 @@ mod program;
 mod python;
 mod registry;
 
-use regex::Regex;
 use serde_json::{Value, json};
 
 use super::workflow::Build;
@@ -24,7 +23,7 @@ use documents::Documented;
 use folder::Folder;
 pub(super) use folder::place_in_repository;
 use program::{Program, Standing, bare_name};
-use registry::Listing;
+use registry::Releases;
 
 /// As deep as `src/servers/notes`.
 const MEMBER_DEPTH: usize = 3;
@@ -110,14 +109,14 @@ struct Candidate {
 struct Documents {
     folder: Folder,
     launches: Vec<Documented>,
-    listing: Listing,
+    releases: Releases,
 }
 
 impl Documents {
     fn read(folder: Folder) -> Self {
         Self {
             launches: documents::launches(&folder),
-            listing: registry::read(&folder),
+            releases: registry::read(&folder),
             folder,
         }
     }
@@ -183,7 +182,7 @@ impl Survey {
             if here.folder.has(docker::FILE) {
                 return docker::propose(&here.folder, &here.launches);
             }
-            if let Some(release) = release(&here.listing) {
+            if let Some(release) = release(&here.releases) {
                 return release;
             }
         }
@@ -356,11 +355,11 @@ impl Candidate {
         });
         let (mut declared, mut shown): (Vec<Mention<'_>>, Vec<Mention<'_>>) = Default::default();
         for Documents {
-            launches, listing, ..
+            launches, releases, ..
         } in nearest_first
         {
             // An image's entry point has arguments of its own, so its launch says little about the program's.
-            let packages = listing
+            let packages = releases
                 .packages
                 .iter()
                 .filter(|package| !package.is_image());
@@ -392,9 +391,9 @@ fn mention<'a>(program: &Program, launch: &'a Documented) -> Option<Mention<'a>>
 }
 
 /// It is not launched, since that would download or contact something unasked.
-fn release(listing: &Listing) -> Option<Proposal> {
+fn release(releases: &Releases) -> Option<Proposal> {
     let source = registry::FILE.to_owned();
-    let package = listing
+    let package = releases
         .packages
         .iter()
         .find(|package| !package.runner.is_empty());
@@ -415,7 +414,7 @@ fn release(listing: &Listing) -> Option<Proposal> {
             }
         }
         None => Proposal::new(
-            ("url", json!(listing.url.as_ref()?)),
+            ("url", json!(releases.url.as_ref()?)),
             Given::default(),
             source,
         ),
@@ -424,8 +423,4 @@ fn release(listing: &Listing) -> Option<Proposal> {
         "is that right? It is the published server, and not this working copy. {TO_CORRECT}"
     ));
     Some(proposal)
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }

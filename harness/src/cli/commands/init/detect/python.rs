@@ -10,9 +10,9 @@ use super::folder::{Folder, base_name};
 use super::program::{
     self, Program, Standing, ends_with_path, is_on_path, keys, mentions_mcp, words,
 };
-use super::regex;
 use crate::cli::commands::init::workflow::{Build, PACKAGE_FOLDER, Package};
 use crate::json::elements;
+use crate::text::regex;
 use crate::transport::program::resolve;
 
 const PYPROJECT: &str = "pyproject.toml";

@@ -28,12 +28,12 @@ impl Published {
     }
 }
 
-pub(super) struct Listing {
+pub(super) struct Releases {
     pub packages: Vec<Published>,
     pub url: Option<String>,
 }
 
-pub(super) fn read(folder: &Folder) -> Listing {
+pub(super) fn read(folder: &Folder) -> Releases {
     let server = folder.manifest(FILE);
     let packages = elements(&server["packages"]).iter().filter(|package| {
         package["transport"]["type"]
@@ -41,7 +41,7 @@ pub(super) fn read(folder: &Folder) -> Listing {
             .is_none_or(|kind| kind == "stdio")
     });
     let mut remotes = elements(&server["remotes"]).iter();
-    Listing {
+    Releases {
         packages: packages
             .filter_map(|package| published(package, folder))
             .collect(),

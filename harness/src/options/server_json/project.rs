@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use crate::gate::Listing;
+use crate::gate::ServerJson;
 use crate::json::Node;
 use crate::transport::Manifest;
 
-/// `None` if there is no project of a kind that the listing has. One that cannot be read is not this check's business.
-pub(super) fn manifest(folder: &Path, listing: &Listing) -> Option<Manifest> {
+/// `None` if there is no project of a kind that the file lists. One that cannot be read is not this check's business.
+pub(super) fn manifest(folder: &Path, file: &ServerJson) -> Option<Manifest> {
     let projects = [of_node(folder), of_python(folder)].into_iter().flatten();
     let listed = projects
-        .filter(|it| listing.entries_in(it.ecosystem).next().is_some())
+        .filter(|it| file.entries_in(it.ecosystem).next().is_some())
         .collect::<Vec<_>>();
     // Of two, either may be the one that is launched.
     <[Manifest; 1]>::try_from(listed).ok().map(|[only]| only)

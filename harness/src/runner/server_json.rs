@@ -3,7 +3,7 @@
 use super::log::Log;
 use super::progress::Meter;
 use crate::error::Result;
-use crate::gate::{StartFailure, Trial};
+use crate::gate::{DeclaredLaunch, StartFailure};
 use crate::protocol::{Revision, ServerInfo};
 use crate::steps::Context;
 use crate::transport::{Launcher, Marker, Target};
@@ -31,15 +31,15 @@ pub(super) async fn judge(
     first: Revision,
 ) -> Result<()> {
     let directories = &context.settings.gates.directories;
-    let Some(listing) = &directories.listing else {
+    let Some(file) = &directories.server_json else {
         return Ok(());
     };
     let has_opened = !server_infos.is_empty();
     let mut failure = None;
-    if let Ok(trial) = &listing.trial {
+    if let Ok(trial) = &file.trial {
         if !(has_opened && trial.is_like_the_run) {
             meter.announce("starting the server as server.json declares");
-            failure = try_declared(context, log, trial, has_opened, listing.is_installed).await?;
+            failure = try_declared(context, log, trial, has_opened, file.is_installed).await?;
         }
         if !trial.made_up.is_empty() {
             let names = text::some_of(&trial.made_up, 8);
@@ -54,7 +54,7 @@ pub(super) async fn judge(
     let revisions = server_infos.iter().map(|it| it.revision);
     for revision in revisions.chain((!has_opened).then_some(first)) {
         log.judged(revision, |notes| {
-            directories.judge_listing(version, failure.as_ref(), notes)
+            directories.judge_server_json(version, failure.as_ref(), notes)
         });
     }
     Ok(())
@@ -64,7 +64,7 @@ pub(super) async fn judge(
 async fn try_declared(
     context: &Context<'_>,
     log: &Log,
-    trial: &Trial,
+    trial: &DeclaredLaunch,
     has_opened: bool,
     is_installed: bool,
 ) -> Result<Option<StartFailure>> {
@@ -125,7 +125,7 @@ async fn try_declared(
 async fn complaint(
     context: &Context<'_>,
     target: &Target,
-    trial: &Trial,
+    trial: &DeclaredLaunch,
     has_opened: bool,
 ) -> Result<Option<Complaint>> {
     let settings = context.settings;

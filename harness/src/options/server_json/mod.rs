@@ -8,11 +8,11 @@ use std::path::Path;
 
 use declared::Declared;
 
-use super::host_config::FEW_VARIABLES;
-use super::{Options, package};
+use super::Options;
+use super::host_config::{FEW_VARIABLES, all_variables_but};
 use crate::error::Result;
 use crate::files;
-use crate::gate::{Directory, Listing, Trial};
+use crate::gate::{DeclaredLaunch, Directory, ServerJson};
 use crate::settings::Settings;
 use crate::transport::Target;
 
@@ -37,29 +37,31 @@ fn path(options: &Options) -> &Path {
         .unwrap_or("server.json".as_ref())
 }
 
-pub(super) fn read(options: &Options) -> Result<Option<Listing>> {
+pub(super) fn read(options: &Options) -> Result<Option<ServerJson>> {
     let is_named = options.directory.contains(&Directory::Registry);
-    is_named.then(|| Listing::read(path(options))).transpose()
+    is_named
+        .then(|| ServerJson::read(path(options)))
+        .transpose()
 }
 
 /// Once any package is installed. That is then launched with what the file declares, under the user's own options.
 pub(super) fn complete(options: &Options, settings: &mut Settings) {
-    let (Some(listing), target) = (
-        &mut settings.gates.directories.listing,
+    let (Some(file), target) = (
+        &mut settings.gates.directories.server_json,
         &mut settings.target,
     ) else {
         return;
     };
-    listing.is_installed = settings.gates.package.is_some();
-    listing.has_other_command = settings.gates.package.as_ref().is_some_and(|installed| {
+    file.is_installed = settings.gates.package.is_some();
+    file.has_other_command = settings.gates.package.as_ref().is_some_and(|installed| {
         let is_other = |usual| options.bin.as_deref().is_some_and(|bin| bin != usual);
         installed.usual_command().is_none_or(is_other)
     });
-    listing.package = match &settings.gates.package {
+    file.package = match &settings.gates.package {
         Some(installed) => Some(installed.manifest.clone()),
-        None => project::manifest(files::folder_of(path(options)), listing),
+        None => project::manifest(files::folder_of(path(options)), file),
     };
-    let mut entries = listing.own_entries().into_iter();
+    let mut entries = file.own_entries().into_iter();
     let entry =
         entries.find(|it| it["transport"]["type"] == "stdio" && it["registryType"] != "oci");
     let Some(entry) = entry.filter(|_| target.url.is_none() && target.image.is_none()) else {
@@ -71,7 +73,7 @@ pub(super) fn complete(options: &Options, settings: &mut Settings) {
     let is_given = |name: &str| is_inherited(name) || target.env.iter().any(|(it, _)| it == name);
     let declared = Declared::of(entry, is_given);
     let has_own_arguments = target.command.len() > 1;
-    if listing.is_installed && !has_own_arguments {
+    if file.is_installed && !has_own_arguments {
         // A default such as `--store ~/notes` would outrank the variable that points the server at scratch data.
         let arguments = if target.env.is_empty() {
             &declared.arguments
@@ -80,17 +82,22 @@ pub(super) fn complete(options: &Options, settings: &mut Settings) {
         };
         target.command.extend(arguments.iter().map(OsString::from));
     }
-    let trial = trial(&declared, target, listing.is_installed, has_own_arguments);
-    if listing.is_installed {
+    let trial = trial(&declared, target, file.is_installed, has_own_arguments);
+    if file.is_installed {
         target.env.splice(0..0, declared.env);
     }
     // The sandbox makes up whatever key a server asks for, and the user counts on there being no launch outside it.
     if !options.uses_sandbox() {
-        listing.trial = Ok(trial);
+        file.trial = Ok(trial);
     }
 }
 
-fn trial(declared: &Declared, run: &Target, is_installed: bool, has_own_arguments: bool) -> Trial {
+fn trial(
+    declared: &Declared,
+    run: &Target,
+    is_installed: bool,
+    has_own_arguments: bool,
+) -> DeclaredLaunch {
     let is_kept = |name: &str| {
         let is_of_toolchain = OF_TOOLCHAINS
             .iter()
@@ -109,7 +116,7 @@ fn trial(declared: &Declared, run: &Target, is_installed: bool, has_own_argument
     control.env = [declared.env.clone(), inherited.clone(), run.env.clone()].concat();
     inherited.retain(|(name, _)| declared.names.contains(name));
     target.env = [declared.env.clone(), inherited, kept].concat();
-    for name in package::withheld() {
+    for name in all_variables_but(FEW_VARIABLES) {
         let text = name.to_string_lossy().into_owned();
         if !is_kept(&text) && !run.withheld.contains(&name) {
             left_out.splice(0..0, std::env::var(&name).map(|value| (text, value)));
@@ -125,7 +132,7 @@ fn trial(declared: &Declared, run: &Target, is_installed: bool, has_own_argument
             .extend(declared.arguments.iter().map(OsString::from));
         made_up.extend(declared.made_up_arguments.clone());
     }
-    Trial {
+    DeclaredLaunch {
         is_like_the_run: is_installed && left_out.is_empty() && target.command == run.command,
         target,
         control,

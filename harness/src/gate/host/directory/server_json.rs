@@ -9,11 +9,11 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::gate::package::is_same_version;
 use crate::json::{Node, brief, elements};
-use crate::text;
+use crate::text::{self, regex};
 use crate::transport::{Ecosystem, Manifest, Target};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Listing {
+pub(crate) struct ServerJson {
     pub json: Value,
     /// Why a strict parser refuses the file.
     syntax_error: Option<String>,
@@ -24,12 +24,12 @@ pub(crate) struct Listing {
     /// Whether the package's name alone would start another command than the one under test, or none.
     pub has_other_command: bool,
     /// Or else what goes unchecked for want of one.
-    pub trial: Result<Trial, &'static str>,
+    pub trial: Result<DeclaredLaunch, &'static str>,
 }
 
 /// A launch with only what the file declares.
 #[derive(Clone, Debug)]
-pub(crate) struct Trial {
+pub(crate) struct DeclaredLaunch {
     pub target: Target,
     /// The run's own launch, which shows whether the server can start at all where this is tried.
     pub control: Target,
@@ -43,7 +43,7 @@ pub(crate) struct Trial {
     pub made_up: Vec<String>,
 }
 
-/// A [`Trial`] in which the server did not start.
+/// A [`DeclaredLaunch`] in which the server did not start.
 #[derive(Debug)]
 pub(crate) struct StartFailure {
     pub fault: String,
@@ -52,7 +52,7 @@ pub(crate) struct StartFailure {
     pub stderr: Vec<String>,
 }
 
-impl Listing {
+impl ServerJson {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         if !path.exists() {
             return Err(Error::new(
@@ -147,10 +147,6 @@ fn quote(text: &str) -> String {
     brief(&text.into())
 }
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
-
 /// Those of the members, each with dots in its path, that are no text or are empty.
 fn missing<'a>(object: &Value, members: &[&'a str]) -> Vec<&'a str> {
     let is_missing = |path: &&str| {
@@ -160,23 +156,19 @@ fn missing<'a>(object: &Value, members: &[&'a str]) -> Vec<&'a str> {
     members.iter().copied().filter(is_missing).collect()
 }
 
-pub(super) fn syntax(listing: &Listing) -> Vec<String> {
-    listing
-        .syntax_error
+pub(super) fn syntax(file: &ServerJson) -> Vec<String> {
+    file.syntax_error
         .iter()
         .map(|error| format!("is not plain JSON ({error})"))
         .collect()
 }
 
-pub(super) fn required(listing: &Listing) -> Vec<String> {
+pub(super) fn required(file: &ServerJson) -> Vec<String> {
     let lacks = |members: Vec<&str>, place: &str| {
         (!members.is_empty()).then(|| format!("has no {}{place}", text::some_of(&members, 5)))
     };
-    let own = missing(
-        &listing.json,
-        &["$schema", "name", "description", "version"],
-    );
-    let entries = listing.packages().filter_map(|(place, entry)| {
+    let own = missing(&file.json, &["$schema", "name", "description", "version"]);
+    let entries = file.packages().filter_map(|(place, entry)| {
         let mut members = vec!["registryType", "identifier", "transport.type"];
         match entry["registryType"].as_str() {
             Some("npm" | "pypi" | "nuget") => members.push("version"),
@@ -189,7 +181,7 @@ pub(super) fn required(listing: &Listing) -> Vec<String> {
 }
 
 /// The registry decodes the file into fixed types, so `"true"` is no boolean and `8080` no string.
-pub(super) fn values(listing: &Listing) -> Vec<String> {
+pub(super) fn values(file: &ServerJson) -> Vec<String> {
     let mut faults = Vec::new();
     let mut check = |place: &str, object: &Value, members: &[&str], fits: fn(&Value) -> bool| {
         for member in members {
@@ -204,9 +196,9 @@ pub(super) fn values(listing: &Listing) -> Vec<String> {
         "packageArguments",
         "runtimeArguments",
     ];
-    check("", &listing.json, &["packages", "remotes"], Value::is_array);
-    check("", &listing.json, &["repository"], Value::is_object);
-    for (place, entry) in listing.packages() {
+    check("", &file.json, &["packages", "remotes"], Value::is_array);
+    check("", &file.json, &["repository"], Value::is_object);
+    for (place, entry) in file.packages() {
         let place = format!("{place}.");
         check(&place, entry, &lists, Value::is_array);
         check(&place, entry, &["transport.type"], |it| {
@@ -235,11 +227,11 @@ pub(super) fn values(listing: &Listing) -> Vec<String> {
 }
 
 /// A misspelling here would otherwise pass, and switch off the checks of the package.
-pub(super) fn nothing_to_install(listing: &Listing) -> Vec<String> {
+pub(super) fn nothing_to_install(file: &ServerJson) -> Vec<String> {
     const KNOWN: [&str; 6] = ["npm", "pypi", "nuget", "oci", "mcpb", "cargo"];
     if ["packages", "remotes"]
         .iter()
-        .all(|it| elements(&listing.json[it]).is_empty())
+        .all(|it| elements(&file.json[it]).is_empty())
     {
         return vec!["has no `packages` and no `remotes`".to_owned()];
     }
@@ -249,12 +241,12 @@ pub(super) fn nothing_to_install(listing: &Listing) -> Vec<String> {
             .filter(|it| !KNOWN.contains(it))?;
         Some(format!("has {} as `{place}.registryType`", quote(kind)))
     };
-    listing.packages().filter_map(unknown).collect()
+    file.packages().filter_map(unknown).collect()
 }
 
-pub(super) fn name(listing: &Listing) -> Vec<String> {
+pub(super) fn name(file: &ServerJson) -> Vec<String> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| regex("^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$"));
-    let name = listing.json["name"]
+    let name = file.json["name"]
         .as_str()
         .filter(|it| !it.is_empty() && !NAME.is_match(it));
     name.map(|name| format!("has the name {}", quote(name)))
@@ -262,9 +254,9 @@ pub(super) fn name(listing: &Listing) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn lengths(listing: &Listing) -> Vec<String> {
+pub(super) fn lengths(file: &ServerJson) -> Vec<String> {
     let too_long = |(member, most): (&str, usize)| {
-        let length = listing.json[member].as_str()?.chars().count();
+        let length = file.json[member].as_str()?.chars().count();
         (length > most).then(|| format!("has a `{member}` of {length} characters"))
     };
     let bounds = [
@@ -276,40 +268,40 @@ pub(super) fn lengths(listing: &Listing) -> Vec<String> {
     bounds.into_iter().filter_map(too_long).collect()
 }
 
-pub(super) fn sizes(listing: &Listing) -> Vec<String> {
-    let own = &listing.json["_meta"]["io.modelcontextprotocol.registry/publisher-provided"];
+pub(super) fn sizes(file: &ServerJson) -> Vec<String> {
+    let own = &file.json["_meta"]["io.modelcontextprotocol.registry/publisher-provided"];
     let too_large = |(what, value, most): (&str, &Value, usize)| {
         let size = value.to_string().len();
         (size > most).then(|| format!("has {size} bytes {what}"))
     };
     let bounds = [
-        ("in all", &listing.json, 128 << 10),
+        ("in all", &file.json, 128 << 10),
         ("of the publisher's `_meta`", own, 4096),
     ];
     bounds.into_iter().filter_map(too_large).collect()
 }
 
-pub(super) fn ranges(listing: &Listing) -> Vec<String> {
+pub(super) fn ranges(file: &ServerJson) -> Vec<String> {
     static RANGE: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"^latest$|^ *[\^~<>=]+ *v?[0-9]|[0-9] - v?[0-9]|\|\||^v?[0-9]+(\.[0-9]+)?(\.[xX*])+$",
         )
     });
-    let entries = listing
+    let entries = file
         .packages()
         .map(|(place, entry)| (format!("{place}."), entry));
     let range = |(place, object): (String, &Value)| {
         let version = object["version"].as_str().filter(|it| RANGE.is_match(it))?;
         Some(format!("has {} as `{place}version`", quote(version)))
     };
-    [(String::new(), &listing.json)]
+    [(String::new(), &file.json)]
         .into_iter()
         .chain(entries)
         .filter_map(range)
         .collect()
 }
 
-pub(super) fn arguments(listing: &Listing) -> Vec<String> {
+pub(super) fn arguments(file: &ServerJson) -> Vec<String> {
     let fault = |argument: &Value| match (argument["type"].as_str(), argument["name"].as_str()) {
         (Some("named"), None | Some("")) => Some("a named argument with no `name`".to_owned()),
         (Some("named"), Some(name)) => name
@@ -320,7 +312,7 @@ pub(super) fn arguments(listing: &Listing) -> Vec<String> {
         _ => Some("an argument that is neither `named` nor `positional`".to_owned()),
     };
     let mut faults = Vec::new();
-    for (place, entry) in listing.packages() {
+    for (place, entry) in file.packages() {
         for list in ["runtimeArguments", "packageArguments"] {
             let first = elements(&entry[list]).iter().find_map(fault);
             faults.extend(first.map(|fault| format!("has {fault} in `{place}.{list}`")));
@@ -329,14 +321,14 @@ pub(super) fn arguments(listing: &Listing) -> Vec<String> {
     faults
 }
 
-pub(super) fn package_name(listing: &Listing) -> Vec<String> {
-    let Some(package) = &listing.package else {
+pub(super) fn package_name(file: &ServerJson) -> Vec<String> {
+    let Some(package) = &file.package else {
         return Vec::new();
     };
-    if !listing.own_entries().is_empty() {
+    if !file.own_entries().is_empty() {
         return Vec::new();
     }
-    let entries = listing.entries_in(package.ecosystem);
+    let entries = file.entries_in(package.ecosystem);
     let names: Vec<_> = entries
         .filter_map(|entry| entry["identifier"].as_str())
         .collect();
@@ -352,13 +344,13 @@ pub(super) fn package_name(listing: &Listing) -> Vec<String> {
     )]
 }
 
-pub(super) fn package_version(listing: &Listing) -> Vec<String> {
-    let other = listing.package.as_ref().and_then(|package| {
+pub(super) fn package_version(file: &ServerJson) -> Vec<String> {
+    let other = file.package.as_ref().and_then(|package| {
         let is_own = |listed: &str| match package.ecosystem {
             Ecosystem::Npm => listed.trim_start_matches('v') == package.version,
             Ecosystem::Python => is_same_version(listed, &package.version),
         };
-        let mut listed = listing
+        let mut listed = file
             .own_entries()
             .into_iter()
             .filter_map(|entry| entry["version"].as_str());
@@ -371,10 +363,10 @@ pub(super) fn package_version(listing: &Listing) -> Vec<String> {
     other.into_iter().collect()
 }
 
-pub(super) fn command(listing: &Listing) -> Vec<String> {
+pub(super) fn command(file: &ServerJson) -> Vec<String> {
     let is_bare = |entry: &&Value| elements(&entry["runtimeArguments"]).is_empty();
-    if listing.has_other_command
-        && let Some(entry) = listing.own_entries().into_iter().find(is_bare)
+    if file.has_other_command
+        && let Some(entry) = file.own_entries().into_iter().find(is_bare)
     {
         let name = brief(&entry["identifier"]);
         return vec![format!("lists {name}, whose command has another name")];
@@ -382,9 +374,9 @@ pub(super) fn command(listing: &Listing) -> Vec<String> {
     Vec::new()
 }
 
-pub(super) fn ownership(listing: &Listing) -> Vec<String> {
-    let unclaimed = listing.package.as_ref().and_then(|package| {
-        let (name, claims) = (listing.json["name"].as_str()?, package.claims.as_ref()?);
+pub(super) fn ownership(file: &ServerJson) -> Vec<String> {
+    let unclaimed = file.package.as_ref().and_then(|package| {
+        let (name, claims) = (file.json["name"].as_str()?, package.claims.as_ref()?);
         let place = match package.ecosystem {
             Ecosystem::Npm => "`mcpName` in its package.json",
             Ecosystem::Python => "`mcp-name:` in its README",
