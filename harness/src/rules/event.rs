@@ -121,3 +121,21 @@ impl<'a> From<Traffic<'a>> for Event<'a> {
         Self::Traffic(traffic)
     }
 }
+
+impl<'a> From<Framing<'a>> for Event<'a> {
+    fn from(event: Framing<'a>) -> Self {
+        Self::Framing(event)
+    }
+}
+
+impl<'a> From<Pairing<'a>> for Event<'a> {
+    fn from(event: Pairing<'a>) -> Self {
+        Self::Pairing(event)
+    }
+}
+
+impl<'a> From<ProcessEvent<'a>> for Event<'a> {
+    fn from(event: ProcessEvent<'a>) -> Self {
+        Self::Process(event)
+    }
+}

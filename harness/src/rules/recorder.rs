@@ -32,6 +32,8 @@ pub(crate) struct Recorder {
     subjects: HashMap<&'static str, HashMap<Subject, Level>>,
     /// The id of the running case.
     pub during: Option<String>,
+    /// That case sends what a server may be unable to read.
+    pub sends_edge_case_input: bool,
     /// The harness has sent something that no server has to cope with.
     pub sent_invalid_input: bool,
     pub stopped_with_requests_pending: bool,
@@ -57,6 +59,7 @@ impl Recorder {
             observations: Observations::default(),
             subjects: HashMap::new(),
             during: None,
+            sends_edge_case_input: false,
             sent_invalid_input: false,
             stopped_with_requests_pending: false,
             is_out_of_order: false,

@@ -27,7 +27,7 @@ pub(super) async fn find_split_session(
 ) -> Option<Violation> {
     let endpoint = session.endpoint().filter(|_| session.was_disowned())?;
     let mut headers = endpoint.headers("POST", true);
-    let params = Client::default().initialize_params(revision);
+    let params = Client::default().opening_params(revision);
     let opening = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
     let opened = post(&endpoint, &headers, &opening, time_limit).await?;
     headers.insert(SESSION_HEADER, opened.headers.get(SESSION_HEADER)?.clone());

@@ -89,12 +89,15 @@ impl Client {
         })
     }
 
-    pub(crate) fn initialize_params(&self, revision: Revision) -> Value {
+    pub(crate) fn opening_params(&self, revision: Revision) -> Value {
+        if revision.is_modern() {
+            return json!({});
+        }
         json!({"protocolVersion": revision.as_str(), "capabilities": self.capabilities(), "clientInfo": self.info()})
     }
 
     /// The next scripted answer for `method`; the last one repeats.
-    pub(super) fn scripted_answer(&mut self, method: &str) -> Option<Value> {
+    fn scripted_answer(&mut self, method: &str) -> Option<Value> {
         let answers = self.script["answers"].get(method)?;
         let turn = self.answered.entry(method.to_owned()).or_default();
         *turn += 1;
@@ -102,6 +105,11 @@ impl Client {
             Value::Array(answers) => answers.get(*turn - 1).or(answers.last()).cloned(),
             answer => Some(answer.clone()),
         }
+    }
+
+    /// The next scripted result for a request that the server has nested in a reply.
+    pub(super) fn scripted_result(&mut self, method: &str) -> Option<Value> {
+        Some(self.scripted_answer(method)?.get_mut("result")?.take())
     }
 
     /// An object with `result` or `error`, or `None` to stay silent.

@@ -6,6 +6,7 @@ use super::Limits;
 use super::scan::{Scan, soften};
 use crate::json;
 use crate::rules::Flaw;
+use crate::secrets::contents;
 
 /// How many places in one bad line are tried as the start of a message.
 const RECOVERY_ATTEMPTS: usize = 8;
@@ -19,6 +20,41 @@ pub(super) struct Decoded {
     pub flaws: Vec<Flaw>,
     /// An estimate of the memory that the values take.
     pub weight: usize,
+}
+
+impl Decoded {
+    /// Whether it is one message or one batch, and nothing else.
+    pub(super) fn is_one_value(&self) -> bool {
+        let is_extra = |flaw: &Flaw| matches!(flaw, Flaw::Junk(_) | Flaw::SeveralOnALine);
+        !self.flaws.iter().any(is_extra)
+    }
+
+    /// Returns the text to show in its place, if it may hold a resource that one of the requests `reads` has asked
+    /// for. Only here is that known of a reply that has the wrong shape, or that is torn.
+    pub(super) fn leave_out_contents(&mut self, reads: &[&Value]) -> Option<String> {
+        if reads.is_empty() {
+            return None;
+        }
+        let mut may_be_reply = self.values.is_empty();
+        for reply in self.values.iter().filter(|it| reads.contains(&&it["id"])) {
+            contents::remember(&reply["result"]);
+            may_be_reply = true;
+        }
+        let mut shown = None;
+        for flaw in &mut self.flaws {
+            if let Flaw::Junk(junk) = flaw
+                && let Some(rest) = contents::leave_out_of_torn(junk)
+            {
+                *junk = rest;
+                shown = contents::leave_out_of_torn(&self.text);
+            }
+        }
+        if may_be_reply {
+            let text = shown.as_deref().unwrap_or(&self.text);
+            return Some(contents::leave_out_of_reply(text));
+        }
+        shown
+    }
 }
 
 pub(super) struct Decoder {
@@ -68,39 +104,24 @@ impl Decoder {
     }
 
     fn join(&mut self, decoded: Decoded, scan: Scan) -> Vec<Decoded> {
-        let stands_alone = decoded
-            .values
-            .iter()
-            .any(|value| value.get("jsonrpc").is_some())
-            || decoded
-                .flaws
-                .iter()
-                .any(|flaw| matches!(flaw, Flaw::TooDeep { .. }));
-        match &mut self.unfinished {
-            Some(_) if stands_alone => self.finish().into_iter().chain([decoded]).collect(),
-            Some((held, scan)) => {
-                held.extend(["\n", &decoded.text]);
-                scan.feed(&decoded.text);
-                let is_over = scan.open == 0 || held.len() > self.limits.message;
-                if is_over {
-                    self.finish().into_iter().collect()
-                } else {
-                    Vec::new()
-                }
-            }
-            None if decoded
-                .flaws
-                .iter()
-                .any(|flaw| matches!(flaw, Flaw::Junk(_)))
-                && decoded.values.is_empty()
-                && scan.open > 0
-                && decoded.text.trim_start().starts_with('{') =>
-            {
+        let Some((held, held_scan)) = &mut self.unfinished else {
+            let is_junk = decoded.values.is_empty() && matches!(decoded.flaws[..], [Flaw::Junk(_)]);
+            if is_junk && scan.open > 0 && decoded.text.trim_start().starts_with('{') {
                 self.unfinished = Some((decoded.text, scan));
-                Vec::new()
+                return Vec::new();
             }
-            None => vec![decoded],
+            return vec![decoded];
+        };
+        let has_message = decoded.values.iter().any(|it| it.get("jsonrpc").is_some());
+        if has_message || matches!(decoded.flaws[..], [Flaw::TooDeep { .. }]) {
+            return self.finish().into_iter().chain([decoded]).collect();
         }
+        held.extend(["\n", &decoded.text]);
+        held_scan.feed(&decoded.text);
+        if held_scan.open > 0 && held.len() <= self.limits.message {
+            return Vec::new();
+        }
+        self.finish().into_iter().collect()
     }
 
     /// Gives up what was held back.

@@ -28,7 +28,7 @@ pub(crate) struct Exchange {
     /// The value of a heavy reply is beside the message instead of in it.
     reply: OnceCell<(Rc<Message>, Option<Packed>)>,
     /// Whether the server owes a reply. It does not for invalid input, a subscription or a cancelled request.
-    pub(super) is_pending: Cell<bool>,
+    is_pending: Cell<bool>,
 }
 
 /// A message from the server.
@@ -55,6 +55,7 @@ impl Exchange {
 
     /// Only the first reply is kept.
     pub(super) fn set_reply(&self, mut reply: Rc<Message>) {
+        self.release();
         let is_heavy = reply.weight > HEAVY_REPLY;
         let packed = is_heavy.then(|| Packed::new(&Rc::make_mut(&mut reply).value.take()));
         let _ = self.reply.set((reply, packed));
@@ -89,6 +90,11 @@ impl Exchange {
         self.is_pending.get()
     }
 
+    /// No valid request has a null id.
+    pub(super) fn is_invalid_input(&self) -> bool {
+        self.request.id.is_null()
+    }
+
     /// The request's frame, and the reply's if there is one.
     pub(crate) fn frames(&self) -> Vec<Frame> {
         [self.request.frame.clone()]
@@ -99,6 +105,16 @@ impl Exchange {
 }
 
 impl Message {
+    pub(super) fn new(value: Value, frame: Frame, weight: usize) -> Self {
+        Self {
+            value,
+            frame,
+            sequence: next_sequence(),
+            reported: Vec::new(),
+            weight,
+        }
+    }
+
     /// A null `error` beside a result breaks a rule, and is otherwise taken as it was meant.
     pub(crate) fn error(&self) -> Option<&Value> {
         self.value.get("error").filter(|error| !error.is_null())

@@ -58,7 +58,7 @@ impl Session {
         kind: ListKind,
         timeout: Duration,
     ) -> Result<Listing, ListFailure> {
-        let limits = self.state.borrow().limits;
+        let limits = self.limits();
         let mut listing = Listing {
             kind,
             items: Vec::new(),
@@ -87,7 +87,7 @@ impl Session {
                     let event = Event::CursorRefused {
                         method: kind.method(),
                     };
-                    self.state.borrow_mut().observe(event, &exchange.frames());
+                    self.observer().observe(event, &exchange.frames());
                 }
                 return Err(ListFailure::Refused(exchange));
             }
@@ -129,13 +129,12 @@ impl Session {
                 ));
             }
             if weight > limits.heavy() && turn.is_none() {
-                let (queue, queued) = (self.state.borrow().heavy_lists.clone(), Instant::now());
-                turn = Some(queue.lock_owned().await);
+                let queued = Instant::now();
+                turn = Some(self.heavy_lists().lock().await);
                 in_queue += queued.elapsed();
             }
         };
-        self.state
-            .borrow_mut()
+        self.observer()
             .observe(Traffic::Listing(&listing), &listing.frames);
         Ok(listing)
     }

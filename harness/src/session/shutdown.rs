@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::state::State;
-use super::{Exchange, Session};
-use crate::rules::{Event, ProcessEvent, Traffic};
-use crate::transport::{Exit, Link, StopBy};
+use super::no_reply::{self, Circumstances};
+use super::{Exchange, NoReply, Session, WaitError};
+use crate::rules::ProcessEvent;
+use crate::run_log::Direction;
+use crate::transport::{Exit, StopBy};
 
 /// How long a signal, or the end of stdout, may take to become an exit.
 const SIGNAL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -41,69 +42,10 @@ enum Occasion {
     Failure,
 }
 
-/// What the harness has done so far to stop the server.
-#[derive(Default)]
-pub(super) struct Stopping {
-    has_begun: bool,
-    /// The server has sent a request, other than a ping, that came too late to be answered.
-    asked_after_eof: bool,
-    is_abandoned: bool,
-    is_signalled: bool,
-}
-
-impl Stopping {
-    pub(super) fn has_begun(&self) -> bool {
-        self.has_begun
-    }
-
-    /// Whether the server is being stopped because it has failed already.
-    pub(super) fn is_abandoned(&self) -> bool {
-        self.is_abandoned
-    }
-
-    pub(super) fn is_signalled(&self) -> bool {
-        self.is_signalled
-    }
-
-    pub(super) fn note_server_request(&mut self, method: &str) {
-        self.asked_after_eof |= self.has_begun && method != "ping";
-    }
-}
-
-impl State {
-    fn hides_descendants(&self) -> bool {
-        self.link
-            .process()
-            .is_some_and(|process| !process.shows_descendants())
-    }
-
-    /// Looked at as the server is stopped, which is also what follows a request that hangs.
-    fn observe_input_sharers(&mut self) {
-        let now = self
-            .link
-            .process()
-            .and_then(|process| process.input_sharers());
-        let (Some(first), Some(now)) = (&self.first_readers, now) else {
-            return;
-        };
-        let is_new = |(pid, _): &(i32, String)| first.iter().all(|(known, _)| known != pid);
-        let names: Vec<_> = now
-            .into_iter()
-            .filter(is_new)
-            .map(|(_, name)| name)
-            .collect();
-        self.observe(Event::Process(ProcessEvent::StdinSharers(&names)), &[]);
-    }
-}
-
 impl Session {
     /// Whether its process, if it has one, can be sent TERM.
     pub(crate) fn has_term(&self) -> bool {
-        self.state
-            .borrow()
-            .link
-            .process()
-            .is_none_or(|process| process.has_term())
+        self.link().process().is_none_or(|it| it.has_term())
     }
 
     /// Reads the server's output to its end. `time_limit` is how long the first means gets.
@@ -113,160 +55,135 @@ impl Session {
 
     /// Stops by EOF, but does not sit out `time_limit` with a server that is waiting for an answer which cannot come.
     pub(crate) async fn dismiss(&self, time_limit: Duration) -> Ending {
-        self.begin_closing();
         self.apply(StopBy::Eof);
-        let is_settled = self
-            .watch(time_limit, |state| {
-                (state.exit.is_some() || state.stopping.asked_after_eof).then_some(())
-            })
-            .await
-            .is_some();
+        let settled = || {
+            let lifetime = self.lifetime();
+            (lifetime.exit.is_some() || lifetime.asked_after_eof).then_some(())
+        };
+        let is_settled = self.watch(time_limit, settled).await.is_some();
         let rest = if is_settled {
             STUCK_TIMEOUT
         } else {
             Duration::ZERO
         };
-        let ending = self.escalate(StopBy::Eof, rest, Occasion::Done).await;
-        Ending {
-            ignored_eof: ending.ignored_eof && !is_settled,
-            ..ending
-        }
+        let mut ending = self.escalate(StopBy::Eof, rest, Occasion::Done).await;
+        ending.ignored_eof &= !is_settled;
+        ending
     }
 
     /// Closes the server's input, and waits for it to either answer or end.
     pub(crate) async fn reply_after_eof(&self, exchange: &Exchange, time_limit: Duration) {
-        self.begin_closing();
         self.apply(StopBy::Eof);
-        let _ = self
-            .until(time_limit, || exchange.is_answered().then_some(()))
-            .await;
+        let _ = self.until(time_limit, || exchange.answered_at()).await;
     }
 
-    /// Gives the exit, if there has been one already.
-    fn begin_closing(&self) -> Option<Exit> {
-        let state = &mut *self.state.borrow_mut();
-        if !std::mem::replace(&mut state.stopping.has_begun, true) && state.exit.is_none() {
-            if state
-                .link
-                .process()
-                .is_some_and(|process| !process.has_term())
-            {
-                state.observe(Event::Process(ProcessEvent::RunsOnWindows), &[]);
-            }
-            if state.hides_descendants() {
-                state.observe(Event::Process(ProcessEvent::HidesDescendants), &[]);
-            }
-            state.observe_input_sharers();
-            state.observe(Traffic::Closing, &[]);
+    /// Stops the server, which cannot be trusted with more, and says what happened to `exchange`.
+    pub(crate) async fn abort_and_diagnose(&self, exchange: &Exchange, lost: WaitError) -> NoReply {
+        let before = self.condition();
+        let awaited = self.awaited_for(exchange);
+        let exchange = awaited.as_ref().map_or(exchange, |it| &it.request);
+        let is_gone = matches!(lost, WaitError::Gone);
+        let has_process = self.transport().has_own_process();
+        self.lifetime().has_died |= is_gone && !before.is_stopping;
+        let mut exit = None;
+        if is_gone && has_process {
+            exit = self.exit_within(SIGNAL_TIMEOUT).await;
         }
-        state.exit
-    }
-
-    /// Stops a server that has failed already, without blaming it for how it goes.
-    pub(super) async fn abandon(&self) {
-        self.state.borrow_mut().stopping.is_abandoned = true;
+        let frames = no_reply::frames_around(&exchange.request.frame, self.recent_frames());
+        let wrote_nothing = frames.iter().all(|it| it.direction == Direction::Sent);
+        let circumstances = Circumstances {
+            before,
+            exit,
+            is_mute: has_process && !before.has_replied && wrote_nothing,
+            is_task_running: awaited.as_ref().is_some_and(|it| it.is_task_running),
+            sent_meanwhile: self.server_initiated_after(exchange.sequence),
+        };
+        self.lifetime().is_abandoned = true;
         self.escalate(StopBy::Eof, FLUSH_TIMEOUT, Occasion::Failure)
             .await;
+
+        let (message, hint) = match self.http().and_then(|http| http.explain(lost)) {
+            Some(message) => (message, None),
+            None => no_reply::explain(exchange, lost, &circumstances),
+        };
+        let mut recorder = self.observer().recorder();
+        let cause = recorder.fatal();
+        if recorder.sends_edge_case_input && cause.is_none() {
+            recorder.note_unanswered_case();
+        }
+        NoReply {
+            message,
+            hint,
+            frames,
+            cause,
+        }
     }
 
-    async fn escalate(&self, by: StopBy, time_limit: Duration, occasion: Occasion) -> Ending {
-        let is_judged = occasion != Occasion::Failure;
-        if let Some(exit) = self.begin_closing() {
-            return Ending {
-                exit,
-                obeyed: true,
-                ignored_eof: false,
-            };
+    async fn escalate(&self, first: StopBy, time_limit: Duration, occasion: Occasion) -> Ending {
+        let ending = |exit, obeyed| Ending {
+            exit,
+            obeyed,
+            ignored_eof: first == StopBy::Eof && !obeyed,
+        };
+        let earlier_exit = self.lifetime().exit;
+        if let Some(exit) = earlier_exit {
+            self.lifetime().is_stopping = true;
+            return ending(exit, true);
         }
-        let means = [StopBy::Eof, StopBy::Term, StopBy::Kill];
-        let exists = |means: &StopBy| *means != StopBy::Term || self.has_term();
-        for means in means
-            .into_iter()
-            .skip_while(|means| *means != by)
-            .filter(exists)
-        {
+        let is_judged = occasion != Occasion::Failure;
+        let all = [StopBy::Eof, StopBy::Term, StopBy::Kill].into_iter();
+        for means in all.skip_while(|means| *means != first) {
+            let is_term = means == StopBy::Term;
+            if is_term && !self.has_term() {
+                continue;
+            }
             self.apply(means);
-            let time_limit = if means == by || !is_judged {
+            let is_first = means == first;
+            let time_limit = if is_first || !is_judged {
                 time_limit
             } else {
                 SIGNAL_TIMEOUT
             };
-            let exit = self.exit_within(time_limit).await;
-            match exit {
-                None if means == StopBy::Term && is_judged => {
-                    self.observe(ProcessEvent::OutlivedTerm(time_limit))
-                }
+            if let Some(exit) = self.exit_within(time_limit).await {
                 // Only where a case stops it: whether the short wait of other stops ends in TERM depends on the load.
-                Some(_) if means == StopBy::Term && occasion == Occasion::Step => {
-                    self.observe(ProcessEvent::EndedOnTerm)
+                if is_term && occasion == Occasion::Step {
+                    self.observer().observe(ProcessEvent::EndedOnTerm, &[]);
                 }
-                _ => {}
+                return ending(exit, is_first);
             }
-            if let Some(exit) = exit {
-                return Ending {
-                    exit,
-                    obeyed: means == by,
-                    ignored_eof: by == StopBy::Eof && means != by,
-                };
+            if is_term && is_judged {
+                self.observer()
+                    .observe(ProcessEvent::OutlivedTerm(time_limit), &[]);
             }
         }
-        Ending {
-            exit: Exit::Unknown,
-            obeyed: false,
-            ignored_eof: by == StopBy::Eof,
-        }
-    }
-
-    /// How the process ended by itself, giving one that has closed its output time to finish.
-    pub(super) async fn own_exit(&self) -> Option<Exit> {
-        self.exit_within(SIGNAL_TIMEOUT).await
+        ending(Exit::Unknown, false)
     }
 
     async fn exit_within(&self, time_limit: Duration) -> Option<Exit> {
-        if let Some(exit) = self.watch(time_limit, |state| state.exit).await {
+        let exit = || self.lifetime().exit;
+        if let Some(exit) = self.watch(time_limit, exit).await {
             return Some(exit);
         }
-        let delay = self.state.borrow().link.process()?.exit_delay()?;
-        self.watch(delay, |state| state.exit).await
-    }
-
-    fn apply(&self, means: StopBy) {
-        let state = &mut *self.state.borrow_mut();
-        state.stopping.is_signalled |= means != StopBy::Eof;
-        match (&state.link, means) {
-            (Link::Stdio(process), StopBy::Eof) => process.close_input(),
-            (Link::Stdio(process), StopBy::Term) => process.terminate(),
-            (Link::Stdio(process), StopBy::Kill) => process.kill(),
-            (Link::Http(_) | Link::Sse(_), StopBy::Eof) => state.pump(),
-            (Link::Http(link) | Link::Sse(link), StopBy::Term | StopBy::Kill) => link.end(None),
-        }
-    }
-
-    fn observe(&self, event: ProcessEvent<'_>) {
-        self.state.borrow_mut().observe(Event::Process(event), &[]);
+        self.watch(self.link().process()?.exit_delay()?, exit).await
     }
 
     /// Shows the rules what a server that has exited left behind.
     pub(crate) async fn observe_remains(&self) {
+        let process = self.link().process();
         // A process that is not our child gives no event when it ends.
         let deadline = Instant::now() + ORPHAN_TIMEOUT;
         let survivors = loop {
-            let survivors = self
-                .state
-                .borrow()
-                .link
-                .process()
-                .map_or_else(Vec::new, |process| process.survivors());
+            let survivors = process.map(|it| it.survivors()).unwrap_or_default();
             if survivors.is_empty() || Instant::now() > deadline {
                 break survivors;
             }
             sleep(Duration::from_millis(20)).await;
         };
-        let stderr_bytes = self.state.borrow().link.stderr().bytes;
-        let is_unknown = survivors.is_empty() && self.state.borrow().hides_descendants();
-        self.observe(ProcessEvent::Exited {
-            stderr_bytes,
-            survivors: (!is_unknown).then_some(&survivors[..]),
-        });
+        let is_known = !survivors.is_empty() || process.is_none_or(|it| it.shows_descendants());
+        let event = ProcessEvent::Exited {
+            stderr_bytes: self.link().stderr().bytes,
+            survivors: is_known.then_some(&survivors[..]),
+        };
+        self.observer().observe(event, &[]);
     }
 }

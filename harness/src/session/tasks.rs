@@ -9,9 +9,8 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
-use super::state::State;
-use super::{Draft, Exchange, Message, Session};
-use crate::protocol::{ServerInfo, TaskSupport, declares, extension, meta};
+use super::{Client, Draft, Exchange, Message};
+use crate::protocol::{ServerInfo, declares, extension, meta};
 use crate::rules::Reported;
 
 /// Polls come sooner than a server suggests, until it refuses one: suggestions of five seconds are
@@ -26,11 +25,19 @@ pub(crate) enum TaskUse {
     IfOffered,
 }
 
+/// The calls of one connection that are being followed. It says what to send, and the session sends that.
 #[derive(Default)]
-pub(super) struct FollowedCalls {
+pub(super) struct Tasks {
     calls: Vec<FollowedCall>,
     /// Whether any call on this connection has become a task.
     has_had_task: bool,
+}
+
+/// What a followed call is waiting for.
+pub(super) struct Awaited {
+    /// The latest request on its behalf.
+    pub request: Rc<Exchange>,
+    pub is_task_running: bool,
 }
 
 /// A call that is a task, or may yet become one.
@@ -39,16 +46,18 @@ struct FollowedCall {
     call: Rc<Exchange>,
     /// The latest request on its behalf.
     latest: Rc<Exchange>,
+    /// Whether tasks are the extension, and not those of 2025-11-25.
+    is_modern: bool,
     can_cancel: bool,
     can_list: bool,
-    /// What the call declared, which the extension wants again in each request.
-    capabilities: Value,
     /// `None` until the server has made one.
     task: Option<Task>,
 }
 
 struct Task {
     id: String,
+    /// What the call declared, which the extension wants again in each request.
+    capabilities: Value,
     started: Instant,
     /// In 2025-11-25: the methods that are still to be sent, last first, and the reply to `tasks/result`.
     to_send: Vec<&'static str>,
@@ -60,205 +69,173 @@ struct Task {
     answered_keys: HashSet<String>,
 }
 
-enum Progress {
-    Continues,
+enum Next {
+    Wait,
+    /// Send this method about the task, with these params besides its id.
+    Ask(&'static str, Value),
+    /// Make the call again, with these params.
+    Call(Value),
     /// Without a reply if the caller has given up.
-    Ended(Option<Rc<Message>>),
+    End(Option<Rc<Message>>),
+    /// The same, and cancel the task, so that no work goes on that nobody waits for.
+    Cancel(Option<Rc<Message>>),
 }
 
-impl Session {
-    /// Like [`Self::request`], but a tool call is followed if it becomes a task.
-    pub(crate) fn call(
-        &self,
-        mut draft: Draft,
-        server: &ServerInfo,
-        when: TaskUse,
-    ) -> Rc<Exchange> {
-        let state = &mut *self.state.borrow_mut();
-        let is_call = draft.method == "tools/call" && !draft.without_meta;
-        let params = draft.params.as_mut().filter(|params| params.is_object());
-        let Some(params) = params.filter(|_| is_call && server.has_tasks()) else {
-            return state.request(draft);
-        };
-        if server.revision.is_modern() {
-            if when == TaskUse::IfOffered {
-                state.add_meta(params);
-                declare_extension(params);
-            }
-        } else if params.get("task").is_none() {
-            match (server.task_support(&params["name"]), when) {
-                (TaskSupport::Required, _) | (TaskSupport::Optional, TaskUse::IfOffered) => {
-                    params["task"] = json!({});
-                }
-                _ => return state.request(draft),
-            }
-        }
-        let latest = state.request(draft);
-        let call = Exchange::new(latest.request.clone(), true);
-        state.followed.calls.push(FollowedCall {
+impl Tasks {
+    /// Follows a `tools/call` that has just been sent, and returns what its caller is to hold.
+    pub(super) fn follow(&mut self, request: Rc<Exchange>, server: &ServerInfo) -> Rc<Exchange> {
+        let call = Exchange::new(request.request.clone(), true);
+        let is_modern = server.revision.is_modern();
+        self.calls.push(FollowedCall {
             call: call.clone(),
-            can_cancel: server.revision.is_modern()
-                || declares(&server.capabilities, "tasks.cancel"),
+            latest: request,
+            is_modern,
+            can_cancel: is_modern || declares(&server.capabilities, "tasks.cancel"),
             can_list: declares(&server.capabilities, "tasks.list"),
-            capabilities: Value::Null,
             task: None,
-            latest,
         });
         call
     }
-}
 
-impl Session {
-    /// Whether the call has become a task that the server says is still at work.
-    pub(crate) fn is_task_running(&self, call: &Exchange) -> bool {
-        let awaited = self.state.borrow().awaited_for(call);
-        awaited.is_some_and(|(_, is_running)| is_running)
-    }
-}
-
-impl State {
-    /// Takes each followed call as far as its replies and the clock allow.
-    pub(super) fn follow_tasks(&mut self) {
-        let mut followed = std::mem::take(&mut self.followed.calls);
-        followed.retain_mut(|one| match self.advance(one) {
-            Progress::Continues => true,
-            Progress::Ended(reply) => {
-                one.latest.release();
-                one.call.release();
-                if let Some(reply) = reply {
-                    one.call.set_reply(reply);
-                }
-                false
+    /// Takes each call as far as its replies and the clock allow. Returns the requests to send, each with its call.
+    pub(super) fn advance(
+        &mut self,
+        can_send: bool,
+        client: &mut Client,
+    ) -> Vec<(Rc<Exchange>, Draft)> {
+        let mut drafts = Vec::new();
+        self.calls.retain_mut(|one| {
+            let next = one.next(can_send, client, &mut self.has_had_task);
+            if can_send && let Some(draft) = one.draft(&next) {
+                drafts.push((one.call.clone(), draft));
             }
+            let (Next::End(reply) | Next::Cancel(reply)) = next else {
+                return true;
+            };
+            one.end(reply);
+            false
         });
-        self.followed.calls = followed;
+        drafts
+    }
+
+    /// Takes the `request` that has been sent for `call`. A cancellation belongs to no call any more, and is owed its reply.
+    pub(super) fn note_request(&mut self, call: &Rc<Exchange>, request: Rc<Exchange>) {
+        if let Some(one) = self.calls.iter_mut().find(|it| Rc::ptr_eq(&it.call, call)) {
+            one.latest = request;
+        }
     }
 
     pub(super) fn next_poll(&self) -> Option<Instant> {
-        let tasks = self
-            .followed
-            .calls
-            .iter()
-            .filter_map(|one| one.task.as_ref());
-        let due = tasks.filter_map(|task| task.next_poll).min();
-        due.filter(|_| self.can_follow())
+        let tasks = self.calls.iter().filter_map(|one| one.task.as_ref());
+        tasks.filter_map(|task| task.next_poll).min()
     }
 
-    /// The pending requests as their callers know them: a followed call stands for what is sent on its behalf.
-    pub(super) fn pending_calls(&self) -> Vec<Rc<Exchange>> {
-        let latest: HashSet<_> = self
-            .followed
-            .calls
-            .iter()
-            .map(|one| one.latest.sequence)
-            .collect();
-        let plain = self
-            .pending_requests()
-            .filter(|one| !latest.contains(&one.sequence));
-        let calls = self.followed.calls.iter().map(|one| &one.call);
-        let mut all: Vec<_> = plain
-            .chain(calls.filter(|call| call.is_pending()))
-            .cloned()
-            .collect();
+    /// The `pending` requests, with each followed call in place of what is sent on its behalf.
+    pub(super) fn as_callers_know<'a>(
+        &self,
+        pending: impl Iterator<Item = &'a Rc<Exchange>>,
+    ) -> Vec<Rc<Exchange>> {
+        let latest: HashSet<_> = self.calls.iter().map(|one| one.latest.sequence).collect();
+        let mut all: Vec<_> = pending.cloned().collect();
+        all.retain(|exchange| !latest.contains(&exchange.sequence));
+        let calls = self.calls.iter().map(|one| &one.call);
+        all.extend(calls.filter(|call| call.is_pending()).cloned());
         all.sort_by_key(|exchange| exchange.sequence);
         all
     }
 
     /// Gives up on a followed call. False if it is no task so far, and so takes `notifications/cancelled`.
-    pub(super) fn cancel_task(&mut self, call: &Exchange) -> bool {
-        let Some(one) = self.followed_call(call) else {
+    pub(super) fn give_up(&self, call: &Exchange) -> bool {
+        let Some(one) = self.find(call) else {
             return false;
         };
-        let is_task = one.task.is_some() || !self.planned.is_modern();
         call.release();
-        self.follow_tasks();
-        is_task
+        one.task.is_some() || !one.is_modern
     }
 
-    /// For a followed call: the latest request on its behalf, and whether it is the task that is being waited for.
-    pub(super) fn awaited_for(&self, call: &Exchange) -> Option<(Rc<Exchange>, bool)> {
-        let one = self.followed_call(call)?;
+    pub(super) fn awaited_for(&self, call: &Exchange) -> Option<Awaited> {
+        let one = self.find(call)?;
         let latest = &one.latest;
-        let is_polling = self.planned.is_modern()
+        let is_polling = one.is_modern
             && one.task.is_some()
             && (latest.is_answered() || latest.request.sent.elapsed() < LONGEST_PAUSE);
-        let is_running = is_polling || latest.request.method == "tasks/result";
-        Some((latest.clone(), is_running))
+        Some(Awaited {
+            request: latest.clone(),
+            is_task_running: is_polling || latest.request.method == "tasks/result",
+        })
     }
 
-    fn followed_call(&self, call: &Exchange) -> Option<&FollowedCall> {
-        self.followed
-            .calls
+    fn find(&self, call: &Exchange) -> Option<&FollowedCall> {
+        self.calls
             .iter()
-            .find(|one| one.call.sequence == call.sequence)
+            .find(|it| it.call.sequence == call.sequence)
     }
+}
 
-    fn can_follow(&self) -> bool {
-        !self.stopping.has_begun() && !self.is_gone()
-    }
-
-    fn advance(&mut self, one: &mut FollowedCall) -> Progress {
-        let reply = one.latest.reply();
-        let Some(task) = &mut one.task else {
-            return match reply {
-                Some(reply) => self.called(one, reply),
-                // Whichever of the two was released, a reply that still comes is taken.
-                None if one.call.is_pending() && one.latest.is_pending() => Progress::Continues,
-                None => {
-                    one.call.release();
-                    one.latest.release();
-                    Progress::Continues
-                }
-            };
+impl FollowedCall {
+    fn next(&mut self, can_send: bool, client: &mut Client, has_had_task: &mut bool) -> Next {
+        let reply = self.latest.reply();
+        let Some(task) = &mut self.task else {
+            if let Some(reply) = reply {
+                return self.called(reply, can_send, has_had_task);
+            }
+            // Whichever of the two was released, a reply that still comes is taken.
+            if !self.call.is_pending() || !self.latest.is_pending() {
+                self.call.release();
+                self.latest.release();
+            }
+            return Next::Wait;
         };
-        if !self.can_follow() {
-            return match task.outcome.take() {
-                Some(outcome) => Progress::Ended(Some(outcome)),
-                None => Progress::Continues,
-            };
+        if !can_send {
+            return task
+                .outcome
+                .take()
+                .map_or(Next::Wait, |it| Next::End(Some(it)));
         }
-        if !one.call.is_pending() {
-            return self.give_up(one, None);
+        if !self.call.is_pending() {
+            return Next::Cancel(None);
         }
-        match (task.next_poll, reply) {
-            (Some(due), _) if due <= Instant::now() => {
-                task.next_poll = None;
-                self.ask(one, "tasks/get", json!({}))
+        if let Some(due) = task.next_poll {
+            if due > Instant::now() {
+                return Next::Wait;
             }
-            (Some(_), _) | (None, None) => Progress::Continues,
-            (None, Some(reply)) if self.planned.is_modern() => self.polled(one, reply),
-            (None, Some(reply)) => {
-                if one.latest.request.method == "tasks/result" {
-                    task.outcome = Some(reply);
-                }
-                match task.to_send.pop() {
-                    Some(method) => self.ask(one, method, json!({})),
-                    None => Progress::Ended(task.outcome.take()),
-                }
-            }
+            task.next_poll = None;
+            return Next::Ask("tasks/get", json!({}));
+        }
+        let Some(reply) = reply else {
+            return Next::Wait;
+        };
+        let method = &self.latest.request.method;
+        if self.is_modern {
+            return task.polled(reply, method == "tasks/get", client);
+        }
+        if method == "tasks/result" {
+            task.outcome = Some(reply);
+        }
+        match task.to_send.pop() {
+            Some(method) => Next::Ask(method, json!({})),
+            None => Next::End(task.outcome.take()),
         }
     }
 
     /// The `tools/call` itself has been answered.
-    fn called(&mut self, one: &mut FollowedCall, reply: Rc<Message>) -> Progress {
-        let (params, result) = (&one.latest.request.params, &reply.value["result"]);
-        one.capabilities = params["_meta"][meta::CLIENT_CAPABILITIES].clone();
-        let is_declared = declares_extension(&one.capabilities);
+    fn called(&mut self, reply: Rc<Message>, can_send: bool, has_had_task: &mut bool) -> Next {
+        let (params, result) = (&self.latest.request.params, &reply.value["result"]);
+        let is_declared = declares_extension(&params["_meta"][meta::CLIENT_CAPABILITIES]);
         let wants_extension = reply.error().is_some_and(|error| {
             error["code"] == -32021 && declares_extension(&error["data"]["requiredCapabilities"])
         });
-        if self.planned.is_modern() && wants_extension && !is_declared {
-            if !one.call.is_pending() {
-                return Progress::Ended(None);
+        if self.is_modern && wants_extension && !is_declared {
+            if !self.call.is_pending() {
+                return Next::End(None);
             }
-            if self.can_follow() {
+            if can_send {
                 let mut params = params.clone();
                 declare_extension(&mut params);
-                one.latest = self.request(Draft::new("tools/call", Some(params)));
-                return Progress::Continues;
+                return Next::Call(params);
             }
         }
-        let created = if !self.planned.is_modern() {
+        let created = if !self.is_modern {
             &result["task"]
         } else if is_declared && result["resultType"] == "task" {
             result
@@ -266,105 +243,104 @@ impl State {
             &Value::Null
         };
         let Some(id) = created["taskId"].as_str() else {
-            return Progress::Ended(Some(reply));
+            return Next::End(Some(reply));
         };
         // `tasks/result` blocks, so nothing is polled. The rest shows the rules how a task ends, in full once.
-        let is_first = !std::mem::replace(&mut self.followed.has_had_task, true);
-        let to_send = [
-            ("tasks/cancel", is_first && one.can_cancel),
-            ("tasks/get", true),
-            ("tasks/list", is_first && one.can_list),
-            ("tasks/result", true),
-        ];
-        let to_send = to_send
-            .into_iter()
-            .filter_map(|(method, is_due)| is_due.then_some(method));
-        one.task = Some(Task {
+        let mut to_send = vec!["tasks/get", "tasks/result"];
+        if !*has_had_task && self.can_list {
+            to_send.insert(1, "tasks/list");
+        }
+        if !*has_had_task && self.can_cancel {
+            to_send.insert(0, "tasks/cancel");
+        }
+        *has_had_task = true;
+        self.task = Some(Task {
             id: id.to_owned(),
+            capabilities: params["_meta"][meta::CLIENT_CAPABILITIES].clone(),
             started: Instant::now(),
-            to_send: to_send.collect(),
+            to_send,
             outcome: None,
             next_poll: None,
             interval: poll_interval(created).unwrap_or(LONGEST_PAUSE),
             keeps_interval: false,
             answered_keys: HashSet::new(),
         });
-        if one.call.is_pending() {
-            self.ask(one, "tasks/get", json!({}))
+        if self.call.is_pending() {
+            Next::Ask("tasks/get", json!({}))
         } else {
-            self.give_up(one, None)
+            Next::Cancel(None)
         }
     }
 
-    /// A `tasks/get` or a `tasks/update` of the extension has been answered.
-    fn polled(&mut self, one: &mut FollowedCall, reply: Rc<Message>) -> Progress {
-        let (Some(task), state) = (&mut one.task, &reply.value["result"]) else {
-            return Progress::Ended(Some(reply));
+    /// The request that `next` takes, if any.
+    fn draft(&self, next: &Next) -> Option<Draft> {
+        let (method, mut params) = match next {
+            Next::Call(params) => return Some(Draft::new("tools/call", Some(params.clone()))),
+            Next::Ask(method, params) => (*method, params.clone()),
+            Next::Cancel(_) if self.can_cancel => ("tasks/cancel", json!({})),
+            Next::Cancel(_) | Next::End(_) | Next::Wait => return None,
         };
-        let is_poll = one.latest.request.method == "tasks/get";
-        task.interval = poll_interval(state).unwrap_or(task.interval);
-        match (reply.error(), state["status"].as_str()) {
-            (Some(error), _) if is_poll && !task.keeps_interval && may_be_rate_limit(error) => {
-                task.keeps_interval = true;
-            }
-            (Some(_), _) => return Progress::Ended(Some(reply)),
-            (None, _) if !is_poll => {}
-            (None, Some("working")) => {}
-            (None, Some("input_required")) => match self.responses(task, &state["inputRequests"]) {
-                Some(responses) if responses.is_empty() => {}
-                Some(responses) => {
-                    return self.ask(one, "tasks/update", json!({"inputResponses": responses}));
-                }
-                None => return self.give_up(one, Some(reply)),
-            },
-            (None, Some("completed")) => return Progress::Ended(Some(inlined(reply, "result"))),
-            (None, Some("failed")) => return Progress::Ended(Some(inlined(reply, "error"))),
-            (None, _) => return Progress::Ended(Some(reply)),
-        }
-        let pause = if task.keeps_interval {
-            task.interval
-        } else {
-            (task.started.elapsed() / 4).min(task.interval.min(LONGEST_PAUSE))
-        };
-        task.next_poll = Some(Instant::now() + pause.max(SHORTEST_PAUSE));
-        Progress::Continues
-    }
-
-    /// The script's answers to the requests that are new, if it has them all.
-    fn responses(&mut self, task: &mut Task, requests: &Value) -> Option<Map<String, Value>> {
-        let requests = requests.as_object()?.iter();
-        requests
-            .filter(|(key, _)| task.answered_keys.insert((*key).clone()))
-            .map(|(key, request)| {
-                let mut answer = self.client.scripted_answer(request["method"].as_str()?)?;
-                Some((key.clone(), answer.get_mut("result")?.take()))
-            })
-            .collect()
-    }
-
-    fn ask(&mut self, one: &mut FollowedCall, method: &str, mut params: Value) -> Progress {
-        let Some(task) = one.task.as_ref().filter(|_| self.can_follow()) else {
-            return Progress::Continues;
-        };
+        let task = self.task.as_ref()?;
         if method != "tasks/list" {
             params["taskId"] = task.id.as_str().into();
         }
-        if self.planned.is_modern() {
-            params["_meta"] = json!({meta::CLIENT_CAPABILITIES: one.capabilities});
+        if self.is_modern {
+            params["_meta"] = json!({meta::CLIENT_CAPABILITIES: task.capabilities});
         }
-        one.latest = self.request(Draft::new(method, Some(params)));
-        Progress::Continues
+        Some(Draft::new(method, Some(params)))
     }
 
-    /// Cancels the task, so that no work goes on that nobody waits for.
-    fn give_up(&mut self, one: &mut FollowedCall, reply: Option<Rc<Message>>) -> Progress {
-        if one.can_cancel {
-            let waiting = one.latest.clone();
-            self.ask(one, "tasks/cancel", json!({}));
-            // It is that request which is released, while the cancellation is owed its reply.
-            one.latest = waiting;
+    fn end(&self, reply: Option<Rc<Message>>) {
+        self.latest.release();
+        self.call.release();
+        if let Some(reply) = reply {
+            self.call.set_reply(reply);
         }
-        Progress::Ended(reply)
+    }
+}
+
+impl Task {
+    /// A `tasks/get` or a `tasks/update` of the extension has been answered.
+    fn polled(&mut self, reply: Rc<Message>, is_poll: bool, client: &mut Client) -> Next {
+        let state = &reply.value["result"];
+        self.interval = poll_interval(state).unwrap_or(self.interval);
+        if let Some(error) = reply.error() {
+            if !is_poll || self.keeps_interval || !may_be_rate_limit(error) {
+                return Next::End(Some(reply));
+            }
+            self.keeps_interval = true;
+        } else if is_poll {
+            match state["status"].as_str() {
+                Some("working") => {}
+                Some("input_required") => match self.responses(&state["inputRequests"], client) {
+                    Some(responses) if responses.is_empty() => {}
+                    Some(all) => return Next::Ask("tasks/update", json!({"inputResponses": all})),
+                    None => return Next::Cancel(Some(reply)),
+                },
+                Some("completed") => return Next::End(Some(inlined(reply, "result"))),
+                Some("failed") => return Next::End(Some(inlined(reply, "error"))),
+                _ => return Next::End(Some(reply)),
+            }
+        }
+        let pause = if self.keeps_interval {
+            self.interval
+        } else {
+            (self.started.elapsed() / 4).min(self.interval.min(LONGEST_PAUSE))
+        };
+        self.next_poll = Some(Instant::now() + pause.max(SHORTEST_PAUSE));
+        Next::Wait
+    }
+
+    /// The script's answers to the requests that are new, if it has them all.
+    fn responses(&mut self, requests: &Value, client: &mut Client) -> Option<Map<String, Value>> {
+        let mut responses = Map::new();
+        for (key, request) in requests.as_object()? {
+            if self.answered_keys.insert(key.clone()) {
+                let result = client.scripted_result(request["method"].as_str()?)?;
+                responses.insert(key.clone(), result);
+            }
+        }
+        Some(responses)
     }
 }
 
@@ -373,7 +349,7 @@ fn declares_extension(capabilities: &Value) -> bool {
 }
 
 /// Leaves params alone that a case has malformed on purpose.
-fn declare_extension(params: &mut Value) {
+pub(super) fn declare_extension(params: &mut Value) {
     let path = [
         "_meta",
         meta::CLIENT_CAPABILITIES,

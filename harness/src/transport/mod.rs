@@ -53,8 +53,8 @@ pub(crate) struct Connection<L = Box<dyn Process>> {
 /// so that a new one cannot be taken for an old one.
 pub(crate) enum Link {
     Stdio(Box<dyn Process>),
-    Http(http::HttpLink),
-    Sse(http::HttpLink),
+    Http(std::rc::Rc<http::HttpLink>),
+    Sse(std::rc::Rc<http::HttpLink>),
 }
 
 impl Link {
@@ -174,6 +174,16 @@ pub(crate) enum StopBy {
     Eof,
     Term,
     Kill,
+}
+
+impl StopBy {
+    pub(crate) fn apply(self, process: &dyn Process) {
+        match self {
+            Self::Eof => process.close_input(),
+            Self::Term => process.terminate(),
+            Self::Kill => process.kill(),
+        }
+    }
 }
 
 /// How a process ended.

@@ -1,164 +1,199 @@
-//! A conversation over HTTP: each line that is written becomes a POST. `receiving` follows the responses of
-//! Streamable HTTP, and `sse` those of HTTP+SSE.
+//! A conversation over HTTP: each line that is written becomes a POST. `streams` sends those, `streamable`
+//! follows the responses of Streamable HTTP, and `sse` those of HTTP+SSE.
 //!
-//! Separate requests race, so what has to come first holds back what follows: an
-//! `initialize` until it is answered, and a notification until it is accepted.
+//! An event is taken in two halves. [`Http::receive`] hands over the messages in it. The session passes those on,
+//! which may answer requests and post more, and [`Http::settle`] then draws the consequences.
 
-mod placement;
-mod receiving;
-mod sending;
+mod response;
 mod sse;
+mod stream;
+mod streamable;
+mod streams;
 
-use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
-use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue};
+use http::HeaderMap;
 use serde_json::Value;
 
-use super::state::State;
-use super::{Exchange, Session, WaitError};
-use crate::rules::http::{HttpRequest, Purpose};
+use super::decode::Decoded;
+use super::exchanges::{Exchanges, Posted};
+use super::observer::Observer;
+use super::progress::Progress;
+use super::{Exchange, Message, Setup, WaitError};
+use crate::rules::http::Purpose;
 use crate::run_log::Frame;
-use crate::transport::Link;
-use crate::transport::http::{Endpoint, HttpLink};
+use crate::text;
+use crate::transport::http::{Endpoint, StreamEvent, Url};
+use crate::transport::{Link, StopBy};
+use sse::Sse;
+use streamable::Streamable;
+use streams::{Post, Streams};
 
+/// What an event has brought for the session to read.
 #[derive(Default)]
-pub(super) struct Http {
-    session_id: Option<HeaderValue>,
-    /// What waits for its turn.
-    outbox: VecDeque<Post>,
-    /// The stream that holds the outbox back.
-    gate: Option<u64>,
-    streams: HashMap<u64, Stream>,
-    /// The stream whose message is being read.
-    current: Option<u64>,
-    has_listened: bool,
-    has_ended: bool,
-    /// An `http` step has sent a GET or a DELETE in this session, which may have closed its streams.
-    is_disturbed: bool,
-    /// An `http` step has sent a DELETE.
-    is_deleted: bool,
-    /// A request in this session got a status that servers give for a session which they do not know.
-    was_disowned: bool,
-    /// Fingerprints of the messages since the latest request, each with its stream.
-    delivered: HashMap<u64, u64>,
-    /// Why a request can no longer be answered.
-    pub failure: Option<String>,
-    sse: sse::Sse,
+pub(super) struct Arrival {
+    pub messages: Option<Decoded>,
+    /// They came on a stream that is not in order with the replies.
+    pub is_out_of_order: bool,
+    /// The start of a body that is no stream, after which its response brings nothing more.
+    pub body: Option<String>,
 }
 
-struct Post {
-    body: Vec<u8>,
-    /// Null if the body is not JSON.
-    message: Value,
-    stream: Stream,
+pub(super) enum Http {
+    Streamable(Streamable),
+    Sse(Sse),
 }
 
-/// An HTTP request, and what has come of it. It outlives its connection when it is resumed.
-struct Stream {
-    request: HttpRequest,
-    exchanges: Vec<Rc<Exchange>>,
-    has_events: bool,
-    last_event_id: Option<HeaderValue>,
-    retry: Option<Duration>,
-    is_overdue: bool,
-}
-
-impl Stream {
-    fn new(purpose: Purpose, subject: &str, frame: Frame, exchanges: Vec<Rc<Exchange>>) -> Self {
-        Self {
-            request: HttpRequest {
-                purpose,
-                subject: subject.into(),
-                frame,
-                head: None,
-                is_resumed: false,
-            },
-            exchanges,
-            has_events: false,
-            last_event_id: None,
-            retry: None,
-            is_overdue: false,
-        }
-    }
-
-    fn is_answered(&self) -> bool {
-        !self.exchanges.is_empty() && self.unanswered().next().is_none()
-    }
-
-    fn unanswered(&self) -> impl Iterator<Item = &Rc<Exchange>> {
-        self.exchanges
-            .iter()
-            .filter(|exchange| !exchange.is_answered())
-    }
-}
-
-impl State {
-    fn http_link(&self) -> Option<&HttpLink> {
-        match &self.link {
+impl Http {
+    /// `None` on stdio.
+    pub(super) fn open(
+        link: &Link,
+        observer: &Rc<Observer>,
+        setup: &Setup,
+        progress: &Progress,
+    ) -> Option<Self> {
+        let streams = |http| Streams::new(Rc::clone(http), link.kind(), observer.clone(), setup);
+        match link {
             Link::Stdio(_) => None,
-            Link::Http(link) | Link::Sse(link) => Some(link),
+            Link::Http(http) => Some(Self::Streamable(Streamable::new(streams(http)))),
+            Link::Sse(http) => Some(Self::Sse(Sse::open(streams(http), progress))),
         }
     }
 
-    pub(super) fn endpoint(&self) -> Option<&Rc<Endpoint>> {
-        self.http_link().map(|link| &link.endpoint)
-    }
-}
-
-impl Session {
-    /// Where it is, unless it is on stdio.
-    pub(crate) fn endpoint(&self) -> Option<Rc<Endpoint>> {
-        self.state.borrow().endpoint().cloned()
-    }
-
-    pub(crate) fn was_disowned(&self) -> bool {
-        self.state.borrow().http.was_disowned
-    }
-
-    /// Whether a request with this id is outside the session, as it bears another id or none, or the session has been ended.
-    pub(crate) fn excludes(&self, id: Option<&HeaderValue>) -> bool {
-        let http = &self.state.borrow().http;
-        http.session_id.is_some() && (http.is_deleted || http.session_id.as_ref() != id)
-    }
-
-    /// What HTTP knows of why a reply is missing.
-    pub(super) fn http_loss(&self, lost: WaitError) -> Option<String> {
-        let state = self.state.borrow();
-        match (lost, &state.http.failure, state.endpoint()?.absence()) {
-            (WaitError::Gone, Some(failure), Some(absence)) => {
-                Some(format!("{absence}, and {failure}"))
-            }
-            (WaitError::Gone, failure, _) => failure.clone(),
-            (WaitError::Timeout(waited), _, Some(absence)) => Some(format!(
-                "timeout: after {}, {absence}",
-                crate::text::duration(waited)
-            )),
-            (WaitError::Timeout(waited), ..) => state.http.sse.misplaced_reply.as_ref().map(|place| {
-                let waited = crate::text::duration(waited);
-                format!("timeout: no reply came in a `message` event within {waited}, but one came {place}, which clients do not read")
-            }),
-            _ => None,
+    fn streams(&self) -> &Streams {
+        match self {
+            Self::Streamable(streamable) => &streamable.streams,
+            Self::Sse(sse) => &sse.streams,
         }
     }
 
-    /// The headers for a request that a case makes by itself, once all that was sent before has been accepted.
-    pub(crate) async fn lend_headers(
-        &self,
+    fn streams_mut(&mut self) -> &mut Streams {
+        match self {
+            Self::Streamable(streamable) => &mut streamable.streams,
+            Self::Sse(sse) => &mut sse.streams,
+        }
+    }
+
+    pub(super) fn endpoint(&self) -> &Rc<Endpoint> {
+        &self.streams().link().endpoint
+    }
+
+    pub(super) fn post_url(&self) -> Option<&Url> {
+        self.streams().post_url()
+    }
+
+    /// What to add to the ids of this session's requests.
+    pub(super) fn id_offset(&self) -> u64 {
+        match self {
+            Self::Streamable(_) => 0,
+            Self::Sse(sse) => sse.id_offset(),
+        }
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.streams().failure().is_some()
+    }
+
+    /// Whether all that was sent has been accepted.
+    pub(super) fn is_settled(&self) -> bool {
+        self.streams().gate().is_none()
+    }
+
+    /// Sends a finished line, which has given `exchanges`.
+    pub(super) fn post(
+        &mut self,
+        line: Vec<u8>,
+        frame: Frame,
+        exchanges: &[Rc<Exchange>],
+        progress: &Progress,
+    ) {
+        self.streams_mut()
+            .post(Post::new(line, frame, exchanges), progress);
+    }
+
+    pub(super) fn stop(&mut self, means: StopBy, progress: &Progress) {
+        self.streams_mut().stop(means, progress);
+    }
+
+    pub(super) fn receive(
+        &mut self,
+        number: u64,
+        event: StreamEvent,
+        exchanges: &Exchanges,
+    ) -> Arrival {
+        let Some(stream) = self.streams_mut().get_mut(number) else {
+            return Arrival::default();
+        };
+        if let StreamEvent::Head(head) = &event {
+            stream.request.head = Some(Rc::new(head.clone()));
+            stream.is_overdue = false;
+        }
+        let request = stream.request.clone();
+        match self {
+            Self::Streamable(it) => it.receive(number, &request, event, &exchanges.progress),
+            Self::Sse(it) => it.receive(number, &request, event, exchanges),
+        }
+    }
+
+    /// Relates a message to the stream that it came on. Returns whether the session is to read it.
+    pub(super) fn place(&mut self, number: u64, message: &Message, exchanges: &Exchanges) -> bool {
+        let purpose = self.streams().get(number).map(|it| it.request.purpose);
+        match self {
+            Self::Sse(sse) if purpose == Some(Purpose::Listen) => sse.place(message, exchanges),
+            _ => response::place(self.streams_mut(), number, message),
+        }
+    }
+
+    pub(super) fn posted(&self, number: u64) -> Option<Posted> {
+        self.streams().get(number)?.posted()
+    }
+
+    /// Follows [`Self::receive`], with the `body` of its arrival.
+    pub(super) fn settle(&mut self, number: u64, body: Option<&str>, exchanges: &mut Exchanges) {
+        if let Some(body) = body {
+            response::refuse_unanswered(self.streams(), number, body, exchanges);
+        }
+        match self {
+            Self::Streamable(streamable) => streamable.settle(number),
+            Self::Sse(sse) => sse.settle(),
+        }
+        self.streams_mut().pump(&exchanges.progress);
+    }
+
+    /// The headers for a request that an `http` step is about to make in this session.
+    pub(super) fn lend_headers(
+        &mut self,
         method: &str,
         message: &Value,
         credentials: bool,
-        time_limit: Duration,
-    ) -> Result<HeaderMap, WaitError> {
-        let is_settled = || self.state.borrow().http.gate.is_none().then_some(());
-        self.until(time_limit, is_settled).await?;
-        let state = &mut *self.state.borrow_mut();
-        if let (Link::Sse(_), Some(id)) = (&state.link, message.get("id")) {
-            state.http.sse.expect_step_reply(id);
+        progress: &Progress,
+    ) -> HeaderMap {
+        match self {
+            Self::Streamable(streamable) => streamable.note_step(method, credentials),
+            Self::Sse(sse) => sse.note_step(message),
         }
-        state.http.is_disturbed |= method != "POST";
-        state.http.is_deleted |= method == "DELETE" && credentials;
-        Ok(state.headers(method, message, credentials))
+        self.streams()
+            .headers(method, message, credentials, progress)
+    }
+
+    /// What HTTP knows of why a reply is missing.
+    pub(super) fn explain(&self, lost: WaitError) -> Option<String> {
+        let absence = self.endpoint().absence();
+        let waited = match (lost, &absence) {
+            (WaitError::Gone, None) => return self.streams().failure().map(str::to_owned),
+            (WaitError::Gone, Some(absence)) => {
+                return Some(format!("{absence}, and {}", self.streams().failure()?));
+            }
+            (WaitError::Timeout(waited), _) => text::duration(waited),
+            (WaitError::Rejected | WaitError::Unreadable(_), _) => return None,
+        };
+        if let Some(absence) = absence {
+            return Some(format!("timeout: after {waited}, {absence}"));
+        }
+        let Self::Sse(sse) = self else { return None };
+        let place = sse.misplaced_reply()?;
+        Some(format!(
+            "timeout: no reply came in a `message` event within {waited}, but one came {place}, which clients do not read"
+        ))
     }
 }

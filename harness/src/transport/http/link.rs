@@ -47,12 +47,12 @@ impl HttpLink {
             TransportKind::Sse => Link::Sse,
             TransportKind::Http | TransportKind::Stdio => Link::Http,
         };
-        let link = kind(Self {
+        let link = kind(Rc::new(Self {
             endpoint,
             report,
             tasks: RefCell::default(),
             next_stream: Cell::new(0),
-        });
+        }));
         Connection { link, events }
     }
 
