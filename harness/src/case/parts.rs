@@ -1,6 +1,6 @@
 //! What both a case and its steps are made of.
 
-use crate::pattern::Template;
+use crate::pattern::{RenderError, Template, Variables};
 use crate::protocol::{Level, Revision, Revisions, TransportKind};
 
 /// Names and values of environment variables.
@@ -10,6 +10,15 @@ pub(crate) type Environment = Vec<(Template, Template)>;
 pub(crate) enum Chunk {
     Text(Template),
     Bytes(Vec<u8>),
+}
+
+impl Chunk {
+    pub(crate) fn render(&self, variables: &Variables) -> Result<Vec<u8>, RenderError> {
+        match self {
+            Self::Text(text) => text.render_text(variables).map(String::into_bytes),
+            Self::Bytes(bytes) => Ok(bytes.clone()),
+        }
+    }
 }
 
 /// A level that can differ by revision. Later entries win.

@@ -28,6 +28,25 @@ pub(crate) struct Step {
     pub or_skip: Option<String>,
 }
 
+impl Step {
+    /// These steps and all that they hold, in the order of the file.
+    pub(crate) fn flatten(steps: &[Self]) -> Vec<&Self> {
+        let mut all = Vec::new();
+        for step in steps {
+            all.push(step);
+            match &step.action {
+                Action::Steps(steps)
+                | Action::Together(steps)
+                | Action::Until(steps)
+                | Action::Repeat { steps, .. } => all.extend(Self::flatten(steps)),
+                Action::Each(each) => all.extend(Self::flatten(&each.steps)),
+                _ => {}
+            }
+        }
+        all
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Action {
     Request(Box<RequestStep>),
@@ -256,6 +275,11 @@ impl Expect {
         self.outcomes
             .iter()
             .any(|outcome| matches!(outcome.kind, OutcomeKind::Silence))
+    }
+
+    pub(crate) fn allows_closing(&self) -> bool {
+        let mut outcomes = self.outcomes.iter();
+        outcomes.any(|outcome| matches!(outcome.kind, OutcomeKind::Closed))
     }
 
     /// Whether the case looks at `input_required` results itself.

@@ -30,6 +30,15 @@ impl Comparison {
     }
 }
 
+impl From<Difference> for Comparison {
+    fn from(difference: Difference) -> Self {
+        Self {
+            differences: vec![difference],
+            captures: Vec::new(),
+        }
+    }
+}
+
 impl Pattern {
     /// Compares the value at `pointer`, which may be absent. An error is a fault
     /// of the case, such as a variable without a value, so `$$not` never turns it into a match.

@@ -4,15 +4,13 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::Server;
-use super::case_run::CaseRun;
-use super::scope::{Flow, Halt, Place, Scope, SentRequest};
+use super::requests::SentRequest;
+use super::scope::{Flow, Halt, Scope};
 use crate::case::{Expect, ExpectedOutcome, OutcomeKind};
 use crate::json;
 use crate::pattern::{Comparison, Difference, Pattern, RenderError, Variables};
 use crate::protocol::{Level, payload};
-use crate::rules::Rule;
-use crate::run_log::{Frame, Skip, Violation};
+use crate::run_log::{Skip, Violation};
 use crate::session::Message;
 
 /// What became of a request.
@@ -23,6 +21,13 @@ pub(super) enum Observed {
 }
 
 impl Observed {
+    pub(super) fn reply(&self) -> Option<&Message> {
+        match self {
+            Self::Reply(reply) => Some(reply),
+            Self::Silence | Self::Closed => None,
+        }
+    }
+
     fn describe(&self) -> String {
         match self {
             Self::Reply(reply) => match (reply.error(), reply.result()) {
@@ -36,218 +41,108 @@ impl Observed {
     }
 }
 
-impl<'a> CaseRun<'a> {
-    pub(super) fn judge(
-        &self,
-        asked: &SentRequest<'a>,
-        expect: &Expect,
-        observed: &Observed,
-        scope: &mut Scope<'a>,
-        place: &Place<'a>,
-    ) -> Flow {
-        let (mut near_misses, mut fitting) = (Vec::new(), None);
-        for outcome in &expect.outcomes {
-            match compare(outcome, expect, observed, asked.is_call, &scope.variables)? {
-                Some(comparison) if comparison.holds() => {
-                    fitting = Some((outcome, comparison));
-                    break;
-                }
-                Some(comparison) if outcome.finding.is_none() && outcome.skip.is_none() => {
-                    near_misses.push(comparison)
-                }
-                _ => {}
-            }
-        }
-        // An error code that a rule has reported leaves the later steps nothing to go by.
-        let is_plain_fit = fitting
-            .as_ref()
-            .is_some_and(|(outcome, _)| outcome.finding.is_none());
-        if let (Observed::Reply(reply), true, false) =
-            (observed, self.case.is_built_in(), is_plain_fit)
-            && let Some(rule) = reply.reported_at("/error/code", Level::Must)
-        {
-            let difference = wrong_outcome(expect, observed, &scope.variables);
-            self.note_repeated(asked, difference, rule, place);
-            return Err(Halt::Skip(Skip::blocked_by(rule.id)));
-        }
-        let mut comparison = match fitting {
-            Some((
-                ExpectedOutcome {
-                    skip: Some(reason), ..
-                },
-                _,
-            )) => {
-                self.coverage.note_idle(Skip::AllowedByCase(reason.clone()));
-                return Ok(());
-            }
-            Some((
-                ExpectedOutcome {
-                    finding: Some((level, message)),
-                    ..
-                },
-                _,
-            )) => {
-                let message = format!("{message}: {} got {}", asked.subject(), observed.describe());
-                let violation = self.violation(
-                    asked.subject(),
-                    message,
-                    Some(&asked.server),
-                    &Place {
-                        level: *level,
-                        ..place.clone()
-                    },
-                );
-                return scope.report(Violation {
-                    frames: asked.exchange.frames(),
-                    ..violation
-                });
-            }
-            Some((_, comparison)) => comparison,
-            None if near_misses.len() == 1 => near_misses.remove(0),
-            None => Comparison {
-                differences: vec![wrong_outcome(expect, observed, &scope.variables)],
-                captures: Vec::new(),
-            },
-        };
-        if let Some(pattern) = &expect.notifications {
-            let end = asked.exchange.answered_at().unwrap_or(u64::MAX);
-            let between = asked
-                .server
-                .session
-                .server_initiated_after(asked.exchange.sequence)
-                .into_iter()
-                .filter(|message| message.sequence < end);
-            let between: Value = between.map(|message| message.value.clone()).collect();
-            comparison.absorb(pattern.compare(
-                Some(&between),
-                "/notifications",
-                &scope.variables,
-            )?);
-        }
-        // A built-in case logs apart what a rule has reported too. A user's case answers for all that does not match.
-        if let (Observed::Reply(reply), true) = (observed, self.case.is_built_in()) {
-            let reported =
-                |difference: &Difference| reply.reported_at(&difference.pointer, place.level);
-            if let Some(rule) = comparison.differences.first().and_then(reported) {
-                for difference in std::mem::take(&mut comparison.differences) {
-                    match reported(&difference) {
-                        Some(rule) => self.note_repeated(asked, difference, rule, place),
-                        None => comparison.differences.push(difference),
-                    }
-                }
-                if comparison.holds() {
-                    return Err(Halt::Skip(Skip::blocked_by(rule.id)));
-                }
-            }
-        }
-        let (subject, frames) = (asked.subject(), asked.exchange.frames());
-        let earlier = scope.violations.len();
-        let flow = self.conclude(
-            subject,
-            comparison,
-            Some(&asked.server),
-            frames,
-            scope,
-            place,
-        );
-        if let (Some(violation), Observed::Reply(reply)) =
-            (scope.violations.get_mut(earlier), observed)
-        {
-            let result = reply.result().unwrap_or(&Value::Null);
-            if let Some(hint) = wrapper_hint(expect, result, &scope.variables) {
-                violation.hint = Some(hint);
-            }
-            violation.is_error_reply = reply
-                .result()
-                .is_none_or(|result| result["isError"] == true);
-            let place = violation.differences.first().map(|first| &*first.pointer);
-            violation.cause = match (place, reply.value["error"]["code"].as_i64()) {
-                (Some("" | "/error/code"), Some(code)) => Some(format!("the error {code}")),
-                (Some(""), None) => Some("a result in place of an error".to_owned()),
-                _ => None,
-            };
-        }
-        flow
+pub(super) fn judge(
+    asked: &SentRequest<'_>,
+    expect: &Expect,
+    observed: &Observed,
+    scope: &mut Scope<'_>,
+) -> Flow {
+    let (subject, server) = (asked.subject(), &asked.server);
+    let (outcome, mut comparison) = closest(expect, observed, asked.is_call, &scope.variables)?;
+    let finding = outcome.and_then(|outcome| outcome.finding.as_ref());
+    // A built-in case logs apart what a rule has reported too. A user's case answers for all that does not match.
+    let known_to_rules = observed.reply().filter(|_| scope.is_built_in());
+    let reported = |pointer: &str, level| known_to_rules?.reported_at(pointer, level);
+    // An error code that a rule has reported leaves the later steps nothing to go by.
+    if (outcome.is_none() || finding.is_some())
+        && let Some(rule) = reported("/error/code", Level::Must)
+    {
+        let difference = wrong_outcome(expect, observed, &scope.variables);
+        scope.note_repeat(scope.mismatch(subject, vec![difference]), rule);
+        return Err(Halt::blocked_by(rule));
     }
-
-    fn note_repeated(
-        &self,
-        asked: &SentRequest<'a>,
-        difference: Difference,
-        rule: &Rule,
-        place: &Place<'a>,
-    ) {
-        let differences = vec![difference];
-        let message = describe(asked.subject(), &differences);
-        let mut violation = self.violation(asked.subject(), message, None, place);
-        violation.differences = differences;
-        self.note_repeat(violation, rule);
+    if let Some(reason) = outcome.and_then(|outcome| outcome.skip.clone()) {
+        scope.note_idle(Skip::AllowedByCase(reason));
+        return Ok(());
     }
-
-    /// Matches a value that is no reply, such as a whole list.
-    pub(super) fn expect_value(
-        &self,
-        subject: &str,
-        value: &Value,
-        expect: &Pattern,
-        server: Option<&Server>,
-        scope: &mut Scope<'a>,
-        place: &Place<'a>,
-    ) -> Flow {
-        let comparison = expect.compare(Some(value), "", &scope.variables)?;
-        let frames = server
-            .map(|server| server.session.recent_frames())
-            .unwrap_or_default();
-        let last_two = frames[frames.len().saturating_sub(2)..].to_vec();
-        self.conclude(subject, comparison, server, last_two, scope, place)
+    if let Some((level, message)) = finding {
+        let message = format!("{message}: {subject} got {}", observed.describe());
+        let mut violation = scope.violation_by(server, subject, message, asked.exchange.frames());
+        violation.level = *level;
+        return scope.report(violation);
     }
-
-    pub(super) fn conclude(
-        &self,
-        subject: &str,
-        comparison: Comparison,
-        server: Option<&Server>,
-        frames: Vec<Frame>,
-        scope: &mut Scope<'a>,
-        place: &Place<'a>,
-    ) -> Flow {
-        self.coverage.note_judged();
+    if let Some(pattern) = &expect.notifications {
+        let between = sent_before_reply(asked);
+        comparison.absorb(pattern.compare(Some(&between), "/notifications", &scope.variables)?);
+    }
+    let level = scope.step.level;
+    if let Some(first) = comparison.differences.first()
+        && let Some(blocker) = reported(&first.pointer, level)
+    {
+        for difference in std::mem::take(&mut comparison.differences) {
+            match reported(&difference.pointer, level) {
+                Some(rule) => scope.note_repeat(scope.mismatch(subject, vec![difference]), rule),
+                None => comparison.differences.push(difference),
+            }
+        }
         if comparison.holds() {
-            scope.capture(comparison);
-            return Ok(());
+            return Err(Halt::blocked_by(blocker));
         }
-        let mut message = describe(subject, &comparison.differences);
-        if !place.positions.is_empty() {
-            let positions: Vec<String> = place.positions.iter().map(usize::to_string).collect();
-            message += &format!(", for item {}", positions.join("."));
-        }
-        let violation = self.violation(subject, message, server, place);
-        scope.report(Violation {
-            differences: comparison.differences,
-            frames,
-            ..violation
-        })
     }
+    let mismatched = observed.reply().filter(|_| !comparison.holds());
+    let hint = mismatched.and_then(|it| wrapper_hint(expect, it.result()?, &scope.variables));
+    scope.conclude(subject, comparison, |violation| {
+        violation.frames = asked.exchange.frames();
+        violation.stderr = server.session.stderr_lines();
+        violation.hint = hint.or(violation.hint.take());
+        if let Some(reply) = mismatched {
+            name_cause(violation, reply);
+        }
+    })
 }
 
-/// Spells out the first of `differences`, which must not be empty.
-fn describe(subject: &str, differences: &[Difference]) -> String {
-    let Difference {
-        pointer,
-        expected,
-        actual,
-        ..
-    } = &differences[0];
-    let at = if pointer.is_empty() {
-        String::new()
-    } else {
-        format!(" at {pointer}")
+/// The first outcome that fits, with what it captures. If none does, how the observed differs from the acceptable.
+fn closest<'e>(
+    expect: &'e Expect,
+    observed: &Observed,
+    is_call: bool,
+    variables: &Variables,
+) -> Flow<(Option<&'e ExpectedOutcome>, Comparison)> {
+    let mut near_misses = Vec::new();
+    for outcome in &expect.outcomes {
+        let Some(comparison) = compare(outcome, expect, observed, is_call, variables)? else {
+            continue;
+        };
+        if comparison.holds() {
+            return Ok((Some(outcome), comparison));
+        }
+        if outcome.finding.is_none() && outcome.skip.is_none() {
+            near_misses.push(comparison);
+        }
+    }
+    if near_misses.len() == 1 {
+        return Ok((None, near_misses.remove(0)));
+    }
+    Ok((None, wrong_outcome(expect, observed, variables).into()))
+}
+
+/// What the server sent unasked between a request and its reply.
+fn sent_before_reply(asked: &SentRequest<'_>) -> Value {
+    let (session, exchange) = (&asked.server.session, &asked.exchange);
+    let mut messages = session.server_initiated_after(exchange.sequence);
+    messages.retain(|it| exchange.answered_at().is_none_or(|end| it.sequence < end));
+    messages.iter().map(|it| it.value.clone()).collect()
+}
+
+/// Notes what `verdict` needs to fold the mismatches that have one cause.
+fn name_cause(violation: &mut Violation, reply: &Message) {
+    violation.is_error_reply = reply.result().is_none_or(|it| it["isError"] == true);
+    let pointer = violation.differences[0].pointer.as_str();
+    violation.cause = match (pointer, reply.value["error"]["code"].as_i64()) {
+        ("" | "/error/code", Some(code)) => Some(format!("the error {code}")),
+        ("", None) => Some("a result in place of an error".to_owned()),
+        _ => None,
     };
-    let more = match differences.len() {
-        1 => String::new(),
-        places => format!(" ({places} places differ)"),
-    };
-    format!("{subject}: expected {expected}{at}, got {actual}{more}")
 }
 
 /// `None` if the outcome is of another kind than what was observed.
@@ -264,74 +159,57 @@ fn compare(
         (OutcomeKind::Error(pattern), Observed::Reply(reply)) if reply.error().is_some() => {
             comparison = pattern.compare(reply.error(), "/error", variables)?;
         }
-        (
-            OutcomeKind::Result {
-                result: pattern,
-                payload,
-            },
-            Observed::Reply(reply),
-        ) => {
-            let Some(result) = reply.result() else {
+        (OutcomeKind::Result { result, payload }, Observed::Reply(reply)) => {
+            let Some(actual) = reply.result() else {
                 return Ok(None);
             };
-            let mut differ = |member: &str, expected: &str, actual: String| {
-                let (pointer, expected) = (format!("/result/{member}"), expected.to_owned());
-                comparison.differences.push(Difference::new(
-                    &pointer,
-                    outcome.line,
-                    expected,
-                    actual,
-                ));
-            };
             if is_call
-                && result["isError"] == true
-                && !pattern
-                    .as_ref()
-                    .is_some_and(|pattern| pattern.mentions("isError"))
+                && let Some(difference) = failed_call(actual, result.as_ref(), expect, outcome.line)
             {
-                differ(
-                    "isError",
-                    "a successful call",
-                    format!(
-                        "a tool error, {}",
-                        json::brief(&result["content"][0]["text"])
-                    ),
-                );
-            } else if is_call
-                && result["resultType"] == "input_required"
-                && !expect.inspects_rounds()
-            {
-                differ(
-                    "resultType",
-                    "a finished call",
-                    "a request for input that `client.answers` does not give".to_owned(),
-                );
-            } else if let Some(status) =
-                task_status(result).filter(|_| is_call && !expect.inspects_task())
-            {
-                let actual = match status.as_str() {
-                    Some("input_required") => {
-                        "a task that asks for input which `client.answers` does not give".to_owned()
-                    }
-                    _ => format!(
-                        "a task with the status {} and no result",
-                        json::brief(status)
-                    ),
-                };
-                differ("status", "a finished call", actual);
-            } else {
-                if let Some(pattern) = pattern {
-                    comparison.absorb(pattern.compare(Some(result), "/result", variables)?);
-                }
-                if let Some(pattern) = payload {
-                    let (pointer, payload) = payload::find(result);
-                    comparison.absorb(pattern.compare(payload.as_deref(), &pointer, variables)?);
-                }
+                return Ok(Some(difference.into()));
+            }
+            if let Some(pattern) = result {
+                comparison = pattern.compare(Some(actual), "/result", variables)?;
+            }
+            if let Some(pattern) = payload {
+                let (pointer, payload) = payload::find(actual);
+                comparison.absorb(pattern.compare(payload.as_deref(), &pointer, variables)?);
             }
         }
         _ => return Ok(None),
     }
     Ok(Some(comparison))
+}
+
+/// A call has to succeed and to finish, unless the case looks at that itself.
+fn failed_call(
+    result: &Value,
+    pattern: Option<&Pattern>,
+    expect: &Expect,
+    line: Option<usize>,
+) -> Option<Difference> {
+    let differ = |pointer, expected: &str, actual| {
+        Some(Difference::new(pointer, line, expected.to_owned(), actual))
+    };
+    if result["isError"] == true && !pattern.is_some_and(|it| it.mentions("isError")) {
+        let actual = format!(
+            "a tool error, {}",
+            json::brief(&result["content"][0]["text"])
+        );
+        return differ("/result/isError", "a successful call", actual);
+    }
+    if result["resultType"] == "input_required" && !expect.inspects_rounds() {
+        let actual = "a request for input that `client.answers` does not give";
+        return differ("/result/resultType", "a finished call", actual.to_owned());
+    }
+    let status = task_status(result).filter(|_| !expect.inspects_task())?;
+    let actual = if status == "input_required" {
+        "a task that asks for input which `client.answers` does not give".to_owned()
+    } else {
+        let status = json::brief(status);
+        format!("a task with the status {status} and no result")
+    };
+    differ("/result/status", "a finished call", actual)
 }
 
 /// If a result is the state of a task, in place of what the tool returned.

@@ -11,10 +11,10 @@ use serde_json::Value;
 use crate::error::Result;
 use crate::json;
 use crate::protocol::Revision;
-use crate::run_log::Observations;
+use crate::run_log::{Observations, Violation};
 use crate::session::{Client, Ending, Session, Setup, Transcripts};
 use crate::settings::Settings;
-use crate::transport::{Launch, Launcher, Marker, http};
+use crate::transport::{Launch, Launcher, Marker, StopBy, http};
 
 /// How long a server gets to exit on EOF once it is known to ignore that.
 const SHORT_EXIT_TIMEOUT: Duration = Duration::from_millis(200);
@@ -28,7 +28,7 @@ pub(crate) struct Context<'a> {
     /// Whether only one copy of the server may run at a time.
     pub serial: Cell<bool>,
     pub authorization: RefCell<crate::rules::auth::Findings>,
-    pub(super) ignores_eof: Cell<bool>,
+    ignores_eof: Cell<bool>,
     unanswered_requests: RefCell<UnansweredRequests>,
     transcripts: Option<Rc<Transcripts>>,
     heavy_lists: std::sync::Arc<tokio::sync::Mutex<()>>,
@@ -53,8 +53,19 @@ pub(crate) struct Server {
 impl Server {
     /// Whether it was launched exactly as the user gave it.
     pub(crate) fn is_bare(&self) -> bool {
-        self.launch.args.is_empty() && self.launch.env.is_empty()
+        is_bare(&self.launch)
     }
+
+    /// Gives a violation the end of its stderr, and its last two frames.
+    pub(super) fn add_evidence(&self, violation: &mut Violation) {
+        let mut frames = self.session.recent_frames();
+        violation.frames = frames.split_off(frames.len().saturating_sub(2));
+        violation.stderr = self.session.stderr_lines();
+    }
+}
+
+pub(super) fn is_bare(launch: &Launch) -> bool {
+    launch.args.is_empty() && launch.env.is_empty()
 }
 
 /// Unique, and a plain word to a file system, a search index or a name check.
@@ -145,6 +156,18 @@ impl<'a> Context<'a> {
         let ending = server.session.dismiss(self.exit_timeout()).await;
         self.ignores_eof.update(|known| known || ending.ignored_eof);
         if ending.obeyed && server.is_bare() && !condition.is_gone {
+            server.session.observe_remains().await;
+        }
+        ending
+    }
+
+    /// Stops a server for a step.
+    pub(super) async fn stop(&self, server: &Server, by: StopBy, time_limit: Duration) -> Ending {
+        let ending = server.session.stop(by, time_limit).await;
+        if ending.ignored_eof && time_limit >= self.settings.timeout {
+            self.ignores_eof.set(true);
+        }
+        if by == StopBy::Eof && ending.obeyed && server.is_bare() {
             server.session.observe_remains().await;
         }
         ending

@@ -6,56 +6,38 @@ use std::path::{Component, Path};
 
 use serde_json::{Value, json};
 
-use super::case_run::CaseRun;
-use super::scope::{Flow, Halt, Place, Scope};
+use super::scope::{Flow, Halt, Scope};
 use crate::case::{FileChange, FileStep};
 use crate::pattern::{Template, Variables};
-use crate::run_log::Skip;
 use crate::transport::platform;
 
 /// A larger file is described without its `text`.
 const MAX_TEXT: u64 = 16 << 20;
 
-impl<'a> CaseRun<'a> {
-    pub(super) fn file_step(
-        &self,
-        step: &FileStep,
-        scope: &mut Scope<'a>,
-        place: &Place<'a>,
-    ) -> Flow {
-        let tmp = self
-            .surroundings
-            .launch
-            .tmp()
-            .ok_or_else(|| "the case has no folder".to_owned())?;
-        let path = tmp.join(step.path.render_text(&scope.variables)?);
-        let name = path
-            .strip_prefix(tmp)
-            .unwrap_or(&path)
-            .display()
-            .to_string();
-        let cannot =
-            |verb: &str, error: io::Error| format!("cannot {verb} the file `{name}`: {error}");
-        if let Some(change) = &step.change {
-            match apply(change, &path, tmp, &scope.variables) {
-                Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    return Err(Halt::Skip(Skip::NotApplicable(cannot("make", error))));
-                }
-                applied => applied.map_err(|error| cannot("change", error))?,
+/// `tmp` is the case's folder.
+pub(super) fn run(step: &FileStep, tmp: Option<&Path>, scope: &mut Scope<'_>) -> Flow {
+    let tmp = tmp.ok_or_else(|| "the case has no folder".to_owned())?;
+    let path = tmp.join(scope.text(&step.path)?);
+    let name = path.strip_prefix(tmp).unwrap_or(&path).display();
+    let cannot = |verb: &str, error: io::Error| format!("cannot {verb} the file `{name}`: {error}");
+    if let Some(change) = &step.change {
+        match apply(change, &path, tmp, &scope.variables) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                return Err(Halt::not_applicable(cannot("make", error)));
             }
+            applied => applied.map_err(|error| cannot("change", error))?,
         }
-        if let Some(mode) = step.mode {
-            confine(&path, tmp)
-                .and_then(|()| platform::set_mode(&path, mode))
-                .map_err(|error| cannot("change", error))?;
-        }
-        let Some(expect) = &step.expect else {
-            return Ok(());
-        };
-        let state =
-            describe(&path, expect.mentions("text")).map_err(|error| cannot("read", error))?;
-        self.expect_value(&format!("file {name}"), &state, expect, None, scope, place)
     }
+    if let Some(mode) = step.mode {
+        confine(&path, tmp)
+            .and_then(|()| platform::set_mode(&path, mode))
+            .map_err(|error| cannot("change", error))?;
+    }
+    let Some(expect) = &step.expect else {
+        return Ok(());
+    };
+    let state = describe(&path, expect.mentions("text")).map_err(|error| cannot("read", error))?;
+    scope.expect(&format!("file {name}"), &state, expect, |_| {})
 }
 
 /// Refuses a path that leads out of `tmp`, by its spelling or through a link.
@@ -76,14 +58,8 @@ fn confine(path: &Path, tmp: &Path) -> io::Result<()> {
 fn apply(change: &FileChange, path: &Path, tmp: &Path, variables: &Variables) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     // Removing a link leaves what it points to alone.
-    confine(
-        if matches!(change, FileChange::Remove) {
-            folder
-        } else {
-            path
-        },
-        tmp,
-    )?;
+    let is_removal = matches!(change, FileChange::Remove);
+    confine(if is_removal { folder } else { path }, tmp)?;
     let prepare = |operand: &Template| {
         refuse_special(path)?;
         fs::create_dir_all(folder)?;

@@ -7,17 +7,16 @@ use http::header::AUTHORIZATION;
 use serde_json::{Map, Value, json};
 
 use super::Server;
-use super::case_run::CaseRun;
-use super::scope::{Flow, Halt, Place, Scope};
+use super::scope::{Flow, Halt, Scope};
+use super::servers::Servers;
 use crate::case::{HttpStep, Reading};
 use crate::clock::Stopwatch;
-use crate::pattern::Variables;
 use crate::rules::Violation;
 use crate::rules::http::SERVES_THE_RUN;
-use crate::run_log::{Direction, Frame, Skip};
+use crate::run_log::{Direction, Frame};
 use crate::text;
 use crate::transport::http::{
-    Body, Failure, Head, JSON, Piece, Request, SESSION_HEADER, TestToken, Url, set_header,
+    Body, Client, Failure, Head, JSON, Piece, Request, SESSION_HEADER, TestToken, Url, set_header,
 };
 
 /// How long a stream is read that no reply will end.
@@ -34,177 +33,149 @@ struct Response {
     ended: bool,
 }
 
-impl<'a> CaseRun<'a> {
-    pub(super) async fn http(
-        &self,
-        step: &HttpStep,
-        scope: &mut Scope<'a>,
-        place: &Place<'a>,
-    ) -> Flow {
-        let mut request = self.http_request(step, &scope.variables, place).await?;
-        if let Some((kind, on)) = step.token.zip(step.on.as_ref()) {
-            misuse_token(&*self.server(on)?, kind, &mut request, place.timeout).await?;
-        }
-        let is_entitled = step.credentials && step.token.is_none();
-        let (url, subject) = (
-            request.url.clone(),
-            format!("{} {}", request.method, request.url.path()),
-        );
-        let has_session = request.headers.get(SESSION_HEADER).is_some();
-        let is_off_session = step
-            .on
-            .as_ref()
-            .and_then(|on| self.server(on).ok())
-            .is_some_and(|server| server.session.excludes(request.headers.get(SESSION_HEADER)));
-        let id = request_id(&request.body);
-        let mut frames = vec![sent_frame(&request)];
-        let endpoint = step
-            .on
-            .as_ref()
-            .and_then(|on| self.server(on).ok()?.session.endpoint());
-        let send = async |request| match &endpoint {
-            Some(endpoint) if is_entitled => endpoint.send(request).await,
-            Some(endpoint) => endpoint.client.send(request).await,
-            None => self.context.http.send(request).await,
-        };
-        let fetched = fetch(send, request, step.read, place.timeout).await;
-        let problem = match fetched {
-            Ok(mut response) => {
-                // Over HTTP+SSE the reply comes on the session's stream.
-                if let (Some(on), Some(id)) = (&step.on, id.filter(|_| response.head.is_success()))
-                {
-                    let session = &self.server(on)?.session;
-                    if session.post_url().is_some() && step.read != Some(Reading::Briefly) {
-                        response.reply = session.step_reply(&id, place.timeout).await;
-                    }
-                }
-                let shown = response.reply.as_ref().unwrap_or(&response.body);
-                let text = format!("{} {shown}", response.head);
-                frames.push(Frame::new(Direction::Received, &text));
-                let status = response.head.status;
-                // A 401 without a challenge may be how the server refuses the session, which is what the case tests.
-                let is_about_session = is_off_session && response.head.may_disown_session();
-                let is_turned_away =
-                    status == 429 || (status == 401 && is_entitled && !is_about_session);
-                if let (Some(on), true) = (&step.on, is_turned_away && self.case.is_built_in()) {
-                    let message = format!("{subject} was turned away with {}", response.head);
-                    let violation = Violation {
-                        frames,
-                        ..Violation::new("POST", message)
-                    };
-                    self.server(on)?
-                        .session
-                        .record(&SERVES_THE_RUN, Some(violation));
-                    return Err(Halt::Skip(Skip::blocked_by(SERVES_THE_RUN.id)));
-                }
-                match &step.expect {
-                    Some(expect) => {
-                        let view = response.view(&url, has_session);
-                        let comparison = expect.compare(Some(&view), "", &scope.variables)?;
-                        return self.conclude(&subject, comparison, None, frames, scope, place);
-                    }
-                    None if response.head.is_success() => {
-                        self.coverage.note_judged();
-                        return Ok(());
-                    }
-                    None => format!("expected a status of 2xx, got {}", response.head),
-                }
-            }
-            Err(problem) => problem,
-        };
-        let violation = self.violation(&subject, format!("{subject}: {problem}"), None, place);
+/// `client` sends what is for none of the `servers`.
+pub(super) async fn run(
+    step: &HttpStep,
+    servers: &Servers<'_>,
+    client: &Client,
+    scope: &mut Scope<'_>,
+) -> Flow {
+    let server = step.on.as_ref().map(|on| servers.running(on)).transpose()?;
+    let (server, time_limit) = (server.as_deref(), scope.step.timeout);
+    let mut request = build_request(step, server, scope).await?;
+    if let Some((kind, server)) = step.token.zip(server) {
+        misuse_token(server, kind, &mut request, time_limit).await?;
+    }
+    let session = server.map(|server| &server.session);
+    let is_entitled = step.credentials && step.token.is_none();
+    let (url, id) = (request.url.clone(), request_id(&request.body));
+    let subject = format!("{} {}", request.method, url.path());
+    let session_id = request.headers.get(SESSION_HEADER).cloned();
+    let is_off_session = session.is_some_and(|it| it.excludes(session_id.as_ref()));
+    let mut frames = vec![sent_frame(&request)];
+    let fail = |scope: &mut Scope<'_>, problem: String, frames| {
+        let violation = scope.violation(&subject, format!("{subject}: {problem}"));
         scope.report(Violation {
             frames,
             ..violation
         })
-    }
+    };
 
-    async fn http_request(
-        &self,
-        step: &HttpStep,
-        variables: &Variables,
-        place: &Place<'a>,
-    ) -> Flow<Request> {
-        let address = step.url.render_text(variables)?;
-        let body = step
-            .body
-            .as_ref()
-            .map(|body| body.render(variables))
-            .transpose()?;
-        let method = match &step.method {
-            Some(method) => method.render_text(variables)?,
-            None if body.is_some() => "POST".to_owned(),
-            None => "GET".to_owned(),
-        };
-        let (url, mut headers) = match &step.on {
-            Some(on) => {
-                let (server, message) = (self.server(on)?, body.as_ref().unwrap_or(&Value::Null));
-                let url = aim(&server, &address).await?;
-                let session = &server.session;
-                let headers = session
-                    .lend_headers(&method, message, step.credentials, place.timeout)
-                    .await
-                    .map_err(|_| format!("`{on}` has stopped answering"))?;
-                let post_url = session
-                    .post_url()
-                    .filter(|_| address.is_empty() && method != "GET");
-                (post_url.unwrap_or(url), headers)
-            }
-            None => {
-                let url = Url::parse(&address).map_err(|why| format!("bad URL: {why}"))?;
-                (url, HeaderMap::new())
-            }
-        };
-        let calls_a_tool = body
-            .as_ref()
-            .is_some_and(|body| body["method"] == "tools/call");
-        let body = match body {
-            None => Vec::new(),
-            Some(Value::String(text)) => text.into_bytes(),
-            Some(value) => {
-                set_header(&mut headers, "content-type", JSON).map_err(str::to_owned)?;
-                value.to_string().into_bytes()
-            }
-        };
-        if let Some(own) = &step.headers {
-            for (name, value) in own.render(variables)?.as_object().into_iter().flatten() {
-                match value {
-                    Value::Null => {
-                        headers.remove(name);
-                        continue;
-                    }
-                    Value::String(text) => set_header(&mut headers, name, text),
-                    other => set_header(&mut headers, name, &other.to_string()),
-                }
-                .map_err(|why| format!("the header `{name}` {why}"))?;
-            }
-        }
-        Ok(Request {
-            is_repeatable: method == "GET" || (self.case.is_built_in() && !calls_a_tool),
-            // A user's step may be there to see the 429.
-            obeys_retry_after: self.case.is_built_in(),
-            lower_case: step.lower_case,
-            // A request to the server's own URL goes where its session's requests go.
-            follows_redirects: step.on.is_some() && address.is_empty(),
-            ..Request::new(&method, &url, headers, body)
-        })
+    let endpoint = session.and_then(|session| session.endpoint());
+    let send = async |request| match &endpoint {
+        Some(endpoint) if is_entitled => endpoint.send(request).await,
+        Some(endpoint) => endpoint.client.send(request).await,
+        None => client.send(request).await,
+    };
+    let mut response = match fetch(send, request, step.read, time_limit).await {
+        Ok(response) => response,
+        Err(problem) => return fail(scope, problem, frames),
+    };
+    let head = &response.head;
+    // Over HTTP+SSE the reply comes on the session's stream.
+    if let (Some(session), Some(id)) = (session, id)
+        && session.post_url().is_some()
+        && head.is_success()
+        && step.read != Some(Reading::Briefly)
+    {
+        response.reply = session.step_reply(&id, time_limit).await;
     }
+    let shown = response.reply.as_ref().unwrap_or(&response.body);
+    frames.push(Frame::new(Direction::Received, &format!("{head} {shown}")));
+
+    // A 401 without a challenge may be how the server refuses the session, which is what the case tests.
+    let is_about_session = is_off_session && head.may_disown_session();
+    let is_turned_away =
+        head.status == 429 || (head.status == 401 && is_entitled && !is_about_session);
+    if is_turned_away
+        && scope.is_built_in()
+        && let Some(session) = session
+    {
+        let mut violation =
+            Violation::new("POST", format!("{subject} was turned away with {head}"));
+        violation.frames = frames;
+        session.record(&SERVES_THE_RUN, Some(violation));
+        return Err(Halt::blocked_by(&SERVES_THE_RUN));
+    }
+    if let Some(expect) = &step.expect {
+        let view = response.view(&url, session_id.is_some());
+        return scope.expect(&subject, &view, expect, |it| it.frames = frames);
+    }
+    if !head.is_success() {
+        let problem = format!("expected a status of 2xx, got {head}");
+        return fail(scope, problem, frames);
+    }
+    scope.note_judged();
+    Ok(())
+}
+
+async fn build_request(
+    step: &HttpStep,
+    server: Option<&Server>,
+    scope: &Scope<'_>,
+) -> Flow<Request> {
+    let (address, body) = (scope.text(&step.url)?, scope.render(step.body.as_ref())?);
+    let method = match &step.method {
+        Some(method) => scope.text(method)?,
+        None if body.is_some() => "POST".to_owned(),
+        None => "GET".to_owned(),
+    };
+    let message = body.as_ref().unwrap_or(&Value::Null);
+    let (url, mut headers) = if let Some((server, name)) = server.zip(step.on.as_ref()) {
+        let (url, session) = (aim(server, &address).await?, &server.session);
+        let headers = session
+            .lend_headers(&method, message, step.credentials, scope.step.timeout)
+            .await
+            .map_err(|_| format!("`{name}` has stopped answering"))?;
+        let is_message = address.is_empty() && method != "GET";
+        let post_url = session.post_url().filter(|_| is_message);
+        (post_url.unwrap_or(url), headers)
+    } else {
+        let url = Url::parse(&address).map_err(|why| format!("bad URL: {why}"))?;
+        (url, HeaderMap::new())
+    };
+    let calls_a_tool = message["method"] == "tools/call";
+    let body = match body {
+        None => Vec::new(),
+        Some(Value::String(text)) => text.into_bytes(),
+        Some(value) => {
+            set_header(&mut headers, "content-type", JSON).map_err(str::to_owned)?;
+            value.to_string().into_bytes()
+        }
+    };
+    if let Some(Value::Object(own)) = scope.render(step.headers.as_ref())? {
+        for (name, value) in own {
+            let text = match value {
+                Value::Null => {
+                    headers.remove(name);
+                    continue;
+                }
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            set_header(&mut headers, &name, &text)
+                .map_err(|why| format!("the header `{name}` {why}"))?;
+        }
+    }
+    Ok(Request {
+        is_repeatable: method == "GET" || (scope.is_built_in() && !calls_a_tool),
+        // A user's step may be there to see the 429.
+        obeys_retry_after: scope.is_built_in(),
+        lower_case: step.lower_case,
+        // A request to the server's own URL goes where its session's requests go.
+        follows_redirects: server.is_some() && address.is_empty(),
+        ..Request::new(&method, &url, headers, body)
+    })
 }
 
 /// The URL of a step that carries a server's headers, which never go to another origin.
 async fn aim(server: &Server, address: &str) -> Flow<Url> {
-    let skip = |why: &str| Halt::Skip(Skip::NotApplicable(why.to_owned()));
-    let endpoint = server
-        .session
-        .endpoint()
-        .ok_or_else(|| skip("it is not for stdio"))?;
-    endpoint
-        .ready()
-        .await
-        .map_err(|failure| failure.to_string())?;
-    endpoint
-        .resolve(address)
-        .ok_or_else(|| skip("it leads away from the target's origin"))
+    let Some(endpoint) = server.session.endpoint() else {
+        return Err(Halt::not_applicable("it is not for stdio"));
+    };
+    endpoint.ready().await.map_err(|why| why.to_string())?;
+    let url = endpoint.resolve(address);
+    url.ok_or_else(|| Halt::not_applicable("it leads away from the target's origin"))
 }
 
 fn request_id(body: &[u8]) -> Option<Value> {
@@ -217,15 +188,15 @@ async fn misuse_token(
     server: &Server,
     kind: TestToken,
     request: &mut Request,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Flow {
-    let skip = |why: String| Halt::Skip(Skip::NotApplicable(why));
     let endpoint = server.session.endpoint();
-    let login = endpoint
-        .as_ref()
-        .and_then(|endpoint| endpoint.login.get())
-        .ok_or_else(|| skip("it needs a token from a login; see `--oauth`".to_owned()))?;
-    let token = login.test_token(kind, patience).await.map_err(skip)?;
+    let Some(login) = endpoint.as_ref().and_then(|it| it.login.get()) else {
+        let why = "it needs a token from a login; see `--oauth`";
+        return Err(Halt::not_applicable(why));
+    };
+    let token = login.test_token(kind, time_limit).await;
+    let token = token.map_err(Halt::not_applicable)?;
     request.headers.remove(AUTHORIZATION);
     match kind {
         TestToken::InQuery => request.url.add_to_query("access_token", &token),

@@ -1,25 +1,27 @@
-//! Running one case.
+//! Running one case. `case_run` takes it from its first launch to its outcome, and `flow` hands each step to the
+//! part that carries out its kind. Steps pass variables and violations on in a `Scope`.
 
 mod case_run;
 mod command;
 mod compare;
 mod context;
-mod coverage;
-mod exchange;
+mod current_step;
 mod file;
 mod flow;
 mod http;
 mod later_launch;
+mod lists;
 mod no_reply;
 mod offer;
 mod process;
 mod replay;
+mod requests;
 mod requires;
 mod scope;
 mod servers;
 mod surroundings;
+mod unasked;
 mod upstream;
-mod watch;
 
 pub(crate) use case_run::run_case;
 pub(crate) use context::{Context, Server};

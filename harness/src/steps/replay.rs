@@ -25,7 +25,18 @@ pub(super) async fn guard(
     // A saved failure may be there to show that a tool writes in spite of its hint.
     let hints = (!case.is_saved_failure).then_some(server_info);
     let mut writers = Vec::new();
-    find_writers(&case.steps, hints, &mut writers);
+    for step in Step::flatten(&case.steps) {
+        let (method, params) = match &step.action {
+            Action::Request(request) => (&request.method, &request.params),
+            Action::Notify { method, params, .. } => (method, params),
+            _ => continue,
+        };
+        if let Some(writer) = writer(method, params.as_ref(), hints)
+            && !writers.contains(&writer)
+        {
+            writers.push(writer);
+        }
+    }
     if writers.is_empty() {
         return Ok(false);
     }
@@ -107,58 +118,29 @@ pub(super) fn discount(outcome: &mut CaseOutcome, at_start: Vec<String>, launch:
     }
 }
 
-/// Adds each tool and method of `steps` that may write. With `server_info`, a tool that it marks read-only does not.
-fn find_writers(steps: &[Step], server_info: Option<&ServerInfo>, writers: &mut Vec<String>) {
-    for step in steps {
-        let writer = match &step.action {
-            Action::Request(request) => {
-                writer(&request.method, request.params.as_ref(), server_info)
-            }
-            Action::Notify { method, params, .. } => writer(method, params.as_ref(), server_info),
-            Action::Steps(steps)
-            | Action::Together(steps)
-            | Action::Until(steps)
-            | Action::Repeat { steps, .. } => {
-                find_writers(steps, server_info, writers);
-                None
-            }
-            Action::Each(each) => {
-                find_writers(&each.steps, server_info, writers);
-                None
-            }
-            _ => None,
-        };
-        if let Some(writer) = writer.filter(|writer| !writers.contains(writer)) {
-            writers.push(writer);
-        }
-    }
-}
-
+/// The tool or the method, if it may write. With `server_info`, a tool that it marks read-only does not.
 /// Of the protocol's own methods only `tools/call` changes data. Nothing is known about any other.
-fn writer(
-    method: &Template,
-    params: Option<&Template>,
+fn writer<'a>(
+    method: &'a Template,
+    params: Option<&'a Template>,
     server_info: Option<&ServerInfo>,
-) -> Option<String> {
-    let name = match fixed_text(method) {
-        Some("tools/call") => {
-            let name = params.and_then(tool_name);
-            let named = name
-                .zip(server_info)
-                .into_iter()
-                .flat_map(|(name, server_info)| server_info.tools_named(name));
-            let mut listed = named.peekable();
-            let is_read_only = listed.peek().is_some()
-                && listed.all(|tool| tool["annotations"]["readOnlyHint"] == true);
-            if is_read_only {
-                return None;
-            }
-            name
-        }
-        Some(method) if is_standard(method) => return None,
-        other => other,
+) -> Option<&'a str> {
+    const UNKNOWN: &str = "${a variable}";
+    let method = method.as_literal_str().unwrap_or(UNKNOWN);
+    if method != "tools/call" {
+        return (!is_standard(method)).then_some(method);
+    }
+    let Some(name) = params.and_then(tool_name) else {
+        return Some(UNKNOWN);
     };
-    Some(name.unwrap_or("${a variable}").to_owned())
+    let listed: Vec<_> = server_info
+        .iter()
+        .flat_map(|it| it.tools_named(name))
+        .collect();
+    let is_read_only = listed
+        .iter()
+        .all(|it| it["annotations"]["readOnlyHint"] == true);
+    (listed.is_empty() || !is_read_only).then_some(name)
 }
 
 fn is_standard(method: &str) -> bool {
@@ -176,16 +158,9 @@ fn tool_name(params: &Template) -> Option<&str> {
         Template::Object(members) => {
             let (_, name) = members
                 .iter()
-                .rfind(|(key, _)| fixed_text(key) == Some("name"))?;
-            fixed_text(name)
+                .rfind(|(key, _)| key.as_literal_str() == Some("name"))?;
+            name.as_literal_str()
         }
-        _ => None,
-    }
-}
-
-fn fixed_text(template: &Template) -> Option<&str> {
-    match template {
-        Template::Literal(value) => value.as_str(),
         _ => None,
     }
 }

@@ -24,25 +24,25 @@ pub(crate) fn rules_out(
         .capabilities
         .iter()
         .find(|(path, wanted)| declares(&server_info.capabilities, path) != *wanted);
-    let why = match unmet {
-        _ if !requires.transports.contains(&transport) => {
-            format!("it is not for {}", transport.name())
-        }
-        _ if requires.local && context.launcher.local_command().is_none() => {
-            "it needs a server that is a process on this machine".to_owned()
-        }
-        _ if !requires.capabilities.is_empty() && !server_info.capabilities.is_object() => {
-            return Some(Skip::blocked_by(opening_shape(server_info.revision).id));
-        }
-        Some((path, true)) => format!("the server does not declare `{path}`"),
-        Some((path, false)) => format!("the server declares `{path}`"),
-        None if requires.oauth && !context.authorization.borrow().uses_oauth => {
-            "it needs a server that uses OAuth, and credentials for it".to_owned()
-        }
-        None if requires.concurrent && context.serial.get() => {
-            "it needs two copies of the server at once".to_owned()
-        }
-        None => return None,
+    let why = if !requires.transports.contains(&transport) {
+        format!("it is not for {}", transport.name())
+    } else if requires.local && context.launcher.local_command().is_none() {
+        "it needs a server that is a process on this machine".to_owned()
+    } else if !requires.capabilities.is_empty() && !server_info.capabilities.is_object() {
+        return Some(Skip::blocked_by(opening_shape(server_info.revision).id));
+    } else if let Some((path, wanted)) = unmet {
+        let verb = if *wanted {
+            "does not declare"
+        } else {
+            "declares"
+        };
+        format!("the server {verb} `{path}`")
+    } else if requires.oauth && !context.authorization.borrow().uses_oauth {
+        "it needs a server that uses OAuth, and credentials for it".to_owned()
+    } else if requires.concurrent && context.serial.get() {
+        "it needs two copies of the server at once".to_owned()
+    } else {
+        return None;
     };
     Some(Skip::NotApplicable(why))
 }

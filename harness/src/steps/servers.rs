@@ -5,16 +5,32 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Server;
-use crate::case::MAIN;
+use super::scope::Flow;
+use crate::case::{Case, Input, MAIN};
 
-#[derive(Default)]
-pub(super) struct Servers {
+pub(super) struct Servers<'a> {
+    case: &'a Case,
     named: RefCell<BTreeMap<String, Rc<Server>>>,
     /// Those whose name a later launch has taken.
     replaced: RefCell<Vec<Rc<Server>>>,
 }
 
-impl Servers {
+impl<'a> Servers<'a> {
+    pub(super) fn new(case: &'a Case) -> Self {
+        Self {
+            case,
+            named: RefCell::default(),
+            replaced: RefCell::default(),
+        }
+    }
+
+    pub(super) fn running(&self, name: &str) -> Flow<Rc<Server>> {
+        match self.get(name) {
+            Some(server) if !server.session.condition().is_stopping => Ok(server),
+            _ => Err(format!("the server `{name}` is not running at this point").into()),
+        }
+    }
+
     /// The latest one of this name, which may have been stopped.
     pub(super) fn get(&self, name: &str) -> Option<Rc<Server>> {
         self.named.borrow().get(name).cloned()
@@ -26,8 +42,17 @@ impl Servers {
     }
 
     pub(super) fn insert(&self, name: &str, server: Rc<Server>) {
+        self.enter(&server);
         let replaced = self.named.borrow_mut().insert(name.to_owned(), server);
         self.replaced.borrow_mut().extend(replaced);
+    }
+
+    /// Makes what the rules find on `server` belong to the case.
+    pub(super) fn enter(&self, server: &Server) {
+        let (id, input) = (&self.case.id, self.case.input);
+        server
+            .session
+            .enter_case(Some(id), input != Input::Ordinary);
     }
 
     pub(super) fn has_restarted(&self) -> bool {

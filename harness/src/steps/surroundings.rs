@@ -70,12 +70,7 @@ impl Surroundings {
         if let Some(marker) = &marker {
             launch.tag = marker.tag().to_owned();
         }
-        let lacks_value = |why| {
-            Error::new(
-                format!("{}: {why}", case.location),
-                "give it a value with `--var`",
-            )
-        };
+        let lacks_value = |why| lacks_value(case, why);
         for (name, default) in &case.vars {
             let value = match given.remove(name) {
                 Some(value) => value,
@@ -91,6 +86,11 @@ impl Surroundings {
             _marker: marker,
         })
     }
+}
+
+pub(super) fn lacks_value(case: &Case, why: RenderError) -> Error {
+    let cause = format!("{}: {why}", case.location);
+    Error::new(cause, "give it a value with `--var`")
 }
 
 /// `base` with more arguments and variables.
