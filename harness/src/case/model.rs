@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Environment, Levels, Requires, Step};
+use super::{Action, Environment, Levels, MAIN, Requires, Step};
 use crate::json::Location;
 use crate::pattern::Template;
 use crate::protocol::Requirement;
@@ -44,16 +44,6 @@ pub(crate) struct Case {
     /// Whether `main` is also opened before the first step.
     pub opens_main: bool,
     pub steps: Vec<Step>,
-    /// Whether a step stops `main`.
-    pub stops_main: bool,
-    /// Whether a step is a `call`.
-    pub calls_tools: bool,
-    /// Whether a step starts a server.
-    pub launches: bool,
-    /// Whether it, or one of its steps, requires that two copies of the server can run at once.
-    pub needs_two_copies: bool,
-    /// Whether it, or one of its steps, requires a tool or a capability.
-    pub requires_features: bool,
     /// The variables that it reads.
     pub uses: BTreeSet<String>,
     /// The environment variables that it reads.
@@ -68,6 +58,49 @@ impl Case {
     /// Whether it launches the target exactly as the user gave it.
     pub(crate) fn uses_bare_target(&self) -> bool {
         self.starts_main && self.env.is_empty() && self.args.is_empty() && self.upstream.is_none()
+    }
+
+    pub(crate) fn stops_main(&self) -> bool {
+        self.actions().any(|action| match action {
+            Action::Stop(stop) => stop.name == MAIN,
+            Action::Restart { name } => name == MAIN,
+            _ => false,
+        })
+    }
+
+    /// Whether a step is a `call`.
+    pub(crate) fn calls_tools(&self) -> bool {
+        self.actions()
+            .any(|action| matches!(action, Action::Request(step) if step.is_call))
+    }
+
+    /// Whether a step starts a server.
+    pub(crate) fn launches(&self) -> bool {
+        self.actions()
+            .any(|action| matches!(action, Action::Start(_) | Action::Restart { .. }))
+    }
+
+    /// Whether it, or one of its steps, requires that two copies of the server can run at once.
+    pub(crate) fn needs_two_copies(&self) -> bool {
+        self.all_requires().any(|requires| requires.concurrent)
+    }
+
+    /// Whether it, or one of its steps, requires a tool or a capability.
+    pub(crate) fn requires_features(&self) -> bool {
+        self.all_requires()
+            .any(|it| !it.tools.is_empty() || !it.capabilities.is_empty())
+    }
+
+    fn actions(&self) -> impl Iterator<Item = &Action> {
+        let steps = Step::flatten(&self.steps).into_iter();
+        steps.map(|step| &step.action)
+    }
+
+    fn all_requires(&self) -> impl Iterator<Item = &Requires> {
+        let steps = Step::flatten(&self.steps).into_iter();
+        steps
+            .flat_map(|step| &step.requires)
+            .chain([&self.requires])
     }
 }
 

@@ -1,6 +1,7 @@
 //! Patterns that values must match, and the variables and versions inside them.
 
 mod assignment;
+mod declared;
 mod describe;
 mod difference;
 mod matcher;
@@ -10,10 +11,11 @@ mod template;
 mod tests;
 mod version;
 
+pub(crate) use declared::Declared;
 pub(crate) use difference::Difference;
 pub(crate) use matcher::Comparison;
 #[cfg(test)]
 pub(crate) use syntax::OPERATORS;
 pub(crate) use syntax::Pattern;
-pub(crate) use template::{Declared, RenderError, Template, Variables};
+pub(crate) use template::{RenderError, Template, Variables};
 pub(crate) use version::{Version, VersionRequirement};

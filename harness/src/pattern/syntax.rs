@@ -84,7 +84,7 @@ pub(super) enum Elements {
 impl Pattern {
     /// What it captures is declared once it is read whole: only later patterns can use it.
     pub(crate) fn parse(node: &Node, declared: &mut Declared) -> Result<Self> {
-        let pattern = Parser { declared }.pattern(node)?;
+        let pattern = PatternReader { declared }.pattern(node)?;
         pattern
             .captures()
             .into_iter()
@@ -152,11 +152,11 @@ fn group_names(piece: &Template) -> impl Iterator<Item = &str> {
     })
 }
 
-struct Parser<'a> {
+struct PatternReader<'a> {
     declared: &'a mut Declared,
 }
 
-impl Parser<'_> {
+impl PatternReader<'_> {
     fn pattern(&mut self, node: &Node) -> Result<Pattern> {
         let kind = match &node.content {
             Content::Scalar(_) => Kind::Exact(Template::parse(node, self.declared)?),
@@ -285,7 +285,7 @@ impl Parser<'_> {
         what: &str,
         check: fn(&str) -> Result<(), String>,
     ) -> Result<Template> {
-        let template = Template::parse_text(operand, self.declared)?;
+        let template = self.declared.text(operand)?;
         template
             .as_literal_str()
             .map_or(Ok(()), check)

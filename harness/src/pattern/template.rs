@@ -1,17 +1,16 @@
 //! JSON values with `${variables}` in them.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::Declared;
 use crate::error::Result;
-use crate::json::{Content, Location, Node, Packed};
-use crate::text;
+use crate::json::{Content, Node, Packed};
 
-const ENVIRONMENT: &str = "env";
-const NO_VALUE: &str = "has no value here";
+pub(super) const ENVIRONMENT: &str = "env";
 
 /// A value whose strings may hold variables.
 #[derive(Clone, Debug)]
@@ -25,16 +24,6 @@ pub(crate) enum Template {
     Object(Vec<(Template, Template)>),
 }
 
-/// The variables that exist at one point of a case file, while it is loaded.
-#[derive(Debug, Default)]
-pub(crate) struct Declared {
-    names: BTreeSet<String>,
-    /// The environment variables that were read, each with its first place.
-    pub environment: BTreeMap<String, Location>,
-    /// The variables that were read.
-    pub used: BTreeSet<String>,
-}
-
 /// The values of variables, while a case runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Variables(BTreeMap<String, Rc<Variable>>);
@@ -44,60 +33,6 @@ struct Variable {
     packed: Packed,
     /// Kept once a part is looked up, which a loop may do for each of thousands of items.
     parsed: OnceCell<Value>,
-}
-
-impl Declared {
-    pub(crate) fn declare(&mut self, name: &str) {
-        self.names.insert(name.to_owned());
-    }
-
-    /// Declares the variable that `node` names.
-    pub(crate) fn declare_node(&mut self, node: &Node) -> Result<String> {
-        let name = Self::variable_name(node)?;
-        self.declare(&name);
-        Ok(name)
-    }
-
-    pub(super) fn variable_name(node: &Node) -> Result<String> {
-        let name = node.as_str()?;
-        if name.is_empty()
-            || name == ENVIRONMENT
-            || !name
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-".contains(c))
-        {
-            return Err(node.error(
-                format!("`{name}` cannot name a variable"),
-                "use letters, digits, `_` and `-`, and not `env`",
-            ));
-        }
-        Ok(name.to_owned())
-    }
-
-    fn reference(&mut self, node: &Node, dotted: &str) -> Result<Template> {
-        let path: Vec<String> = match dotted.split_once('.') {
-            Some((ENVIRONMENT, name)) if !name.is_empty() => {
-                self.environment
-                    .entry(name.to_owned())
-                    .or_insert_with(|| node.location());
-                return Ok(Template::Variable(vec![
-                    ENVIRONMENT.to_owned(),
-                    name.to_owned(),
-                ]));
-            }
-            _ => dotted.split('.').map(str::to_owned).collect(),
-        };
-        let name = &path[0];
-        if !self.names.contains(name) {
-            let fix = match text::nearest(name, self.names.iter().map(String::as_str), 1).first() {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => "capture it in an earlier step, give it a default in `vars`, pass `--var`, or write `$${` for a literal `${`".to_owned(),
-            };
-            return Err(node.error(format!("undefined variable `{name}`"), fix));
-        }
-        self.used.insert(name.clone());
-        Ok(Template::Variable(path))
-    }
 }
 
 /// Why a template or a pattern cannot be used with the variables as they are.
@@ -117,7 +52,7 @@ impl From<String> for RenderError {
 impl std::fmt::Display for RenderError {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::NoValue(name) => write!(formatter, "`${{{name}}}` {NO_VALUE}"),
+            Self::NoValue(name) => write!(formatter, "`${{{name}}}` has no value here"),
             Self::Other(why) => formatter.write_str(why),
         }
     }
@@ -187,11 +122,6 @@ impl Template {
         })
     }
 
-    /// Like [`Self::parse`], for a place that takes only a string.
-    pub(crate) fn parse_text(node: &Node, declared: &mut Declared) -> Result<Self> {
-        Self::parse_string(node, node.as_str()?, declared)
-    }
-
     /// Like [`Self::parse`], for a place that takes an object or one variable.
     pub(crate) fn parse_object(node: &Node, declared: &mut Declared) -> Result<Self> {
         match Self::parse(node, declared)? {
@@ -200,7 +130,11 @@ impl Template {
         }
     }
 
-    fn parse_string(node: &Node, mut rest: &str, declared: &mut Declared) -> Result<Self> {
+    pub(super) fn parse_string(
+        node: &Node,
+        mut rest: &str,
+        declared: &mut Declared,
+    ) -> Result<Self> {
         let (mut pieces, mut literal) = (Vec::new(), String::new());
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {

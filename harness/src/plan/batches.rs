@@ -22,18 +22,18 @@ pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool
         match case.placement {
             _ if mode == Mode::Isolated => own.push(vec![case]),
             Placement::Own => own.push(vec![case]),
-            _ if mode.is_one_launch() && case.launches => own.push(vec![case]),
+            _ if mode.is_one_launch() && case.launches() => own.push(vec![case]),
             Placement::First => firsts.push(vec![case]),
             Placement::Shared => batches.shared.push(case),
             Placement::Last => lasts.push(case),
         }
     }
     // Invalid input comes late, since what follows it is advice at most, and a shutdown comes last.
-    lasts.sort_by_key(|case| (case.stops_main, case.input));
+    lasts.sort_by_key(|case| (case.stops_main(), case.input));
     // The long-lived process gets the clean shutdown: it has had the most to go wrong.
     let clean_shutdown = lasts
         .iter()
-        .position(|case| case.stops_main && case.input == Input::Ordinary);
+        .position(|case| case.stops_main() && case.input == Input::Ordinary);
     if let Some(position) =
         clean_shutdown.filter(|_| has_shared_server || !batches.shared.is_empty())
     {
@@ -47,7 +47,7 @@ pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool
     for batch in firsts
         .iter_mut()
         .rev()
-        .filter(|batch| !batch[0].stops_main && batch[0].input < Input::Invalid)
+        .filter(|batch| !batch[0].stops_main() && batch[0].input < Input::Invalid)
     {
         batch.extend(take_chain(&mut lasts));
     }
@@ -65,7 +65,7 @@ pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool
 
 /// The `last` cases that one process can take: all that leave it running, then one that stops it.
 fn take_chain<'a>(lasts: &mut Vec<&'a Case>) -> Vec<&'a Case> {
-    let running = lasts.partition_point(|case| !case.stops_main);
+    let running = lasts.partition_point(|case| !case.stops_main());
     let has_invalid = lasts[..running]
         .iter()
         .any(|case| case.input == Input::Invalid);

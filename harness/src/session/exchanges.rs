@@ -10,8 +10,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::exchange::{Exchange, Message};
+use super::milestones::Milestones;
 use super::observer::Observer;
-use super::progress::Progress;
 use super::unmatched::{Held, Unmatched};
 use crate::json;
 use crate::protocol::Revision;
@@ -25,7 +25,7 @@ pub(super) struct Posted {
 }
 
 pub(super) struct Exchanges {
-    pub progress: Progress,
+    pub milestones: Milestones,
     pub unmatched: Unmatched,
     observer: Rc<Observer>,
     /// Requests without a reply, oldest first.
@@ -39,9 +39,9 @@ pub(super) struct Exchanges {
 }
 
 impl Exchanges {
-    pub(super) fn new(progress: Progress, observer: Rc<Observer>) -> Self {
+    pub(super) fn new(milestones: Milestones, observer: Rc<Observer>) -> Self {
         Self {
-            progress,
+            milestones,
             unmatched: Unmatched::default(),
             observer,
             unanswered: VecDeque::new(),
@@ -104,7 +104,7 @@ impl Exchanges {
         }
         let is_pending = method != "subscriptions/listen";
         let request = sent_now(method, message, frame);
-        self.progress.note_request(&request);
+        self.milestones.note_request(&request);
         self.observer.observe(Traffic::SentRequest(&request), &[]);
         let exchange = Exchange::new(request, is_pending);
         self.unanswered.push_back(exchange.clone());
@@ -112,7 +112,7 @@ impl Exchanges {
     }
 
     fn track_notification(&mut self, method: String, message: &Value, frame: &Frame) {
-        self.progress.note_notification(&method);
+        self.milestones.note_notification(&method);
         if method == "notifications/cancelled" {
             let id = &message["params"]["requestId"];
             for exchange in self.unanswered().filter(|it| it.request.id == *id) {
@@ -238,7 +238,7 @@ impl Exchanges {
         let (frames, observer) = (frames(exchange, &response), &self.observer);
         if let Some(result) = response.result() {
             response.reported = self
-                .progress
+                .milestones
                 .note_result(exchange, result, &frames, observer);
         }
         let traffic = Traffic::Response {
@@ -260,7 +260,7 @@ impl Exchanges {
         if let Some(position) = self.position(exchange) {
             self.unanswered.remove(position);
         }
-        self.progress.note_reply();
+        self.milestones.note_reply();
     }
 
     fn position(&self, exchange: &Rc<Exchange>) -> Option<usize> {

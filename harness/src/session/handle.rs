@@ -172,27 +172,27 @@ impl Session {
     /// Sends the request that opens this revision, with `changes` laid over its params.
     pub(crate) fn request_opening(&self, changes: &Value) -> Rc<Exchange> {
         let state = &mut *self.state.borrow_mut();
-        let progress = &state.exchanges.progress;
-        let mut params = state.client.opening_params(progress.planned());
+        let milestones = &state.exchanges.milestones;
+        let mut params = state.client.opening_params(milestones.planned());
         overlay(&mut params, changes);
-        state.request(Draft::new(progress.opening_method(), Some(params)))
+        state.request(Draft::new(milestones.opening_method(), Some(params)))
     }
 
     /// Completes a handshake that the server has accepted.
     pub(crate) fn finish_opening(&self) {
-        if self.state.borrow().exchanges.progress.owes_initialized() {
+        if self.state.borrow().exchanges.milestones.owes_initialized() {
             self.notify("notifications/initialized", None);
         }
     }
 
     /// Carries on in another revision, such as one that the server has named.
     pub(crate) fn switch_to(&self, revision: Revision) {
-        let progress = &mut self.state.borrow_mut().exchanges.progress;
+        let milestones = &mut self.state.borrow_mut().exchanges.milestones;
         // Within an era, the revision in force changes only when the server agrees to it.
-        if revision.era() != progress.planned().era() {
+        if revision.era() != milestones.planned().era() {
             self.observer.recorder().switch_to(revision);
         }
-        progress.plan(revision);
+        milestones.plan(revision);
     }
 
     /// Becomes another client, which only a connection without a handshake can.
@@ -318,11 +318,11 @@ impl Session {
 
     pub(crate) fn condition(&self) -> Condition {
         let state = self.state.borrow();
-        let progress = &state.exchanges.progress;
+        let milestones = &state.exchanges.milestones;
         Condition {
-            has_replied: progress.has_reply(),
-            has_given_result: progress.has_result(),
-            exited_before_first_result: state.lifetime.has_died && !progress.has_served(),
+            has_replied: milestones.has_reply(),
+            has_given_result: milestones.has_result(),
+            exited_before_first_result: state.lifetime.has_died && !milestones.has_served(),
             is_ready: state.is_ready(),
             is_stopping: state.lifetime.is_stopping,
             is_gone: self.loss().is_some(),
@@ -331,7 +331,7 @@ impl Session {
     }
 
     pub(crate) fn opening(&self) -> Option<Rc<Exchange>> {
-        self.state.borrow().exchanges.progress.opening().cloned()
+        self.state.borrow().exchanges.milestones.opening().cloned()
     }
 
     /// The requests that the server has yet to answer, oldest first.
@@ -425,7 +425,7 @@ impl Session {
         let Some(http) = &mut state.http else {
             return Ok(HeaderMap::new());
         };
-        Ok(http.lend_headers(method, message, credentials, &state.exchanges.progress))
+        Ok(http.lend_headers(method, message, credentials, &state.exchanges.milestones))
     }
 
     /// What the stream of HTTP+SSE brings for a request that an `http` step has posted.

@@ -11,9 +11,9 @@ use super::exchanges::Exchanges;
 use super::http::Http;
 use super::inbox::Inbox;
 use super::lifetime::{self, Lifetime, StdinReaders};
+use super::milestones::Milestones;
 use super::observer::Observer;
-use super::progress::Progress;
-use super::tasks::Tasks;
+use super::tasks::FollowedCalls;
 use super::{Client, Draft, Limits, Setup, outbound};
 use crate::rules::{Flaw, Framing, Phase, Traffic};
 use crate::run_log::{Direction, Frame};
@@ -30,7 +30,7 @@ pub(super) struct State {
     pub exchanges: Exchanges,
     /// `None` on stdio.
     pub http: Option<Http>,
-    pub tasks: Tasks,
+    pub tasks: FollowedCalls,
     pub inbox: Inbox,
     pub lifetime: Lifetime,
     link: Rc<Link>,
@@ -45,14 +45,14 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(link: Rc<Link>, observer: Rc<Observer>, setup: Setup) -> Self {
-        let progress = Progress::new(setup.revision, setup.claimed);
-        let http = Http::open(&link, &observer, &setup, &progress);
+        let milestones = Milestones::new(setup.revision, setup.claimed);
+        let http = Http::open(&link, &observer, &setup, &milestones);
         Self {
             client: setup.client,
-            exchanges: Exchanges::new(progress, observer.clone()),
+            exchanges: Exchanges::new(milestones, observer.clone()),
             next_id: FIRST_ID + http.as_ref().map_or(0, Http::id_offset),
             http,
-            tasks: Tasks::default(),
+            tasks: FollowedCalls::default(),
             inbox: Inbox::default(),
             lifetime: Lifetime::default(),
             link,
@@ -70,7 +70,7 @@ impl State {
 
     /// Whether the server has to answer whatever is asked next.
     pub(super) fn is_ready(&self) -> bool {
-        let is_open = self.exchanges.progress.is_open(self.observer.revision());
+        let is_open = self.exchanges.milestones.is_open(self.observer.revision());
         is_open && self.unfinished_input.is_empty() && !self.lifetime.is_stopping
     }
 
@@ -83,7 +83,7 @@ impl State {
             draft.id = Some(self.next_id.into());
             self.next_id += 1;
         }
-        if self.exchanges.progress.planned().is_modern() && !draft.without_meta {
+        if self.exchanges.milestones.planned().is_modern() && !draft.without_meta {
             self.add_meta(draft.params.get_or_insert_with(|| json!({})));
         }
         let line = draft.line();
@@ -106,7 +106,7 @@ impl State {
             .http
             .as_ref()
             .and_then(|http| http.endpoint().login.get());
-        let meta = self.client.meta(self.exchanges.progress.planned());
+        let meta = self.client.meta(self.exchanges.milestones.planned());
         outbound::add_meta(params, meta, login.and_then(|login| login.extension()));
     }
 
@@ -128,7 +128,7 @@ impl State {
             let completed = self.exchanges.track_line(&line, &frame);
             // A POST carries a whole line.
             if let Some(http) = &mut self.http {
-                http.post(line, frame, &completed, &self.exchanges.progress);
+                http.post(line, frame, &completed, &self.exchanges.milestones);
             }
             exchanges.extend(completed);
         }
@@ -158,7 +158,7 @@ impl State {
         }
         self.lifetime.is_signalled |= means != StopBy::Eof;
         if let Some(http) = &mut self.http {
-            http.stop(means, &self.exchanges.progress);
+            http.stop(means, &self.exchanges.milestones);
         }
         if let Some(process) = self.link.process() {
             means.apply(process);
@@ -198,7 +198,7 @@ impl State {
                 self.lifetime.exit = Some(exit);
             }
         }
-        if self.stdin_readers.is_none() && self.exchanges.progress.has_reply() {
+        if self.stdin_readers.is_none() && self.exchanges.milestones.has_reply() {
             self.stdin_readers = self.link.process().map(StdinReaders::of);
         }
     }
@@ -287,7 +287,7 @@ impl State {
     }
 
     fn observe_flaw(&self, flaw: &Flaw, frames: &[Frame]) {
-        let has_replied = self.exchanges.progress.has_reply();
+        let has_replied = self.exchanges.milestones.has_reply();
         let phase = if self.lifetime.is_stopping {
             Phase::Shutdown
         } else if !has_replied {

@@ -27,7 +27,7 @@ pub(crate) enum TaskUse {
 
 /// The calls of one connection that are being followed. It says what to send, and the session sends that.
 #[derive(Default)]
-pub(super) struct Tasks {
+pub(super) struct FollowedCalls {
     calls: Vec<FollowedCall>,
     /// Whether any call on this connection has become a task.
     has_had_task: bool,
@@ -51,10 +51,10 @@ struct FollowedCall {
     can_cancel: bool,
     can_list: bool,
     /// `None` until the server has made one.
-    task: Option<Task>,
+    task: Option<CreatedTask>,
 }
 
-struct Task {
+struct CreatedTask {
     id: String,
     /// What the call declared, which the extension wants again in each request.
     capabilities: Value,
@@ -81,7 +81,7 @@ enum Next {
     Cancel(Option<Rc<Message>>),
 }
 
-impl Tasks {
+impl FollowedCalls {
     /// Follows a `tools/call` that has just been sent, and returns what its caller is to hold.
     pub(super) fn follow(&mut self, request: Rc<Exchange>, server: &ServerInfo) -> Rc<Exchange> {
         let call = Exchange::new(request.request.clone(), true);
@@ -254,7 +254,7 @@ impl FollowedCall {
             to_send.insert(0, "tasks/cancel");
         }
         *has_had_task = true;
-        self.task = Some(Task {
+        self.task = Some(CreatedTask {
             id: id.to_owned(),
             capabilities: params["_meta"][meta::CLIENT_CAPABILITIES].clone(),
             started: Instant::now(),
@@ -299,7 +299,7 @@ impl FollowedCall {
     }
 }
 
-impl Task {
+impl CreatedTask {
     /// A `tasks/get` or a `tasks/update` of the extension has been answered.
     fn polled(&mut self, reply: Rc<Message>, is_poll: bool, client: &mut Client) -> Next {
         let state = &reply.value["result"];

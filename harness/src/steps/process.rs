@@ -142,7 +142,7 @@ impl<'a> Processes<'a> {
         let is_like_the_first = server.is_like_the_first()
             && case.client.is_none()
             && !self.may_follow_invalid_input(server);
-        let needs_tools = case.calls_tools && binds_results(first);
+        let needs_tools = case.calls_tools() && binds_results(first);
         // A user's case may be about a call that no list precedes, so nothing is listed for it without need.
         let must_list = needs_tools || (case.is_built_in() && !scope.step.has_or_skip);
         if is_like_the_first && must_list {

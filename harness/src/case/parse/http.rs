@@ -1,9 +1,10 @@
 //! Reading the step that makes a plain HTTP request.
 
-use super::Parser;
+use super::names::Names;
 use crate::case::{Action, HttpStep, Reading};
 use crate::error::Result;
 use crate::json::{Fields, Node};
+use crate::pattern::Declared;
 use crate::transport::http::TestToken;
 
 /// What `expect` can look at.
@@ -34,46 +35,49 @@ const TOKENS: [(&str, TestToken); 5] = [
     ("less-scope", TestToken::LessScope),
 ];
 
-impl Parser {
-    pub(super) fn http(&mut self, url: &Node, fields: Fields<'_>) -> Result<Action> {
-        if !cfg!(feature = "http") && fields.get("on").is_none() {
-            return Err(url.error(
-                "an `http` step needs the `http` feature of mcp-conform",
-                r#"add `features = ["http"]` to the dependency in Cargo.toml"#,
-            ));
-        }
-        if let Some(token) = fields.get("token").filter(|_| fields.get("on").is_none()) {
-            return Err(token.error(
-                "a token goes only to the server that it is for",
-                r#"add `"on": "main"`"#,
-            ));
-        }
-        fields.read("headers", Node::members)?;
-        if let Some(expect) = fields.get("expect") {
-            let members = expect.members()?;
-            if !members.iter().any(|member| member.name().starts_with("$$")) {
-                expect.fields(&RESPONSE_KEYS)?;
-            }
-            let names = expect.get("headers").and_then(|node| node.members().ok());
-            let has_capital = |name: &str| !name.starts_with('$') && name != name.to_lowercase();
-            if let Some(member) = names.into_iter().flatten().find(|m| has_capital(m.name())) {
-                return Err(member.key.error(
-                    "a response's header names are in lower case",
-                    format!("write `{}`", member.name().to_lowercase()),
-                ));
-            }
-        }
-        Ok(Action::Http(Box::new(HttpStep {
-            url: self.text(url)?,
-            on: fields.read("on", |node| self.server(node))?,
-            method: fields.read("method", |node| self.text(node))?,
-            headers: self.template(fields, "headers")?,
-            body: self.template(fields, "body")?,
-            credentials: fields.flag("credentials", true)?,
-            token: fields.read("token", |node| node.choice("token", &TOKENS))?,
-            lower_case: fields.flag("lowerCase", false)?,
-            read: fields.read("read", |node| node.choice("way to read", &READINGS))?,
-            expect: self.pattern(fields, "expect")?,
-        })))
+pub(super) fn http(
+    url: &Node,
+    fields: Fields<'_>,
+    variables: &mut Declared,
+    names: &mut Names,
+) -> Result<Action> {
+    if !cfg!(feature = "http") && fields.get("on").is_none() {
+        return Err(url.error(
+            "an `http` step needs the `http` feature of mcp-conform",
+            r#"add `features = ["http"]` to the dependency in Cargo.toml"#,
+        ));
     }
+    if let Some(token) = fields.get("token").filter(|_| fields.get("on").is_none()) {
+        return Err(token.error(
+            "a token goes only to the server that it is for",
+            r#"add `"on": "main"`"#,
+        ));
+    }
+    fields.read("headers", Node::members)?;
+    if let Some(expect) = fields.get("expect") {
+        let members = expect.members()?;
+        if !members.iter().any(|member| member.name().starts_with("$$")) {
+            expect.fields(&RESPONSE_KEYS)?;
+        }
+        let names = expect.get("headers").and_then(|node| node.members().ok());
+        let has_capital = |name: &str| !name.starts_with('$') && name != name.to_lowercase();
+        if let Some(member) = names.into_iter().flatten().find(|m| has_capital(m.name())) {
+            return Err(member.key.error(
+                "a response's header names are in lower case",
+                format!("write `{}`", member.name().to_lowercase()),
+            ));
+        }
+    }
+    Ok(Action::Http(Box::new(HttpStep {
+        url: variables.text(url)?,
+        on: fields.read("on", |node| names.server(node))?,
+        method: fields.read("method", |node| variables.text(node))?,
+        headers: variables.template(fields, "headers")?,
+        body: variables.template(fields, "body")?,
+        credentials: fields.flag("credentials", true)?,
+        token: fields.read("token", |node| node.choice("token", &TOKENS))?,
+        lower_case: fields.flag("lowerCase", false)?,
+        read: fields.read("read", |node| node.choice("way to read", &READINGS))?,
+        expect: variables.pattern(fields, "expect")?,
+    })))
 }

@@ -59,7 +59,7 @@ impl EraInForce {
         }
     }
 
-    /// Whether what the server sends server_initiated answers to the rules of `revision`.
+    /// Whether what the server sends unasked answers to the rules of `revision`.
     pub(super) fn binds_server_initiated(&self, revision: Revision) -> bool {
         if revision.is_modern() {
             !self.opened_as_legacy && !self.served_legacy && self.legacy_in_flight == 0

@@ -42,7 +42,7 @@ enum Expected {
     AnyNumber,
 }
 
-struct Input {
+struct SentInput {
     expected: Expected,
     frame: Frame,
     answered: bool,
@@ -50,7 +50,7 @@ struct Input {
 
 /// The invalid input that a connection has carried.
 #[derive(Default)]
-pub(super) struct InvalidInputs(VecDeque<Input>);
+pub(super) struct InvalidInputs(VecDeque<SentInput>);
 
 impl InvalidInputs {
     pub(super) fn sent(&mut self, kind: InvalidInput, frame: &Frame) {
@@ -70,7 +70,7 @@ impl InvalidInputs {
         if self.0.len() == MOST_REMEMBERED {
             self.0.pop_front();
         }
-        self.0.push_back(Input {
+        self.0.push_back(SentInput {
             expected,
             frame: frame.clone(),
             answered: false,
@@ -95,7 +95,7 @@ impl InvalidInputs {
                 Some(&error["code"])
             }
         };
-        let fits = |input: &Input| match input.expected {
+        let fits = |input: &SentInput| match input.expected {
             Expected::ParseError => code.is_some_and(|code| *code == -32700),
             Expected::InvalidRequest => code.is_some_and(|code| *code == -32600),
             Expected::Anything | Expected::AnyNumber => true,

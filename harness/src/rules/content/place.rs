@@ -5,8 +5,8 @@ use crate::rules::Violation;
 use crate::text;
 
 #[derive(Clone, Copy)]
-enum Step<'a> {
-    /// No step in the message: from here down, things belong to this method, tool or prompt.
+enum Segment<'a> {
+    /// No segment in the message: from here down, things belong to this method, tool or prompt.
     Owner(&'a str),
     Member(&'a str),
     /// A key that the server chose, which may differ between runs.
@@ -14,11 +14,11 @@ enum Step<'a> {
     Index(usize),
 }
 
-/// A chain of steps that lives on the stack.
+/// A chain of segments that lives on the stack.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     parent: Option<&'a Place<'a>>,
-    step: Step<'a>,
+    segment: Segment<'a>,
 }
 
 impl<'a> Place<'a> {
@@ -26,39 +26,41 @@ impl<'a> Place<'a> {
     pub(super) fn message(owner: &'a str) -> Self {
         Self {
             parent: None,
-            step: Step::Owner(owner),
+            segment: Segment::Owner(owner),
         }
     }
 
     pub(super) fn owned_by(&'a self, owner: &'a str) -> Self {
-        self.then(Step::Owner(owner))
+        self.then(Segment::Owner(owner))
     }
 
     pub(super) fn member(&'a self, name: &'a str) -> Self {
-        self.then(Step::Member(name))
+        self.then(Segment::Member(name))
     }
 
     pub(super) fn entry(&'a self, key: &'a str) -> Self {
-        self.then(Step::Entry(key))
+        self.then(Segment::Entry(key))
     }
 
     pub(super) fn index(&'a self, index: usize) -> Self {
-        self.then(Step::Index(index))
+        self.then(Segment::Index(index))
     }
 
-    fn then(&'a self, step: Step<'a>) -> Self {
+    fn then(&'a self, segment: Segment<'a>) -> Self {
         Self {
             parent: Some(self),
-            step,
+            segment,
         }
     }
 
     pub(super) fn pointer(&self) -> String {
         let parent = self.parent.map(Place::pointer).unwrap_or_default();
-        match self.step {
-            Step::Owner(_) => parent,
-            Step::Member(key) | Step::Entry(key) => child_pointer(&parent, text::clip(key, 300)),
-            Step::Index(index) => child_pointer(&parent, index),
+        match self.segment {
+            Segment::Owner(_) => parent,
+            Segment::Member(key) | Segment::Entry(key) => {
+                child_pointer(&parent, text::clip(key, 300))
+            }
+            Segment::Index(index) => child_pointer(&parent, index),
         }
     }
 
@@ -67,10 +69,10 @@ impl<'a> Place<'a> {
         let mut members = Vec::new();
         let mut place = self;
         while let Some(parent) = place.parent {
-            match place.step {
-                Step::Owner(_) => break,
-                Step::Member(name) => members.push(name),
-                Step::Entry(_) | Step::Index(_) => {}
+            match place.segment {
+                Segment::Owner(_) => break,
+                Segment::Member(name) => members.push(name),
+                Segment::Entry(_) | Segment::Index(_) => {}
             }
             place = parent;
         }
@@ -78,8 +80,8 @@ impl<'a> Place<'a> {
         if members.len() > 1 && matches!(members[0], "result" | "params") {
             members.remove(0);
         }
-        let owner = match place.step {
-            Step::Owner(owner) => text::clip(owner, 200).into_owned(),
+        let owner = match place.segment {
+            Segment::Owner(owner) => text::clip(owner, 200).into_owned(),
             _ => String::new(),
         };
         (owner, members.join("."))
@@ -94,8 +96,8 @@ impl<'a> Place<'a> {
     pub(super) fn field_violation(&self, predicate: impl AsRef<str>) -> Violation {
         let (owner, field) = self.owner_and_field();
         let predicate = predicate.as_ref();
-        let what = match self.step {
-            Step::Index(_) | Step::Entry(_) => "an entry of ",
+        let what = match self.segment {
+            Segment::Index(_) | Segment::Entry(_) => "an entry of ",
             _ => "",
         };
         let violation = if field.is_empty() {

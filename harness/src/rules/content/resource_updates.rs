@@ -26,7 +26,7 @@ pub(super) fn covers(subscribed: &str, updated: &str) -> bool {
 }
 
 #[derive(PartialEq, Eq)]
-enum RequestState {
+enum Subscription {
     Held,
     /// Unsubscribed, but updates may be under way until the next request.
     Ending,
@@ -34,24 +34,24 @@ enum RequestState {
 
 /// The URIs that the harness subscribed to.
 #[derive(Default)]
-pub(super) struct ResourceUpdates(HashMap<String, RequestState>);
+pub(super) struct ResourceUpdates(HashMap<String, Subscription>);
 
 impl ResourceUpdates {
     pub(super) fn sent(&mut self, request: &Request) {
-        self.0.retain(|_, standing| *standing == RequestState::Held);
+        self.0.retain(|_, state| *state == Subscription::Held);
         if let ("resources/subscribe", Some(uri)) =
             (&request.method[..], request.params["uri"].as_str())
         {
-            self.0.insert(uri.to_owned(), RequestState::Held);
+            self.0.insert(uri.to_owned(), Subscription::Held);
         }
     }
 
     pub(super) fn succeeded(&mut self, request: &Request) {
         if let ("resources/unsubscribe", Some(uri)) =
             (&request.method[..], request.params["uri"].as_str())
-            && let Some(standing) = self.0.get_mut(uri)
+            && let Some(state) = self.0.get_mut(uri)
         {
-            *standing = RequestState::Ending;
+            *state = Subscription::Ending;
         }
     }
 

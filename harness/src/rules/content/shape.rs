@@ -11,7 +11,7 @@ use crate::secrets::contents;
 use crate::text;
 
 /// Violations kept from one message: a few for each of the most tools that a server lists.
-const MOST_BREACHES: usize = 30_000;
+const MOST_VIOLATIONS: usize = 30_000;
 
 /// Judges what a table cannot say. It is given the rule that the value answers to.
 pub(super) type Check = fn(&mut Judge<'_>, &Value, &Place<'_>, &'static Rule);
@@ -146,7 +146,7 @@ impl<'a> Judge<'a> {
     pub(super) fn broke(&mut self, rule: &'static Rule, violation: impl FnOnce() -> Violation) {
         if self.notes.applies(rule) {
             self.violations += 1;
-            if self.violations <= MOST_BREACHES {
+            if self.violations <= MOST_VIOLATIONS {
                 self.notes.broke(rule, violation());
             }
         }

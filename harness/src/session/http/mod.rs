@@ -17,8 +17,8 @@ use serde_json::Value;
 
 use super::decode::Decoded;
 use super::exchanges::{Exchanges, Posted};
+use super::milestones::Milestones;
 use super::observer::Observer;
-use super::progress::Progress;
 use super::{Exchange, Message, Setup, WaitError};
 use crate::rules::http::Purpose;
 use crate::run_log::Frame;
@@ -50,13 +50,13 @@ impl Http {
         link: &Link,
         observer: &Rc<Observer>,
         setup: &Setup,
-        progress: &Progress,
+        milestones: &Milestones,
     ) -> Option<Self> {
         let streams = |http| Streams::new(Rc::clone(http), link.kind(), observer.clone(), setup);
         match link {
             Link::Stdio(_) => None,
             Link::Http(http) => Some(Self::Streamable(Streamable::new(streams(http)))),
-            Link::Sse(http) => Some(Self::Sse(Sse::open(streams(http), progress))),
+            Link::Sse(http) => Some(Self::Sse(Sse::open(streams(http), milestones))),
         }
     }
 
@@ -105,14 +105,14 @@ impl Http {
         line: Vec<u8>,
         frame: Frame,
         exchanges: &[Rc<Exchange>],
-        progress: &Progress,
+        milestones: &Milestones,
     ) {
         self.streams_mut()
-            .post(Post::new(line, frame, exchanges), progress);
+            .post(Post::new(line, frame, exchanges), milestones);
     }
 
-    pub(super) fn stop(&mut self, means: StopBy, progress: &Progress) {
-        self.streams_mut().stop(means, progress);
+    pub(super) fn stop(&mut self, means: StopBy, milestones: &Milestones) {
+        self.streams_mut().stop(means, milestones);
     }
 
     pub(super) fn receive(
@@ -130,7 +130,7 @@ impl Http {
         }
         let request = stream.request.clone();
         match self {
-            Self::Streamable(it) => it.receive(number, &request, event, &exchanges.progress),
+            Self::Streamable(it) => it.receive(number, &request, event, &exchanges.milestones),
             Self::Sse(it) => it.receive(number, &request, event, exchanges),
         }
     }
@@ -157,7 +157,7 @@ impl Http {
             Self::Streamable(streamable) => streamable.settle(number),
             Self::Sse(sse) => sse.settle(),
         }
-        self.streams_mut().pump(&exchanges.progress);
+        self.streams_mut().pump(&exchanges.milestones);
     }
 
     /// The headers for a request that an `http` step is about to make in this session.
@@ -166,14 +166,14 @@ impl Http {
         method: &str,
         message: &Value,
         credentials: bool,
-        progress: &Progress,
+        milestones: &Milestones,
     ) -> HeaderMap {
         match self {
             Self::Streamable(streamable) => streamable.note_step(method, credentials),
             Self::Sse(sse) => sse.note_step(message),
         }
         self.streams()
-            .headers(method, message, credentials, progress)
+            .headers(method, message, credentials, milestones)
     }
 
     /// What HTTP knows of why a reply is missing.

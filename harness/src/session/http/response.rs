@@ -9,7 +9,7 @@ use crate::rules::http::{HttpEvent, HttpRequest, Owner, Placement, Purpose};
 use crate::run_log::Direction;
 use crate::session::Message;
 use crate::session::exchanges::Exchanges;
-use crate::session::progress::Progress;
+use crate::session::milestones::Milestones;
 use crate::text;
 use crate::transport::http::Head;
 
@@ -20,12 +20,12 @@ pub(super) fn is_throttled(head: &Head) -> bool {
 }
 
 /// Whether a server that has opened before now refuses for its credentials, its rate or its capacity.
-pub(super) fn is_turned_away(head: &Head, progress: &Progress) -> bool {
-    if progress.has_result() {
+pub(super) fn is_turned_away(head: &Head, milestones: &Milestones) -> bool {
+    if milestones.has_result() {
         return is_throttled(head);
     }
     // A server has claimed a revision only if an earlier session has been opened.
-    progress.is_claimed() && (head.status == 503 || is_throttled(head))
+    milestones.is_claimed() && (head.status == 503 || is_throttled(head))
 }
 
 /// Takes a body that is no stream, for a request or for invalid input.
@@ -34,7 +34,7 @@ pub(super) fn read_body(
     number: u64,
     request: &HttpRequest,
     body: Vec<u8>,
-    progress: &Progress,
+    milestones: &Milestones,
 ) -> Arrival {
     let mut arrival = Arrival::default();
     let Some(head) = &request.head else {
@@ -44,7 +44,7 @@ pub(super) fn read_body(
     let decoded = streams.decode(body);
     // A server may end a session at any time, and says so with 404. Some also give that status to what they lack.
     let has_session = streams.session_id().is_some() || streams.post_url().is_some();
-    let may_end_session = request.purpose == Purpose::Ask && has_session && progress.has_served();
+    let may_end_session = request.purpose == Purpose::Ask && has_session && milestones.has_served();
     if may_end_session && head.status == 404 && !decoded.values.iter().any(is_about_the_request) {
         streams.close_with(number, HttpEvent::SessionEnded);
         return arrival;
@@ -93,7 +93,7 @@ pub(super) fn refuse_unanswered(
         .observer()
         .transcribe(Direction::Received, &text, None);
     let mut refusal = Message::new(value, frame, 0);
-    if exchanges.progress.has_result() {
+    if exchanges.milestones.has_result() {
         refusal.reported = streams.observe(&stream.request, HttpEvent::NoResponse(text.trim_end()));
     }
     for asked in refused {

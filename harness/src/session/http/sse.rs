@@ -11,7 +11,7 @@ use super::{Arrival, response};
 use crate::rules::http::{HttpEvent, HttpRequest, Purpose, SseFact};
 use crate::session::Message;
 use crate::session::exchanges::Exchanges;
-use crate::session::progress::Progress;
+use crate::session::milestones::Milestones;
 use crate::transport::http::{Failure, Head, Piece, SseEvent, StreamEvent, Timing};
 use crate::{json, text};
 
@@ -31,10 +31,10 @@ pub(in crate::session) struct Sse {
 
 impl Sse {
     /// Opens the stream. Nothing is posted until it has said where to.
-    pub(super) fn open(mut streams: Streams, progress: &Progress) -> Self {
+    pub(super) fn open(mut streams: Streams, milestones: &Milestones) -> Self {
         let number = streams.link().join_sessions();
         let stream = Stream::listening(&format!("GET {}", streams.link().endpoint.url.path()));
-        streams.start_get(stream, Timing::default(), progress);
+        streams.start_get(stream, Timing::default(), milestones);
         Self {
             streams,
             number,
@@ -72,7 +72,7 @@ impl Sse {
     ) -> Arrival {
         if let StreamEvent::Head(head) = &event
             && matches!(request.purpose, Purpose::Listen | Purpose::Ask)
-            && response::is_turned_away(head, &exchanges.progress)
+            && response::is_turned_away(head, &exchanges.milestones)
         {
             self.streams.close_with(number, HttpEvent::TurnedAway);
             return Arrival::default();
@@ -184,9 +184,9 @@ impl Sse {
     ) -> Arrival {
         let is_taken = request.head.as_ref().is_some_and(|head| head.is_success());
         let may_get_reply = matches!(request.purpose, Purpose::Ask | Purpose::Invalid);
-        let progress = &exchanges.progress;
+        let milestones = &exchanges.milestones;
         match event {
-            StreamEvent::Head(head) => self.take_post_status(number, request, &head, progress),
+            StreamEvent::Head(head) => self.take_post_status(number, request, &head, milestones),
             // Clients wait for the status of a notification before they go on.
             StreamEvent::Slow if request.purpose == Purpose::Notify => {
                 let why = format!("the POST of {} got no status", request.subject);
@@ -197,7 +197,7 @@ impl Sse {
                 self.misplaced_reply = Some("in the body of a POST".to_owned());
             }
             StreamEvent::Piece(Piece::Whole(body)) if !is_taken && may_get_reply => {
-                return response::read_body(&mut self.streams, number, request, body, progress);
+                return response::read_body(&mut self.streams, number, request, body, milestones);
             }
             StreamEvent::Piece(_) => {}
             StreamEvent::End(failure) => {
@@ -223,7 +223,7 @@ impl Sse {
         number: u64,
         request: &HttpRequest,
         head: &Head,
-        progress: &Progress,
+        milestones: &Milestones,
     ) {
         let Some(post_url) = self.streams.post_url() else {
             return;
@@ -232,7 +232,7 @@ impl Sse {
             stream_url: &self.streams.link().endpoint.url,
             post_url,
             head,
-            is_opening: &*request.subject == "initialize" && !progress.has_result(),
+            is_opening: &*request.subject == "initialize" && !milestones.has_result(),
         };
         self.streams.observe(request, HttpEvent::Sse(fact));
         if head.is_success() {

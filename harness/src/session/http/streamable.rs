@@ -9,7 +9,7 @@ use super::response::{self, is_throttled};
 use super::stream::Stream;
 use super::streams::Streams;
 use crate::rules::http::{HttpEvent, HttpRequest, Purpose};
-use crate::session::progress::Progress;
+use crate::session::milestones::Milestones;
 use crate::transport::http::{Failure, Head, Piece, SESSION_HEADER, SseEvent, StreamEvent, Timing};
 
 /// How long the GET stream may hold back what follows it. Some servers send its head only with its first event.
@@ -59,7 +59,7 @@ impl Streamable {
         number: u64,
         request: &HttpRequest,
         event: StreamEvent,
-        progress: &Progress,
+        milestones: &Milestones,
     ) -> Arrival {
         let needs_no_reply = matches!(request.purpose, Purpose::Notify | Purpose::Answer);
         match event {
@@ -72,19 +72,19 @@ impl Streamable {
                     stream.is_overdue = true;
                 }
             }
-            StreamEvent::Head(head) => self.take_head(number, request, &head, progress),
+            StreamEvent::Head(head) => self.take_head(number, request, &head, milestones),
             StreamEvent::Piece(Piece::Whole(body)) if needs_no_reply => {
-                self.take_acceptance(number, request, &body, progress)
+                self.take_acceptance(number, request, &body, milestones)
             }
             StreamEvent::Piece(Piece::Whole(body)) => {
-                return response::read_body(&mut self.streams, number, request, body, progress);
+                return response::read_body(&mut self.streams, number, request, body, milestones);
             }
             StreamEvent::Piece(Piece::Event(event)) => {
                 return self.take_event(number, request, &event);
             }
             StreamEvent::End(failure) => {
                 if let Some(stream) = self.streams.close(number) {
-                    self.take_end(stream, failure, progress);
+                    self.take_end(stream, failure, milestones);
                 }
             }
         }
@@ -102,7 +102,13 @@ impl Streamable {
         self.streams.release(number);
     }
 
-    fn take_head(&mut self, number: u64, request: &HttpRequest, head: &Head, progress: &Progress) {
+    fn take_head(
+        &mut self,
+        number: u64,
+        request: &HttpRequest,
+        head: &Head,
+        milestones: &Milestones,
+    ) {
         let streams = &mut self.streams;
         let has_session = streams.session_id().is_some();
         self.was_disowned |= has_session && head.may_disown_session();
@@ -117,7 +123,7 @@ impl Streamable {
                     streams.close(number);
                 }
             }
-            Purpose::Ask if response::is_turned_away(head, progress) => {
+            Purpose::Ask if response::is_turned_away(head, milestones) => {
                 streams.close_with(number, HttpEvent::TurnedAway)
             }
             Purpose::Ask if request.is_resumed && head.status == 404 && has_session => {
@@ -136,11 +142,11 @@ impl Streamable {
                 {
                     streams.set_session_id(id.clone());
                 }
-                let is_after_result = progress.has_result();
+                let is_after_result = milestones.has_result();
                 streams.observe(request, HttpEvent::ReplyHead { is_after_result });
             }
             Purpose::Notify | Purpose::Answer if head.is_event_stream() => {
-                self.take_acceptance(number, request, b"", progress);
+                self.take_acceptance(number, request, b"", milestones);
                 self.streams.close(number);
             }
             _ => {}
@@ -153,18 +159,18 @@ impl Streamable {
         number: u64,
         request: &HttpRequest,
         body: &[u8],
-        progress: &Progress,
+        milestones: &Milestones,
     ) {
         self.streams.observe(request, HttpEvent::Accepted { body });
         if &*request.subject == "notifications/initialized" {
             self.streams.release(number);
-            self.listen(progress);
+            self.listen(milestones);
         }
     }
 
     /// Opens the GET stream after the handshake, before anything can be sent on it.
-    fn listen(&mut self, progress: &Progress) {
-        let has_handshake = !progress.planned().is_modern() && progress.opening().is_some();
+    fn listen(&mut self, milestones: &Milestones) {
+        let has_handshake = !milestones.planned().is_modern() && milestones.opening().is_some();
         if !has_handshake || self.has_listened || self.streams.is_stopping() {
             return;
         }
@@ -174,7 +180,7 @@ impl Streamable {
             ..Timing::default()
         };
         let stream = Stream::listening("GET with Accept: text/event-stream");
-        self.streams.start_get(stream, timing, progress);
+        self.streams.start_get(stream, timing, milestones);
     }
 
     fn take_event(&mut self, number: u64, request: &HttpRequest, event: &SseEvent) -> Arrival {
@@ -211,7 +217,7 @@ impl Streamable {
         arrival
     }
 
-    fn take_end(&mut self, stream: Stream, failure: Option<Failure>, progress: &Progress) {
+    fn take_end(&mut self, stream: Stream, failure: Option<Failure>, milestones: &Milestones) {
         let (request, streams) = (&stream.request, &mut self.streams);
         let (head, subject) = (request.head.as_ref(), Some(&*request.subject));
         let was_stream = head.is_some_and(|head| head.is_success() && head.is_event_stream());
@@ -228,7 +234,7 @@ impl Streamable {
                 if !request.is_resumed && !stream.has_events && stream.retry.is_none() {
                     streams.observe(request, HttpEvent::ListenEndedEmpty);
                 }
-                self.resume(stream, progress);
+                self.resume(stream, milestones);
             }
             // A server that cannot be reached at all shows as that at the next request.
             (
@@ -238,7 +244,7 @@ impl Streamable {
                 streams.observe(request, HttpEvent::NoStatus(broken));
             }
             (Purpose::Ask, _) if is_pending && was_stream => {
-                self.take_early_close(stream, progress)
+                self.take_early_close(stream, milestones)
             }
             (Purpose::Ask, _) if was_stream && stream.is_answered() => {
                 streams.observe(request, HttpEvent::StreamEnded);
@@ -253,28 +259,28 @@ impl Streamable {
         }
     }
 
-    fn take_early_close(&mut self, stream: Stream, progress: &Progress) {
-        let can_resume = stream.last_event_id.is_some() && !progress.planned().is_modern();
+    fn take_early_close(&mut self, stream: Stream, milestones: &Milestones) {
+        let can_resume = stream.last_event_id.is_some() && !milestones.planned().is_modern();
         let event = HttpEvent::ClosedEarly {
             can_resume,
             has_retry: stream.retry.is_some(),
         };
         self.streams.observe(&stream.request, event);
         if can_resume {
-            return self.resume(stream, progress);
+            return self.resume(stream, milestones);
         }
         let why = "its stream ended without a response";
         self.streams.fail(Some(&stream.request.subject), why);
     }
 
     /// Reconnects to a stream whose connection the server has closed.
-    fn resume(&mut self, mut stream: Stream, progress: &Progress) {
+    fn resume(&mut self, mut stream: Stream, milestones: &Milestones) {
         let timing = Timing {
             delay: stream.retry.unwrap_or(DEFAULT_RETRY).max(LEAST_RETRY),
             overdue: None,
         };
         stream.request.is_resumed = true;
         stream.request.head = None;
-        self.streams.start_get(stream, timing, progress);
+        self.streams.start_get(stream, timing, milestones);
     }
 }

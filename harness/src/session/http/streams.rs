@@ -17,8 +17,8 @@ use crate::rules::http::{HttpEvent, HttpRequest, Purpose};
 use crate::rules::{Event, Reported};
 use crate::run_log::Frame;
 use crate::session::decode::{Decoded, Decoder};
+use crate::session::milestones::Milestones;
 use crate::session::observer::Observer;
-use crate::session::progress::Progress;
 use crate::session::{Exchange, Limits, Setup};
 use crate::transport::StopBy;
 use crate::transport::http::{HttpLink, Request, SESSION_HEADER, Timing, Url, VERSION_HEADER};
@@ -205,19 +205,19 @@ impl Streams {
         Some(*first.or_insert(number) != number)
     }
 
-    pub(super) fn post(&mut self, post: Post, progress: &Progress) {
+    pub(super) fn post(&mut self, post: Post, milestones: &Milestones) {
         if post.stream.request.purpose == Purpose::Answer {
             // It skips the outbox, since what holds that back may be waiting for this very answer.
             if self.can_post() && self.open.len() < 2 * MAX_IN_FLIGHT {
-                self.start_post(post, progress);
+                self.start_post(post, milestones);
             }
             return;
         }
-        let cancels_by_closing = !self.is_sse && progress.planned().is_modern();
+        let cancels_by_closing = !self.is_sse && milestones.planned().is_modern();
         if !(cancels_by_closing && self.close_cancelled(&post.message)) {
             self.outbox.push_back(post);
         }
-        self.pump(progress);
+        self.pump(milestones);
     }
 
     /// Drops the request that `message` cancels, if there is one.
@@ -240,16 +240,16 @@ impl Streams {
     }
 
     /// EOF ends the session in order, once nothing waits. A signal cuts it off.
-    pub(super) fn stop(&mut self, means: StopBy, progress: &Progress) {
+    pub(super) fn stop(&mut self, means: StopBy, milestones: &Milestones) {
         self.is_stopping = true;
         match means {
-            StopBy::Eof => self.pump(progress),
+            StopBy::Eof => self.pump(milestones),
             StopBy::Term | StopBy::Kill => self.link.end(None),
         }
     }
 
     /// Sends whatever may go now, and ends a session that is stopping once nothing waits.
-    pub(super) fn pump(&mut self, progress: &Progress) {
+    pub(super) fn pump(&mut self, milestones: &Milestones) {
         if self.has_ended {
             return;
         }
@@ -259,11 +259,11 @@ impl Streams {
             };
             let stream = &post.stream;
             let holds_back = stream.request.purpose != Purpose::Ask || stream.is_initialize();
-            self.gate = self.start_post(post, progress).filter(|_| holds_back);
+            self.gate = self.start_post(post, milestones).filter(|_| holds_back);
         }
         let cannot_go_on = self.failure.is_some() || self.observer.is_unreadable();
         if self.is_stopping && (self.gate.is_none() || cannot_go_on) {
-            self.end_session(progress);
+            self.end_session(milestones);
         }
     }
 
@@ -277,7 +277,7 @@ impl Streams {
             || self.close_one(|it| it.request.purpose == Purpose::Ask && it.is_answered())
     }
 
-    fn start_post(&mut self, post: Post, progress: &Progress) -> Option<u64> {
+    fn start_post(&mut self, post: Post, milestones: &Milestones) -> Option<u64> {
         let mut timing = Timing::default();
         let cancelled = self.all().find(|it| it.is_cancelled_by(&post.message));
         if cancelled.is_some_and(|stream| stream.request.head.is_none()) {
@@ -289,7 +289,7 @@ impl Streams {
             Purpose::Notify => timing.overdue = Some(self.timeout.mul_f64(0.9)),
             _ => timing.overdue = Some(ACCEPT_TIMEOUT.min(self.timeout / 2)),
         }
-        let headers = self.headers("POST", &post.message, true, progress);
+        let headers = self.headers("POST", &post.message, true, milestones);
         self.start(
             self.request("POST", headers, post.body),
             timing,
@@ -298,8 +298,8 @@ impl Streams {
     }
 
     /// Opens a stream with a GET, or resumes one. Unless it is resumed, or if it is for `initialize`, it holds the outbox back.
-    pub(super) fn start_get(&mut self, stream: Stream, timing: Timing, progress: &Progress) {
-        let mut headers = self.headers("GET", &Value::Null, true, progress);
+    pub(super) fn start_get(&mut self, stream: Stream, timing: Timing, milestones: &Milestones) {
+        let mut headers = self.headers("GET", &Value::Null, true, milestones);
         if let Some(id) = &stream.last_event_id {
             headers.insert("last-event-id", id.clone());
         }
@@ -327,14 +327,14 @@ impl Streams {
         Some(number)
     }
 
-    fn end_session(&mut self, progress: &Progress) {
+    fn end_session(&mut self, milestones: &Milestones) {
         self.has_ended = true;
         for stream in std::mem::take(&mut self.open).into_values() {
             if stream.is_overdue && stream.request.purpose == Purpose::Answer {
                 self.observe(&stream.request, HttpEvent::StatusOverdue);
             }
         }
-        let headers = self.headers("DELETE", &Value::Null, true, progress);
+        let headers = self.headers("DELETE", &Value::Null, true, milestones);
         let delete = self.request("DELETE", headers, Vec::new());
         self.link.end(self.session_id.is_some().then_some(delete));
     }
@@ -344,7 +344,7 @@ impl Streams {
         method: &str,
         message: &Value,
         credentials: bool,
-        progress: &Progress,
+        milestones: &Milestones,
     ) -> HeaderMap {
         let endpoint = &self.link.endpoint;
         let mut headers = endpoint.headers(method, credentials);
@@ -358,7 +358,7 @@ impl Streams {
         let revision = self.observer.revision();
         if revision.is_modern() {
             endpoint.mirror.add_headers(message, revision, &mut headers);
-        } else if progress.opening().is_some() && revision >= Revision::V2025_06_18 {
+        } else if milestones.opening().is_some() && revision >= Revision::V2025_06_18 {
             headers.insert(VERSION_HEADER, HeaderValue::from_static(revision.as_str()));
         }
         headers

@@ -10,7 +10,7 @@ use crate::protocol::{Revision, meta};
 use crate::rules::{Pairing, Reported, Request};
 use crate::run_log::Frame;
 
-pub(super) struct Progress {
+pub(super) struct Milestones {
     /// The revision that the harness means to speak.
     planned: Revision,
     /// Whether the server has named that revision as its own before.
@@ -27,7 +27,7 @@ pub(super) struct Progress {
     has_served: bool,
 }
 
-impl Progress {
+impl Milestones {
     pub(super) fn new(planned: Revision, is_claimed: bool) -> Self {
         Self {
             planned,
