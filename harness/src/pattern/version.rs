@@ -182,14 +182,21 @@ fn parse_bound(operator: &str, word: &str) -> Option<Vec<Bound>> {
     use Ordering::{Equal, Greater, Less};
     if matches!(operator, "" | "=" | "==") {
         let wildcard = word.strip_suffix(".*").or(word.strip_suffix(".x"));
-        return Some(vec![match (wildcard, Version::parse(word)) {
-            _ if word.is_empty() => return None,
-            _ if word == "*" => Bound::Prefix(Version::parse("0")?, 0),
-            (Some(prefix), _) => Version::parse_counting(prefix)
-                .map(|(version, parts)| Bound::Prefix(version, parts))?,
-            (None, Some(version)) if !word.contains('+') => Bound::Ordered(&[Equal], version),
-            (None, _) => Bound::Spelled(word.to_owned()),
-        }]);
+        let bound = if word.is_empty() {
+            return None;
+        } else if word == "*" {
+            Bound::Prefix(Version::parse("0")?, 0)
+        } else if let Some(prefix) = wildcard {
+            let (version, parts) = Version::parse_counting(prefix)?;
+            Bound::Prefix(version, parts)
+        } else if !word.contains('+')
+            && let Some(version) = Version::parse(word)
+        {
+            Bound::Ordered(&[Equal], version)
+        } else {
+            Bound::Spelled(word.to_owned())
+        };
+        return Some(vec![bound]);
     }
     let (version, written) = Version::parse_counting(word)?;
     let (orders, fixed_parts): (&[Ordering], usize) = match operator {

@@ -19,10 +19,13 @@ pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool
     let mut batches = Batches::default();
     let (mut firsts, mut lasts, mut own) = (Vec::new(), Vec::new(), Vec::new());
     for case in cases {
+        let needs_own = mode == Mode::Isolated || (mode.is_one_launch() && case.launches());
+        if needs_own {
+            own.push(vec![case]);
+            continue;
+        }
         match case.placement {
-            _ if mode == Mode::Isolated => own.push(vec![case]),
             Placement::Own => own.push(vec![case]),
-            _ if mode.is_one_launch() && case.launches() => own.push(vec![case]),
             Placement::First => firsts.push(vec![case]),
             Placement::Shared => batches.shared.push(case),
             Placement::Last => lasts.push(case),

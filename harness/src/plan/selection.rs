@@ -91,41 +91,28 @@ impl Catalog {
             .case_paths
             .iter()
             .map(|path| case::load_path(path, &settings.vars));
-        let mut cases: Vec<Case> = Error::gather(suites.chain(paths))?
-            .into_iter()
-            .flatten()
-            .collect();
+        let loaded = Error::gather(suites.chain(paths))?;
         let rules = [rules::all(), gate::rules()].concat();
 
-        let mut owners: HashMap<String, String> = rules
-            .iter()
-            .map(|rule| (rule.id.to_owned(), "a built-in rule".to_owned()))
-            .collect();
-        let mut clash = None;
-        cases.retain(
-            |case| match owners.insert(case.id.clone(), case.location.file.to_string()) {
-                None => true,
-                // The same file named twice, such as by the configuration and by a flag, runs once.
-                Some(owner) => {
-                    if std::fs::canonicalize(&owner).ok().is_none_or(|owner| {
-                        Some(owner) != std::fs::canonicalize(&*case.location.file).ok()
-                    }) {
-                        clash.get_or_insert(format!(
-                            "{} and {owner} both have the id `{}`",
-                            case.location.file, case.id
-                        ));
-                    }
-                    false
-                }
-            },
-        );
-        match clash {
-            Some(clash) => Err(Error::new(
-                clash,
-                "rename one, or pass a folder that holds both",
-            )),
-            None => Ok(Self { cases, rules }),
+        let mut owners = HashMap::new();
+        for rule in &rules {
+            owners.insert(rule.id.to_owned(), "a built-in rule".to_owned());
         }
+        let mut cases = Vec::new();
+        for case in loaded.into_iter().flatten() {
+            let (id, file) = (&case.id, &case.location.file);
+            match owners.insert(id.clone(), file.to_string()) {
+                None => cases.push(case),
+                // The same file named twice, such as by the configuration and by a flag, runs once.
+                Some(owner) if is_same_file(&owner, file) => {}
+                Some(owner) => {
+                    let clash = format!("{file} and {owner} both have the id `{id}`");
+                    let fix = "rename one, or pass a folder that holds both";
+                    return Err(Error::new(clash, fix));
+                }
+            }
+        }
+        Ok(Self { cases, rules })
     }
 
     /// A `--skip` or a `--var` that names nothing would leave the run other than the user believes it to be.
@@ -175,6 +162,11 @@ impl Catalog {
     }
 }
 
+fn is_same_file(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|path| std::fs::canonicalize(path).ok());
+    one.is_some() && one == other
+}
+
 pub(crate) struct Selection {
     pub cases: Vec<Case>,
     /// Whether the cases run only to make traffic for the rules.
@@ -208,9 +200,10 @@ impl Selection {
         let Catalog { mut cases, rules } = catalog;
         let names_a_case = filter.is_empty() || cases.iter().any(|case| filter.matches(&case.id));
         cases.retain(|case| !skip.matches(&case.id));
-        for case in cases.iter_mut().filter(|_| settings.mode == Mode::Smoke) {
-            case.steps
-                .retain(|step| matches!(step.action, Action::Stop(_)));
+        if settings.mode == Mode::Smoke {
+            for case in &mut cases {
+                case.steps.retain(|it| matches!(it.action, Action::Stop(_)));
+            }
         }
         let mut selection = Self {
             cases,

@@ -132,11 +132,11 @@ impl Requirement {
 
     /// Authorization is specified for every transport that is based on HTTP.
     pub(crate) fn transports(&self) -> &'static [TransportKind] {
-        match self.transport {
-            _ if self.id.starts_with("auth/") => &[TransportKind::Http, TransportKind::Sse],
-            Some(transport) => transport.only(),
-            None => &TransportKind::ALL,
+        if self.id.starts_with("auth/") {
+            return &[TransportKind::Http, TransportKind::Sse];
         }
+        self.transport
+            .map_or(&TransportKind::ALL, TransportKind::only)
     }
 
     /// Where `revision`, or else the newest revision that has this requirement, states it.

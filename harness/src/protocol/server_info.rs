@@ -74,14 +74,14 @@ impl ServerInfo {
 
     /// In the extension a tool does not say, and any may become a task.
     pub(crate) fn task_support(&self, name: &Value) -> TaskSupport {
-        match (self.has_tasks(), self.revision.is_modern()) {
-            (false, _) => TaskSupport::Forbidden,
-            (true, true) => TaskSupport::Optional,
-            (true, false) => name
-                .as_str()
-                .and_then(|name| self.tools_named(name).next())
-                .map_or(TaskSupport::Forbidden, |tool| TaskSupport::of(&tool)),
+        if !self.has_tasks() {
+            return TaskSupport::Forbidden;
         }
+        if self.revision.is_modern() {
+            return TaskSupport::Optional;
+        }
+        let tool = name.as_str().and_then(|name| self.tools_named(name).next());
+        TaskSupport::of(&tool.unwrap_or_default())
     }
 
     pub(crate) fn tool_names(&self) -> Result<Vec<&str>, &'static str> {

@@ -179,11 +179,9 @@ impl<'a> Composer<'a> {
                 }
                 Moment::Answered(_) => {}
                 Moment::Cancelled(index) => {
-                    self.steps.extend(
-                        self.names
-                            .remove(&index)
-                            .map(|name| json!({"cancel": name})),
-                    );
+                    if let Some(name) = self.names.remove(&index) {
+                        self.steps.push(json!({"cancel": name}));
+                    }
                 }
             }
             self.writer.end_step();
@@ -235,10 +233,15 @@ impl<'a> Composer<'a> {
             name != "_meta" || *value != json!({})
         });
         let (is_call, mut params) = (is_call(message), self.writer.template("", &params));
-        let mut step = match (is_call, message.is_request) {
-            (true, _) => json!({"call": params["name"], "arguments": params["arguments"]}),
-            (_, true) => json!({"request": self.writer.speller.text(&message.method)}),
-            _ => json!({"notify": self.writer.speller.text(&message.method)}),
+        let mut step = if is_call {
+            json!({"call": params["name"], "arguments": params["arguments"]})
+        } else {
+            let kind = if message.is_request {
+                "request"
+            } else {
+                "notify"
+            };
+            json!({kind: self.writer.speller.text(&message.method)})
         };
         retain(&mut params, |name, _| {
             !is_call || !["name", "arguments"].contains(&name)
@@ -317,8 +320,10 @@ impl<'a> Composer<'a> {
         self.steps.extend(awaits);
         self.steps.push(json!({"fence": MAIN}));
         // With no request in flight, the crash may come after the fence, or only on the way out.
+        if !unanswered.is_empty() {
+            return;
+        }
         let status = match exit {
-            _ if !unanswered.is_empty() => return,
             Exit::Status(0) | Exit::Unknown => return,
             Exit::Status(status) => json!({"$$not": status}),
             Exit::Signal(_) => json!({"$$type": "integer"}),
@@ -364,30 +369,31 @@ impl<'a> Composer<'a> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let Transcript {
-            crash,
-            unreadable,
-            bytes,
-            ..
-        } = self.transcript;
-        let left_out = |count, noun| {
-            (count > 0).then(|| format!("the case left out {}", text::count(count, noun)))
-        };
+        let (transcript, mut notes) = (self.transcript, Vec::new());
+        if let Some(exit) = transcript.crash {
+            notes.push(format!(
+                "the server {exit} by itself, and the case fails until that is fixed"
+            ));
+        }
+        for (count, noun) in [
+            (self.cut_off, "unanswered request"),
+            (transcript.unreadable, "stray line"),
+        ] {
+            if count > 0 {
+                notes.push(format!("the case left out {}", text::count(count, noun)));
+            }
+        }
+        if transcript.bytes > MAX_BYTES {
+            notes.push(format!("only the first {} MiB were kept", MAX_BYTES >> 20));
+        }
         let masked = self.writer.speller.masked();
-        [
-            crash.map(|exit| {
-                format!("the server {exit} by itself, and the case fails until that is fixed")
-            }),
-            left_out(self.cut_off, "unanswered request"),
-            left_out(*unreadable, "stray line"),
-            (*bytes > MAX_BYTES)
-                .then(|| format!("only the first {} MiB were kept", MAX_BYTES >> 20)),
-            (!masked.is_empty())
-                .then(|| format!("secrets were replaced by {}", text::some_of(&masked, 10))),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        if !masked.is_empty() {
+            notes.push(format!(
+                "secrets were replaced by {}",
+                text::some_of(&masked, 10)
+            ));
+        }
+        notes
     }
 }
 

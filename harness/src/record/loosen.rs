@@ -98,8 +98,10 @@ impl<'a> Writer<'a> {
 
     /// What the client sent, with variables for secrets and for what it took from earlier results.
     pub(super) fn template(&mut self, key: &str, value: &Value) -> Value {
+        if let Some(variable) = self.small_handle(key, value) {
+            return variable;
+        }
         match value {
-            _ if let Some(variable) = self.small_handle(key, value) => variable,
             Value::String(text) => self.speller.text(text).into(),
             Value::Array(items) => items.iter().map(|item| self.template(key, item)).collect(),
             Value::Object(members) => members
@@ -123,19 +125,22 @@ impl<'a> Writer<'a> {
     pub(super) fn pattern(&mut self, key: &str, value: &Value) -> Value {
         let is_named = self.loosening.members.iter().any(|glob| glob.matches(key))
             || (self.is_for_resource && ["text", "blob"].contains(&key));
+        if let Some(variable) = self.small_handle(key, value) {
+            return variable;
+        }
+        let is_captured = self.captured.iter().any(|(known, _)| known == value);
+        if is_captured && (is_handle(key) || !is_small(value)) {
+            return any_like(value);
+        }
+        if self.flows_on(key, value, is_named) {
+            let name = self.speller.new_name(key);
+            self.captured.push((value.clone(), name.clone()));
+            return json!({"$$capture": name});
+        }
+        if is_named {
+            return any_like(value);
+        }
         match value {
-            _ if let Some(variable) = self.small_handle(key, value) => variable,
-            _ if self.captured.iter().any(|(known, _)| known == value)
-                && (is_handle(key) || !is_small(value)) =>
-            {
-                any_like(value)
-            }
-            _ if self.flows_on(key, value, is_named) => {
-                let name = self.speller.new_name(key);
-                self.captured.push((value.clone(), name.clone()));
-                json!({"$$capture": name})
-            }
-            _ if is_named => any_like(value),
             Value::String(text) => self.text_pattern(key, text),
             Value::Number(_) if self.guesses() && ends_in(key, CLOCKS) => any_like(value),
             Value::Array(items) => items.iter().map(|item| self.pattern(key, item)).collect(),
@@ -158,9 +163,11 @@ impl<'a> Writer<'a> {
     }
 
     fn small_handle(&self, key: &str, value: &Value) -> Option<Value> {
-        let name =
-            (is_handle(key) && is_small(value)).then(|| self.small_handles.get(&value.to_string()));
-        Some(format!("${{{}}}", name??).into())
+        if !is_handle(key) || !is_small(value) {
+            return None;
+        }
+        let name = self.small_handles.get(&value.to_string())?;
+        Some(format!("${{{name}}}").into())
     }
 
     fn was_sent(&self, text: &str) -> bool {

@@ -99,16 +99,18 @@ impl Transcript {
             }
             return;
         }
-        let list = match (by_client, &id) {
-            (true, _) => {
-                self.moments.push(Moment::Sent(self.from_client.len()));
-                &mut self.from_client
-            }
-            (false, Some(_)) => &mut self.from_server,
-            (false, None) => return,
+        let list = if by_client {
+            self.moments.push(Moment::Sent(self.from_client.len()));
+            &mut self.from_client
+        } else if id.is_some() {
+            &mut self.from_server
+        } else {
+            return;
         };
         let is_request = id.is_some();
-        self.open.extend(id.map(|id| ((by_client, id), list.len())));
+        if let Some(id) = id {
+            self.open.insert((by_client, id), list.len());
+        }
         list.push(Sent {
             method,
             params,

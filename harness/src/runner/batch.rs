@@ -270,7 +270,7 @@ impl<'a> BatchRunner<'a> {
     /// A user's case with its own `env` or `args` may get other tools than the plain target has.
     fn needs_own_discovery(&self, case: &Case) -> bool {
         !case.is_built_in()
-            && case.requires_features
+            && case.requires_features()
             && case.starts_main
             && !case.uses_bare_target()
             && self.context.launcher.transport().has_own_process()

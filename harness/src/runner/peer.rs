@@ -24,7 +24,7 @@ pub(super) struct Role {
 }
 
 fn starts_a_peer(case: &Case) -> bool {
-    case.is_built_in() && case.launches && case.needs_two_copies
+    case.is_built_in() && case.launches() && case.needs_two_copies()
 }
 
 /// The roles of the shared batch and of the first fresh one, which have to run at the same time.

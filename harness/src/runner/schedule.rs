@@ -133,7 +133,7 @@ impl<'a> Schedule<'a> {
             self.cases_of(Turn::UsersInvalid),
         ];
         if let Some(first) = server_infos.first()
-            && users.iter().flatten().any(|case| case.needs_two_copies)
+            && users.iter().flatten().any(|case| case.needs_two_copies())
         {
             // `--jobs 1` is no reason to leave such a case out, since it starts its copies itself.
             let can_run_twice = self.can_run_twice(first, &[]).await?;
@@ -159,7 +159,7 @@ impl<'a> Schedule<'a> {
         let runner = &self.batches;
         let mut batches = runner.make_batches(first, self.cases_of(Turn::BuiltIn), Some(&shared));
         let mut cases = std::mem::take(&mut batches.shared);
-        let mut ending = cases.pop_if(|case| case.stops_main);
+        let mut ending = cases.pop_if(|case| case.stops_main());
         runner
             .run_on(&mut shared, first, &cases, Role::default())
             .await?;

@@ -102,18 +102,16 @@ impl Context<'_> {
             _ => &lifetime::LISTS_FEATURES,
         };
         let (session, method) = (&server.session, kind.method());
+        let unreadable = |message, frames| Violation {
+            frames,
+            ..Violation::new(method, message)
+        };
         let listed = session.list(kind, self.settings.timeout).await;
         let (rule, mut violation) = match listed {
             Ok(listing) => match listing.end {
                 ListingEnd::Limit(message) => {
-                    let violation = Violation::new(method, message).hint(wire::LIST_LIMITS.hint);
-                    (
-                        lists,
-                        Some(Violation {
-                            frames: listing.frames,
-                            ..violation
-                        }),
-                    )
+                    let violation = unreadable(message, listing.frames);
+                    (lists, Some(violation.hint(wire::LIST_LIMITS.hint)))
                 }
                 ListingEnd::LastPage | ListingEnd::Loop => {
                     session.record(lists, None);
@@ -126,13 +124,7 @@ impl Context<'_> {
                 _ if kind == ListKind::Templates && lacks_method(&exchange) => {
                     return Ok((Vec::new(), 0));
                 }
-                (message, None) => (
-                    lists,
-                    Some(Violation {
-                        frames: exchange.frames(),
-                        ..Violation::new(method, message)
-                    }),
-                ),
+                (message, None) => (lists, Some(unreadable(message, exchange.frames()))),
             },
             Err(ListFailure::NoReply(exchange, lost)) => {
                 let no_reply = session.abort_and_diagnose(&exchange, lost).await;

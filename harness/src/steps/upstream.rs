@@ -24,7 +24,11 @@ pub(super) struct StandIn<'a> {
 
 impl<'a> StandIn<'a> {
     pub(super) fn new(launch: &'a Launch) -> Self {
-        Self { launch, upstream: OnceCell::new(), start: Cell::new(0) }
+        Self {
+            launch,
+            upstream: OnceCell::new(),
+            start: Cell::new(0),
+        }
     }
 
     /// Readies it, before a server is started.

@@ -13,7 +13,7 @@ pub(super) fn expect(step: Fields<'_>, variables: &mut Declared) -> Result<Optio
         let fields = node.fields(&[&KINDS[..], &["anyOf", "notifications"]].concat())?;
         let outcomes = match fields.get("anyOf") {
             None => vec![outcome(fields, variables)?],
-            Some(choices) => choices(fields, choices, variables)?,
+            Some(node) => choices(fields, node, variables)?,
         };
         Ok(Expect {
             outcomes,

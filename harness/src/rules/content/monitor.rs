@@ -421,13 +421,12 @@ impl Monitor {
             Judge::new(notes, &Value::Null).shape(shape, given, &at, rule);
         }
         let name = method.strip_prefix("notifications/").unwrap_or_default();
-        if name
-            == if revision.is_modern() {
-                "tasks"
-            } else {
-                "tasks/status"
-            }
-        {
+        let task_status = if revision.is_modern() {
+            "tasks"
+        } else {
+            "tasks/status"
+        };
+        if name == task_status {
             self.tasks.notified(params, &at, notes);
         }
         match name {
