@@ -26,17 +26,16 @@ pub(super) fn not_judged(servers: &[ServerInfo]) -> Option<String> {
         .map(|id| text::clip(id, 100))
         .collect();
     let (named, rest) = ids.split_at(ids.len().min(MOST_NAMED));
-    let named = named.join(", ");
-    match (ids.len(), rest.len()) {
-        (0, _) => None,
-        (1, _) => Some(format!(
-            "the server declares the extension {named}, which this run has not judged"
-        )),
-        (_, 0) => Some(format!(
-            "the server declares the extensions {named}, which this run has not judged"
-        )),
-        (_, more) => Some(format!(
-            "the server declares the extensions {named} and {more} more, which this run has not judged"
-        )),
+    let mut named = named.join(", ");
+    if !rest.is_empty() {
+        named += &format!(" and {} more", rest.len());
     }
+    let noun = match ids.len() {
+        0 => return None,
+        1 => "extension",
+        _ => "extensions",
+    };
+    Some(format!(
+        "the server declares the {noun} {named}, which this run has not judged"
+    ))
 }

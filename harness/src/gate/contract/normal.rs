@@ -16,11 +16,10 @@ pub(super) fn member(name: &str, value: &Value) -> Value {
             schema(&mut value, keeps_branches);
         }
         "icons" => sort(&mut value),
-        "annotations" => value.get_mut("audience").into_iter().for_each(sort),
-        "arguments" => value
-            .as_array_mut()
-            .into_iter()
-            .for_each(|arguments| arguments.sort_by_cached_key(|one| one["name"].to_string())),
+        "annotations" if let Some(audience) = value.get_mut("audience") => sort(audience),
+        "arguments" if let Some(arguments) = value.as_array_mut() => {
+            arguments.sort_by_cached_key(|one| one["name"].to_string());
+        }
         _ => {}
     }
     if depth(&value) > DEEPEST {

@@ -64,7 +64,7 @@ const SERVERS: [(&str, &str, &str); 25] = [
     ("rust-sdk", "3.16.0", "rmcp PORT"),
 ];
 
-/// The settings that one of those servers changes. Each is named only where that server passes the check.
+/// The settings that one of those servers changes. Each is named only where that server lacks the finding.
 const SETTINGS: [(&str, &str, &str); 4] = [
     (
         "fastmcp",
@@ -142,35 +142,40 @@ fn passes(report: &Report, like: &CheckResult) -> bool {
 }
 
 fn cure(index: usize, result: &CheckResult, runs: &[(Wordings, Report)]) -> Option<String> {
-    let (sdk, release, command) = SERVERS[index];
-    let later = SERVERS.iter().zip(runs).skip(index + 1);
-    let later = later.filter(|((other, _, words), _)| {
-        *other == sdk && words.contains("PORT") == command.contains("PORT")
-    });
-    let cured_by = |wanted: &str| {
-        let mut reports = later.clone().filter(|((_, other, _), _)| *other == wanted);
-        reports
-            .clone()
-            .any(|(_, (_, report))| passes(report, result))
-            && reports.all(|(_, (_, report))| {
-                report
-                    .results
-                    .iter()
-                    .all(|one| one.check.id != result.check.id || one.findings.is_empty())
-            })
-    };
-    let setting = SETTINGS
-        .iter()
-        .find(|(own, id, _)| *own == sdk && *id == result.check.id);
-    match setting.filter(|_| cured_by(release)) {
-        _ if result.check.racy => None,
-        Some((.., setting)) => Some((*setting).to_owned()),
-        None => later
-            .clone()
-            .map(|((_, other, _), _)| *other)
-            .find(|other| *other != release && cured_by(other))
-            .map(|other| format!("upgrade: release {other} does not have it")),
+    if result.check.racy {
+        return None;
     }
+    let (sdk, release, command) = SERVERS[index];
+    let mut later = Vec::new();
+    for ((other, release, words), (_, report)) in SERVERS.iter().zip(runs).skip(index + 1) {
+        if *other == sdk && words.contains("PORT") == command.contains("PORT") {
+            later.push((*release, report));
+        }
+    }
+    let reports_of = |wanted: &str| -> Vec<&Report> {
+        let own = later.iter().filter(|(release, _)| *release == wanted);
+        own.map(|(_, report)| *report).collect()
+    };
+    let lacks_it = |report: &&Report| {
+        let mut results = report.results.iter();
+        results.all(|one| one.check.id != result.check.id || one.findings.is_empty())
+    };
+    // A setting may take away all that the check looks at, so the check need not pass with it.
+    let with_setting = reports_of(release);
+    let mut settings = SETTINGS.iter();
+    if let Some((.., setting)) = settings.find(|(own, id, _)| *own == sdk && *id == result.check.id)
+        && !with_setting.is_empty()
+        && with_setting.iter().all(lacks_it)
+    {
+        return Some((*setting).to_owned());
+    }
+    let (cured, _) = later.iter().find(|(other, _)| {
+        let reports = reports_of(other);
+        *other != release
+            && reports.iter().any(|report| passes(report, result))
+            && reports.iter().all(lacks_it)
+    })?;
+    Some(format!("upgrade: release {cured} does not have it"))
 }
 
 #[test]

@@ -39,8 +39,10 @@ pub(super) fn show(proposal: &Proposal) -> Result<(), Error> {
 }
 
 pub(super) fn print_steps(steps: impl IntoIterator<Item = String>) -> Result<(), Error> {
-    let mut steps = steps.into_iter();
-    steps.try_for_each(|step| output::print(&format!("next: {}\n", inert(&step))))
+    for step in steps {
+        output::print(&format!("next: {}\n", inert(&step)))?;
+    }
+    Ok(())
 }
 
 /// `referred` are the variables that the configuration refers to.
