@@ -48,6 +48,7 @@ fn the_skills_of_both_python_sdks_pass() {
         "core/skills/unknown",
         "skills/entry-shape",
         "skills/file-matches-entry",
+        "skills/frontmatter-matches-file",
     ];
     for (target, more) in [
         (&["--", &server, "fastmcp"][..], &[][..]),

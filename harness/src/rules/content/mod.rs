@@ -19,6 +19,7 @@ mod envelope;
 mod era;
 mod error_codes;
 mod formats;
+mod frontmatter;
 mod header_annotations;
 mod hidden_text;
 mod input_required;

@@ -1,6 +1,7 @@
 //! The Skills extension: the entries of `skills/list` and `skills/get`, and the files that they describe.
 //!
-//! The rules are what both the Python SDK 2.4.1 and FastMCP 4.2 enforce. Where they differ, the looser one counts.
+//! The rule on frontmatter is from the extension's text. The others are what both the Python SDK 2.4.1 and
+//! FastMCP 4.2 enforce. Where they differ, the looser one counts.
 
 use std::collections::HashSet;
 
@@ -10,13 +11,14 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::frontmatter;
 use super::place::Place;
 use super::recent::Recent;
 use super::shape::Shape::{All, Checked, Format, List, Object, Such, Text};
 use super::shape::{Judge, Shape, misfit, required};
 use super::shapes::content::RESOURCE;
 use super::shapes::results::{is_count, next_cursor};
-use crate::json::{brief, elements};
+use crate::json::{Packed, brief, elements};
 use crate::rules::{Notes, Request, Rule};
 
 const MAIN_FILE: &str = "/SKILL.md";
@@ -33,6 +35,11 @@ rules! {
         "skills/file-matches-entry",
         "A skill's file has the size and the digest that its entry gives",
         "Clients refuse such a file. Compute both from the very bytes that `resources/read` sends: count bytes and not characters, and convert no line endings in between.",
+    );
+    FRONTMATTER_MATCHES = Rule::specified(
+        "skills/frontmatter-matches-file",
+        "A skill's `frontmatter` is the YAML at the top of its `SKILL.md`",
+        "Clients refuse such a skill. Read that YAML with a YAML parser, and list all of it unchanged as `frontmatter`.",
     );
     LIMITS = Rule::specified(
         "skills/within-limits",
@@ -110,6 +117,8 @@ static DIRECTORY_RESULT: Shape = All(&[
 struct Promise {
     size: f64,
     digest: String,
+    /// For the skill's own `SKILL.md`.
+    frontmatter: Option<Packed>,
 }
 
 /// The files that the entries on this connection have described, by URI.
@@ -156,8 +165,13 @@ impl Skills {
         for file in elements(&skill["resources"]) {
             let digest = file["digest"].as_str().filter(|digest| is_digest(digest));
             if let (Some(size), Some(digest)) = (file["size"].as_f64(), digest) {
-                let digest = digest.to_owned();
-                self.0.insert(&file["uri"], Promise { size, digest });
+                let is_main = file["uri"] == skill["uri"];
+                let promise = Promise {
+                    size,
+                    digest: digest.to_owned(),
+                    frontmatter: is_main.then(|| Packed::new(&skill["frontmatter"])),
+                };
+                self.0.insert(&file["uri"], promise);
             }
         }
     }
@@ -173,22 +187,29 @@ impl Skills {
         let (Some(promise), Some(items)) = (self.0.get_mut(uri), contents.as_array()) else {
             return;
         };
-        let name = uri.as_str().unwrap_or_default();
+        let at = at.owned_by(uri.as_str().unwrap_or_default());
         let own: Vec<_> = items.iter().filter(|item| item["uri"] == *uri).collect();
-        let fault = match own[..] {
-            [item] => {
-                // Contents without bytes are blamed on the result's shape.
-                let Some(bytes) = bytes_of(item) else { return };
-                promise.broken_by(&bytes)
-            }
-            _ => Some(format!(
+        let [item] = own[..] else {
+            let fault = format!(
                 "is read as {} contents with that URI, not as one",
                 own.len()
-            )),
+            );
+            return notes.broke(&FILES_MATCH, at.field_violation(fault));
         };
-        notes.check(&FILES_MATCH, fault.is_none(), || {
-            at.owned_by(name).field_violation(fault.unwrap_or_default())
-        });
+        // Contents without bytes are blamed on the result's shape.
+        let Some(bytes) = bytes_of(item) else { return };
+        if let Some(fault) = promise.broken_by(&bytes) {
+            return notes.broke(&FILES_MATCH, at.field_violation(fault));
+        }
+        notes.held(&FILES_MATCH);
+        let Some(Value::Object(listed)) = promise.frontmatter.as_ref().map(Packed::unpack) else {
+            return;
+        };
+        match frontmatter::compare(&String::from_utf8_lossy(&bytes), &listed) {
+            Some(Ok(())) => notes.held(&FRONTMATTER_MATCHES),
+            Some(Err(fault)) => notes.broke(&FRONTMATTER_MATCHES, at.field_violation(fault)),
+            None => {}
+        }
     }
 }
 
@@ -198,11 +219,8 @@ impl Promise {
         if size as f64 != listed {
             return Some(format!("has {size} bytes, but its entry says {listed}"));
         }
-        let hex = String::from_iter(
-            Sha256::digest(bytes)
-                .iter()
-                .map(|byte| format!("{byte:02x}")),
-        );
+        let digest = Sha256::digest(bytes);
+        let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
         let (digest, listed) = (format!("sha256:{hex}"), &self.digest);
         (digest != *listed).then(|| format!("has the digest {digest}, but its entry says {listed}"))
     }
