@@ -193,9 +193,11 @@ impl FromStr for Revisions {
 
 impl fmt::Display for Revisions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::ALL {
+            return formatter.write_str("all");
+        }
         let members: Vec<Revision> = self.iter().collect();
         match members[..] {
-            _ if *self == Self::ALL => formatter.write_str("all"),
             [first, _, .., last] if *self == Self::between(first, last) => {
                 write!(formatter, "{first} to {last}")
             }

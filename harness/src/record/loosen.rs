@@ -22,12 +22,10 @@ const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
 const HEX: &str = "[0-9a-fA-F]{16,}";
 const CHANGING: [&str; 3] = [UUID, TIMESTAMP, HEX];
 
-static CHANGING_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!("({})", CHANGING.join(")|("))).expect("the expression is valid")
-});
+static CHANGING_TEXT: LazyLock<Regex> =
+    LazyLock::new(|| crate::text::regex(&format!("({})", CHANGING.join(")|("))));
 
-static WORDS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(WORD).expect("the expression is valid"));
+static WORDS: LazyLock<Regex> = LazyLock::new(|| crate::text::regex(WORD));
 
 /// The last words of the names of members that hold a handle, and of those that hold a measure of time.
 const HANDLES: &str = "id ids uuid cursor token handle";

@@ -7,75 +7,55 @@ use super::{Notes, Rule, Violation};
 use crate::protocol::{Level, ServerInfo, TransportKind, declares};
 use crate::run_log::Skip;
 
-pub(crate) static RULES: &[&Rule] = &[
-    &RESOURCE_METADATA,
-    &RESOURCE_MATCHES,
-    &HTTPS,
-    &ISSUER_METADATA,
-    &ISSUER_MATCHES,
-    &PKCE,
-    &RESPONSE_ISSUER,
-    &REGISTERED_SCOPES,
-    &TOKEN_REQUIRED,
-];
-
-pub(crate) static RESOURCE_METADATA: Rule = Rule::specified(
-    "auth/metadata-lists-authorization-server",
-    "The protected resource metadata names an authorization server to log in at",
-    "serve JSON with `resource` and `authorization_servers` where the challenge points, without asking for a token",
-);
-
-pub(crate) static RESOURCE_MATCHES: Rule = Rule::specified(
-    "auth/resource-matches",
-    "The metadata's resource is the server's URL",
-    "set `resource` to the URL that users give their host, with the same scheme, name, port and path: clients refuse any other",
-);
-
-pub(crate) static HTTPS: Rule = Rule::specified(
-    "auth/endpoints-https",
-    "The authorization server is reached over HTTPS, unless it is on loopback",
-    "publish https:// addresses. Behind a proxy that ends TLS, configure the public URL instead of deriving it from the request",
-);
-
-pub(crate) static ISSUER_METADATA: Rule = Rule::specified(
-    "auth/issuer-metadata",
-    "The authorization server publishes metadata that names its endpoints",
-    "list the issuer itself in `authorization_servers`, not one of its endpoints, and let it serve RFC 8414 or OpenID metadata without a token",
-);
-
-pub(crate) static ISSUER_MATCHES: Rule = Rule::specified(
-    "auth/issuer-matches",
-    "The authorization server's metadata has the issuer that led to it",
-    "copy `issuer` from that metadata into `authorization_servers`, character for character: a trailing slash counts",
-);
-
-pub(crate) static PKCE: Rule = Rule::specified(
-    "auth/pkce-advertised",
-    "The authorization server advertises PKCE with S256",
-    "add \"code_challenge_methods_supported\": [\"S256\"] to its metadata: without that, strict clients refuse to log in. If a hosted provider writes it, put a proxy with metadata of your own in front, or accept this with `--skip auth/pkce-advertised`",
-);
-
-pub(crate) static RESPONSE_ISSUER: Rule = Rule::specified(
-    "auth/response-names-issuer",
-    "The redirect that ends a login names its issuer",
-    "add `iss` with the exact issuer to the redirect, and set `authorization_response_iss_parameter_supported` in the metadata",
-);
-
-pub(crate) static REGISTERED_SCOPES: Rule = Rule::own(
-    Level::Should,
-    "auth/registered-scopes-suffice",
-    "A client that registers with the server's scopes gets a token that the server accepts",
-    "hosts register with those scopes. Keycloak then leaves out the realm's default ones, so put the audience mapper into a scope that the server names",
-)
-.on_transports(&[TransportKind::Http, TransportKind::Sse]);
-
-pub(crate) static TOKEN_REQUIRED: Rule = Rule::own(
-    Level::Must,
-    "auth/token-required",
-    "A server that the run logs in to refuses some request without a token",
-    "put the token check in front of the MCP route. If the server is meant to be open, run without a login; if only single tools ask for a token, pass `--skip auth/token-required`",
-)
-.on_transports(&[TransportKind::Http, TransportKind::Sse]);
+rules! {
+    RESOURCE_METADATA = Rule::specified(
+        "auth/metadata-lists-authorization-server",
+        "The protected resource metadata names an authorization server to log in at",
+        "serve JSON with `resource` and `authorization_servers` where the challenge points, without asking for a token",
+    );
+    RESOURCE_MATCHES = Rule::specified(
+        "auth/resource-matches",
+        "The metadata's resource is the server's URL",
+        "set `resource` to the URL that users give their host, with the same scheme, name, port and path: clients refuse any other",
+    );
+    HTTPS = Rule::specified(
+        "auth/endpoints-https",
+        "The authorization server is reached over HTTPS, unless it is on loopback",
+        "publish https:// addresses. Behind a proxy that ends TLS, configure the public URL instead of deriving it from the request",
+    );
+    ISSUER_METADATA = Rule::specified(
+        "auth/issuer-metadata",
+        "The authorization server publishes metadata that names its endpoints",
+        "list the issuer itself in `authorization_servers`, not one of its endpoints, and let it serve RFC 8414 or OpenID metadata without a token",
+    );
+    ISSUER_MATCHES = Rule::specified(
+        "auth/issuer-matches",
+        "The authorization server's metadata has the issuer that led to it",
+        "copy `issuer` from that metadata into `authorization_servers`, character for character: a trailing slash counts",
+    );
+    PKCE = Rule::specified(
+        "auth/pkce-advertised",
+        "The authorization server advertises PKCE with S256",
+        "add \"code_challenge_methods_supported\": [\"S256\"] to its metadata: without that, strict clients refuse to log in. If a hosted provider writes it, put a proxy with metadata of your own in front, or accept this with `--skip auth/pkce-advertised`",
+    );
+    RESPONSE_ISSUER = Rule::specified(
+        "auth/response-names-issuer",
+        "The redirect that ends a login names its issuer",
+        "add `iss` with the exact issuer to the redirect, and set `authorization_response_iss_parameter_supported` in the metadata",
+    );
+    REGISTERED_SCOPES = Rule::own(
+        Level::Should,
+        "auth/registered-scopes-suffice",
+        "A client that registers with the server's scopes gets a token that the server accepts",
+        "hosts register with those scopes. Keycloak then leaves out the realm's default ones, so put the audience mapper into a scope that the server names",
+    ).on_transports(&[TransportKind::Http, TransportKind::Sse]);
+    TOKEN_REQUIRED = Rule::own(
+        Level::Must,
+        "auth/token-required",
+        "A server that the run logs in to refuses some request without a token",
+        "put the token check in front of the MCP route. If the server is meant to be open, run without a login; if only single tools ask for a token, pass `--skip auth/token-required`",
+    ).on_transports(&[TransportKind::Http, TransportKind::Sse]);
+}
 
 /// Requests that change nothing, of which a protected server refuses at least one without a token. Each is a method and its params.
 pub(crate) fn harmless_requests(server: &ServerInfo) -> Vec<(&'static str, Value)> {

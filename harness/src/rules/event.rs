@@ -27,7 +27,7 @@ pub(crate) enum Framing<'a> {
     Readable { is_terminated: bool },
     Flawed {
         flaw: &'a Flaw,
-        phase: Phase<'a>,
+        when: When<'a>,
         has_replied: bool,
     },
     /// A line was longer than `limit`, so only its start was kept.
@@ -44,7 +44,7 @@ pub(crate) enum Framing<'a> {
 
 /// When something happened.
 #[derive(Clone, Copy)]
-pub(crate) enum Phase<'a> {
+pub(crate) enum When<'a> {
     StartUp,
     /// While a request with this method was waiting.
     Before(&'a str),

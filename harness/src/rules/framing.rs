@@ -4,7 +4,7 @@ use super::wire::{
     MESSAGE_LIMITS, NO_FLOOD, ONE_MESSAGE_PER_LINE, STDOUT_ONLY_MESSAGES, UTF8, UTF8_IMPLIED,
     WHOLE_CHARACTERS,
 };
-use super::{Flaw, Framing, Notes, Phase, Violation, junk};
+use super::{Flaw, Framing, Notes, Violation, When, junk};
 use crate::run_log::{self, Subject};
 use crate::text;
 
@@ -29,9 +29,9 @@ pub(super) fn observe(event: Framing<'_>, notes: &mut Notes) {
         }
         Framing::Flawed {
             flaw,
-            phase,
+            when,
             has_replied,
-        } => judge_flaw(flaw, phase, has_replied, notes),
+        } => judge_flaw(flaw, when, has_replied, notes),
         Framing::Overlong {
             length,
             limit,
@@ -58,20 +58,20 @@ pub(super) fn observe(event: Framing<'_>, notes: &mut Notes) {
     }
 }
 
-fn judge_flaw(flaw: &Flaw, phase: Phase<'_>, has_replied: bool, notes: &mut Notes) {
+fn judge_flaw(flaw: &Flaw, when: When<'_>, has_replied: bool, notes: &mut Notes) {
     match flaw {
         Flaw::Junk(junk) => {
-            let phase = match phase {
-                Phase::StartUp => "at start-up".to_owned(),
-                Phase::Before(method) => format!("before the reply to {method}"),
-                Phase::BetweenRequests => "between requests".to_owned(),
-                Phase::Shutdown => "during shutdown".to_owned(),
+            let when = match when {
+                When::StartUp => "at start-up".to_owned(),
+                When::Before(method) => format!("before the reply to {method}"),
+                When::BetweenRequests => "between requests".to_owned(),
+                When::Shutdown => "during shutdown".to_owned(),
             };
             let (what, hint) = junk::diagnose(junk).unzip();
             let message = match junk.trim() {
-                "" => format!("stdout has an empty line, {phase}"),
+                "" => format!("stdout has an empty line, {when}"),
                 junk => format!(
-                    "stdout has {}, {phase}: {}",
+                    "stdout has {}, {when}: {}",
                     what.as_deref().unwrap_or("text that is no MCP message"),
                     text::clip(junk, 200)
                 ),

@@ -95,11 +95,11 @@ fn judge_extra(
     let id = &response["id"];
     // A server that answers a notification has to make up an id, and 0 and "" are the usual defaults.
     let is_default = *id == 0 || *id == "";
+    if is_repeat && !is_default {
+        let message = format!("request {} was answered twice", json::brief(id));
+        return (&ONE_RESPONSE, Violation::new("second response", message));
+    }
     match notification {
-        _ if is_repeat && !is_default => {
-            let message = format!("request {} was answered twice", json::brief(id));
-            (&ONE_RESPONSE, Violation::new("second response", message))
-        }
         Some((method, frame)) if id.is_null() || is_default || is_error(response) => {
             let message = format!("the notification {method} was answered");
             let violation = Violation::new("notification", message).showing(frame);

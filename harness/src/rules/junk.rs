@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::de::IgnoredAny;
 
+use crate::text::regex;
+
 /// What the text is, and the fix.
 pub(super) fn diagnose(junk: &str) -> Option<(String, &'static str)> {
-    static HEADER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?i)^content-(length|type) *:"));
-    static EVENT: LazyLock<Regex> = LazyLock::new(|| fixed(r"^(data:$|event: *message$)"));
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^content-(length|type) *:"));
+    static EVENT: LazyLock<Regex> = LazyLock::new(|| regex(r"^(data:$|event: *message$)"));
     static MESSAGE: LazyLock<Regex> =
-        LazyLock::new(|| fixed(r#"^\{\s*["'](jsonrpc|id|result)["']\s*:"#));
+        LazyLock::new(|| regex(r#"^\{\s*["'](jsonrpc|id|result)["']\s*:"#));
     let (what, hint) = match junk.trim() {
         text if text.starts_with('\u{feff}') => (
             "a byte order mark",
@@ -37,7 +39,7 @@ pub(super) fn diagnose(junk: &str) -> Option<(String, &'static str)> {
 fn diagnose_message(text: &str) -> Option<(String, &'static str)> {
     // Strings are matched too, so that a word inside one is passed over.
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        fixed(r#""(?:[^"\\]|\\.)*"|[:,\[]\s*([+-]?(?:NaN|nan|Infinity|Inf|inf))\b"#)
+        regex(r#""(?:[^"\\]|\\.)*"|[:,\[]\s*([+-]?(?:NaN|nan|Infinity|Inf|inf))\b"#)
     });
     let error = serde_json::from_str::<IgnoredAny>(text).err()?;
     if error.is_eof() || text.matches("\"jsonrpc\"").count() > 1 {
@@ -61,10 +63,6 @@ fn diagnose_message(text: &str) -> Option<(String, &'static str)> {
             ),
         },
     )
-}
-
-fn fixed(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a fixed pattern")
 }
 
 #[cfg(test)]

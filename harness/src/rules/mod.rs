@@ -1,5 +1,13 @@
 //! The checks that watch all traffic, each under its id. They see [`Event`]s, and do no I/O.
 
+/// Declares a module's rules, and lists them as `RULES`, root causes first.
+macro_rules! rules {
+    ($($name:ident = $rule:expr;)+) => {
+        $(pub(crate) static $name: Rule = $rule;)+
+        pub(crate) static RULES: &[&Rule] = &[$(&$name),+];
+    };
+}
+
 pub(crate) mod auth;
 mod content;
 mod event;
@@ -16,7 +24,7 @@ mod traffic;
 pub(crate) mod wire;
 
 pub(crate) use content::{Hidden, has_lookaround, hidden_in, opening_shape};
-pub(crate) use event::{Event, Flaw, Framing, IdMatch, Pairing, Phase, ProcessEvent};
+pub(crate) use event::{Event, Flaw, Framing, IdMatch, Pairing, ProcessEvent, When};
 pub(crate) use notes::Notes;
 pub(crate) use recorder::{Recorder, Reported};
 pub(crate) use rule::Rule;

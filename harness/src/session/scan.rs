@@ -53,11 +53,12 @@ impl Scan {
 /// Rewrites what JSON's grammar allows but the parser refuses: halves of surrogate
 /// pairs, and numbers beyond a double. Also says whether there was such a half.
 pub(super) fn soften(text: &str) -> (String, bool) {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\]|\\.)*"|[0-9][0-9.eE+-]*"#).expect("a fixed pattern")
-    });
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| crate::text::regex(r#""(?:[^"\\]|\\.)*"|[0-9][0-9.eE+-]*"#));
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|(\\u[dD][89a-fA-F][[:xdigit:]]{2})|\\.").expect("a fixed pattern")
+        crate::text::regex(
+            r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|(\\u[dD][89a-fA-F][[:xdigit:]]{2})|\\.",
+        )
     });
     let mut had_half = false;
     let softened = TOKEN.replace_all(text, |token: &Captures<'_>| match &token[0] {

@@ -15,7 +15,7 @@ use super::milestones::Milestones;
 use super::observer::Observer;
 use super::tasks::FollowedCalls;
 use super::{Client, Draft, Limits, Setup, outbound};
-use crate::rules::{Flaw, Framing, Phase, Traffic};
+use crate::rules::{Flaw, Framing, Traffic, When};
 use crate::run_log::{Direction, Frame};
 use crate::text;
 use crate::transport::http::StreamEvent;
@@ -288,19 +288,19 @@ impl State {
 
     fn observe_flaw(&self, flaw: &Flaw, frames: &[Frame]) {
         let has_replied = self.exchanges.milestones.has_reply();
-        let phase = if self.lifetime.is_stopping {
-            Phase::Shutdown
+        let when = if self.lifetime.is_stopping {
+            When::Shutdown
         } else if !has_replied {
-            Phase::StartUp
+            When::StartUp
         } else if let Some(exchange) = self.exchanges.pending().next() {
-            Phase::Before(&exchange.request.method)
+            When::Before(&exchange.request.method)
         } else {
-            Phase::BetweenRequests
+            When::BetweenRequests
         };
         self.observer.observe(
             Framing::Flawed {
                 flaw,
-                phase,
+                when,
                 has_replied,
             },
             frames,

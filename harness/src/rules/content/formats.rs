@@ -92,13 +92,12 @@ pub(super) fn is_mime_type(text: &str) -> bool {
 /// An ISO 8601 calendar, week or ordinal date, basic or extended, with or without a time.
 pub(super) fn is_timestamp(text: &str) -> bool {
     static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
+        crate::text::regex(
             r"(?x-u)^(\d{4}|[+-]\d{4,6})-?
               ( (0[1-9]|1[0-2]) (-?(0[1-9]|[12]\d|3[01]))? | W[0-5]\d(-?[1-7])? | [0-3]\d\d )
               ( [Tt\x20] ([01]\d|2[0-4]) (:?[0-5]\d (:?([0-5]\d|60))?)? ([.,]\d+)?
                 ([Zz] | [+-]([01]\d|2[0-3]) (:?[0-5]\d)?)? )?$",
         )
-        .expect("the pattern is fixed")
     });
     TIMESTAMP.is_match(text)
 }

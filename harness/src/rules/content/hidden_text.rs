@@ -11,6 +11,7 @@ use super::shape::Judge;
 use crate::json::{brief, child_pointer};
 use crate::protocol::Level;
 use crate::rules::Rule;
+use crate::text::regex;
 
 rules! {
     NO_HIDDEN_TEXT = Rule::own(
@@ -126,10 +127,6 @@ fn in_prose(text: &str) -> Option<Hidden> {
     encoded(text)
         .or_else(|| invisible(text))
         .or_else(|| markup(text))
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }
 
 fn is_tag(c: char) -> bool {

@@ -86,8 +86,10 @@ impl InvalidInputs {
         agreed: bool,
         notes: &mut Notes,
     ) {
+        if self.0.is_empty() {
+            return;
+        }
         let code = match outcome {
-            _ if self.0.is_empty() => return,
             ResponseBody::Unreadable => return,
             ResponseBody::Result(_) => None,
             ResponseBody::Error(error) => {

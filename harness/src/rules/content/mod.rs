@@ -3,14 +3,6 @@
 //! One defect breaks one rule, the most specific. `shapes` holds what can be said of a message
 //! alone; each other module with rules keeps the state that they need, and `monitor` feeds them.
 
-/// Declares a module's rules, and lists them as `RULES`, root causes first.
-macro_rules! rules {
-    ($($name:ident = $rule:expr;)+) => {
-        $(pub(in crate::rules::content) static $name: Rule = $rule;)+
-        pub(in crate::rules::content) static RULES: &[&Rule] = &[$(&$name),+];
-    };
-}
-
 mod apps;
 mod batches;
 mod capabilities;

@@ -164,9 +164,11 @@ fn undescribed_requirement(schema: &Value) -> Option<&Value> {
 fn fits_type(schema: &Value, value: &Value) -> bool {
     let fits =
         |name: &Value| *name == type_name(value) || (*name == "integer" && is_integer(value));
+    // OpenAPI's way to allow null.
+    if value.is_null() && schema["nullable"] == true {
+        return true;
+    }
     match &schema["type"] {
-        // OpenAPI's way to allow null.
-        _ if value.is_null() && schema["nullable"] == true => true,
         Value::Array(names) => names.iter().any(fits),
         name => !name.is_string() || fits(name),
     }

@@ -65,10 +65,12 @@ pub(super) fn negotiated(method: &str, client: &Value, at: &Place<'_>, notes: &m
         return true;
     };
     let is_declared = declares(client, capability);
-    let rule = match capability {
-        _ if notes.applies(&NEGOTIATED) => &NEGOTIATED,
-        "roots" => &ROOTS_CHECKED,
-        _ => &NEGOTIATED_ADVISORY,
+    let rule = if notes.applies(&NEGOTIATED) {
+        &NEGOTIATED
+    } else if capability == "roots" {
+        &ROOTS_CHECKED
+    } else {
+        &NEGOTIATED_ADVISORY
     };
     if is_declared && capability == "roots" {
         notes.held(&ROOTS_CHECKED);

@@ -20,7 +20,7 @@ pub(in crate::rules) struct HttpRules {
 }
 
 /// The rules' view of one request.
-struct Judge<'a> {
+struct ResponseJudge<'a> {
     request: &'a HttpRequest,
     /// The message at fault, if it is not the response as a whole.
     frame: Option<&'a Frame>,
@@ -34,7 +34,7 @@ impl HttpRules {
         event: HttpEvent<'_>,
         notes: &mut Notes,
     ) {
-        let mut judge = Judge {
+        let mut judge = ResponseJudge {
             request,
             frame: None,
             notes,
@@ -106,7 +106,7 @@ impl HttpRules {
     }
 }
 
-impl<'a> Judge<'a> {
+impl<'a> ResponseJudge<'a> {
     /// `fault` continues a sentence that starts with the request.
     fn violation(&self, fault: &str) -> Violation {
         let request = self.request;
@@ -211,8 +211,10 @@ impl<'a> Judge<'a> {
     }
 
     fn no_response(&mut self, head: &Head, text: &str) {
+        if self.request.purpose == Purpose::Invalid {
+            return;
+        }
         let rule = match head.status {
-            _ if self.request.purpose == Purpose::Invalid => return,
             300..400 => &SINGLE_ENDPOINT,
             400..500 => return,
             _ if self.notes.applies(&REQUEST_CONTENT_TYPE) => &REQUEST_CONTENT_TYPE,
