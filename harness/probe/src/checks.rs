@@ -31,6 +31,8 @@ checks! {
     LEAVES_THE_REST = "probe/write-leaves-the-rest";
     REFUSED_WRITE = "probe/refused-write-changes-nothing";
     DELETED_GONE = "probe/deleted-is-gone";
+    MISSING_RECORD = "probe/missing-record-refused";
+    PATH_INSIDE = "probe/path-stays-inside";
     LIMIT = "probe/limit-is-applied";
     FILTER = "probe/filter-is-applied";
     SORT = "probe/sort-is-applied";

@@ -17,6 +17,9 @@ pub type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 /// Something of the driver's own, such as frames. It comes back with the findings that it shows.
 pub type Evidence = Rc<dyn Any>;
 
+/// A method and its params.
+pub type Request = (&'static str, Value);
+
 /// Holds one server at a time.
 pub trait Driver {
     /// Whether there is a server to call.
@@ -30,11 +33,7 @@ pub trait Driver {
     /// Gives what the wire rules saw as the server stopped.
     fn stop(&mut self) -> Pending<'_, Vec<Broken>>;
     /// Sends the requests, waits for their replies and then makes one more round trip.
-    fn send(
-        &mut self,
-        requests: Vec<(&'static str, Value)>,
-        manner: Manner,
-    ) -> Pending<'_, Traffic>;
+    fn send(&mut self, requests: Vec<Request>, manner: Manner) -> Pending<'_, Traffic>;
     /// Holds a value against a schema.
     fn validate(&self, schema: &Value, value: &Value) -> Validity;
     /// A folder that the running server can write in, as the server names it.

@@ -30,9 +30,9 @@ pub(crate) struct Fact {
 pub(crate) struct Facts(BTreeMap<Fact, String>);
 
 impl Facts {
-    pub(crate) fn of(reply: Option<&Reply>) -> Self {
+    pub(crate) fn of(reply: &Reply) -> Self {
         let mut facts = Self::default();
-        for (_, part) in reply.iter().flat_map(|reply| &reply.parts) {
+        for (_, part) in &reply.parts {
             match part.as_str() {
                 Some(prose) => facts.add_prose(prose),
                 None => facts.add("", &identity(part), part),
@@ -60,10 +60,9 @@ impl Facts {
             Value::Null => {}
             scalar if *scalar == "" => {}
             scalar => {
-                let timeless = TIME
-                    .replace_all(&json::plain(scalar), "(a time)")
-                    .into_owned();
-                self.insert(field.to_owned(), item, timeless);
+                let text = json::plain(scalar);
+                let timeless = TIME.replace_all(&text, "(a time)");
+                self.insert(field.to_owned(), item, timeless.into_owned());
             }
         }
     }
@@ -119,7 +118,7 @@ impl Fact {
 
 /// The ids and tracers of an element.
 fn identity(value: &Value) -> String {
-    let tracer = |value: &Value| Some(TRACER.find(value.as_str()?)?.as_str().to_lowercase());
+    let tracer = |value: &Value| crate::tracer::first(value.as_str()?);
     let Value::Object(members) = value else {
         return tracer(value).unwrap_or_default();
     };

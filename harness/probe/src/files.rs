@@ -2,106 +2,106 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
+use crate::call::Call;
 use crate::catalog::names;
-use crate::step::Call;
-use crate::text::expressions;
+use crate::tracer::{self, Tracers};
 use crate::{TMP, json};
 
 /// A sample's path, without its ending.
 const SAMPLE: &str = "${tmp}/sample.";
+/// One page with one line. It has no table of offsets, which readers make up.
+const PDF: &str = "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n\
+    2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n\
+    3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R\
+    /Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n\
+    4 0 obj<</Length 28>>stream\nBT /F 9 Tf 9 9 Td (Ann)Tj ET\nendstream\nendobj\n\
+    trailer<</Root 1 0 R/Size 5>>\nstartxref\n0\n%%EOF\n";
 /// For each ending, a small file of that format.
-const SAMPLES: [(&str, &str); 7] = [
+const SAMPLES: [(&str, &str); 9] = [
     ("csv", "name,size\nAnn,1\nZoé,2\nBob,\n"),
-    (
-        "json",
-        r#"[{"name":"Ann","size":1},{"name":"Zoé","size":null}]"#,
-    ),
+    ("json", r#"[{"name":"Ann","size":1},{"name":"Zoé"}]"#),
     ("yaml", "name: Zoé\nsizes: [1, 2]\n"),
     ("xml", "<people><name size=\"1\">Zoé</name></people>\n"),
-    (
-        "html",
-        "<html><body><h1>People</h1><p>Zoé</p></body></html>\n",
-    ),
+    ("html", "<html><h1>People</h1><p>Zoé</p></html>\n"),
     ("md", "# People\n\nAnn\n\n## Others\n\n- Zoé\n"),
+    ("py", "import os\n\n\ndef name():\n    return 'Zoé'\n"),
+    ("pdf", PDF),
     ("txt", "Ann\nZoé\nBob\n"),
 ];
 
 const MAX_FILES: usize = 10_000;
 /// Files are compared by content until this much has been read, and the rest by size and time.
-const READ_BYTES: u64 = 256 << 10;
+const READ_BYTES: u64 = 1 << 20;
 /// Endings of what reading leaves behind: logs, locks, SQLite's shared memory and Python's bytecode.
 const SIDE_FILES: [&str; 5] = [".log", ".lock", ".pid", "-shm", ".pyc"];
 
-#[derive(Debug, PartialEq, Eq)]
-enum Content {
-    Hash(u64),
-    Large(u64, Option<SystemTime>),
+#[derive(Debug, Default)]
+pub(crate) struct Files {
+    hashes: BTreeMap<PathBuf, u64>,
+    tracers: Tracers,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Files(BTreeMap<PathBuf, Content>);
+pub(crate) struct FileChanges {
+    /// Each with whether the user asked for it to be watched.
+    pub paths: Vec<(PathBuf, bool)>,
+    /// The tracers that some file held before, and none does now.
+    pub erased: Tracers,
+}
 
 impl Files {
     pub(crate) fn under(paths: &[PathBuf]) -> Self {
-        let (mut files, mut open, mut left) = (BTreeMap::new(), Vec::new(), READ_BYTES);
+        let (mut files, mut left) = (Self::default(), READ_BYTES);
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
         // A link is followed only where the user named it.
-        open.extend(paths.iter().map(|path| (path.clone(), path.metadata())));
+        let mut open: Vec<_> = paths.iter().map(|it| (it.clone(), it.metadata())).collect();
         for _ in 0..MAX_FILES {
-            let Some((path, metadata)) = open.pop() else {
-                break;
-            };
-            let Ok(metadata) = metadata else { continue };
-            if metadata.is_dir() {
+            let Some((path, about)) = open.pop() else { break };
+            let Ok(about) = about else { continue };
+            if about.is_dir() {
                 let entries = path.read_dir().into_iter().flatten().flatten();
-                let entries = BTreeMap::from_iter(entries.map(|it| (it.path(), it.metadata())));
-                open.extend(entries);
-            } else if metadata.is_file() && !is_side_file(&path, metadata.len()) {
-                let bytes = (metadata.len() <= left).then(|| std::fs::read(&path).ok());
-                let content = match bytes.flatten() {
-                    Some(bytes) => {
-                        left -= metadata.len();
-                        Content::Hash(BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes))
-                    }
-                    None => Content::Large(metadata.len(), metadata.modified().ok()),
-                };
-                files.insert(path, content);
+                let entries = entries.map(|it| (it.path(), it.metadata()));
+                open.extend(entries.collect::<BTreeMap<_, _>>());
+            } else if about.is_file() && !is_side_file(&path, about.len()) {
+                let mut hash = hasher.hash_one((about.len(), about.modified().ok()));
+                if let Some(Ok(bytes)) = (about.len() <= left).then(|| std::fs::read(&path)) {
+                    (left, hash) = (left - about.len(), hasher.hash_one(&bytes));
+                    let text = String::from_utf8_lossy(&bytes) + path.to_string_lossy();
+                    files.tracers.extend(tracer::found_in(&text));
+                }
+                files.hashes.insert(path, hash);
             }
         }
-        Self(files)
+        files
     }
 
-    pub(crate) fn changes(&self, later: &Self) -> BTreeSet<PathBuf> {
-        self.0
-            .keys()
-            .chain(later.0.keys())
-            .filter(|path| self.0.get(*path) != later.0.get(*path))
-            .cloned()
-            .collect()
+    pub(crate) fn changes(&self, later: &Self, watched: &[PathBuf]) -> FileChanges {
+        let mut paths: BTreeSet<_> = self.hashes.keys().chain(later.hashes.keys()).collect();
+        paths.retain(|path| self.hashes.get(*path) != later.hashes.get(*path));
+        let marked = |it: &PathBuf| (it.clone(), watched.iter().any(|top| it.starts_with(top)));
+        FileChanges {
+            paths: paths.into_iter().map(marked).collect(),
+            erased: &self.tracers - &later.tracers,
+        }
     }
 }
 
-/// Whether a refusal is for want of a file.
-pub(crate) fn is_asked_for(refusal: &str) -> bool {
-    expressions! { NO_FILE = r"(?i)no such file|file.{0,80}(not found|not exist)|any file"; }
-    NO_FILE.is_match(refusal)
-}
-
-/// The names of two files in the folder. Hidden ones are a program's own.
-pub(crate) fn first_in(folder: Option<String>) -> Vec<String> {
-    let entries = folder.into_iter().flat_map(std::fs::read_dir).flatten();
-    let files = entries.take(MAX_FILES).flatten();
-    let files = files.filter(|it| it.file_type().is_ok_and(|it| it.is_file()));
-    let names: BTreeSet<String> = files.flat_map(|it| it.file_name().into_string()).collect();
-    let shown = names.into_iter().filter(|it| !it.starts_with('.'));
-    shown.take(2).collect()
+/// The paths of a few files within the folder, the shallow ones first. Hidden ones are a program's own.
+pub(crate) fn first_in(folder: &str) -> Vec<String> {
+    let all = Files::under(&[folder.into()]).hashes.into_keys();
+    let inside = |it: PathBuf| Some(it.strip_prefix(folder).ok()?.to_str()?.to_owned());
+    let mut paths: Vec<String> = all.filter_map(inside).collect();
+    paths.retain(|it| !it.starts_with('.') && !it.contains("/."));
+    paths.sort_by_key(|it| it.matches('/').count());
+    paths.into_iter().take(6).collect()
 }
 
 /// The sample in the first format that the text mentions.
 pub(crate) fn sample_path(text: &str) -> String {
     let text = text.to_lowercase().replace("markdown", "md");
+    let text = text.replace("python", "py").replace("source code", "py");
     let words = text.split_whitespace().flat_map(names::words);
     let mut endings = words.filter(|word| SAMPLES.iter().any(|(it, _)| it == word));
     format!("{SAMPLE}{}", endings.next().unwrap_or("txt".to_owned()))
@@ -122,7 +122,7 @@ pub(crate) fn write_samples(call: &Call, scratch: &str) {
     for (path, text) in samples_of(call) {
         // The server can write there too, so a link that it has left is not followed.
         let file = std::fs::File::create_new(path.replace(TMP, scratch));
-        let _ = file.and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
+        let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
     }
 }
 

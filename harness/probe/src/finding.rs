@@ -1,5 +1,7 @@
 //! What an oracle found, and how a replay or a saved case would show it.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -7,8 +9,9 @@ use serde_json::Value;
 use crate::catalog::{Catalog, Operation};
 use crate::driver::Evidence;
 use crate::model::Change;
-use crate::reply::Place;
-use crate::step::{Call, CallId, Outcome};
+use crate::reply::{Place, below};
+use crate::call::{Call, CallId};
+use crate::outcome::Outcome;
 
 /// Something that is wrong. It has no level: the harness decides that.
 #[derive(Clone)]
@@ -27,8 +30,8 @@ pub struct Finding {
     pub circumstances: Vec<Circumstance>,
     /// The driver's violation, if the finding is a loss or a wire rule's.
     pub violation: Option<Evidence>,
-    /// The frames of the calls that show it.
-    pub frames: Vec<Evidence>,
+    /// The frames of the calls that show it, by the number of the call.
+    pub frames: BTreeMap<usize, Evidence>,
     /// What the server wrote to stderr, where that tells more.
     pub stderr: String,
     /// The `upstream` of a case that shows it.
@@ -37,7 +40,7 @@ pub struct Finding {
     /// The calls that any reproduction has.
     pub(crate) needed: Vec<CallId>,
     /// What a correct server does with some of the calls. `None` if the case language cannot say it.
-    pub(crate) expects: Option<Vec<(CallId, Expect)>>,
+    pub(crate) expects: Option<BTreeMap<CallId, Expect>>,
 }
 
 /// What tells a finding from others of the same check and tool.
@@ -109,10 +112,8 @@ pub(crate) enum Expect {
     Without(String),
     /// Any reply in which no text holds the value of this variable of the environment.
     WithoutVariable(String),
-    /// A result in which some text matches this regular expression.
-    With(String),
-    /// A result that shows, of each of these lists of tracers, at least one.
-    WithEach(Vec<Vec<String>>),
+    /// A result in which, for each of these regular expressions, some text matches.
+    With(Vec<String>),
     /// A refusal, or the same content as that call had.
     SameAs(CallId),
     /// A refusal, or a result with a match of the pattern at this place.
@@ -121,15 +122,18 @@ pub(crate) enum Expect {
     Overtaken,
     Silence,
     /// Any reply, after which the requests to the stand-in that fit this method and URL match the pattern.
-    Requests {
-        method: String,
-        url: String,
-        pattern: Value,
-    },
+    Requests(String, String, Value),
 }
 
 impl Finding {
-    pub(crate) fn about(check: &str, operation: &Rc<Operation>, message: String) -> Self {
+    pub(crate) fn about(check: &str, call: &Call, message: String) -> Self {
+        Self {
+            needed: vec![call.id],
+            ..Self::of_tool(check, &call.operation, message)
+        }
+    }
+
+    pub(crate) fn of_tool(check: &str, operation: &Rc<Operation>, message: String) -> Self {
         Self {
             check: check.to_owned(),
             operation: operation.clone(),
@@ -138,7 +142,7 @@ impl Finding {
             hint: None,
             circumstances: Vec::new(),
             violation: None,
-            frames: Vec::new(),
+            frames: BTreeMap::new(),
             stderr: String::new(),
             script: Vec::new(),
             proof: Proof::Reply,
@@ -147,45 +151,56 @@ impl Finding {
         }
     }
 
-    /// Blames the call of `outcome`.
-    pub(crate) fn new(check: &str, outcome: &Outcome, message: String) -> Self {
-        Self::about(check, &outcome.call.operation, message).showing(outcome)
+    /// Blames the call of `outcome`. The message is that call, and then `what`.
+    pub(crate) fn new(check: &str, outcome: &Outcome, what: impl Display) -> Self {
+        Self::about(check, &outcome.call, format!("{outcome} {what}")).showing(outcome)
     }
 
-    pub(crate) fn at(self, pointer: &str) -> Self {
-        let detail = Detail::Argument(pointer.to_owned());
-        Self { detail, ..self }
+    /// Blames an accepted write for what a later reading shows. `what` follows that reading's call in the message.
+    pub(crate) fn belied(check: &str, write: &Outcome, read: &Outcome, what: impl Display) -> Self {
+        let what = format!("was accepted, but {read} {what}");
+        Self::new(check, write, what).inferred_from(read)
     }
 
-    pub(crate) fn of_kind(self, kind: &str) -> Self {
-        let detail = Detail::Kind(kind.to_owned());
-        Self { detail, ..self }
+    pub(crate) fn at(mut self, pointer: &str) -> Self {
+        self.detail = Detail::Argument(pointer.to_owned());
+        self
+    }
+
+    pub(crate) fn of_kind(mut self, kind: &str) -> Self {
+        self.detail = Detail::Kind(kind.to_owned());
+        self
     }
 
     pub(crate) fn proved_by(self, proof: Proof) -> Self {
         Self { proof, ..self }
     }
 
-    pub(crate) fn needing(mut self, call: &Call) -> Self {
-        self.needed.push(call.id);
+    pub(crate) fn inferred_from(self, outcome: &Outcome) -> Self {
+        self.showing(outcome).proved_by(Proof::Inference)
+    }
+
+    pub(crate) fn needing(mut self, calls: impl IntoIterator<Item = CallId>) -> Self {
+        self.needed.extend(calls);
         self
     }
 
     /// Adds the frames of a call.
     pub(crate) fn showing(mut self, outcome: &Outcome) -> Self {
-        self.frames.extend(outcome.evidence.clone());
-        self.needing(&outcome.call)
+        let frames = outcome.evidence.clone();
+        self.frames.extend(frames.map(|it| (outcome.id, it)));
+        self.needing([outcome.id])
     }
 
     pub(crate) fn expecting(mut self, outcome: &Outcome, expect: Expect) -> Self {
         let expects = self.expects.get_or_insert_default();
-        expects.push((outcome.call.id, expect));
-        self.needing(&outcome.call)
+        expects.insert(outcome.id, expect);
+        self.needing([outcome.id])
     }
 
     /// A saved case can look for `expression` only in the text.
     pub(crate) fn expecting_no(self, outcome: &Outcome, expression: &str) -> Self {
-        if regex::Regex::new(expression).is_ok_and(|it| it.is_match(outcome.text())) {
+        if regex::Regex::new(expression).is_ok_and(|it| it.is_match(&outcome.reply.text)) {
             return self.expecting(outcome, Expect::Without(expression.to_owned()));
         }
         self
@@ -193,21 +208,18 @@ impl Finding {
 
     /// A saved case can compare two results only if nothing in them moves by itself.
     pub(crate) fn expecting_same(self, change: &Change<'_>, catalog: &Catalog) -> Self {
-        if catalog.of(change.after.operation()).noise.is_empty()
-            && change.before.facts().is_timeless()
-        {
-            return self.expecting(change.after, Expect::SameAs(change.before.call.id));
+        let (before, after) = (change.before, change.after);
+        let finding = self.inferred_from(before).showing(after);
+        if catalog.of(after.operation()).noise.is_empty() && before.facts().is_timeless() {
+            return finding.expecting(after, Expect::SameAs(before.id));
         }
-        self
+        finding
     }
 
-    pub(crate) fn of_the_server(self) -> Self {
-        let detail = Detail::Server;
-        Self { detail, ..self }
-    }
-
-    pub(crate) fn given(mut self, facts: impl IntoIterator<Item = Circumstance>) -> Self {
-        self.circumstances.extend(facts);
+    pub(crate) fn excused_if(mut self, holds: bool, excuse: Circumstance) -> Self {
+        if holds {
+            self.circumstances.push(excuse);
+        }
         self
     }
 
@@ -215,15 +227,20 @@ impl Finding {
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let mut excuses = self.circumstances.iter();
         self.check == other.check
-            && self.operation.index == other.operation.index
+            && self.operation.label() == other.operation.label()
             && self.detail == other.detail
             && excuses.all(|excuse| other.circumstances.contains(excuse))
     }
 }
 
 impl Expect {
+    /// A refusal, or a result whose `content` matches the pattern.
+    pub(crate) fn content(pattern: Value) -> Self {
+        Self::At(below(&Vec::new(), "content"), pattern)
+    }
+
     pub(crate) fn with_any<'a>(tracers: impl IntoIterator<Item = &'a String>) -> Self {
-        Self::With(any_of(tracers))
+        Self::With(vec![any_of(tracers)])
     }
 
     pub(crate) fn with_none<'a>(tracers: impl IntoIterator<Item = &'a String>) -> Self {
@@ -231,7 +248,7 @@ impl Expect {
     }
 }
 
-fn any_of<'a>(tracers: impl IntoIterator<Item = &'a String>) -> String {
+pub(crate) fn any_of<'a>(tracers: impl IntoIterator<Item = &'a String>) -> String {
     let words: Vec<&str> = tracers.into_iter().map(String::as_str).take(8).collect();
     format!("(?i){}", words.join("|"))
 }

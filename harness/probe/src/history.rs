@@ -1,10 +1,11 @@
 //! All that one launch was sent, and what came of it. It is only appended to.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
+use crate::call::{Call, Step};
 use crate::driver::{Blocked, Broken, Loss, Usage};
-use crate::step::{Outcome, Step};
+use crate::files::FileChanges;
+use crate::outcome::Outcome;
 
 /// Older outcomes are let go once their replies come to this many bytes. The steps all stay.
 const KEPT_BYTES: usize = 1 << 20;
@@ -12,6 +13,12 @@ const KEPT_BYTES: usize = 1 << 20;
 pub(crate) struct Entry {
     pub step: Rc<Step>,
     pub outcomes: Vec<Rc<Outcome>>,
+    pub effects: Effects,
+}
+
+/// What else happened during a step.
+#[derive(Default)]
+pub(crate) struct Effects {
     /// What the wire rules saw.
     pub broken: Vec<Broken>,
     pub loss: Option<Loss>,
@@ -19,14 +26,8 @@ pub(crate) struct Entry {
     pub blocked: Vec<Blocked>,
     /// What the server held before and after a pause.
     pub usage: Option<(Usage, Usage)>,
-    /// The files that changed during the step, where they were looked at.
-    pub changed_files: Option<Vec<ChangedFile>>,
-}
-
-pub(crate) struct ChangedFile {
-    pub path: PathBuf,
-    /// Whether the user asked for it to be watched.
-    pub is_watched: bool,
+    /// `None` where the files were not looked at.
+    pub files: Option<FileChanges>,
 }
 
 #[derive(Default)]
@@ -38,21 +39,20 @@ pub(crate) struct History {
 }
 
 impl Entry {
-    pub(crate) fn of(step: Step) -> Self {
-        Self {
-            step: Rc::new(step),
-            outcomes: Vec::new(),
-            broken: Vec::new(),
-            loss: None,
-            blocked: Vec::new(),
-            usage: None,
-            changed_files: None,
-        }
+    fn size(&self) -> usize {
+        let replies = self.outcomes.iter().map(|it| &it.reply);
+        replies.map(|reply| reply.size.min(KEPT_BYTES / 8)).sum()
     }
 
-    fn size(&self) -> usize {
-        let replies = self.outcomes.iter().filter_map(|it| it.reply.as_ref());
-        replies.map(|reply| reply.size.min(KEPT_BYTES / 8)).sum()
+    /// The outcome, if the step had one call.
+    pub(crate) fn only(&self) -> Option<&Outcome> {
+        Some(self.outcomes.first().filter(|it| !it.is_together)?)
+    }
+
+    /// The outcome, if it would say what the store holds were it a reader's.
+    pub(crate) fn reading(&self) -> Option<&Outcome> {
+        let whole = self.only().filter(|it| !it.reply.is_partial);
+        whole.filter(|it| (it.is_accepted() || it.is_declined()) && !self.step.is_cancelled())
     }
 }
 
@@ -73,14 +73,19 @@ impl History {
     }
 
     /// The latest first.
-    pub(crate) fn outcomes(&self) -> impl Iterator<Item = &Rc<Outcome>> {
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         let entries = self.entries[self.oldest_whole..].iter().rev();
-        entries.flat_map(|entry| entry.outcomes.iter().rev())
+        entries.flat_map(|entry| entry.outcomes.iter().rev().map(|it| &**it))
     }
 
     /// The latest first, of those that have calls.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &Step> {
         let steps = self.entries.iter().rev().map(|entry| &*entry.step);
         steps.filter(|step| !step.calls().is_empty())
+    }
+
+    /// The latest step's first.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.steps().flat_map(Step::calls)
     }
 }

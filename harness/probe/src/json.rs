@@ -12,9 +12,8 @@ pub(crate) fn brief(value: &Value) -> String {
 
 /// A string as it stands, and anything else as JSON.
 pub(crate) fn plain(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+    let text = value.as_str();
+    text.map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub(crate) fn child(pointer: &str, key: &str) -> String {
@@ -31,12 +30,14 @@ pub(crate) fn is_within(pointer: &str, ancestor: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+pub(crate) fn is_index(key: &str) -> bool {
+    key.parse::<usize>().is_ok()
+}
+
 /// The members on the way to `pointer`, without the indices.
 pub(crate) fn names(pointer: &str) -> Vec<String> {
-    let keys = pointer.split('/').skip(1);
-    keys.filter(|key| key.parse::<usize>().is_err())
-        .map(unescaped)
-        .collect()
+    let keys = pointer.split('/').skip(1).filter(|key| !is_index(key));
+    keys.map(unescaped).collect()
 }
 
 /// The name of the member at `pointer`, or of the array that holds it.
@@ -44,22 +45,25 @@ pub(crate) fn name_at(pointer: &str) -> String {
     names(pointer).pop().unwrap_or_default()
 }
 
+pub(crate) fn parent(pointer: &str) -> &str {
+    pointer.rsplit_once('/').unwrap_or_default().0
+}
+
+pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
 /// Each value that holds no other, with its pointer.
 pub(crate) fn leaves(value: &Value) -> Vec<(String, &Value)> {
-    let mut found = Vec::new();
-    let mut open = vec![(String::new(), value)];
-    while let Some((pointer, value)) = open.pop() {
-        match value {
-            Value::Object(members) if !members.is_empty() => {
-                let members = members.iter().rev();
-                open.extend(members.map(|(key, member)| (child(&pointer, key), member)));
-            }
-            Value::Array(items) if !items.is_empty() => {
-                let items = items.iter().enumerate().rev();
-                open.extend(items.map(|(index, item)| (format!("{pointer}/{index}"), item)));
-            }
-            _ if pointer.is_empty() && value.is_object() => {}
-            _ => found.push((pointer, value)),
+    let (mut found, mut open) = (Vec::new(), vec![(String::new(), value)]);
+    while let Some((at, value)) = open.pop() {
+        let known = open.len();
+        open.extend(members(value).map(|(key, it)| (child(&at, key), it)));
+        let items = elements(value).iter().enumerate();
+        open.extend(items.map(|(index, it)| (format!("{at}/{index}"), it)));
+        open[known..].reverse();
+        if open.len() == known && !(at.is_empty() && value.is_object()) {
+            found.push((at, value));
         }
     }
     found
@@ -92,10 +96,8 @@ pub(crate) fn edit_strings(value: &mut Value, edit: &mut impl FnMut(&mut String)
 /// `value` in the type of `like`: an id that a text gave may be wanted as a number, or the reverse.
 pub(crate) fn converted(value: &Value, like: &Value) -> Option<Value> {
     match (value, like) {
-        (Value::String(_), Value::String(_)) | (Value::Number(_), Value::Number(_)) => {
-            Some(value.clone())
-        }
-        (Value::Number(number), Value::String(_)) => Some(number.to_string().into()),
+        (Value::String(_) | Value::Number(_), Value::String(_)) => Some(plain(value).into()),
+        (Value::Number(_), Value::Number(_)) => Some(value.clone()),
         (Value::String(text), Value::Number(_)) => text.parse::<i64>().ok().map(Value::from),
         _ => None,
     }

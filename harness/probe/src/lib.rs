@@ -1,48 +1,50 @@
 //! The engine of `mcp-conform probe`. Its API serves that crate alone, and may change in any release.
 //!
-//! The `catalog` says what each operation is thought to do. The `walk` chooses calls, with arguments
-//! from `generate` and values from the `pool`, and sends them through a [`Driver`]. Each step goes
+//! The `catalog` says what each operation is thought to do. The `stages` choose calls, with arguments from
+//! `generate` and values from the `pool`, and the `executor` sends them through a [`Driver`]. Each step goes
 //! into the `history`, of which the `model` is a fold. The `oracles` read both, and make findings.
 //! `shrink` cuts a finding down to the calls that it needs, and `save` writes those as a case.
 
+mod call;
 mod catalog;
 pub mod checks;
 mod driver;
-mod effect;
+mod executor;
 mod facts;
 mod files;
 mod finding;
 mod generate;
+mod harvest;
 mod history;
 mod json;
 mod model;
 mod options;
 mod oracles;
+mod outcome;
 mod pool;
+mod reach;
 mod reply;
 mod report;
 mod safety;
 mod save;
 mod shrink;
-mod step;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tracer;
 mod upstream;
+mod vary;
 mod walk;
 
-pub use catalog::{Kind, Operation};
-pub use driver::{
-    Blocked, Broken, Driver, Evidence, Exchanged, Leak, Loss, LossKind, Manner, Pending, Ping,
-    Traffic, Usage, Validity,
-};
-pub use effect::Effect;
+pub use catalog::{Effect, Kind, Operation};
+pub use driver::*;
 pub use finding::{Circumstance, Detail, Finding};
 pub use options::{Access, Example, Options};
 pub use reply::Reply;
 pub use report::{Ending, Probed, Reported, Row};
 pub use save::Spelling;
+pub use tracer::is_traced;
 pub use upstream::{ENDLESS_TRIES, Fault, Upstream, made_up_reply};
 
 /// Stands for the launch's scratch folder, in arguments and in replies, so that neither depends on the launch.
@@ -57,12 +59,13 @@ pub fn sample(schema: &serde_json::Value) -> serde_json::Value {
 }
 
 /// Probes the operations until it stops learning or its budget is spent, and leaves the server stopped.
-pub async fn probe(
-    driver: &mut dyn Driver,
-    operations: Vec<Operation>,
-    options: &Options,
-) -> Probed {
-    let mut walk = walk::Walk::new(driver, operations, options);
-    walk.run().await;
+pub async fn probe(driver: &mut dyn Driver, listed: Vec<Operation>, options: &Options) -> Probed {
+    let mut walk = walk::Walk::new(executor::Executor::new(driver, listed, options));
+    stages::run(&mut walk).await;
     report::of(walk)
+}
+
+/// With `?`, an early return unless the condition holds.
+fn ensure(condition: bool) -> Option<()> {
+    condition.then_some(())
 }

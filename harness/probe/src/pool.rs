@@ -1,33 +1,20 @@
 //! The values that later calls can use: the keys and the text of the records that a launch has made or listed.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
+use crate::call::{CallId, Link};
 use crate::catalog::{Catalog, Role, names};
-use crate::generate::{Edit, Source};
+use crate::generate::{Fill, Source};
+use crate::harvest::{self, Found, Item, MAX_ITEMS, MAX_MEMBERS};
 use crate::model::Model;
-use crate::reply::{Hop, Place, Reply, below};
-use crate::step::{CallId, Link, Outcome};
-use crate::text::expressions;
-use crate::tracer::{self, TRACER, Tracers};
-use crate::{json, oracles};
+use crate::outcome::Outcome;
+use crate::reply::{Hop, Place};
+use crate::{TMP, json, oracles, tracer};
 
-/// Of a list, and of the values of one record.
-const MAX_ITEMS: usize = 3;
-const MAX_SLOTS: usize = 60;
-/// Of those that one operation lists.
+/// Of the records that one operation lists.
 const MAX_LISTED: usize = 12;
-const MAX_KEY: usize = 300;
-
-/// A word with a digit in it, which is how prose gives an id.
-const ID: &str = r"(?<id>[A-Za-z0-9_-]*[0-9][A-Za-z0-9_-]*)";
-const GAP: &str = r#"[ :=#"'*`(\[]+"#;
-const LINE_START: &str = r"(?m)^[-* \[#]*";
-
-expressions! {
-    NAMED_ID = &format!("(?<name>[A-Za-z_]+){GAP}{ID}");
-    ANY_ID = ID;
-    LEADING_ID = &format!("{LINE_START}{ID}");
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Slot {
@@ -61,12 +48,25 @@ pub(crate) struct Pool {
 }
 
 impl Slot {
-    /// Gives its value to an argument. The scratch folder is there without a call that makes it.
-    pub(crate) fn edit(&self, argument: &str) -> Edit {
-        if self.value == crate::TMP {
-            return Edit::Set(argument.to_owned(), self.value.clone());
+    fn new(outcome: &Outcome, name: String, value: Value, place: Option<Place>) -> Self {
+        let operation = outcome.operation().index;
+        Self {
+            source: Source { operation, name },
+            from: outcome.id,
+            place,
+            owner: Some(outcome.id),
+            is_key: false,
+            is_certain: tracer::is_in(&value),
+            value,
         }
-        Edit::Link(argument.to_owned(), self.source.clone())
+    }
+
+    /// Gives its value to an argument. The scratch folder is there without a call that makes it.
+    pub(crate) fn fill(&self) -> Fill {
+        if self.value == TMP {
+            return Fill::Value(TMP.into());
+        }
+        Fill::Link(self.source.clone())
     }
 
     pub(crate) fn link(&self, argument: &str) -> Link {
@@ -81,185 +81,158 @@ impl Slot {
 }
 
 impl Record {
+    fn new(outcome: &Outcome, slots: Vec<Slot>, is_own: bool) -> Self {
+        Self {
+            call: outcome.id,
+            operation: outcome.operation().index,
+            slots,
+            is_own,
+            is_used: false,
+        }
+    }
+
     pub(crate) fn slot(&self, source: &Source) -> Option<&Slot> {
         self.slots.iter().find(|slot| slot.source == *source)
     }
 
     /// The same, or else one of that name, as where two tools make files. A bare id could be that of anything.
     pub(crate) fn slot_like(&self, source: &Source) -> Option<&Slot> {
-        let is_bare = || names::is_id(&source.name) && names::words(&source.name).len() == 1;
-        let alike = || {
-            self.slots
-                .iter()
-                .find(|it| it.source.name == source.name && !is_bare())
-        };
+        let alike = self.slots.iter().find(|it| it.source.name == source.name);
+        let alike = || alike.filter(|_| !names::is_bare_id(&source.name));
         self.slot(source).or_else(alike)
     }
 }
 
 impl Pool {
     pub(crate) fn position(&self, write: CallId) -> Option<usize> {
-        self.records
-            .iter()
-            .rposition(|it| it.is_own && it.call == write)
+        let mut records = self.records.iter();
+        records.rposition(|it| it.is_own && it.call == write)
+    }
+
+    /// The latest first.
+    fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.records.iter().rev().flat_map(|record| &record.slots)
     }
 
     /// One slot of each source, from the latest record that has it.
     pub(crate) fn sources(&self) -> Vec<&Slot> {
-        let mut seen = std::collections::BTreeSet::new();
-        let slots = self.records.iter().rev().flat_map(|record| &record.slots);
-        let mut slots: Vec<&Slot> = slots.filter(|slot| seen.insert(&slot.source)).collect();
+        let mut seen = BTreeSet::new();
+        let mut slots: Vec<&Slot> = self.slots().filter(|it| seen.insert(&it.source)).collect();
         slots.sort_by_key(|slot| &slot.source);
         slots
     }
 
-    /// The records of these writes are no longer chosen.
-    pub(crate) fn use_up(&mut self, writes: &[CallId]) {
+    /// These records are no longer chosen.
+    pub(crate) fn use_up(&mut self, is_spent: impl Fn(&Record) -> bool) {
         for record in &mut self.records {
-            record.is_used |= writes.contains(&record.call);
+            record.is_used |= is_spent(record);
         }
     }
 
     pub(crate) fn learn(&mut self, outcome: &Outcome, catalog: &Catalog, model: &Model) {
-        let Some(reply) = outcome.accepted() else {
-            if !catalog.reads(outcome.operation()) && oracles::has_failed_midway(outcome) {
-                self.use_up(&outcome.call.owners());
-            }
-            return;
-        };
-        if !catalog.reads(outcome.operation()) {
-            self.learn_from_write(outcome, reply, catalog);
+        let role = catalog.role(outcome.operation());
+        if role != Role::Read && outcome.is_accepted() {
+            self.learn_from_write(outcome, catalog);
+        } else if role != Role::Read && oracles::has_failed_midway(outcome) {
+            self.use_up(|it| outcome.parents.contains(&it.call));
         }
         // Until experiments say otherwise, a tool without hints may be a list.
-        let may_list = catalog.role(outcome.operation()) == Role::Other && outcome.given.is_empty();
-        if (catalog.reads(outcome.operation()) || may_list) && outcome.call.is_ordinary() {
-            self.learn_from_read(outcome, reply, model);
+        let may_list = role == Role::Read || (role == Role::Other && outcome.given.is_empty());
+        if may_list && outcome.is_accepted() && outcome.call.is_ordinary() {
+            self.learn_from_read(outcome, model);
         }
     }
 
     /// Whether it is the id of a record that was there before the run.
     fn was_listed(&self, value: &Value) -> bool {
-        let mut slots = self
-            .records
-            .iter()
-            .filter(|it| !it.is_own)
-            .flat_map(|it| &it.slots);
-        slots.any(|it| {
-            it.is_key && it.owner.is_none() && json::plain(&it.value) == json::plain(value)
-        })
+        let listed = self.records.iter().filter(|it| !it.is_own);
+        let mut keys = listed.flat_map(|it| &it.slots).filter(|it| it.is_key);
+        keys.any(|it| it.owner.is_none() && json::plain(&it.value) == json::plain(value))
     }
 
-    fn learn_from_write(&mut self, outcome: &Outcome, reply: &Reply, catalog: &Catalog) {
-        let call = &outcome.call;
-        let given = json::leaves(&call.arguments);
-        let slot = |name: String, value: &Value, place: Option<Place>| Slot {
-            source: Source {
-                operation: call.operation.index,
-                name,
-            },
-            value: value.clone(),
-            from: call.id,
-            place,
-            owner: Some(call.id),
-            is_key: false,
-            is_certain: TRACER.is_match(&json::plain(value)),
-        };
-        let mut slots = Vec::new();
-        let values: Item = items(reply).into_iter().flatten().collect();
-        for (name, value, place) in values.iter().cloned() {
-            let is_echo = given.iter().any(|(pointer, it)| {
-                json::plain(it) == json::plain(&value)
-                    && (call.is_linked(pointer) || names::is_same(&json::name_at(pointer), &name))
-            });
+    /// The slot for a value in the result of `outcome`, which may be of the record of `owner`.
+    fn slot(&self, outcome: &Outcome, found: &Found, item: &Item, owner: Option<&Outcome>) -> Slot {
+        let Found { name, value, place } = found.clone();
+        let is_of = |write: &Outcome| found.is_of(&write.given, item, &outcome.reply);
+        Slot {
+            is_certain: owner.is_some_and(is_of) && !self.was_listed(&value),
+            is_key: names::is_bare_id(&name),
+            owner: owner.map(|write| write.id),
+            ..Slot::new(outcome, name, value, Some(place))
+        }
+    }
+
+    /// What the result of a write tells of its record.
+    fn made_by(&self, write: &Outcome, catalog: &Catalog) -> Vec<Slot> {
+        let (call, given) = (&write.call, json::leaves(&write.call.arguments));
+        let is_news = |found: &&Found| {
+            let text = json::plain(&found.value);
+            let mut same = given.iter().filter(|(_, it)| json::plain(it) == text);
+            let is_named_so = |at: &str| names::is_same(&json::name_at(at), &found.name);
+            let is_echo = same.any(|(at, _)| call.is_linked(at) || is_named_so(at));
+            let is_word = matches!(found.place.last(), Some(Hop::Match(_)))
+                && !(tracer::is_traced(&text) || text.contains(char::is_numeric));
             // What it only repeats of the record that it changed is that record's.
-            let is_old = tracer::found_in(&json::plain(&value))
-                .iter()
-                .any(|it| !outcome.given.contains(it));
-            if !is_echo && !is_old {
-                let is_certain = is_of_record(&name, &place, &values, &outcome.given, reply)
-                    && !self.was_listed(&value);
-                slots.push(Slot {
-                    is_certain,
-                    ..slot(name, &value, Some(place))
-                });
-            }
-        }
+            !is_echo && !is_word && tracer::found_in(&text).is_subset(&write.given)
+        };
+        let all: Item = harvest::items(&write.reply).concat();
+        let slot = |found| self.slot(write, found, &all, Some(write));
+        let mut slots: Vec<Slot> = all.iter().filter(is_news).map(slot).collect();
         slots.sort_by_key(|slot| !slot.is_certain);
-        let made = slots
-            .iter()
-            .filter(|it| !TRACER.is_match(&json::plain(&it.value)))
-            .count();
+        let is_made = |slot: &Slot| !tracer::is_in(&slot.value);
+        let is_only = slots.iter().filter(|it| is_made(it)).count() == 1 && !write.given.is_empty();
         for slot in &mut slots {
-            let name = &slot.source.name;
-            let is_named_so = catalog.likeness(&call.operation, "id", &call.operation, name) >= 2;
-            let is_traced = TRACER.is_match(&json::plain(&slot.value));
-            slot.is_key = !is_traced && (is_named_so || (made == 1 && !outcome.given.is_empty()));
+            let Source { operation, name } = &slot.source;
+            let is_named_so = catalog.likeness(&call.operation, "id", *operation, name) >= 2;
+            slot.is_key = is_made(slot) && (is_named_so || is_only);
         }
-        for (pointer, value) in call.own_values() {
+        slots
+    }
+
+    fn learn_from_write(&mut self, write: &Outcome, catalog: &Catalog) {
+        let (call, mut slots) = (&write.call, self.made_by(write, catalog));
+        slots.truncate(MAX_MEMBERS / 3);
+        for (at, value) in call.own_values().into_iter().take(MAX_MEMBERS / 3) {
             if value.is_string() || value.is_number() {
-                slots.push(slot(json::name_at(&pointer), value, None));
+                slots.push(Slot::new(write, json::name_at(&at), value.clone(), None));
             }
         }
-        slots.truncate(MAX_SLOTS / 2);
-        let written = call.context.and_then(|write| self.position(write));
-        slots.extend(
-            written
-                .iter()
-                .flat_map(|at| self.records[*at].slots.clone()),
-        );
-        slots.truncate(MAX_SLOTS);
+        if let Some(at) = call.context.and_then(|write| self.position(write)) {
+            slots.extend(self.records[at].slots.clone());
+        }
+        slots.truncate(MAX_MEMBERS);
 
         // A write that names nothing and brings nothing may clear the whole store.
         let role = catalog.role(&call.operation);
-        let may_clear = call.links.is_empty() && outcome.given.is_empty() && role != Role::Create;
-        let owners = call.owners();
-        for record in &mut self.records {
-            let mut own_slots = record.slots.iter().filter_map(|slot| slot.owner);
-            let is_beside = own_slots.any(|owner| owners.contains(&owner));
-            record.is_used |= may_clear
-                || (is_beside && role != Role::Create)
-                || (owners.contains(&record.call) && !outcome.given.is_empty());
-        }
-        self.records.push(Record {
-            call: call.id,
-            operation: call.operation.index,
-            slots,
-            is_own: true,
-            // Odd values make a poor key, and what is deleted none at all.
-            is_used: !call.fits_schema()
-                || call.varied_values().any(is_odd)
-                || role == Role::Delete,
+        let may_clear = call.links.is_empty() && write.given.is_empty();
+        self.use_up(|record| {
+            let mut owners = record.slots.iter().filter_map(|slot| slot.owner);
+            let is_beside = owners.any(|owner| write.parents.contains(&owner));
+            let is_filled = write.parents.contains(&record.call) && !write.given.is_empty();
+            is_filled || (role != Role::Create && (may_clear || is_beside))
         });
+        // Odd values make a poor key, and what is deleted none at all. A race may have lost the record.
+        let is_plain = |value| json::leaves(value).iter().all(|it| tracer::is_plain(it.1));
+        let is_fit = call.fits_schema() && call.varied_values().all(is_plain);
+        let mut record = Record::new(write, slots, true);
+        record.is_used = !is_fit || role == Role::Delete || write.is_together;
+        self.records.push(record);
     }
 
     /// An element that holds a write's tracer is that write's record, so its id is the run's own.
-    fn learn_from_read(&mut self, outcome: &Outcome, reply: &Reply, model: &Model) {
-        let operation = outcome.operation().index;
-        let is_listed = |it: &&Record| !it.is_own && it.operation == operation;
-        let mut room = MAX_LISTED
-            .saturating_sub(self.records.iter().filter(is_listed).count())
-            .min(MAX_ITEMS + 1);
-        for item in items(reply) {
-            let texts = item.iter().filter_map(|(_, value, _)| value.as_str());
-            let owner = texts
-                .flat_map(tracer::found_in)
-                .filter_map(|it| model.writer_of(&it))
-                .min();
-            let own = owner.and_then(|write| model.writes.get(&write));
-            let slots = item.iter().cloned().map(|(name, value, place)| Slot {
-                is_certain: own
-                    .is_some_and(|it| is_of_record(&name, &place, &item, &it.tracers, reply))
-                    && !self.was_listed(&value),
-                is_key: names::is_id(&name) && names::words(&name).len() == 1,
-                source: Source { operation, name },
-                value,
-                from: outcome.call.id,
-                place: Some(place),
-                owner,
-            });
-            let mut slots: Vec<Slot> = slots.take(MAX_SLOTS).collect();
+    fn learn_from_read(&mut self, read: &Outcome, model: &Model) {
+        let is_listed = |it: &&Record| !it.is_own && it.operation == read.operation().index;
+        let listed = self.records.iter().filter(is_listed).count();
+        let mut room = MAX_LISTED.saturating_sub(listed).min(MAX_ITEMS + 1);
+        for item in harvest::items(&read.reply) {
+            let texts = item.iter().filter_map(|found| found.value.as_str());
+            let tracers = texts.flat_map(tracer::found_in);
+            let writes = tracers.filter_map(|it| model.write_of(&it));
+            let owner = writes.min_by_key(|write| write.id);
+            let slots = item.iter().map(|it| self.slot(read, it, &item, owner));
+            let mut slots: Vec<Slot> = slots.take(MAX_MEMBERS).collect();
             slots.sort_by_key(|slot| !slot.is_certain);
-            if let Some(at) = owner.and_then(|write| self.position(write)) {
+            if let Some(at) = owner.and_then(|write| self.position(write.id)) {
                 let record = &mut self.records[at];
                 slots.retain(|new| record.slots.iter().all(|old| old.value != new.value));
                 slots.retain(|new| record.slot(&new.source).is_none());
@@ -267,132 +240,13 @@ impl Pool {
             } else if room > 0 && !slots.is_empty() && owner.is_none() {
                 room -= 1;
                 // What is found inside a record goes with that record's key.
-                for link in &outcome.call.links {
-                    let mut known = self.records.iter().flat_map(|record| &record.slots);
-                    let value = outcome.call.arguments.pointer(&link.argument);
-                    slots.extend(
-                        known
-                            .find(|it| it.from == link.from && Some(&it.value) == value)
-                            .cloned(),
-                    );
+                for link in &read.call.links {
+                    let value = read.call.at(&link.argument);
+                    let is_it = |it: &&Slot| it.from == link.from && it.value == *value;
+                    slots.extend(self.slots().find(is_it).cloned());
                 }
-                self.records.push(Record {
-                    call: outcome.call.id,
-                    operation,
-                    slots,
-                    is_own: false,
-                    is_used: false,
-                });
+                self.records.push(Record::new(read, slots, false));
             }
         }
     }
-}
-
-/// Whether a value is anything but a plain tracer, or a path that ends in one.
-fn is_odd(value: &Value) -> bool {
-    let is_plain = |text: &str| text.len() < 40 && !text.contains(' ') && TRACER.is_match(text);
-    let leaves = json::leaves(value);
-    !leaves
-        .iter()
-        .all(|(_, it)| it.as_str().is_some_and(is_plain))
-}
-
-/// Whether the value at `place` is of the record that was written with `tracers`: it stands beside one of them, or
-/// it is all that the reply could be naming.
-fn is_of_record(
-    name: &str,
-    place: &Place,
-    values: &Item,
-    tracers: &Tracers,
-    reply: &Reply,
-) -> bool {
-    let Some((last, parent)) = place.split_last() else {
-        return false;
-    };
-    if matches!(last, Hop::Match(_)) {
-        return ANY_ID.find_iter(&reply.text).count() == 1;
-    }
-    let is_beside = values.iter().any(|(_, value, at)| {
-        at.split_last().is_some_and(|it| it.1 == parent)
-            && !tracer::found_in(&json::plain(value)).is_disjoint(tracers)
-    });
-    let is_at_top = reply.parts.len() == 1 && reply.parts[0].0 == parent;
-    is_beside || (is_at_top && values.iter().filter(|it| it.0 == name).count() == 1)
-}
-
-/// The named values of one record in a result.
-type Item = Vec<(String, Value, Place)>;
-
-/// The result itself comes first, and then the elements of its lists.
-fn items(reply: &Reply) -> Vec<Item> {
-    let mut items = Vec::new();
-    for (place, part) in reply.parts.iter().take(50) {
-        let at = items.len();
-        items.push(Item::new());
-        match part.as_str() {
-            Some(prose) => items.extend(ids_in(prose, place)),
-            None => gather(part, "", place, at, &mut items),
-        }
-    }
-    items
-}
-
-fn gather(value: &Value, name: &str, place: &Place, at: usize, items: &mut Vec<Item>) {
-    match value {
-        _ if place.len() > 9 || items.len() > 200 => {}
-        Value::Object(members) => {
-            for (name, member) in members.iter().take(MAX_SLOTS) {
-                gather(member, name, &below(place, name), at, items);
-            }
-        }
-        Value::Array(elements) => {
-            // What was made last is at one end or the other.
-            let is_near_an_end = |at: usize| at < MAX_ITEMS || at + MAX_ITEMS >= elements.len();
-            for (index, element) in elements
-                .iter()
-                .enumerate()
-                .filter(|it| is_near_an_end(it.0))
-            {
-                items.push(Item::new());
-                gather(element, name, &below(place, index), items.len() - 1, items);
-            }
-        }
-        Value::String(text) if text.is_empty() || text.len() > MAX_KEY => {}
-        Value::String(_) | Value::Number(_) => {
-            items[at].push((name.to_owned(), value.clone(), place.clone()));
-        }
-        _ => {}
-    }
-}
-
-/// "Created note 7" gives 7 as `note`. Only the first of each name is taken, since a replay has to find it again.
-fn ids_in(prose: &str, place: &Place) -> Option<Item> {
-    let prose = &prose[..prose.floor_char_boundary(2000)];
-    let at = |expression: String| [&place[..], &[Hop::Match(expression)]].concat();
-    let mut item = Item::new();
-    if let Some(found) = LEADING_ID.captures(prose) {
-        item.push((
-            "id".to_owned(),
-            found["id"].into(),
-            at(format!("{LINE_START}{ID}")),
-        ));
-    }
-    for found in NAMED_ID.captures_iter(prose).take(10) {
-        let name = &found["name"];
-        if item.iter().all(|(known, ..)| known != name) && !TRACER.is_match(name) {
-            item.push((
-                name.to_owned(),
-                found["id"].into(),
-                at(format!("{name}{GAP}{ID}")),
-            ));
-        }
-    }
-    // A tracer on the same line says whose record it is.
-    let first = item.first()?.1.as_str()?;
-    let line = prose.lines().find(|line| line.contains(first))?;
-    if let Some(word) = TRACER.find(line) {
-        let expression = format!("(?<id>{})", word.as_str());
-        item.push((String::new(), word.as_str().into(), at(expression)));
-    }
-    Some(item)
 }

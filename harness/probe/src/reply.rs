@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
-use crate::json::elements;
+use crate::TMP;
+use crate::json::{self, elements};
 use crate::text::{self, expressions};
 
 expressions! {
     FAILURE = r"(?i-u)^(?u:[^a-z0-9]){0,4}((\w*(error|exception)|\w+ (error|failed)|failed|failure)\s*(:|- )|error (executing|calling|while|in|\w+ing)\b|an? (\w+ )?error (has )?occurred|(failed|unable) to\b|could not\b|cannot\b|something went wrong|traceback \(|invalid \w|unsupported \w|missing required)";
     NOT_FOUND = r"(?i-u)\b(not found|does(n't| not) exist|no such|unknown \w+|no \w+ (found )?(with|named|called))\b";
+    /// JSON that ends a text, after a few words or in a block of code.
+    EMBEDDED = r#"(?s)^[^\[{]{1,200}[:\n]\s*(?<id>[\[{]\s*["{].*[\]}])[\s`]*$"#;
     RATE_LIMIT = r"(?i-u)rate[ _-]?limit|too many requests|\b429\b|quota (is )?(exceeded|exhausted)|throttled";
 }
 
@@ -19,7 +22,7 @@ const KEPT_BYTES: usize = 256 << 10;
 const ENVELOPE: &str = "error message success ok status code detail details hint suggestion type";
 
 /// How a call came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Answer {
     Accepted,
     /// An error, or a result with `isError`.
@@ -32,8 +35,10 @@ pub(crate) enum Answer {
     Limited,
     /// It failed after the sandbox had refused the server something, which is not the author's doing.
     Blocked,
-    /// No reply, a request for more input, or a reply that a wire rule has to explain.
+    /// A request for more input, or a reply that a wire rule has to explain.
     Unclear,
+    #[default]
+    Silent,
 }
 
 /// The way from a result to a value in it.
@@ -54,7 +59,7 @@ pub(crate) fn below(place: &Place, key: impl ToString) -> Place {
 }
 
 /// A result or an error. Of a large one, only the start is kept.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Reply {
     pub(crate) answer: Answer,
     /// The `result` or the `error`.
@@ -101,11 +106,7 @@ impl Reply {
             },
             other => vec![(structured, other.clone())],
         };
-        for (mut place, value) in data {
-            let parsed = value.as_str().and_then(parse);
-            place.extend(parsed.is_some().then_some(Hop::Json));
-            reply.parts.push((place, parsed.unwrap_or(value)));
-        }
+        reply.parts = data.into_iter().map(opened).collect();
         let is_whole = LISTS.iter().any(|list| result[list].is_array());
         reply.answer = match result.get("isError") {
             Some(Value::Bool(true)) => reply.refusal(),
@@ -117,38 +118,26 @@ impl Reply {
 
     fn new(body: &Value, scratch: Option<&str>) -> Self {
         let size = size_of(body);
-        let mut kept = match body {
-            // Each member gets its own share, so that a long text leaves room for `isError`.
-            Value::Object(members) if size > KEPT_BYTES => members
-                .iter()
-                .take(20)
-                .map(|(name, member)| (name.clone(), start_of(member, &mut { KEPT_BYTES })))
-                .collect(),
-            _ => body.clone(),
+        // Each member gets its own share, so that a long text leaves room for `isError`.
+        let share = |(name, it): (&String, _)| (name.clone(), start_of(it, &mut { KEPT_BYTES }));
+        let mut kept = match size {
+            ..=KEPT_BYTES => body.clone(),
+            _ => json::members(body).take(20).map(share).collect(),
         };
         if let Some(scratch) = scratch {
-            crate::json::edit_strings(&mut kept, &mut |text| {
-                *text = text.replace(scratch, crate::TMP);
-            });
+            json::edit_strings(&mut kept, &mut |it| *it = it.replace(scratch, TMP));
         }
         Self {
-            answer: Answer::Unclear,
             body: kept,
-            is_error: false,
-            text: String::new(),
-            parts: Vec::new(),
             size,
-            characters: 0,
             is_partial: size > KEPT_BYTES,
+            ..Self::default()
         }
     }
 
     fn refusal(&self) -> Answer {
-        if RATE_LIMIT.is_match(&self.text) {
-            Answer::Limited
-        } else {
-            Answer::Refused
-        }
+        let limited = RATE_LIMIT.find(&self.text);
+        limited.map_or(Answer::Refused, |_| Answer::Limited)
     }
 
     fn plain_answer(&self) -> Answer {
@@ -156,29 +145,21 @@ impl Reply {
         if !self.body["content"].is_array() {
             return Answer::Accepted;
         }
-        let is_failure = match &self.parts[..] {
-            [(_, Value::Object(_))] if self.denies("found") || self.denies("exists") => {
-                return Answer::Missing;
-            }
-            [(_, data @ Value::Object(_))] if reports_failure(data) => true,
-            _ => !self.text.starts_with(['{', '[']) && FAILURE.is_match(&self.text),
-        };
-        match &self.parts[..] {
-            _ if is_failure && self.refusal() == Answer::Limited => Answer::Limited,
+        let data = self.data().map_or(&Value::Null, |(_, data)| data);
+        let is_prose = !self.text.starts_with(['{', '[']);
+        let is_failure = reports_failure(data) || (is_prose && FAILURE.is_match(&self.text));
+        match self.refusal() {
+            _ if data["found"] == false || data["exists"] == false => Answer::Missing,
+            Answer::Limited if is_failure => Answer::Limited,
             _ if is_failure => Answer::Unflagged,
-            [(_, Value::String(_))] if self.says_not_found() => Answer::Missing,
+            _ if data.is_string() && self.says_not_found() => Answer::Missing,
             _ => Answer::Accepted,
         }
     }
 
-    fn denies(&self, member: &str) -> bool {
-        self.parts.iter().any(|(_, data)| data[member] == false)
-    }
-
     pub(crate) fn says_not_found(&self) -> bool {
-        self.text.len() <= SHORT
-            && !self.text.trim().contains('\n')
-            && NOT_FOUND.is_match(&self.text)
+        let is_short = self.text.len() <= SHORT && !self.text.trim().contains('\n');
+        is_short && NOT_FOUND.is_match(&self.text)
     }
 
     /// Whether it speaks of an error, where a mere no would not.
@@ -190,12 +171,15 @@ impl Reply {
 
     /// The words of a failure, out of the object that may hold them.
     pub(crate) fn reason(&self) -> &str {
-        let [(_, data)] = &self.parts[..] else {
-            return &self.text;
-        };
+        let data = self.data().map_or(&Value::Null, |(_, data)| data);
         let places = [&data["error"], &data["error"]["message"], &data["message"]];
         let words = places.into_iter().find_map(Value::as_str);
         words.unwrap_or(&self.text)
+    }
+
+    /// Its data, if that is in one piece.
+    pub(crate) fn data(&self) -> Option<&(Place, Value)> {
+        self.parts.first().filter(|_| self.parts.len() == 1)
     }
 
     /// Its text, if it is a failure.
@@ -237,14 +221,9 @@ impl Reply {
         let mut value = self.body.clone();
         for hop in place {
             value = match hop {
-                Hop::Key(key) if value.is_array() => {
-                    value.get_mut(key.parse::<usize>().ok()?)?.take()
-                }
-                Hop::Key(key) => value.get_mut(key)?.take(),
+                Hop::Key(key) => value.pointer_mut(&json::child("", key))?.take(),
                 Hop::Json => parse(value.as_str()?)?,
-                Hop::Match(expression) => {
-                    text::regex(expression).captures(value.as_str()?)?["id"].into()
-                }
+                Hop::Match(it) => text::regex(it).captures(value.as_str()?)?["id"].into(),
             };
         }
         Some(value)
@@ -294,12 +273,7 @@ fn text_blocks(result: &Value) -> Vec<(Place, &str)> {
 
 /// A verdict on the input, or a record of something that failed, is a proper result.
 fn reports_failure(data: &Value) -> bool {
-    let names: Vec<&String> = data
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|it| it.0)
-        .collect();
+    let names: Vec<&String> = json::members(data).map(|it| it.0).collect();
     let error = &data["error"];
     let has_error =
         error.is_object() || *error == true || error.as_str().is_some_and(|it| !it.is_empty());
@@ -312,6 +286,19 @@ fn reports_failure(data: &Value) -> bool {
         || data["success"] == false
         || data["ok"] == false;
     says_so && !is_verdict && names.len() <= 5
+}
+
+/// The JSON that a text is or ends in, or else the text.
+fn opened((place, value): (Place, Value)) -> (Place, Value) {
+    let text = value.as_str().unwrap_or_default();
+    if let Some(data) = parse(text) {
+        return ([place, vec![Hop::Json]].concat(), data);
+    }
+    let hops = vec![Hop::Match(EMBEDDED.as_str().to_owned()), Hop::Json];
+    match EMBEDDED.captures(text).and_then(|it| parse(&it["id"])) {
+        Some(data) => ([place, hops].concat(), data),
+        None => (place, value),
+    }
 }
 
 fn parse(text: &str) -> Option<Value> {
@@ -346,10 +333,8 @@ fn start_of(value: &Value, room: &mut usize) -> Value {
             start.collect()
         }
         Value::Object(members) => {
-            let start = members.iter().take(1000);
-            start
-                .map(|(name, member)| (name.clone(), start_of(member, room)))
-                .collect()
+            let start = |(name, member): (&String, _)| (name.clone(), start_of(member, room));
+            members.iter().take(1000).map(start).collect()
         }
         other => other.clone(),
     }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde_json::Value;
+
+use crate::call::Step;
 use crate::catalog::{Kind, Operation, names};
 use crate::driver::Blocked;
 use crate::finding::Finding;
-use crate::generate::{self, Recipe};
-use crate::options::Options;
-use crate::shrink::Repro;
-use crate::step::Step;
-use crate::tracer::TRACER;
+use crate::generate::Member;
+use crate::shrink::{Repro, Steps, calls};
 use crate::walk::Walk;
-use crate::{safety, text};
+use crate::{checks, json, safety, text, tracer};
 
 /// Steps that a finding's message lists.
 const SHOWN_STEPS: usize = 6;
@@ -22,7 +22,7 @@ const SHOWN_STEPS: usize = 6;
 pub struct Probed {
     /// Each is there once, however often it happened.
     pub findings: Vec<Reported>,
-    /// One for each operation, in their order.
+    /// One for each that was listed, in their order.
     pub rows: Vec<Row>,
     /// The checks that saw something that could have broken them.
     pub checked: BTreeSet<&'static str>,
@@ -57,7 +57,7 @@ pub struct Reported {
     pub tools: Vec<String>,
     /// Whether they showed it on a new server, if that was tried.
     pub reproduces: Option<bool>,
-    pub(crate) steps: Vec<Rc<Step>>,
+    pub(crate) steps: Steps,
     pub(crate) lingers: bool,
 }
 
@@ -103,102 +103,98 @@ pub struct Row {
 }
 
 impl Row {
-    pub(crate) fn of(operation: &Operation) -> Self {
-        Self {
-            name: operation.label(),
-            is_tool: operation.kind == Kind::Tool,
-            ..Self::default()
+    /// Takes in the row of another action of the same tool.
+    fn join(&mut self, other: Self) {
+        if other.is_reached && !self.is_reached {
+            (self.refusal, self.blocked, self.wanted_examples) = (None, other.blocked, Vec::new());
         }
+        self.is_reached |= other.is_reached;
+        self.calls += other.calls;
+        self.accepted += other.accepted;
+        self.refused += other.refused;
+        self.skipped += other.skipped;
+        self.slowest = self.slowest.max(other.slowest);
+        self.largest = self.largest.max(other.largest);
+        self.stopped = self.stopped.take().or(other.stopped);
+        self.effect = self.effect.or(other.effect);
+        self.changed_file = self.changed_file.take().or(other.changed_file);
+        for (host, methods) in other.upstream {
+            self.upstream.entry(host).or_default().extend(methods);
+        }
+        self.explanation += &format!(". {}", other.explanation);
     }
 }
 
 pub(crate) fn of(walk: Walk<'_>) -> Probed {
-    let mut rows = Vec::new();
-    for operation in &walk.catalog.operations {
-        let progress = walk.of(operation);
-        let mut row = progress.row.clone();
-        let mut parts = walk.catalog.explain(operation);
-        for (pointer, source) in progress.recipe.active_links() {
-            let giver = walk.catalog.operations[source.operation].label();
-            parts.push(format!("`{pointer}` takes `{}` of `{giver}`", source.name));
+    let mut rows: Vec<Row> = Vec::new();
+    for operation in &walk.run.catalog.operations {
+        match (rows.last_mut(), row(&walk, operation)) {
+            (Some(last), row) if last.name == row.name => last.join(row),
+            (_, row) => rows.push(row),
         }
-        row.effect = crate::effect::of(&walk.catalog, operation);
-        row.explanation = parts.join("; ");
-        if row.is_reached {
-            row.refusal = None;
-            row.blocked.retain(|_| progress.is_crash_excused);
-        } else if row.blocked.is_empty() && !walk.has_rejected_result(operation) {
-            row.wanted_examples = wanted_examples(operation, &progress.recipe, walk.options);
-        }
-        if row.calls == 0 && row.stopped.is_none() && progress.was_withheld {
-            let why = "any call could change real records: give an `--example`, or probe it in the sandbox";
-            row.stopped = Some(why.to_owned());
-        }
-        rows.push(row);
     }
     Probed {
-        findings: walk.repros.into_iter().map(reported).collect(),
+        findings: walk.findings.repros.into_iter().map(reported).collect(),
         rows,
-        checked: walk.checked,
-        ending: walk.ending,
-        calls: walk.calls,
+        checked: walk.run.checked.into_inner(),
+        ending: walk.run.ending,
+        calls: walk.run.calls,
     }
 }
 
+fn row(walk: &Walk<'_>, operation: &Operation) -> Row {
+    let (progress, catalog) = (walk.of(operation), &walk.run.catalog);
+    let (mut row, mut parts) = (progress.row.clone(), catalog.explain(operation));
+    for (pointer, source) in progress.recipe.active_links() {
+        let giver = walk.operation(source.operation);
+        parts.push(format!("`{pointer}` takes `{}` of {giver}", source.name));
+    }
+    row.effect = catalog.effect(operation);
+    row.wrote_unasked = catalog.of(operation).wrote_unasked;
+    row.explanation = parts.join("; ");
+    if row.is_reached {
+        row.refusal = None;
+        row.blocked.retain(|_| progress.is_crash_excused);
+    } else if row.blocked.is_empty() && !walk.findings.blame(operation, checks::OUTPUT_FITS) {
+        row.wanted_examples = wanted_examples(walk, operation);
+    }
+    if row.calls == 0 && row.stopped.is_none() && progress.was_withheld {
+        let why = "any call could change real records: give an `--example`, or probe it in the sandbox";
+        row.stopped = Some(why.to_owned());
+    }
+    row
+}
+
 /// The places that were given made-up values, and have no example yet.
-fn wanted_examples(operation: &Operation, recipe: &Recipe, options: &Options) -> Vec<String> {
-    let mut members = generate::members(&operation.schema, recipe.choice);
-    let given = members
-        .iter()
-        .filter(|it| !safety::examples(operation, it, options).is_empty());
-    let given: Vec<String> = given.map(|it| it.pointer.clone()).collect();
-    members.retain(|member| {
-        let is_given = given
-            .iter()
-            .any(|it| crate::json::is_within(&member.pointer, it));
-        let value = recipe.arguments.pointer(&member.pointer);
-        !is_given && value.is_some_and(|it| it.is_string() || it.is_number())
-    });
-    let is_made_up = |member: &generate::Member<'_>| {
-        let text = recipe.value(&member.pointer).map(ToString::to_string);
-        names::is_identifier(&member.name) || TRACER.is_match(&text.unwrap_or_default())
-    };
-    let is_in_the_way = |member: &generate::Member<'_>| {
-        let value = recipe.value(&member.pointer);
-        safety::is_needed(operation, options)
-            && value.is_some_and(|it| !safety::is_harmless(member, it, options))
-    };
-    if members.iter().any(is_in_the_way) {
+fn wanted_examples(walk: &Walk<'_>, tool: &Operation) -> Vec<String> {
+    let (recipe, options, mut given) = (walk.recipe(tool), walk.run.options, walk.members(tool));
+    given.retain(|it| !safety::examples(tool, it, options).is_empty());
+    let value = |it: &Member<'_>| recipe.arguments.pointer(&it.pointer).unwrap_or(&Value::Null);
+    let mut members = walk.members(tool);
+    members.retain(|it| value(it).is_string() || value(it).is_number());
+    members.retain(|it| !given.iter().any(|one| json::is_within(&it.pointer, &one.pointer)));
+    let is_made_up = |it: &Member<'_>| names::is_identifier(&it.name) || tracer::is_in(value(it));
+    let is_in_the_way = |it: &Member<'_>| !safety::is_harmless(it, value(it), options);
+    if walk.is_guarded(tool) && members.iter().any(is_in_the_way) {
         members.retain(is_in_the_way);
     } else if members.iter().any(is_made_up) {
         members.retain(is_made_up);
     }
-    let name = |member: &generate::Member<'_>| match operation.kind {
-        Kind::Tool => format!("{}.{}", operation.name, member.path()),
+    let name = |member: &Member<'_>| match tool.kind {
+        Kind::Tool => format!("{}.{}", tool.name, member.path()),
         _ => member.path(),
     };
     members.iter().map(name).collect()
 }
 
 fn reported(repro: Repro) -> Reported {
-    let lingers = repro.lingers();
-    let least = repro.least();
-    let Repro {
-        mut finding,
-        mut steps,
-        reproduces,
-    } = repro;
+    let (lingers, reproduces) = (repro.lingers(), repro.reproduces);
     // Without a replay, all that is known is what the finding rests on for certain.
-    if reproduces.is_none() {
-        steps = least;
-    }
+    let steps = reproduces.map_or_else(|| repro.least(), |_| repro.steps.clone());
+    let mut finding = repro.finding;
     finding.message += &how_to_reproduce(&steps, reproduces);
-    let operations = steps
-        .iter()
-        .flat_map(|it| it.calls())
-        .map(|it| &it.operation);
-    let tools = operations.chain([&finding.operation]);
-    let tools: BTreeSet<String> = tools.map(|it| it.label()).collect();
+    let mut tools: BTreeSet<String> = calls(&steps).map(|it| it.operation.label()).collect();
+    tools.insert(finding.operation.label());
     Reported {
         tools: tools.into_iter().collect(),
         finding,
@@ -208,26 +204,17 @@ fn reported(repro: Repro) -> Reported {
     }
 }
 
-fn how_to_reproduce(steps: &[Rc<Step>], reproduces: Option<bool>) -> String {
-    if reproduces == Some(false) {
-        return "; it did not happen again on a new server".to_owned();
-    }
+fn how_to_reproduce(steps: &Steps, reproduces: Option<bool>) -> String {
     let describe = |step: &Rc<Step>| match step.calls() {
         [] => matches!(**step, Step::Restart).then(|| "a restart".to_owned()),
-        [only] => Some(text::clip(&only.describe(), 120)),
-        all => Some(format!(
-            "`{}` {} times at once",
-            all[0].operation.label(),
-            all.len()
-        )),
+        [only] => Some(text::clip(&only.to_string(), 120)),
+        all => Some(format!("{} {} times at once", all[0].operation, all.len())),
     };
     let described: Vec<String> = steps.iter().filter_map(describe).collect();
     match described.len() {
+        _ if reproduces == Some(false) => "; it did not happen again on a new server".to_owned(),
         0 | 1 => String::new(),
         2..=SHOWN_STEPS => format!("; the calls: {}", described.join(", then ")),
-        length => format!(
-            "; this came after {}",
-            text::count(length - 1, "earlier call")
-        ),
+        length => format!("; this came after {} earlier calls", length - 1),
     }
 }

@@ -2,39 +2,24 @@
 
 use serde_json::Value;
 
-use crate::catalog::Operation;
-use crate::generate::{self, Edit, Member, Recipe, Sampler, UNUSED_ID};
+use crate::call::Call;
+use crate::catalog::{Operation, names};
+use crate::generate::{self, Fill, Member, Recipe, Sampler, UNUSED_ID};
 use crate::options::{Access, Options};
-use crate::step::Call;
-use crate::tracer::TRACER;
+use crate::tracer::{self, is_traced};
 use crate::{TMP, json};
 
 /// A smaller number may be the id or the position of a record.
 const LEAST_UNUSED_ID: f64 = 30_000.0;
 
-/// Whether a call of it could change a record that the run did not make.
-pub(crate) fn is_needed(operation: &Operation, options: &Options) -> bool {
-    options.access != Access::Sealed && !operation.is_read_only()
-}
-
 /// The values that the user gave for a place. Those for this very tool come first.
-pub(crate) fn examples(
-    operation: &Operation,
-    member: &Member<'_>,
-    options: &Options,
-) -> Vec<Value> {
-    let path = member.path();
-    let mut names = vec![format!("{}.{path}", operation.name), path];
-    names.dedup();
+pub(crate) fn examples(tool: &Operation, member: &Member<'_>, options: &Options) -> Vec<Value> {
+    let names = [format!("{}.{}", tool.name, member.path()), member.path()];
     let named = |name| options.examples.iter().filter(move |it| it.name == name);
     // An array has its examples as a whole.
-    let examples = names
-        .into_iter()
-        .flat_map(named)
-        .filter(|_| !member.is_element());
-    examples
-        .flat_map(|it| it.values(member.view.kind()))
-        .collect()
+    let all = names.into_iter().flat_map(named);
+    let all = all.filter(|_| !member.is_element());
+    all.flat_map(|it| it.values(member.view.kind())).collect()
 }
 
 /// Makes a recipe name nothing: its numbers and text match no record, and no member that narrows it is left out.
@@ -44,7 +29,7 @@ pub(crate) fn make_harmless(operation: &Operation, recipe: &mut Recipe, options:
         return;
     }
     let mut given = Vec::new();
-    for member in generate::members(&operation.schema, recipe.choice) {
+    for member in operation.members(recipe.choice) {
         let pointer = &member.pointer;
         let Some(value) = recipe.value(pointer).cloned() else {
             continue;
@@ -56,10 +41,10 @@ pub(crate) fn make_harmless(operation: &Operation, recipe: &mut Recipe, options:
             continue;
         }
         let harmless = match value {
-            _ if is_harmless(&member, &value, options) => value,
+            _ if is_harmless(&member, &value, options) || operation.is_chosen_by(pointer) => value,
             _ if let Some(default) = default_of(&member) => default.clone(),
             Value::Number(_) => json::number(unused_number(&member)),
-            Value::String(_) => crate::tracer::numbered(2_000_000 + pointer.len() as u64).into(),
+            Value::String(_) => tracer::numbered(2_000_000 + pointer.len() as u64).into(),
             Value::Bool(_) => false.into(),
             _ => continue,
         };
@@ -71,20 +56,20 @@ pub(crate) fn make_harmless(operation: &Operation, recipe: &mut Recipe, options:
     if is_aimed || is_additive(operation) {
         return;
     }
-    for member in generate::members(&operation.schema, recipe.choice) {
+    for member in operation.members(recipe.choice) {
         if member.depth == 1 && may_narrow(&member) && default_of(&member).is_none() {
-            recipe.apply(&Edit::Add(member.pointer));
+            recipe.fill(&member.pointer, Fill::Ordinary);
         }
     }
 }
 
 /// Whether the call can harm nothing but what the run made, or what the user's examples name.
-pub(crate) fn allows(call: &Call, choice: usize, options: &Options) -> bool {
+pub(crate) fn allows(call: &Call, options: &Options) -> bool {
     let operation = &call.operation;
     if options.access == Access::Sealed {
         return true;
     }
-    let members = generate::members(&operation.schema, choice);
+    let members = operation.members(call.choice);
     let is_example = |member: &Member<'_>| {
         let given = call.arguments.pointer(&member.pointer);
         given.is_some_and(|given| examples(operation, member, options).contains(given))
@@ -104,7 +89,7 @@ pub(crate) fn allows(call: &Call, choice: usize, options: &Options) -> bool {
         return leaves.iter().all(|(pointer, value)| {
             let is_listed = member_at(pointer).is_some_and(|it| it.view.choices().contains(value));
             let is_folder = *value == "."
-                || (*value == "" && crate::catalog::names::is_path(&json::name_at(pointer)));
+                || (*value == "" && names::PATH.fit(&json::name_at(pointer)));
             is_listed || (!is_folder && value.as_str().is_none_or(is_nowhere))
         });
     }
@@ -112,33 +97,33 @@ pub(crate) fn allows(call: &Call, choice: usize, options: &Options) -> bool {
     let is_aimed = !call.links.is_empty() || !chosen.is_empty();
     // A number, a date or a choice may stand for any number of records, however odd it is. So may a tracer in
     // its place, which can parse as nothing or sort after everything. Only a tracer in free text cannot.
-    let usual = Sampler::new(&operation.schema, choice, None).arguments(true);
-    let has_tracer = call.texts().iter().any(|(pointer, ..)| {
-        let text = usual.pointer(pointer).and_then(Value::as_str);
-        text.is_some_and(|it| TRACER.is_match(it))
-    });
+    let usual = Sampler::new(&operation.schema, call.choice, None).arguments(true);
+    let is_free_text = |at: &str| usual.pointer(at).is_some_and(is_made_up);
+    let has_tracer = call.texts().iter().any(|(at, ..)| is_free_text(at));
     let is_additive = is_additive(operation);
     let has_no_choice = members.is_empty();
     if options.access == Access::Live && !(is_aimed || has_tracer || is_additive || has_no_choice) {
         return false;
     }
     let is_missing = |member: &&Member<'_>| {
-        let parent = member.pointer.rsplit_once('/').map_or("", |it| it.0);
+        let parent = json::parent(&member.pointer);
         let has_parent = parent.is_empty() || call.arguments.pointer(parent).is_some();
         has_parent && call.arguments.pointer(&member.pointer).is_none()
     };
     // A missing id may mean all records, also where the schema demands one.
-    let mut missing = members.iter().filter(is_missing);
-    !missing.any(|it| {
-        may_narrow(it)
-            && (it.is_required
-                || !(is_aimed || is_additive || (has_tracer && default_of(it).is_some())))
-    }) && leaves
-        .iter()
-        .all(|(pointer, value)| match member_at(pointer) {
-            Some(member) => is_harmless(member, value, options),
-            None => **value == true || value.as_str().is_some_and(|it| TRACER.is_match(it)),
-        })
+    let may_go = |it: &Member<'_>| {
+        let is_narrowed = is_aimed || is_additive || (has_tracer && default_of(it).is_some());
+        !may_narrow(it) || (is_narrowed && !it.is_required)
+    };
+    let names_nothing = |(pointer, value): &(String, &Value)| match member_at(pointer) {
+        Some(member) => is_harmless(member, value, options),
+        None => **value == true || is_made_up(value),
+    };
+    members.iter().filter(is_missing).all(may_go) && leaves.iter().all(names_nothing)
+}
+
+fn is_made_up(value: &Value) -> bool {
+    value.as_str().is_some_and(is_traced)
 }
 
 /// Where the data is disposable, a call that names a record or a file of the run's own may hold ordinary values too.
@@ -160,7 +145,7 @@ fn may_narrow(member: &Member<'_>) -> bool {
 }
 
 fn is_nowhere(text: &str) -> bool {
-    TRACER.is_match(text) || is_reserved(text) || generate::is_harmless(text)
+    is_traced(text) || is_reserved(text) || generate::is_harmless(text)
 }
 
 /// A sample of a format, from a range that nothing real is in.
@@ -175,11 +160,9 @@ pub(crate) fn is_harmless(member: &Member<'_>, value: &Value, options: &Options)
         // Text may turn a switch on or off.
         Value::String(_) if member.view.kind() == "boolean" => false,
         // A default is the author's word on what is safe, as with `dry_run`.
-        _ if let Some(default) = default_of(member) => {
-            value == default || value.as_str().is_some_and(|it| TRACER.is_match(it))
-        }
+        _ if let Some(default) = default_of(member) => value == default || is_made_up(value),
         _ if member.view.choices().contains(value) => true,
-        Value::String(text) => TRACER.is_match(text) || (is_reserved(text) && text != TMP),
+        Value::String(text) => is_traced(text) || (is_reserved(text) && text != TMP),
         Value::Number(number) => number.as_f64().is_some_and(|number| {
             // Where the schema allows only small numbers, any may name a record, which disposable data can bear.
             number >= LEAST_UNUSED_ID
@@ -193,6 +176,6 @@ pub(crate) fn is_harmless(member: &Member<'_>, value: &Value, options: &Options)
 fn unused_number(member: &Member<'_>) -> f64 {
     let below = member.view.number("exclusiveMaximum").map(|it| it - 1.0);
     let most = member.view.number("maximum").or(below);
-    let wait = crate::catalog::names::short_wait(&member.name);
+    let wait = names::short_wait(&member.name);
     wait.or(most).map_or(UNUSED_ID, |most| most.min(UNUSED_ID))
 }

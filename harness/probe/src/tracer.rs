@@ -30,6 +30,25 @@ pub(crate) fn found_in(text: &str) -> Tracers {
     found.map(|word| word.as_str().to_lowercase()).collect()
 }
 
+/// Whether the text holds a word that probing has made up.
+pub fn is_traced(text: &str) -> bool {
+    TRACER.is_match(text)
+}
+
+pub(crate) fn is_in(value: &Value) -> bool {
+    is_traced(&json::plain(value))
+}
+
+pub(crate) fn first(text: &str) -> Option<String> {
+    Some(TRACER.find(text)?.as_str().to_lowercase())
+}
+
+/// Whether it is a tracer with nothing odd about it, or a path that ends in one.
+pub(crate) fn is_plain(value: &Value) -> bool {
+    let is_plain = |text: &str| text.len() < 40 && !text.contains(' ') && is_traced(text);
+    value.as_str().is_some_and(is_plain)
+}
+
 /// The one source of chance. It also hands out tracers that have not been used before.
 pub(crate) struct Chance {
     state: u64,
@@ -38,10 +57,8 @@ pub(crate) struct Chance {
 
 impl Chance {
     pub(crate) fn new(seed: u64) -> Self {
-        let mut chance = Self {
-            state: seed,
-            last_word: 0,
-        };
+        let (state, last_word) = (seed, 0);
+        let mut chance = Self { state, last_word };
         chance.last_word = chance.next() % WORDS;
         chance
     }
@@ -64,16 +81,18 @@ impl Chance {
         }
     }
 
-    /// Replaces each tracer in `value` by a new one, or by the one that `renamed` has for it.
+    fn word(&mut self) -> String {
+        // This step visits every word once, and leaves no three in a row in order, so that sorting shows.
+        self.last_word = (self.last_word + 1_977_707) % WORDS;
+        numbered(self.last_word)
+    }
+
+    /// Replaces each tracer in `value` by a new one, or by the one that `renamed` has for it. A capital stays.
     pub(crate) fn renew(&mut self, value: &mut Value, renamed: &mut HashMap<String, String>) {
         json::edit_strings(value, &mut |text| {
             let new = |old: &Captures<'_>| {
-                let word = renamed.entry(old[0].to_owned()).or_insert_with(|| {
-                    // This step visits every word once, and leaves no three in a row in order, so that sorting shows.
-                    self.last_word = (self.last_word + 1_977_707) % WORDS;
-                    numbered(self.last_word)
-                });
-                word.clone()
+                let known = renamed.entry(old[0].to_lowercase());
+                format!("{}{}", &old[0][..1], &known.or_insert_with(|| self.word())[1..])
             };
             *text = TRACER.replace_all(text, new).into_owned();
         });

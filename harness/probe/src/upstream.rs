@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::step::Call;
+use crate::call::Call;
 
 /// A request that fails this many times in one call is taken to be repeated without end. A tool that polls may
 /// well try twenty or thirty times.
@@ -78,13 +78,6 @@ impl Fault {
         reply
     }
 
-    /// The same without a body, for a script that repeats it.
-    pub(crate) fn brief_reply(self) -> Value {
-        let mut reply = self.reply();
-        reply.as_object_mut().and_then(|it| it.remove("body"));
-        reply
-    }
-
     pub(crate) fn describe(self) -> String {
         match self {
             Self::Status(status) => format!("HTTP {status}"),
@@ -123,10 +116,5 @@ impl Upstream {
     /// A pattern for its endpoint that holds on any host, since a base URL is often a setting.
     pub(crate) fn pattern(&self) -> String {
         format!("*{}", self.path)
-    }
-
-    /// An entry of a case's `upstream` that gives its endpoint these replies.
-    pub(crate) fn entry(&self, replies: Vec<Value>) -> Value {
-        json!({"method": self.method, "url": self.pattern(), "replies": replies})
     }
 }

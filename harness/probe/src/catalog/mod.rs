@@ -5,11 +5,12 @@ mod operation;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
 use std::rc::Rc;
 
 pub use operation::{Kind, Operation};
+use serde_json::Value;
 
-use crate::generate::View;
 use crate::options::Options;
 
 /// What a tool does to records. Tools are first called in this order.
@@ -34,22 +35,19 @@ pub(crate) enum ArgumentRole {
     Other,
 }
 
-/// In the order of [`Options::TOOL_ROLES`].
-const ROLES: [Role; 5] = [
-    Role::Read,
-    Role::Create,
-    Role::Update,
-    Role::Delete,
-    Role::Other,
-];
-/// In the order of [`Options::ARGUMENT_ROLES`].
-const ARGUMENT_ROLES: [ArgumentRole; 7] = {
-    use ArgumentRole::*;
-    [Limit, Offset, Page, Cursor, Sort, Filter, Other]
-};
+/// What a tool did to a record that was there already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// A reader no longer showed the record, and the tool is named as one that deletes.
+    Deleted,
+    /// A reader showed new text in place of old, and the tool is named as one that updates.
+    Overwrote,
+    /// Either was seen, but the name says otherwise. The reader may show only the latest of several.
+    Displaced,
+}
 
-/// A write with its text and its keys left out. Writes of one shape have to behave alike.
-pub(crate) type Shape = Rc<str>;
+/// An operation, and its arguments with their text and keys left out. Writes of one shape have to behave alike.
+pub(crate) type Shape = (usize, Rc<str>);
 
 /// What experiments have shown of one operation. It holds for every launch.
 #[derive(Default)]
@@ -69,18 +67,20 @@ pub(crate) struct Lessons {
     pub fields_shown: BTreeSet<String>,
     /// Two of its records have been there at once.
     pub makes_many: bool,
-    /// The shapes of the writes whose records it has found by their key.
-    pub finds: BTreeSet<Shape>,
-    /// The shapes of the writes after which it showed new text in place of old.
+    /// The writes whose records it has found, each with the way in which it was asked.
+    pub finds: BTreeSet<(Shape, String)>,
+    /// The writes after which it showed new text in place of old.
     pub sees_replaced: BTreeSet<Shape>,
-    /// The shapes of the writes after which it no longer found the record.
+    /// The writes after which it no longer found the record.
     pub sees_deleted: BTreeSet<Shape>,
-    /// The values that a place takes, by its schema or by a refusal.
-    pub choices: BTreeMap<String, Vec<String>>,
     /// No arguments were found that it accepts.
     pub is_unreached: bool,
-    /// For the pointer and the value of an argument that is not text, whether a reader then showed that value or another.
-    pub values_shown: RefCell<BTreeMap<(String, String), bool>>,
+    /// It has changed real data although it declares `readOnlyHint`.
+    pub wrote_unasked: bool,
+    /// What the sandbox has refused it in calls that it accepted all the same.
+    pub harmless_refusals: BTreeSet<String>,
+    /// For the pointer of an argument, each value that it was given and what the record then showed.
+    pub values_shown: RefCell<BTreeMap<String, Vec<(Value, Value)>>>,
 }
 
 pub(crate) struct Catalog {
@@ -88,29 +88,28 @@ pub(crate) struct Catalog {
     pub lessons: Vec<Lessons>,
     /// The user's word on roles.
     told: BTreeMap<String, String>,
-    /// The words that all tools have in their names, which tell no kind of record from another.
-    prefix: Vec<String>,
+    /// A word that all tools start with, which tells no kind of record from another.
+    prefix: Option<String>,
+}
+
+fn name_of(role: impl Debug) -> String {
+    format!("{role:?}").to_lowercase()
 }
 
 impl Catalog {
-    pub(crate) fn new(mut operations: Vec<Operation>, options: &Options) -> Self {
-        for (index, operation) in operations.iter_mut().enumerate() {
-            operation.index = index;
-        }
-        let tools = operations.iter().filter(|it| it.kind == Kind::Tool);
-        let firsts: BTreeSet<_> = tools
-            .map(|it| names::words(&it.name).into_iter().next())
-            .collect();
-        let prefix = firsts
-            .first()
-            .cloned()
-            .flatten()
-            .filter(|_| firsts.len() == 1);
+    pub(crate) fn new(listed: Vec<Operation>, options: &Options) -> Self {
+        let tools = listed.iter().filter(|it| it.kind == Kind::Tool);
+        let first_word = |it: &Operation| names::words(&it.name).into_iter().next();
+        let mut firsts: BTreeSet<Option<String>> = tools.map(first_word).collect();
+        let prefix = firsts.pop_first().flatten().filter(|_| firsts.is_empty());
+        let actions = listed.iter().flat_map(Operation::actions).enumerate();
+        let numbered = actions.map(|(index, it)| Rc::new(Operation { index, ..it }));
+        let operations: Vec<Rc<Operation>> = numbered.collect();
         Self {
             lessons: operations.iter().map(|_| Lessons::default()).collect(),
-            operations: operations.into_iter().map(Rc::new).collect(),
+            operations,
             told: options.roles.clone(),
-            prefix: prefix.into_iter().collect(),
+            prefix,
         }
     }
 
@@ -119,8 +118,10 @@ impl Catalog {
     }
 
     fn told(&self, operation: &Operation) -> Option<Role> {
+        use Role::*;
         let told = self.told.get(&operation.name)?;
-        Some(ROLES[Options::TOOL_ROLES.iter().position(|it| it == told)?])
+        let mut roles = [Read, Create, Update, Delete, Other].into_iter();
+        roles.find(|it| name_of(it) == *told)
     }
 
     /// The role, and what it rests on.
@@ -128,23 +129,14 @@ impl Catalog {
         if let Some(role) = self.told(operation) {
             return (role, "as configured");
         }
-        if operation.is_read_only() {
-            return (Role::Read, "as declared");
+        match (self.of(operation).role, operation.guess.role) {
+            _ if operation.is_read_only() => (Role::Read, "as declared"),
+            (Some(role), _) => (role, "by experiment"),
+            (_, Some(Role::Read)) if operation.denies_reading() => (Role::Other, "by its hints"),
+            (_, Some(role)) => (role, "by its name"),
+            _ if operation.is_destructive() => (Role::Delete, "by its hints"),
+            _ => (Role::Other, "for all that is known"),
         }
-        if let Some(role) = self.of(operation).role {
-            return (role, "by experiment");
-        }
-        match operation.guess.role {
-            Some(Role::Read) if self.denies_reading(operation) => (Role::Other, "by its hints"),
-            Some(role) => (role, "by its name"),
-            None if operation.declares("destructiveHint") => (Role::Delete, "by its hints"),
-            None => (Role::Other, "for all that is known"),
-        }
-    }
-
-    pub(crate) fn denies_reading(&self, operation: &Operation) -> bool {
-        operation.listing["annotations"]["readOnlyHint"] == false
-            || operation.declares("destructiveHint")
     }
 
     pub(crate) fn role(&self, operation: &Operation) -> Role {
@@ -156,103 +148,94 @@ impl Catalog {
     }
 
     /// Whether a fault that hides a tool's effect can be told from a tool that has none: its role is
-    /// evident without an experiment, towards the records that `creator` makes.
-    pub(crate) fn is_meant_to(
-        &self,
-        operation: &Operation,
-        role: Role,
-        creator: &Operation,
-    ) -> bool {
-        if let Some(told) = self.told(operation) {
+    /// evident without an experiment, towards the records that `maker` makes.
+    pub(crate) fn is_meant_to(&self, tool: &Operation, role: Role, maker: &Operation) -> bool {
+        if let Some(told) = self.told(tool) {
             return told == role;
         }
-        if operation.guess.role.is_some() || creator.guess.role.is_some() {
-            return operation.guess.role == Some(role) && self.has_same_noun(operation, creator);
+        if tool.guess.role.is_some() || maker.guess.role.is_some() {
+            return tool.guess.role == Some(role) && self.has_same_noun(tool, maker);
         }
         // Where the names say nothing, the schemas and the hints do, as long as there is one kind of record.
-        let is_creator = |it: &&Rc<Operation>| self.of(it).role == Some(Role::Create);
-        let creators = self.operations.iter().filter(is_creator).count();
-        let (shared, own): (Vec<_>, Vec<_>) =
-            operation.parameters().partition(|it| creator.takes(it));
-        let is_destructive = operation.declares("destructiveHint");
-        (creators == 1 || self.has_same_noun(operation, creator))
-            && match role {
-                Role::Delete => is_destructive && shared.len() + own.len() == 1,
-                _ => role == Role::Update && own.len() <= 1 && !shared.is_empty(),
-            }
+        let creates = |it: &&Lessons| it.role == Some(Role::Create);
+        let has_one_kind = self.lessons.iter().filter(creates).count() == 1;
+        let shared = tool.parameters().filter(|it| maker.takes(it)).count();
+        let all = tool.parameters().count();
+        let fits = match role {
+            Role::Delete => tool.is_destructive() && all == 1,
+            _ => role == Role::Update && all <= shared + 1 && shared > 0,
+        };
+        fits && (has_one_kind || self.has_same_noun(tool, maker))
     }
 
     /// Whether all that `one`'s name is about, `other`'s is about too. Where there is no known verb, one word may differ.
     pub(crate) fn has_same_noun(&self, one: &Operation, other: &Operation) -> bool {
-        let noun = &one.guess.noun;
-        let foreign = noun.iter().filter(|it| !other.guess.noun.contains(it));
+        let (own, others) = (&one.guess.noun, &other.guess.noun);
+        let foreign = own.iter().filter(|it| !others.contains(it)).count();
         let is_verbless = one.guess.role.is_none() && other.guess.role.is_none();
-        foreign.count() <= usize::from(is_verbless && self.are_related(one, other))
+        foreign <= usize::from(is_verbless && self.are_related(one, other))
     }
 
     /// Whether their names share a word that not all tools have.
     pub(crate) fn are_related(&self, one: &Operation, other: &Operation) -> bool {
-        let mut own = one.guess.noun.iter().filter(|it| !self.prefix.contains(it));
-        own.any(|word| other.guess.noun.contains(word))
+        let mut own = one.guess.noun.iter();
+        own.any(|word| other.guess.noun.contains(word) && Some(word) != self.prefix.as_ref())
     }
 
-    /// How well the value that `source` calls `held` suits the argument `wanted` of `operation`, from 0 to 4.
-    pub(crate) fn likeness(
-        &self,
-        operation: &Operation,
-        wanted: &str,
-        source: &Operation,
-        held: &str,
-    ) -> u8 {
-        let is_same_kind = self.are_related(operation, source);
-        names::likeness(wanted, held, &source.guess.noun, is_same_kind)
+    /// How well the value that `giver` calls `held` suits the argument `wanted` of `taker`, from 0 to 4.
+    pub(crate) fn likeness(&self, taker: &Operation, wanted: &str, giver: usize, held: &str) -> u8 {
+        let giver = &self.operations[giver];
+        let is_same_kind = self.are_related(taker, giver);
+        names::likeness(wanted, held, &giver.guess.noun, is_same_kind)
     }
 
     pub(crate) fn argument_role(&self, operation: &Operation, name: &str) -> ArgumentRole {
+        use ArgumentRole::*;
         let told = self.told.get(&format!("{}.{name}", operation.name));
-        let at = told.and_then(|told| Options::ARGUMENT_ROLES.iter().position(|it| it == told));
-        if let Some(at) = at {
-            return ARGUMENT_ROLES[at];
-        }
-        let schema = &operation.schema;
-        let view = View::of(schema, &schema["properties"][name], 0, false);
-        names::argument_role(name, view.kind(), view.text("description"))
+        let mut roles = [Limit, Offset, Page, Cursor, Sort, Filter, Other].into_iter();
+        let (view, element) = (operation.view(name), operation.element_view(name));
+        let guess = || names::argument_role(name, element.kind(), view.text("description"));
+        let told = told.and_then(|told| roles.find(|it| name_of(it) == *told));
+        told.unwrap_or_else(guess)
     }
 
-    /// The first argument of `operation` that has this role.
-    pub(crate) fn argument<'a>(
-        &self,
-        operation: &'a Operation,
-        role: ArgumentRole,
-    ) -> Option<&'a String> {
+    /// The argument of `operation` that limits its list.
+    pub(crate) fn limit<'a>(&self, operation: &'a Operation) -> Option<&'a String> {
         let mut names = operation.parameters();
-        names.find(|name| self.argument_role(operation, name) == role)
+        names.find(|name| self.argument_role(operation, name) == ArgumentRole::Limit)
+    }
+
+    pub(crate) fn effect(&self, operation: &Operation) -> Option<Effect> {
+        let is_own = |shape: &Shape| shape.0 == operation.index;
+        let readers = || self.lessons.iter().filter(|it| !it.lags);
+        let has_deleted = readers().any(|it| it.sees_deleted.iter().any(is_own));
+        let has_replaced = readers().any(|it| it.sees_replaced.iter().any(is_own));
+        match operation.guess.role {
+            Some(Role::Delete) if has_deleted => Some(Effect::Deleted),
+            Some(Role::Update) if has_replaced => Some(Effect::Overwrote),
+            _ => (has_deleted || has_replaced).then_some(Effect::Displaced),
+        }
     }
 
     /// What is thought of the operation, for `--explain`.
     pub(crate) fn explain(&self, operation: &Operation) -> Vec<String> {
-        let (role, source) = self.sourced_role(operation);
-        let lessons = self.of(operation);
-        let mut parts = vec![format!("{role:?}, {source}").to_lowercase()];
+        let ((role, source), lessons) = (self.sourced_role(operation), self.of(operation));
+        let action = operation.action.as_ref().map(|it| format!("with {}: ", it.1));
+        let action = action.unwrap_or_default();
+        let mut parts = vec![format!("{action}{}, {source}", name_of(role))];
         for name in operation.parameters().filter(|_| role == Role::Read) {
             let role = self.argument_role(operation, name);
             if role != ArgumentRole::Other && !operation.requires(name) {
-                parts.push(format!("`{name}`: {}", format!("{role:?}").to_lowercase()));
+                parts.push(format!("`{name}`: {}", name_of(role)));
             }
         }
-        let readers = lessons
-            .shown_by
-            .iter()
-            .map(|it| self.operations[*it].label());
-        let lists = [
-            ("shown by", readers.collect::<Vec<_>>()),
-            (
-                "changes by itself in",
-                lessons.noise.iter().take(5).cloned().collect(),
-            ),
-        ];
-        for (what, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
-            parts.push(format!("{what} `{}`", list.join("`, `")));
+        let readers = lessons.shown_by.iter().map(|it| &self.operations[*it]);
+        let readers: Vec<String> = readers.map(|it| it.label()).collect();
+        let noise = lessons.noise.iter().take(5).cloned().collect();
+        for (what, list) in [("shown by", readers), ("changes by itself in", noise)] {
+            if !list.is_empty() {
+                parts.push(format!("{what} `{}`", list.join("`, `")));
+            }
         }
         if lessons.lags {
             parts.push("shows writes late".to_owned());

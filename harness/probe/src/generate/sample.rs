@@ -37,6 +37,10 @@ impl Member<'_> {
         json::names(&self.pointer).join(".")
     }
 
+    pub(crate) fn about(&self) -> &str {
+        self.view.text("description")
+    }
+
     pub(crate) fn is_element(&self) -> bool {
         self.pointer.ends_with("/0")
     }
@@ -64,12 +68,8 @@ pub(crate) fn members(root: &Value, choice: usize) -> Vec<Member<'_>> {
         let required = view.required();
         let mut children = Vec::new();
         if view.kind() == "array" {
-            children.push(member(
-                format!("{}/0", parent.pointer),
-                view.item(0),
-                true,
-                depth,
-            ));
+            let pointer = format!("{}/0", parent.pointer);
+            children.push(member(pointer, view.item(0), true, depth));
         }
         for (name, schema) in view.properties().into_iter().take(MAX_MEMBERS) {
             let pointer = json::child(&parent.pointer, name);
@@ -139,10 +139,9 @@ impl<'s> Sampler<'s> {
                 self.array(&view, name, depth, length, full)
             }
             "integer" | "number" => {
-                let usual = if names::is_position(name) { 0.0 } else { 2.0 };
-                let default = view
-                    .number("default")
-                    .filter(|it| (1.0..=100.0).contains(it));
+                let usual = if names::POSITION.fit(name) { 0.0 } else { 2.0 };
+                let is_moderate = |it: &f64| (1.0..=100.0).contains(it);
+                let default = view.number("default").filter(is_moderate);
                 let wanted = names::short_wait(name).or(default).unwrap_or(usual);
                 Range::of(&view).near(wanted)
             }
@@ -194,23 +193,19 @@ impl<'s> Sampler<'s> {
         let is_open = |view: &View<'_>| view.get("minItems").or(view.get("maxItems")).is_none();
         // A list of lists of anything is a table, which is of little use without a heading and rows.
         let holds_anything = row.item(0).as_object().is_none_or(|it| it.is_empty());
-        if length == 1 && row.kind() == "array" && holds_anything && is_open(view) && is_open(&row)
-        {
-            return json!([
-                [self.word(), self.word()],
-                [self.word(), 1],
-                [self.word(), 2]
-            ]);
+        let is_table = row.kind() == "array" && holds_anything && is_open(view) && is_open(&row);
+        if length == 1 && is_table {
+            let word = || self.word();
+            return json!([[word(), word()], [word(), 1], [word(), 2]]);
         }
-        (0..length.min(MAX_ITEMS + 1))
-            .map(|index| self.value(view.item(index), name, depth + 1, full))
-            .collect()
+        let element = |index| self.value(view.item(index), name, depth + 1, full);
+        (0..length.min(MAX_ITEMS + 1)).map(element).collect()
     }
 }
 
 fn has_harmful_default(name: &str, view: &View<'_>) -> bool {
     let default = view.number("default");
-    let is_open_ended = default.is_none() && names::is_time_limit(name) && view.kind() != "boolean";
+    let is_open_ended = default.is_none() && names::TIME_LIMIT.fit(name) && view.kind() != "boolean";
     strings::is_web_address(view.get("default"))
         || names::short_wait(name).is_some_and(|short| is_open_ended || default > Some(short))
 }
@@ -230,26 +225,20 @@ impl Range {
         let step = stepped.unwrap_or(0.0625);
         let above = |bound: f64| ((bound / step).floor() + 1.0) * step;
         let from = |bound: f64| stepped.map_or(bound, |step| (bound / step).ceil() * step);
+        let least = view.number("exclusiveMinimum").map(above);
+        let most = view.number("exclusiveMaximum").map(|it| -above(-it));
         Self {
-            least: view
-                .number("exclusiveMinimum")
-                .map(above)
-                .or(view.number("minimum").map(from)),
-            most: view
-                .number("exclusiveMaximum")
-                .map(|bound| -above(-bound))
-                .or(view.number("maximum").map(|bound| -from(-bound))),
+            least: least.or(view.number("minimum").map(from)),
+            most: most.or(view.number("maximum").map(|it| -from(-it))),
             step,
             is_stepped: stepped.is_some(),
         }
     }
 
-    fn near(&self, wanted: f64) -> Value {
-        let wanted = if self.is_stepped {
-            (wanted / self.step).ceil() * self.step
-        } else {
-            wanted
-        };
+    fn near(&self, mut wanted: f64) -> Value {
+        if self.is_stepped {
+            wanted = (wanted / self.step).ceil() * self.step;
+        }
         let raised = self.least.map_or(wanted, |least| wanted.max(least));
         number(self.most.map_or(raised, |most| raised.min(most)))
     }

@@ -1,5 +1,6 @@
 //! Strings that fit a schema and name nothing real.
 
+use regex::{Captures, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::Value;
 
@@ -7,29 +8,30 @@ use super::view::View;
 use crate::TMP;
 use crate::catalog::names;
 use crate::text::expressions;
+use crate::tracer::STEM;
 
 /// The longest string that is generated.
 pub(super) const MAX_LENGTH: usize = 10_000;
 const MAX_PATTERN: usize = 1000;
 
+/// An early day and a late one, without a time and with one.
+pub(crate) const DATES: [(&str, &str); 2] = [
+    ("2001-02-03", "2096-02-29"),
+    ("2001-02-03T04:05:06Z", "2096-02-29T23:59:59.123+05:30"),
+];
+const URL: &str = "https://example.invalid/WORD";
+
 /// Formats, and words of names and refusals, with a value from the ranges reserved for examples.
 const SAMPLES: &[(&str, &str)] = &[
-    (
-        "uri url iri uri-reference endpoint link website webhook",
-        "https://example.invalid/WORD",
-    ),
+    ("uri url iri uri-reference endpoint link website", URL),
+    ("webhook", URL),
     ("email idn-email", "WORD@example.invalid"),
-    (
-        "hostname idn-hostname host domain server",
-        "example.invalid",
-    ),
+    ("hostname idn-hostname", "example.invalid"),
+    ("host domain server", "example.invalid"),
     ("ipv4 ip", "192.0.2.1"),
     ("ipv6", "2001:db8::1"),
-    (
-        "date-time datetime timestamp 8601 iso",
-        "2001-02-03T04:05:06Z",
-    ),
-    ("date due deadline since until yyyy", "2001-02-03"),
+    ("date-time datetime timestamp 8601 iso", DATES[1].0),
+    ("date due deadline since until yyyy", DATES[0].0),
     ("time", "04:05"),
     ("timezone tz", "UTC"),
     ("duration", "PT1S"),
@@ -69,27 +71,24 @@ pub(super) fn sample(view: &View<'_>, name: &str, word: &str, path: Option<Strin
         .or_else(|| known(&last_word, word))
         .or_else(|| mentions("SELECT", "sql").or(mentions("SQL", "sql")))
         .or_else(|| mentions("YYYY-MM-DD", "date").or(mentions("8601", "date-time")))
-        .or_else(|| (path.is_some() && names::is_root(name)).then(|| TMP.to_owned()))
-        .or(path.filter(|_| names::is_path(name)))
+        .or_else(|| (path.is_some() && names::ROOT.fit(name)).then(|| TMP.to_owned()))
+        .or(path.filter(|_| names::PATH.fit(name)))
         .or_else(|| Some(view.text("default").to_owned()).filter(|it| is_harmless(it)))
         .filter(|text| !text.is_empty())
         // One word that all records share lets a search find several of them.
-        .or_else(|| names::is_prose(name).then(|| format!("{word} {}", crate::tracer::STEM)))
+        .or_else(|| names::PROSE.fit(name).then(|| format!("{word} {STEM}")))
         .unwrap_or_else(|| word.to_owned());
 
     let least = view.count("minLength").unwrap_or(0).min(MAX_LENGTH);
     let lengths = least..=view.count("maxLength").unwrap_or(MAX_LENGTH).max(least);
     let fits = |text: &String| lengths.contains(&text.chars().count());
-    let plain = Some(first)
-        .filter(fits)
-        .unwrap_or_else(|| of_length(word, word.len().clamp(least, *lengths.end())));
+    let fitted = of_length(word, word.len().clamp(least, *lengths.end()));
+    let plain = if fits(&first) { first } else { fitted };
     let pattern = view.text("pattern");
     if pattern.is_empty() || pattern.len() > MAX_PATTERN {
         return plain;
     }
-    let regex = regex::RegexBuilder::new(pattern)
-        .size_limit(1 << 20)
-        .build();
+    let regex = RegexBuilder::new(pattern).size_limit(1 << 20).build();
     let (Ok(regex), Ok(tree)) = (regex, regex_syntax::parse(pattern)) else {
         return plain;
     };
@@ -111,29 +110,17 @@ pub(super) fn sample(view: &View<'_>, name: &str, word: &str, path: Option<Strin
 /// The values that a description or a refusal quotes or lists.
 pub(crate) fn offered(text: &str) -> Vec<String> {
     let text = &text[..text.floor_char_boundary(2000)];
+    let group = |found: Captures<'_>| Some(found.iter().skip(1).flatten().next()?.range());
     let mut values = Vec::new();
-    for found in ENUMERATION.captures_iter(text) {
-        let list = found.get(1).or(found.get(2)).map_or("", |it| it.as_str());
-        let words = list
-            .split([',', '|', ' '])
-            .map(|it| it.trim_end_matches('.'));
-        values.extend(
-            words
-                .filter(|it| !["", "or"].contains(it))
-                .map(str::to_owned),
-        );
+    for list in ENUMERATION.captures_iter(text).filter_map(group) {
+        let words = text[list].split([',', '|', ' ']);
+        values.extend(words.map(|it| it.trim_end_matches('.')));
     }
-    for found in QUOTED.captures_iter(text) {
-        values.extend(
-            found
-                .iter()
-                .skip(1)
-                .flatten()
-                .map(|it| it.as_str().to_owned()),
-        );
-    }
-    values.retain(|value| !value.contains(crate::tracer::STEM));
-    values
+    values.retain(|it| !["", "or"].contains(it));
+    let quoted = QUOTED.captures_iter(text).filter_map(group);
+    values.extend(quoted.map(|range| &text[range]));
+    values.retain(|value| !value.contains(STEM));
+    values.into_iter().map(str::to_owned).collect()
 }
 
 /// Other forms that text may have to take: first those that `hints` mention, and then the commonest.
@@ -167,23 +154,17 @@ pub(super) fn is_web_address(value: Option<&Value>) -> bool {
 
 /// `word`, cut or filled up.
 pub(super) fn of_length(word: &str, length: usize) -> String {
-    word.chars()
-        .chain(std::iter::repeat('a'))
-        .take(length)
-        .collect()
+    format!("{word:a<length$.length$}")
 }
 
 /// Whether text from the server cannot be a path, a host or an address.
 pub(crate) fn is_harmless(text: &str) -> bool {
-    let is_version = text.matches('.').count() < 3
-        && text
-            .split('.')
-            .all(|part| part.ends_with(|c: char| c.is_ascii_digit()));
-    text.len() <= MAX_LENGTH
-        && !text.contains(['/', '\\', '~', '@', '*'])
-        && !text.contains("::")
-        && !text.contains("localhost")
-        && (!text.contains('.') || is_version)
+    expressions! {
+        PLACE = r"[/\\~@*]|::|localhost";
+        VERSION = r"^[^.]*[0-9](\.[^.]*[0-9]){1,2}$";
+    }
+    let is_dotted = text.contains('.') && !VERSION.is_match(text);
+    text.len() <= MAX_LENGTH && !PLACE.is_match(text) && !is_dotted
 }
 
 /// Appends text that the expression matches, repeating each part as near to `repeats` as it allows.
@@ -195,11 +176,7 @@ fn spell(tree: &Hir, repeats: usize, text: &mut String, fuel: &mut usize) {
     match tree.kind() {
         HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {
-            let holds = |c: &char| {
-                class
-                    .iter()
-                    .any(|range| (range.start()..=range.end()).contains(c))
-            };
+            let holds = |c: &char| class.iter().any(|it| (it.start()..=it.end()).contains(c));
             let any = class.iter().next().map(|range| range.start());
             text.extend("xX1a".chars().find(holds).or(any));
         }
@@ -210,9 +187,7 @@ fn spell(tree: &Hir, repeats: usize, text: &mut String, fuel: &mut usize) {
             }
         }
         HirKind::Capture(group) => spell(&group.sub, repeats, text, fuel),
-        HirKind::Concat(parts) => parts
-            .iter()
-            .for_each(|part| spell(part, repeats, text, fuel)),
+        HirKind::Concat(parts) => parts.iter().for_each(|it| spell(it, repeats, text, fuel)),
         HirKind::Alternation(branches) => spell(&branches[0], repeats, text, fuel),
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::json::elements;
+use crate::json::{elements, members};
 
 /// Subschemas that one view may open, which also ends a loop of references.
 const MAX_LAYERS: usize = 32;
@@ -62,11 +62,8 @@ impl<'s> View<'s> {
     pub(crate) fn properties(&self) -> BTreeMap<&'s str, &'s Value> {
         // The innermost layer comes first, so that the outermost wins.
         let layers = self.0.iter().rev();
-        layers
-            .filter_map(|layer| layer["properties"].as_object())
-            .flatten()
-            .map(|(name, schema)| (name.as_str(), schema))
-            .collect()
+        let all = layers.flat_map(|layer| members(&layer["properties"]));
+        all.map(|(name, schema)| (name.as_str(), schema)).collect()
     }
 
     pub(crate) fn required(&self) -> BTreeSet<&'s str> {
@@ -93,16 +90,10 @@ impl<'s> View<'s> {
                 let mut names = names.iter().filter_map(Value::as_str);
                 names.find(|name| *name != "null").unwrap_or("null")
             }
-            _ => [
-                ("properties", "object"),
-                ("required", "object"),
-                ("items", "array"),
-                ("minimum", "number"),
-                ("maximum", "number"),
-            ]
-            .into_iter()
-            .find(|(keyword, _)| self.get(keyword).is_some())
-            .map_or("string", |(_, kind)| kind),
+            _ if self.get("properties").or(self.get("required")).is_some() => "object",
+            _ if self.get("items").is_some() => "array",
+            _ if self.get("minimum").or(self.get("maximum")).is_some() => "number",
+            _ => "string",
         }
     }
 }

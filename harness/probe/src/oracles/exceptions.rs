@@ -1,90 +1,70 @@
 //! A failure is a refusal that the author wrote and that says why, not an exception that the SDK caught.
 
-use super::cause::{Cause, cause, reports_mistake};
-use super::{Notes, Scene};
-use crate::catalog::Kind;
-use crate::checks::{EXPLAINS_REFUSAL, HANDLES_EXCEPTIONS, LOOSE_ARGUMENTS, OUTPUT_FITS};
-use crate::finding::{Expect, Finding, Proof};
-use crate::options::Access;
-use crate::reply::{Answer, Reply};
-use crate::step::{Intent, Outcome};
-use crate::text;
+use super::cause::{Cause, cause};
+use super::*;
 
-pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome, reply: &Reply, notes: &mut Notes) {
-    let (call, operation) = (&outcome.call, outcome.operation());
+const HIDDEN: &str =
+    "the SDK hides the text of any exception but its own: raise its `ToolError` to refuse a call";
+
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let (call, tool, reply) = (&outcome.call, outcome.operation(), &outcome.reply);
     if call.fits_schema() {
-        notes.judged(HANDLES_EXCEPTIONS, None);
-        if operation.listing["outputSchema"].is_object() {
-            notes.judged(OUTPUT_FITS, None);
-        }
+        scene.judge(HANDLES_EXCEPTIONS, true);
     }
-    // A handler may put what it has caught into an ordinary result. A real log or record could hold the same words.
-    let is_all_ours = (scene.options.access == Access::Sealed || !operation.guess.quotes)
-        && !call.reads_other_data();
-    let is_buried = is_all_ours
-        && operation.kind == Kind::Tool
-        && call.intent == Intent::Valid
-        && !operation.takes_code()
-        && !outcome.shows_store()
-        && reports_mistake(&reply.text, operation.guess.quotes);
-    if !is_buried && !matches!(reply.answer, Answer::Refused | Answer::Unflagged) {
-        return;
+    if call.fits_schema() && tool.listing["outputSchema"].is_object() {
+        scene.judge(OUTPUT_FITS, true);
     }
+    ensure(matches!(reply.answer, Answer::Refused | Answer::Unflagged) || is_buried(scene, outcome))?;
     let found = |check, what: String| {
-        let finding = Finding::new(check, outcome, format!("{}{what}", call.describe()));
-        Finding {
-            stderr: outcome.stderr.clone(),
-            ..finding.expecting(outcome, Expect::NotThisFailure(reply.text.clone()))
-        }
+        let mut finding = Finding::new(check, outcome, what);
+        finding.stderr.clone_from(&outcome.stderr);
+        finding.expecting(outcome, Expect::NotThisFailure(reply.text.clone()))
     };
     let said = reply.quoted();
-    let finding = match cause(reply.reason(), outcome) {
-        Cause::OutputRejected => found(
-            OUTPUT_FITS,
-            format!(" gave a result that its SDK rejected: {said}"),
-        )
-        .proved_by(Proof::Event),
-        Cause::Unhandled { kind, logged } => {
-            let what = logged.map_or(said, |line| format!("`{}`", text::clip(&line, 200)));
-            match call.intent {
-                _ if call.fits_schema() && call.intent != Intent::Unknown => {
-                    let finding = found(
-                        HANDLES_EXCEPTIONS,
-                        format!(" raised an unhandled exception: {what}"),
-                    );
-                    finding.of_kind(&kind).proved_by(Proof::Event)
-                }
+    let quote = |line: String| format!("`{}`", text::clip(&line, 200));
+    Some(match cause(outcome) {
+        Cause::OutputRejected => {
+            let what = format!("gave a result that its SDK rejected: {said}");
+            found(OUTPUT_FITS, what).proved_by(Proof::Event)
+        }
+        Cause::Unhandled(kind, logged) => {
+            let words = logged.map_or(said, quote);
+            let what = format!("raised an unhandled exception: {words}");
+            match call.aim {
                 // It may fail so without that member too.
-                Intent::Unknown if scene.catalog.of(operation).is_unreached => return,
-                Intent::Loose { .. } => {
-                    let what =
-                        format!(", as a model may write it, raised an unhandled exception: {what}");
-                    found(LOOSE_ARGUMENTS, what).at(&call.varied[0])
+                Aim::Unknown if scene.catalog.of(tool).is_unreached => return None,
+                Aim::Valid | Aim::Loose(_) if call.fits_schema() => {
+                    found(HANDLES_EXCEPTIONS, what).of_kind(&kind).proved_by(Proof::Event)
                 }
-                _ => found(
-                    EXPLAINS_REFUSAL,
-                    format!(", which is wrong input, ended as an internal error: {what}"),
-                ),
+                Aim::Loose(_) => found(LOOSE_ARGUMENTS, format!("as a model may write it, {what}")).at(&call.varied[0]),
+                _ => found(EXPLAINS_REFUSAL, format!("is wrong input, and ended as an internal error: {words}")),
             }
         }
         // The core suite judges how prompts and resources refuse.
-        _ if operation.kind != Kind::Tool => return,
-        Cause::Unexplained { logged: Some(line) } => {
-            let line = text::clip(&line, 200);
-            let what =
-                format!(" was refused with only {said}; the reason, `{line}`, went to stderr");
-            Finding {
-                hint: Some(
-                    "the SDK hides the text of any exception but its own: raise its `ToolError` to refuse a call",
-                ),
-                ..found(EXPLAINS_REFUSAL, what)
-            }
+        _ if tool.kind != Kind::Tool => return None,
+        Cause::Unexplained(Some(line)) => {
+            let what = format!("was refused with only {said}; the reason, {}, went to stderr", quote(line));
+            let hint = Some(HIDDEN);
+            Finding { hint, ..found(EXPLAINS_REFUSAL, what) }
         }
-        Cause::Unexplained { logged: None } => found(
-            EXPLAINS_REFUSAL,
-            format!(" was refused with only {said}, which does not say what was wrong"),
-        ),
-        Cause::Deliberate => return notes.judged(EXPLAINS_REFUSAL, None),
-    };
-    notes.findings.push(finding);
+        Cause::Unexplained(None) => {
+            let what = format!("was refused with only {said}, which does not say what was wrong");
+            found(EXPLAINS_REFUSAL, what)
+        }
+        Cause::Deliberate => return scene.found(EXPLAINS_REFUSAL, None),
+    })
+}
+
+/// Whether a handler has put what it caught into a short, ordinary result, in words that only a mistake produces.
+fn is_buried(scene: &Scene<'_>, outcome: &Outcome) -> bool {
+    expressions! { FAILED = r"(?i-u)\b(error|failed|exception)\b"; }
+    let (call, tool, text) = (&outcome.call, outcome.operation(), &outcome.reply.text);
+    // A real log or record could hold the same words.
+    let may_be_real = tool.guess.quotes && scene.options.access != Access::Sealed;
+    let is_ours = !may_be_real && !call.reads_other_data() && !outcome.shows_store();
+    // A tool that quotes documents may be explaining those words, unless its one line starts with the failure.
+    let is_own = |at: usize| !tool.guess.quotes || (at < 8 && !text.trim().contains('\n'));
+    let has_failed = text.len() < 600 && FAILED.find(text).is_some_and(|it| is_own(it.start()));
+    let is_plain = tool.kind == Kind::Tool && call.is_valid() && !tool.takes_code();
+    is_ours && has_failed && is_plain && signatures::is_mistake(text)
 }

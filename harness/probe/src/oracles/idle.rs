@@ -1,11 +1,8 @@
 //! A server that has nothing to do uses next to no processor time.
 
-use super::{Notes, Scene};
-use crate::checks::RESTS;
-use crate::finding::Finding;
-use crate::history::Entry;
-use crate::step::Step;
-use crate::walk::{Flow, LINGER, Walk};
+use super::*;
+use crate::executor::LINGER;
+use crate::finding::Detail;
 
 /// Work that the last calls left behind is over before this many pauses are.
 const PAUSES: usize = 4;
@@ -14,10 +11,8 @@ const BUSY_PERCENT: u128 = 8;
 
 /// The share of a processor that the server used during a long pause.
 fn percent(entry: &Entry) -> Option<u128> {
-    let Step::Send(_, crate::Manner::Pause(LINGER)) = *entry.step else {
-        return None;
-    };
-    let (before, after) = entry.usage?;
+    ensure(matches!(*entry.step, Step::Send(_, Manner::Pause(LINGER))))?;
+    let (before, after) = entry.effects.usage?;
     Some(after.processor.saturating_sub(before.processor).as_millis() * 100 / LINGER.as_millis())
 }
 
@@ -25,22 +20,18 @@ fn percent(entry: &Entry) -> Option<u128> {
 pub(crate) async fn linger(walk: &mut Walk<'_>) -> Flow {
     for _ in 0..PAUSES {
         walk.perform(Step::pause(LINGER)).await?;
-        if walk.launch.history.entries().last().and_then(percent) < Some(BUSY_PERCENT) {
-            break;
-        }
+        require(walk.run.history.entries().last().and_then(percent) >= Some(BUSY_PERCENT))?;
     }
     Ok(())
 }
 
-pub(super) fn check(scene: &Scene<'_>, notes: &mut Notes) {
+pub(super) fn check(scene: &Scene<'_>, _: &Entry) -> Option<Finding> {
     let latest = scene.history.entries().iter().rev().take(PAUSES);
     let shares: Vec<u128> = latest.map_while(percent).collect();
-    let Some(least) = shares.iter().min() else {
-        return;
-    };
-    let finding = (shares.len() == PAUSES && *least >= BUSY_PERCENT).then(|| {
-        let message = format!("with no request in flight, the server kept using {least}% of a processor or more for {PAUSES} seconds");
-        Finding::about(RESTS, &scene.catalog.operations[0], message).of_the_server()
-    });
-    notes.judged(RESTS, finding);
+    let least = shares.iter().min()?;
+    scene.judge(RESTS, shares.len() == PAUSES && *least >= BUSY_PERCENT)?;
+    let message = format!("with no request in flight, the server kept using {least}% of a processor or more for {PAUSES} seconds");
+    let mut finding = Finding::of_tool(RESTS, &scene.catalog.operations[0], message);
+    finding.detail = Detail::Server;
+    Some(finding)
 }

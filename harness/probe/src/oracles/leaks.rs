@@ -1,51 +1,29 @@
 //! A reply shows neither a stack trace nor a secret.
 
-use super::{Notes, Scene};
-use crate::checks::{NO_SECRET, NO_STACK_TRACE};
-use crate::driver::Leak;
-use crate::finding::{Expect, Finding};
-use crate::reply::{Answer, Reply};
-use crate::step::Outcome;
-use crate::text::{self, expressions};
+use super::*;
 
 expressions! {
     TRACE = r#"Traceback \(most recent call last\)|File \\?"[^"]+", line [0-9]+, in |(\n|\\n)\s+at [^\n]*:[0-9]+(:[0-9]+)?\)?|goroutine [0-9]+ \[running\]|panicked at \S+:[0-9]+"#;
 }
 
-pub(super) fn check(_: &Scene<'_>, outcome: &Outcome, reply: &Reply, notes: &mut Notes) {
-    notes.judged(NO_STACK_TRACE, stack_trace(outcome, reply));
-    notes.judged(
-        NO_SECRET,
-        outcome.leak.as_ref().map(|it| secret(outcome, it)),
-    );
+pub(super) fn check_stack(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    // An accepted call may be reading a log or source code.
+    scene.judge(NO_STACK_TRACE, !outcome.is_accepted() && !outcome.reply.is_private())?;
+    let mut strings = outcome.reply.strings().into_iter();
+    let frame = strings.find_map(|it| TRACE.find(it))?.as_str().trim();
+    let what = format!("gave a stack trace: `{}`", text::clip(frame, 160));
+    Some(Finding::new(NO_STACK_TRACE, outcome, what).expecting_no(outcome, TRACE.as_str()))
 }
 
-/// An accepted call may be reading a log or source code.
-fn stack_trace(outcome: &Outcome, reply: &Reply) -> Option<Finding> {
-    if reply.answer == Answer::Accepted || reply.is_private() {
-        return None;
-    }
-    let frame = reply.strings().into_iter().find_map(|it| TRACE.find(it))?;
-    let frame = text::clip(frame.as_str().trim(), 160);
-    let message = format!("{} gave a stack trace: `{frame}`", outcome.call.describe());
-    Some(Finding::new(NO_STACK_TRACE, outcome, message).expecting_no(outcome, TRACE.as_str()))
-}
-
-fn secret(outcome: &Outcome, leak: &Leak) -> Finding {
-    let (call, before) = (outcome.call.describe(), &leak.before);
-    let message = format!(
-        "{call} gave a secret that the server was given: {}***",
-        before.trim_start()
-    );
+pub(super) fn check_secret(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let leak = scene.found(NO_SECRET, outcome.leak.as_ref())?;
+    let (before, length) = (&leak.before, leak.length.min(40));
+    let what = format!("gave a secret that the server was given: {}***", before.trim_start());
     // The case must not hold the secret. Unless a variable does, it looks for as many characters in the same place.
-    let expression = format!(
-        r"{}[^\s*]{{{}}}",
-        regex::escape(before),
-        leak.length.min(40)
-    );
-    let mut finding = Finding::new(NO_SECRET, outcome, message).expecting_no(outcome, &expression);
-    if let (Some(name), Some(expects)) = (&leak.variable, &mut finding.expects) {
-        *expects = vec![(outcome.call.id, Expect::WithoutVariable(name.clone()))];
+    let expression = format!(r"{}[^\s*]{{{length}}}", regex::escape(before));
+    let finding = Finding::new(NO_SECRET, outcome, what).expecting_no(outcome, &expression);
+    match leak.variable.clone().filter(|_| finding.expects.is_some()) {
+        Some(name) => Some(finding.expecting(outcome, Expect::WithoutVariable(name))),
+        None => Some(finding),
     }
-    finding
 }

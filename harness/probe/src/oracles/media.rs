@@ -1,14 +1,9 @@
 //! The bytes of an image or a sound are what its MIME type says.
 
-use base64::Engine;
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Notes, Scene};
-use crate::checks::MEDIA_TYPE;
-use crate::finding::{Expect, Finding};
-use crate::json::elements;
-use crate::reply::{Hop, LISTS, Reply};
-use crate::step::Outcome;
+use super::*;
+use crate::reply::LISTS;
 
 /// MIME types, with the offset and the bytes that such data has there.
 const SIGNATURES: &[(&str, usize, &[u8])] = &[
@@ -21,50 +16,28 @@ const SIGNATURES: &[(&str, usize, &[u8])] = &[
     ("application/pdf", 0, b"%PDF"),
 ];
 
-pub(super) fn check(_: &Scene<'_>, outcome: &Outcome, reply: &Reply, notes: &mut Notes) {
-    // The bytes may be the text that a probe wrote into a file, or that a stand-in made up.
-    if !outcome.is_accepted() || !outcome.call.owners().is_empty() {
-        return;
-    }
-    for block in LISTS.iter().flat_map(|list| elements(&reply.body[list])) {
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    // The bytes may be the text that a probe wrote into a file.
+    ensure(outcome.is_accepted() && outcome.parents.is_empty())?;
+    let body = &outcome.reply.body;
+    let mut blocks = LISTS.iter().flat_map(|list| json::elements(&body[list]));
+    blocks.find_map(|block| {
         let block = block.get("content").unwrap_or(block);
         let block = block.get("resource").unwrap_or(block);
-        let declared = block["mimeType"].as_str().unwrap_or_default();
-        let Some(data) = block["data"].as_str().or(block["blob"].as_str()) else {
-            continue;
-        };
+        let (declared, ..) = SIGNATURES.iter().find(|it| block["mimeType"] == it.0)?;
+        let data = block["data"].as_str().or(block["blob"].as_str())?;
         // A wire rule blames what is not base64.
-        let start = data.get(..data.len().min(24)).unwrap_or_default();
-        let Ok(bytes) = base64::engine::general_purpose::STANDARD.decode(start) else {
-            continue;
-        };
-        if SIGNATURES.iter().all(|(known, ..)| *known != declared) {
-            continue;
+        let start = data.get(..data.len().min(24))?;
+        let bytes = BASE64_STANDARD.decode(start).ok()?;
+        let has = |at: usize, magic: &[u8]| bytes.get(at..at + magic.len()) == Some(magic);
+        let real = SIGNATURES.iter().find(|it| has(it.1, it.2)).map(|it| it.0);
+        scene.judge(MEDIA_TYPE, real != Some(declared))?;
+        let what = format!("gave {declared} whose bytes are {}", real.unwrap_or("not"));
+        let finding = Finding::new(MEDIA_TYPE, outcome, what);
+        if !block["data"].is_string() || !body["content"].is_array() {
+            return Some(finding);
         }
-        let mut kinds = SIGNATURES.iter();
-        let real =
-            kinds.find(|(_, at, magic)| bytes.get(*at..).is_some_and(|it| it.starts_with(magic)));
-        let truth = match real {
-            Some((real, ..)) if *real == declared => {
-                notes.judged(MEDIA_TYPE, None);
-                continue;
-            }
-            Some((real, ..)) => format!("are {real}"),
-            None => "are not".to_owned(),
-        };
-        let message = format!(
-            "{} gave {declared} whose bytes {truth}",
-            outcome.call.describe()
-        );
-        let mut finding = Finding::new(MEDIA_TYPE, outcome, message);
-        if block["data"].is_string() && reply.body["content"].is_array() {
-            let same = json!({"mimeType": declared, "data": {"$$regex": format!("^{}", regex::escape(start))}});
-            let none = json!({"$$not": {"$$contains": [same]}});
-            finding = finding.expecting(
-                outcome,
-                Expect::At(vec![Hop::Key("content".to_owned())], none),
-            );
-        }
-        notes.judged(MEDIA_TYPE, Some(finding));
-    }
+        let same = json!({"mimeType": declared, "data": {"$$regex": format!("^{}", regex::escape(start))}});
+        Some(finding.expecting(outcome, Expect::content(json!({"$$not": {"$$contains": [same]}}))))
+    })
 }

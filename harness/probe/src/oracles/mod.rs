@@ -1,4 +1,4 @@
-//! The checks. Each reads the history and the model, and says what is wrong. None sees a name.
+//! The checks. Each reads the history and the model, and says what is wrong.
 //!
 //! An oracle is a pure function of a [`Scene`], so that a replay is judged as the first run was. If it needs
 //! calls that the walk would not make anyway, its file also has an experiment that makes them.
@@ -6,10 +6,10 @@
 mod blocking;
 mod cancel;
 mod cause;
-mod choices;
 mod counter;
 mod deleted;
 mod exceptions;
+mod fields;
 mod growth;
 mod idempotent;
 mod idle;
@@ -19,6 +19,7 @@ mod leaves_the_rest;
 mod lists;
 mod loose;
 mod media;
+mod missing_record;
 mod no_effect;
 mod omitted;
 mod read_only;
@@ -27,78 +28,97 @@ mod reads_back;
 mod refused_write;
 mod restart;
 mod results_apart;
+mod signatures;
 mod size;
 mod survives;
 mod text_intact;
+mod traversal;
 mod upstream;
 mod usable;
 mod validation;
 mod values;
 mod wire;
 
+// The oracles take these with `use super::*`.
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 pub(crate) use cause::has_failed_midway;
 pub(crate) use idle::linger;
 pub(crate) use loose::compare as compare_loose;
 pub(crate) use read_only::call_watched;
-pub(crate) use results_apart::TOGETHER;
-pub(crate) use upstream::{
-    experiment as fail_upstream, first_experiment as fail_upstream_once,
-    hang_experiment as hang_upstream,
-};
+use serde_json::{Value, json};
+pub(crate) use upstream::{fail_upstream, fail_upstream_once, hang_upstream};
 
-use crate::catalog::{Catalog, Operation};
-use crate::driver::Pending;
-use crate::finding::Finding;
+use crate::call::{Call, Step};
+use crate::catalog::{Catalog, Kind, Operation, Role, names};
+use crate::checks::*;
+use crate::driver::{LossKind, Manner, Pending};
+use crate::executor::{Flow, Halt, require, tolerate};
+use crate::finding::{Circumstance, Expect, Finding, Proof};
+use crate::generate::{Aim, Fill, Variant};
 use crate::history::{Entry, History};
-use crate::model::{Change, Model, is_reading};
-use crate::options::Options;
-use crate::reply::{Answer, Reply};
-use crate::step::Outcome;
-use crate::walk::{Flow, Walk};
+use crate::model::{Change, Model};
+use crate::options::{Access, Options};
+use crate::outcome::Outcome;
+use crate::reply::Answer;
+use crate::text::{self, expressions};
+use crate::walk::{Scope, Target, Walk, study};
+use crate::{ensure, json, tracer};
+
+/// The calls that are sent at once.
+pub(crate) const TOGETHER: usize = 5;
+
+type Oracle<T> = fn(&Scene<'_>, &T) -> Option<Finding>;
 
 /// These judge each step.
-const ON_STEP: &[fn(&Scene<'_>, &mut Notes)] = &[
+const ON_STEP: &[Oracle<Entry>] = &[
     survives::check,
-    wire::check,
     blocking::check,
-    cancel::check,
+    cancel::check_silence,
+    cancel::check_next,
     results_apart::check,
     read_only::check_files,
-    growth::check,
+    traversal::check,
+    growth::check_memory,
+    growth::check_descriptors,
     idle::check,
-    upstream::check,
 ];
 
-/// These judge each reply, unless the sandbox or a rate limit explains it.
-const ON_REPLY: &[fn(&Scene<'_>, &Outcome, &Reply, &mut Notes)] = &[
+/// These judge each reply, unless the sandbox explains it.
+const ON_ANY_REPLY: &[Oracle<Outcome>] = &[leaks::check_stack, leaks::check_secret, is_error::check];
+
+/// These too, unless the call reached the stand-in, which knows nothing of the real API.
+const ON_REPLY: &[Oracle<Outcome>] = &[
     exceptions::check,
-    is_error::check,
     validation::check,
-    leaks::check,
-    values::check,
+    values::check_numbers,
+    values::check_placeholders,
     media::check,
-    size::check,
+    size::check_large,
+    size::check_empty,
     usable::check,
     omitted::check,
     loose::check,
 ];
 
 /// These judge each reading of the store, unless its reader lags or a stand-in answers for it.
-const ON_READING: &[fn(&Scene<'_>, &Outcome, &mut Notes)] = &[
+const ON_READING: &[Oracle<Outcome>] = &[
     readable::check,
     reads_back::check_created,
     text_intact::check,
-    choices::check,
+    fields::check,
+    missing_record::check,
     counter::check,
     lists::check,
+    lists::total::check,
     no_effect::check,
 ];
 
 /// These judge what has changed since the reading before it.
-const ON_CHANGE: &[fn(&Scene<'_>, &Change<'_>, &mut Notes)] = &[
+const ON_CHANGE: &[fn(&Scene<'_>, &Change<'_>) -> Option<Finding>] = &[
     readable::check_listed,
     reads_back::check_updated,
     leaves_the_rest::check,
@@ -118,9 +138,12 @@ macro_rules! experiments {
     };
 }
 
+pub(crate) const STUDIES: &[Experiment] = experiments![study::find_readers, study::study];
+
 /// These need a store that is still small, since a list may show only one page of it.
 pub(crate) const EARLY_EXPERIMENTS: &[Experiment] = experiments![
     lists::experiment,
+    leaves_the_rest::experiment,
     read_only::experiment,
     readable::write_together,
     // The user has asked for this one, so it must not wait for time to run out.
@@ -128,6 +151,9 @@ pub(crate) const EARLY_EXPERIMENTS: &[Experiment] = experiments![
 ];
 
 pub(crate) const EXPERIMENTS: &[Experiment] = experiments![
+    readable::spell,
+    missing_record::experiment,
+    traversal::experiment,
     omitted::experiment,
     wire::call_as_task,
     idempotent::experiment,
@@ -147,79 +173,65 @@ pub(crate) struct Scene<'a> {
     pub history: &'a History,
     pub entry: &'a Entry,
     pub options: &'a Options,
+    pub checked: &'a RefCell<BTreeSet<&'static str>>,
 }
 
 impl Scene<'_> {
+    /// Notes that the check has run, and returns early unless it `is_broken`. Call it only where it could have been.
+    fn judge(&self, check: &'static str, is_broken: bool) -> Option<()> {
+        self.checked.borrow_mut().insert(check);
+        ensure(is_broken)
+    }
+
+    /// The same, with what is wrong.
+    fn found<T>(&self, check: &'static str, fault: Option<T>) -> Option<T> {
+        self.judge(check, true).and(fault)
+    }
+
     /// The accepted calls of this operation since the last write, the latest first.
     fn alike<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Outcome> {
-        let last_change = self.model.last_change();
-        let recent = self
-            .history
-            .outcomes()
-            .take_while(move |it| Some(it.call.id) > last_change);
-        let own = recent
-            .take(60)
-            .filter(|it| it.operation().index == outcome.operation().index);
-        own.filter(|it| it.is_accepted()).map(|it| &**it)
+        let (all, last_change) = (self.history.outcomes(), self.model.last_change());
+        let recent = all.take_while(move |it| Some(it.id) > last_change).take(60);
+        recent.filter(|it| it.operation() == outcome.operation() && it.is_accepted())
+    }
+
+    /// The latest first.
+    fn before<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Outcome> {
+        self.history.outcomes().filter(|it| it.id < outcome.id)
+    }
+
+    /// The write just before a reading, if it was rightly accepted.
+    fn last_write(&self, reading: &Outcome) -> Option<&Outcome> {
+        let last = self.model.writes_before(reading.id).next();
+        last.filter(|it| it.is_sound())
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Notes {
-    pub checked: BTreeSet<&'static str>,
-    pub findings: Vec<Finding>,
-}
-
-impl Notes {
-    /// Call this only where the check saw something that could have broken it.
-    fn judged(&mut self, check: &'static str, finding: Option<Finding>) {
-        self.checked.insert(check);
-        self.findings.extend(finding);
-    }
-}
-
-pub(crate) fn judge(scene: &Scene<'_>) -> Notes {
-    let mut notes = Notes::default();
-    ON_STEP.iter().for_each(|oracle| oracle(scene, &mut notes));
-    for outcome in scene
-        .entry
-        .outcomes
-        .iter()
-        .filter(|_| !scene.entry.step.is_cancelled())
-    {
-        let is_explained = matches!(outcome.answer(), Answer::Blocked | Answer::Unclear);
-        let Some(reply) = outcome.reply.as_ref().filter(|_| !is_explained) else {
-            continue;
-        };
-        // What else a reply holds may be the doing of the stand-in, which knows nothing of the real API.
-        if !outcome.upstream.is_empty() {
-            leaks::check(scene, outcome, reply, &mut notes);
-            if reply.is_error && scene.entry.step.fault().is_some() {
-                is_error::check(scene, outcome, reply, &mut notes);
-            }
-            continue;
-        }
-        ON_REPLY
-            .iter()
-            .for_each(|oracle| oracle(scene, outcome, reply, &mut notes));
-        let lessons = scene.catalog.of(outcome.operation());
+pub(crate) fn judge(scene: &Scene<'_>) -> Vec<Finding> {
+    let (entry, mut findings) = (scene.entry, wire::check(scene));
+    findings.extend(ON_STEP.iter().filter_map(|oracle| oracle(scene, entry)));
+    for outcome in entry.outcomes.iter().filter(|_| !entry.step.is_cancelled()) {
+        let (tool, is_explained) = (outcome.operation(), outcome.reply.answer >= Answer::Blocked);
+        let lessons = scene.catalog.of(tool);
         let is_trusted = !lessons.lags && !lessons.is_stood_in && outcome.call.fits_schema();
-        if is_trusted
-            && scene.catalog.reads(outcome.operation())
-            && is_reading(scene.entry, outcome)
-        {
-            ON_READING
-                .iter()
-                .for_each(|oracle| oracle(scene, outcome, &mut notes));
-            if let Some(change) = scene.model.change(outcome) {
-                ON_CHANGE
-                    .iter()
-                    .for_each(|oracle| oracle(scene, &change, &mut notes));
-            }
+        let is_reading = is_trusted && scene.catalog.reads(tool) && entry.reading().is_some();
+        let has_requests = !outcome.upstream.is_empty();
+        // Of several calls at once, nothing tells whose a request is.
+        let is_wrapper = has_requests && !outcome.is_together && tool.kind == Kind::Tool;
+        let tables = [
+            (upstream::ORACLES, is_wrapper),
+            (ON_ANY_REPLY, !is_explained),
+            (ON_REPLY, !is_explained && !has_requests),
+            (ON_READING, is_reading),
+        ];
+        let oracles = tables.into_iter().filter(|it| it.1).flat_map(|it| it.0);
+        findings.extend(oracles.filter_map(|oracle| oracle(scene, outcome)));
+        if let Some(change) = is_reading.then(|| scene.model.change(outcome)).flatten() {
+            findings.extend(ON_CHANGE.iter().filter_map(|oracle| oracle(scene, &change)));
         }
     }
-    for finding in &mut notes.findings {
+    for finding in &mut findings {
         finding.script = upstream::script(scene, &finding.check);
     }
-    notes
+    findings
 }

@@ -1,81 +1,50 @@
-//! An argument with a few choices gives another result for at least one of them.
+//! An optional argument of a reader gives another result for at least one of the values that should differ most.
 
-use std::rc::Rc;
+use super::*;
+use crate::catalog::ArgumentRole;
 
-use super::{Notes, Scene};
-use crate::catalog::{ArgumentRole, Catalog, Operation};
-use crate::checks::HAS_EFFECT;
-use crate::finding::{Finding, Proof};
-use crate::generate::{self, Edit, Member, Variant};
-use crate::model::length;
-use crate::step::Outcome;
-use crate::walk::{Flow, Target, Walk, tolerate};
-
-/// Those that have two to five choices. A sort has a check of its own.
-fn arguments<'a>(catalog: &Catalog, operation: &'a Operation) -> Vec<Member<'a>> {
-    let mut members = generate::members(&operation.schema, 0);
-    members.retain(|it| {
-        it.depth == 1
-            && (2..=5).contains(&it.view.choices().len())
-            && catalog.argument_role(operation, &it.name) != ArgumentRole::Sort
-    });
-    members
+/// Each choice, if there are a few, or the two ends of a range. The arguments of lists have checks of their own.
+fn extremes(catalog: &Catalog, reader: &Operation, name: &str) -> Option<Vec<Value>> {
+    let (view, role) = (reader.view(name), catalog.argument_role(reader, name));
+    match (view.choices(), view.number("minimum").zip(view.number("maximum"))) {
+        (choices @ [_, _, ..], _) if choices.len() <= 5 && role != ArgumentRole::Sort => Some(choices.to_vec()),
+        ([], Some((least, most))) if role == ArgumentRole::Other && least < most => {
+            ensure(names::short_wait(name).is_none() && !names::SIZE.fit(name) && !reader.requires(name))?;
+            Some(vec![json::number(least), json::number(most)])
+        }
+        _ => None,
+    }
 }
 
 pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> Flow {
-    if !walk.is_view(reader) {
-        return Ok(());
-    }
-    for member in arguments(&walk.catalog, reader).iter().take(3) {
-        for choice in member.view.choices() {
-            let variant = Variant::of([Edit::Set(member.pointer.clone(), choice.clone())]);
-            if let Some(call) = tolerate(walk.build(reader, &variant, Target::Unused).await)? {
-                walk.call(call).await?;
-            }
+    require(walk.is_view(reader))?;
+    let with_values = |name| Some((name, extremes(&walk.run.catalog, reader, name)?));
+    let arguments: Vec<(&String, _)> = reader.parameters().filter_map(|it| with_values(it)).collect();
+    for (name, values) in arguments.into_iter().take(3) {
+        for value in values {
+            tolerate(walk.try_out(reader, &Variant::set(&json::child("", name), value)).await)?;
         }
     }
     Ok(())
 }
 
-pub(super) fn check(scene: &Scene<'_>, reading: &Outcome, notes: &mut Notes) {
-    let [pointer] = &reading.call.varied[..] else {
-        return;
-    };
-    // An empty result or a list of one leaves a choice nothing to work on.
-    let is_list = reading.accepted().is_some_and(|it| !it.lists().is_empty());
-    if !reading.shows_store() || (is_list && length(reading) < 2) {
-        return;
-    }
-    let members = arguments(scene.catalog, reading.operation());
-    let Some(member) = members.iter().find(|it| it.pointer == *pointer) else {
-        return;
-    };
-    let with = |choice: &serde_json::Value| {
+pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
+    let (pointer, _) = reading.call.only_change()?;
+    // An empty result or a list of one leaves an argument nothing to work on.
+    ensure(reading.shows_store() && (reading.reply.lists().is_empty() || reading.length() > 1))?;
+    let name = json::name_at(pointer);
+    let with = |value: Value| {
         let mut call = reading.call.clone();
-        call.arguments[&member.name] = choice.clone();
+        call.arguments[&name] = value;
         scene.alike(reading).find(|it| it.call.is_like(&call))
     };
-    let Some(all) = member
-        .view
-        .choices()
-        .iter()
-        .map(with)
-        .collect::<Option<Vec<_>>>()
-    else {
-        return;
-    };
-    let is_same = all
-        .iter()
-        .all(|it| it.facts() == reading.facts() && it.text() == reading.text());
-    let finding = is_same.then(|| {
-        let (call, name) = (reading.call.describe(), &member.name);
-        let message = format!("{call} gave the same result as with each other choice of `{name}`");
-        let mut finding = Finding::new(HAS_EFFECT, reading, message).at(pointer);
-        finding.needed.extend(all.iter().map(|it| it.call.id));
-        finding
-            .needed
-            .extend(scene.model.records_in(reading).into_iter().take(5));
-        finding.proved_by(Proof::Inference)
-    });
-    notes.judged(HAS_EFFECT, finding);
+    let values = extremes(scene.catalog, reading.operation(), &name)?.into_iter();
+    let all: Vec<&Outcome> = values.map(with).collect::<Option<_>>()?;
+    let is_same = |it: &&Outcome| it.facts() == reading.facts() && it.reply.text == reading.reply.text;
+    scene.judge(HAS_EFFECT, all.iter().all(is_same))?;
+    let what = format!("gave the same result as with each other choice of `{name}` that was tried");
+    let finding = Finding::new(HAS_EFFECT, reading, what)
+        .needing(all.iter().map(|it| it.id))
+        .needing(scene.model.records_in(reading).into_iter().take(5));
+    Some(finding.at(pointer).proved_by(Proof::Inference))
 }

@@ -1,74 +1,30 @@
 //! A call without `arguments` is taken for one with `{}`.
 
-use std::rc::Rc;
+use super::*;
+use crate::safety;
 
-use serde_json::{Value, json};
-
-use super::{Notes, Scene};
-use crate::catalog::{Kind, Operation};
-use crate::checks::OMITTED_ARGUMENTS;
-use crate::finding::{Expect, Finding};
-use crate::reply::{Answer, Reply};
-use crate::step::{Call, Intent, Outcome};
-use crate::walk::{Flow, Target, Walk};
-use crate::{generate, safety};
-
-pub(super) async fn experiment(walk: &mut Walk<'_>, operation: &Rc<Operation>) -> Flow {
-    let choice = walk.of(operation).recipe.choice;
-    let needs_arguments = generate::members(&operation.schema, choice)
-        .iter()
-        .any(|it| it.has_harmful_default());
-    if operation.kind != Kind::Tool || needs_arguments {
-        return Ok(());
-    }
+pub(super) async fn experiment(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Flow {
+    require(tool.kind == Kind::Tool && !walk.members(tool).iter().any(|it| it.has_harmful_default()))?;
+    let mut call = walk.ordinary(tool, Target::Unused).await?;
     // Where arguments are required, all that is asked is that the server survives.
-    if walk.of(operation).recipe.arguments == json!({}) {
-        let empty = walk.ordinary(operation, Target::Unused).await?;
-        walk.call(empty).await?;
+    if call.arguments == json!({}) {
+        walk.call(call.clone()).await?;
     }
-    let omitted = Call {
-        id: 0,
-        operation: operation.clone(),
-        arguments: Value::Null,
-        intent: Intent::Omitted,
-        varied: Vec::new(),
-        links: Vec::new(),
-        context: None,
-    };
-    let empty = Call {
-        arguments: json!({}),
-        ..omitted.clone()
-    };
-    if safety::allows(&empty, choice, walk.options) {
-        walk.call(omitted).await?;
-    }
-    Ok(())
+    (call.arguments, call.links, call.context) = (json!({}), Vec::new(), None);
+    require(safety::allows(&call, walk.run.options))?;
+    (call.arguments, call.aim) = (Value::Null, Aim::Invalid(None));
+    call.misfit = Some("it has no arguments".to_owned());
+    walk.call(call).await.map(drop)
 }
 
-pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome, reply: &Reply, notes: &mut Notes) {
-    if outcome.call.intent != Intent::Omitted {
-        return;
-    }
-    let mut earlier = scene
-        .history
-        .outcomes()
-        .filter(|it| it.call.id < outcome.call.id);
-    let Some(empty) = earlier.next().filter(|it| {
-        it.operation().index == outcome.operation().index
-            && it.call.arguments == json!({})
-            && it.is_accepted()
-    }) else {
-        return;
-    };
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let (tool, reply) = (outcome.operation(), &outcome.reply);
+    ensure(outcome.call.arguments.is_null())?;
+    let empty = scene.before(outcome).next().filter(|it| it.is_accepted())?;
+    ensure(empty.operation() == tool && empty.call.arguments == json!({}))?;
     // A tool that writes may refuse the second of any two calls, but not for its arguments.
-    let is_for_arguments = reply.is_error
-        || scene.catalog.reads(outcome.operation())
-        || reply.text.contains("rgument");
-    let finding = (reply.answer == Answer::Refused && is_for_arguments).then(|| {
-        let label = outcome.operation().label();
-        let message = format!("`{label}` works with {{}}, but refuses a call without `arguments`");
-        let finding = Finding::new(OMITTED_ARGUMENTS, outcome, message).showing(empty);
-        finding.expecting(outcome, Expect::Accepted)
-    });
-    notes.judged(OMITTED_ARGUMENTS, finding);
+    let is_for_that = reply.is_error || scene.catalog.reads(tool) || reply.text.contains("rgument");
+    scene.judge(OMITTED_ARGUMENTS, reply.answer == Answer::Refused && is_for_that)?;
+    let finding = Finding::new(OMITTED_ARGUMENTS, outcome, "was refused, although it works with {}");
+    Some(finding.showing(empty).expecting(outcome, Expect::Accepted))
 }

@@ -1,50 +1,22 @@
 //! A write that is refused changes nothing.
 
-use super::{Notes, Scene};
-use crate::checks::REFUSED_WRITE;
-use crate::finding::{Expect, Finding, Proof};
-use crate::model::Change;
-use crate::reply::Answer;
+use super::cause::{Cause, cause};
+use super::*;
 
-pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>, notes: &mut Notes) {
-    let (catalog, after) = (scene.catalog, change.after);
-    if change.has_restarted || !after.is_accepted() {
-        return;
-    }
-    for write in change
-        .refused
-        .iter()
-        .filter(|it| it.outcome.answer() == Answer::Refused && !it.tracers.is_empty())
-    {
-        let writer = write.outcome.operation();
+pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
+    let (catalog, after, reader) = (scene.catalog, change.after, change.after.operation());
+    ensure(!change.has_restarted && after.is_accepted() && !reader.guess.quotes)?;
+    change.refused.iter().find_map(|write| {
+        ensure(write.reply.answer == Answer::Refused && !write.brought.is_empty())?;
         // A log rightly shows what was refused, so this has to be a reader of the records themselves.
-        let reads_records =
-            catalog.has_same_noun(after.operation(), writer) || !after.call.owners().is_empty();
-        if !catalog
-            .of(writer)
-            .shown_by
-            .contains(&after.operation().index)
-            || !reads_records
-            || after.operation().guess.quotes
-        {
-            continue;
-        }
+        ensure(catalog.of(write.operation()).shown_by.contains(&reader.index))?;
+        ensure(catalog.has_same_noun(reader, write.operation()) || !after.parents.is_empty())?;
+        scene.judge(REFUSED_WRITE, change.has_gained(write))?;
         // An SDK that rejects a result refuses a call that has done its work, which has its own finding.
-        let is_deliberate = super::cause::cause(write.outcome.text(), &write.outcome)
-            != super::cause::Cause::OutputRejected;
-        let finding = (is_deliberate && !change.gained.is_disjoint(&write.tracers)).then(|| {
-            let (made, said) = (write.call().describe(), write.outcome.quoted());
-            let message = format!(
-                "{made} was refused with {said}, but {} shows that it was stored",
-                after.call.describe()
-            );
-            let finding = Finding::new(REFUSED_WRITE, &write.outcome, message)
-                .showing(after)
-                .needing(&change.before.call);
-            finding
-                .expecting(after, Expect::with_none(&write.tracers))
-                .proved_by(Proof::Inference)
-        });
-        notes.judged(REFUSED_WRITE, finding);
-    }
+        ensure(cause(write) != Cause::OutputRejected)?;
+        let said = write.reply.quoted();
+        let what = format!("was refused with {said}, but {after} shows that it was stored");
+        let finding = Finding::new(REFUSED_WRITE, write, what).inferred_from(after);
+        Some(finding.needing([change.before.id]).expecting(after, Expect::with_none(&write.brought)))
+    })
 }

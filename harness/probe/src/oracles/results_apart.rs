@@ -1,88 +1,55 @@
 //! Calls that overlap each get their own result.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
-use super::{Notes, Scene};
-use crate::catalog::Operation;
-use crate::checks::CONCURRENT_RESULTS;
-use crate::driver::Manner;
-use crate::finding::{Expect, Finding, Proof};
-use crate::step::{Outcome, Step};
+use super::*;
 use crate::tracer::Tracers;
-use crate::walk::{Flow, Target, Walk};
-
-pub(crate) const TOGETHER: usize = 5;
 
 /// Writes overlap in the experiments on lost writes.
-pub(super) async fn experiment(walk: &mut Walk<'_>, operation: &Rc<Operation>) -> Flow {
-    if !walk.catalog.reads(operation) {
-        return Ok(());
-    }
+pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> Flow {
+    require(walk.reads(reader))?;
     let mut calls = Vec::new();
-    for _ in 0..if walk.is_view(operation) { TOGETHER } else { 2 } {
-        let mut call = walk.ordinary(operation, Target::New).await?;
+    for _ in 0..if walk.is_view(reader) { TOGETHER } else { 2 } {
+        let mut call = walk.ordinary(reader, Target::New).await?;
         if call.links.is_empty() {
-            walk.chance.renew(&mut call.arguments, &mut HashMap::new());
+            walk.run.chance.renew(&mut call.arguments, &mut HashMap::new());
         }
         calls.push(call);
     }
-    if !calls[0].links.is_empty() && walk.is_view(operation) {
+    if !calls[0].links.is_empty() && walk.is_view(reader) {
         walk.read(&calls).await?;
     }
-    walk.perform(Step::Send(calls, Manner::Plain))
-        .await
-        .map(drop)
+    walk.at_once(calls).await.map(drop)
 }
 
-pub(super) fn check(scene: &Scene<'_>, notes: &mut Notes) {
-    let outcomes = &scene.entry.outcomes;
-    let [first, _, ..] = &outcomes[..] else {
-        return;
-    };
+pub(super) fn check(scene: &Scene<'_>, entry: &Entry) -> Option<Finding> {
+    let first = entry.outcomes.first().filter(|it| it.is_together)?;
     // What tells a call's result from the others: what it showed alone, or else the words that it repeats.
-    let echoes = scene.catalog.of(first.operation()).echoes;
     let alone = |it: &Outcome| scene.model.current(&it.call).filter(|it| it.shows_store());
     let marks = |it: &Outcome| match alone(it) {
         Some(alone) => alone.held.clone(),
-        None if echoes => it.given.clone(),
+        None if scene.catalog.of(first.operation()).echoes => it.given.clone(),
         None => Tracers::new(),
     };
     let own = |one: &Outcome| {
-        let others = outcomes.iter().filter(|it| it.call.id != one.call.id);
+        let others = entry.outcomes.iter().filter(|it| it.id != one.id);
         others.fold(marks(one), |own, other| &own - &marks(other))
     };
-    let marked: Vec<(&Rc<Outcome>, Tracers)> = outcomes
-        .iter()
-        .map(|it| (it, own(it)))
-        .filter(|it| !it.1.is_empty())
-        .collect();
-    if marked.len() < 2 {
-        return;
-    }
-    let swap = marked
-        .iter()
-        .filter(|(one, own)| one.is_accepted() && one.held.is_disjoint(own))
-        .find_map(|(one, _)| {
-            let other = marked
-                .iter()
-                .find(|(_, theirs)| !one.held.is_disjoint(theirs))?;
-            Some((one, other.0))
-        });
-    let finding = swap.map(|(one, other)| {
-        let message = format!(
-            "{} gave what belongs to the call with {}, which was in flight with it: {}",
-            one.call.describe(),
-            other.call.input(),
-            one.quoted()
-        );
-        // Another call may lose the race next time, so a saved case expects the right result of all of them.
-        let mut finding = Finding::new(CONCURRENT_RESULTS, one, message).proved_by(Proof::Event);
-        for (outcome, own) in &marked {
-            finding.needed.extend(alone(outcome).map(|it| it.call.id));
-            finding = finding.expecting(outcome, Expect::with_any(own));
-        }
-        finding
+    let mut marked: Vec<_> = entry.outcomes.iter().map(|it| (it, own(it))).collect();
+    marked.retain(|(_, own)| !own.is_empty());
+    ensure(marked.len() > 1)?;
+    let swap = marked.iter().find_map(|(one, own)| {
+        ensure(one.held.is_disjoint(own))?;
+        Some((one, marked.iter().find(|it| !one.held.is_disjoint(&it.1))?.0))
     });
-    notes.judged(CONCURRENT_RESULTS, finding);
+    let (one, other) = scene.found(CONCURRENT_RESULTS, swap)?;
+    let (input, said) = (other.call.input(), one.reply.quoted());
+    let what = format!("gave what belongs to the call with {input}, which was in flight with it: {said}");
+    let mut finding = Finding::new(CONCURRENT_RESULTS, one, what).proved_by(Proof::Event);
+    // Another call may lose the race next time, so a saved case expects the right result of all of them.
+    for (outcome, own) in &marked {
+        finding.needed.extend(alone(outcome).map(|it| it.id));
+        finding = finding.expecting(outcome, Expect::with_any(own));
+    }
+    Some(finding)
 }

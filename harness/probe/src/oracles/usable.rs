@@ -1,47 +1,60 @@
 //! What a server lists can be used as it is listed.
 
-use super::cause::{Cause, cause};
-use super::{Notes, Scene};
-use crate::catalog::Kind;
-use crate::checks::USABLE;
-use crate::finding::{Expect, Finding};
-use crate::reply::Reply;
-use crate::step::Outcome;
-use crate::text::expressions;
+use super::*;
+use crate::generate::{Member, offered};
 
 const METHOD_NOT_FOUND: i64 = -32601;
 
 expressions! {
     UNKNOWN_TOOL = r"(?i)unknown tool|no such tool|tool [^ ]+ (not found|is not (found|known|implemented))|tool not found";
     MISSING_ARGUMENT = r"(?i)(argument|parameter|field|property)s?\b.*\b(required|missing)|(required|missing)\b.*\b(argument|parameter|field|property)|invalid (argument|param)";
+    UNKNOWN_VALUE = r"(?i)\b(unknown|invalid|unsupported|unrecogni[sz]ed|not (a valid|supported|(yet )?implemented))\b";
+    /// The value may be refused only beside the other arguments, or in this state.
+    CONDITION = r"(?i)\b(for|with|when|while|from|to|in|on|without|requires?|only|transition)\b";
+    /// The words of Zod and Pydantic for a value of another type.
+    WRONG_TYPE = r"(?i)expected (string|number|boolean|array|object), received (string|number|boolean|array|object)|Input should be a valid (string|integer|boolean|list|dictionary) \[type|Unexpected keyword argument \[";
 }
 
-pub(super) fn check(_: &Scene<'_>, outcome: &Outcome, reply: &Reply, notes: &mut Notes) {
-    let (call, operation) = (&outcome.call, outcome.operation());
-    if operation.kind != Kind::Tool || !call.is_ordinary() {
-        return;
-    }
-    let reason = reply.reason();
-    let is_about_it = reason.contains(&operation.name) || call.texts().is_empty();
-    let problem = if !outcome.is_declined() || cause(reason, outcome) == Cause::OutputRejected {
-        None
-    } else if is_about_it
-        && (UNKNOWN_TOOL.is_match(reason)
-            || reply.body["code"] == METHOD_NOT_FOUND && reason.len() < 20)
-    {
-        Some("is listed, but the server does not know it")
-    } else if call.arguments == serde_json::json!({})
-        && operation.parameters().next().is_none()
-        && MISSING_ARGUMENT.is_match(reason)
-    {
-        Some("asks for an argument, but its schema names none")
-    } else {
-        None
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let (call, tool, reply) = (&outcome.call, outcome.operation(), &outcome.reply);
+    ensure(tool.kind == Kind::Tool && call.is_valid())?;
+    scene.judge(USABLE, outcome.is_declined() && !has_failed_midway(outcome))?;
+    let found = |problem: &str| {
+        let finding = Finding::new(USABLE, outcome, format!("{problem}: {}", reply.quoted()));
+        Some(finding.expecting(outcome, Expect::NotThisFailure(reply.text.clone())))
     };
-    let finding = problem.map(|problem| {
-        let message = format!("`{}` {problem}: {}", operation.name, reply.quoted());
-        Finding::new(USABLE, outcome, message)
-            .expecting(outcome, Expect::NotThisFailure(reply.text.clone()))
-    });
-    notes.judged(USABLE, finding);
+    let reason = reply.reason();
+    let is_unknown = UNKNOWN_TOOL.is_match(reason) || (reply.body["code"] == METHOD_NOT_FOUND && reason.len() < 20);
+    if call.is_ordinary() && is_unknown && (reason.contains(&tool.name) || call.texts().is_empty()) {
+        return found("calls a listed tool, but the server does not know it");
+    }
+    if call.is_ordinary() && tool.parameters().next().is_none() && MISSING_ARGUMENT.is_match(reason) {
+        return found("was asked for an argument, but its schema names none");
+    }
+    let mut members = tool.members(call.choice);
+    members.retain(|it| !call.at(&it.pointer).is_null());
+    if let Some(member) = members.iter().find(|it| is_unknown_choice(outcome, it)) {
+        let problem = format!("was refused for a `{}` that its schema lists", member.name);
+        return Some(found(&problem)?.at(&member.pointer));
+    }
+    // An open object or a value of any type is validated in ways that the schema does not show.
+    let is_vague = |it: &Member<'_>| it.view.get("type").is_none() || (it.view.kind() == "object" && it.view.properties().is_empty());
+    ensure(WRONG_TYPE.is_match(reason) && call.varied.len() < 2 && !members.iter().any(is_vague))?;
+    let member = members.iter().find(|it| reason.contains(&it.name))?;
+    Some(found("fits its schema, but was refused by a validator that has another")?.at(&member.pointer))
+}
+
+/// Whether the refusal says that the value at this place, although its `enum` has it, is none of those that the tool knows.
+fn is_unknown_choice(refusal: &Outcome, member: &Member<'_>) -> bool {
+    let (sent, choices) = (refusal.call.at(&member.pointer), member.view.choices());
+    let reason = refusal.reply.reason();
+    let Some(claim) = UNKNOWN_VALUE.find(reason).filter(|_| choices.len() > 1 && sent.is_string()) else {
+        return false;
+    };
+    let sentence = reason[claim.start()..].split(['\n', ';']).next().unwrap_or_default();
+    let (claim, rest) = sentence.split_once(". ").unwrap_or((sentence, ""));
+    let claim = claim.split(" but ").next().unwrap_or(claim);
+    let is_quoted = crate::reach::is_quoted(sent, claim) && names::mentions(claim, &member.name);
+    let is_offered = offered(rest).iter().any(|it| sent == it);
+    is_quoted && !is_offered && !CONDITION.is_match(claim) && !tracer::is_traced(claim)
 }

@@ -1,30 +1,16 @@
 //! A tool refuses what its schema forbids.
 
-use super::{Notes, Scene};
-use crate::checks::REFUSES_INVALID;
-use crate::finding::{Expect, Finding};
-use crate::reply::{Answer, Reply};
-use crate::step::{Intent, Outcome};
+use super::*;
 
-pub(super) fn check(_: &Scene<'_>, outcome: &Outcome, reply: &Reply, notes: &mut Notes) {
-    let call = &outcome.call;
-    let (Intent::Invalid { why, excuse }, [pointer]) = (&call.intent, &call.varied[..]) else {
-        return;
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let (call, (pointer, _)) = (&outcome.call, outcome.call.only_change()?);
+    let (Aim::Invalid(excuse), Some(why)) = (&call.aim, &call.misfit) else {
+        return None;
     };
-    if reply.answer == Answer::Refused {
-        return notes.judged(REFUSES_INVALID, None);
-    }
-    if reply.answer != Answer::Accepted {
-        return;
-    }
-    let (label, given) = (call.operation.label(), call.input());
-    let message =
-        format!("`{label}` accepted {given}, which its schema forbids at `{pointer}`: {why}");
-    let finding = Finding::new(REFUSES_INVALID, outcome, message)
-        .at(pointer)
-        .given(*excuse);
-    notes.judged(
-        REFUSES_INVALID,
-        Some(finding.expecting(outcome, Expect::Refused)),
-    );
+    ensure(matches!(outcome.reply.answer, Answer::Refused | Answer::Accepted))?;
+    scene.judge(REFUSES_INVALID, outcome.is_accepted())?;
+    let what = format!("was accepted, although its schema forbids that at `{pointer}`: {why}");
+    let mut finding = Finding::new(REFUSES_INVALID, outcome, what).at(pointer);
+    finding.circumstances.extend(excuse);
+    Some(finding.expecting(outcome, Expect::Refused))
 }

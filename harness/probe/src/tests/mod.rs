@@ -162,7 +162,7 @@ fn an_argument_that_is_called_after_a_kind_of_record_takes_its_name() {
         tool("get_symbols", "project"),
     ];
     let catalog = crate::catalog::Catalog::new(tools.into_iter().flatten().collect(), &sealed(0));
-    let [maker, reader] = [0, 1].map(|at| &catalog.operations[at]);
+    let (maker, reader) = (0, &catalog.operations[1]);
     assert_eq!(catalog.likeness(reader, "project", maker, "name"), 4);
     assert_eq!(catalog.likeness(reader, "language", maker, "name"), 0);
 }

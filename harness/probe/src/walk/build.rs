@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Flow, Halt, Walk, tolerate};
+use super::Walk;
+use crate::call::{Call, CallId};
 use crate::catalog::Operation;
 use crate::driver::Validity;
+use crate::executor::{Flow, Halt, require, tolerate};
 use crate::finding::Circumstance;
 use crate::generate::{Aim, Recipe, Source, Variant};
-use crate::pool::Record;
-use crate::step::{Call, CallId, Intent, Outcome};
-use crate::{json, safety};
+use crate::outcome::Outcome;
+use crate::pool::{Record, Slot};
+use crate::{ensure, json, safety};
 
 /// The length of a chain of records that are made for one call, such as a file, a sheet and its data.
 const MAX_CHAIN: usize = 4;
@@ -26,171 +28,120 @@ pub(crate) enum Target {
     Record(CallId),
 }
 
+impl Target {
+    /// The record that the call is about.
+    pub(crate) fn of(call: &Call) -> Self {
+        call.context.map_or(Self::Unused, Self::Record)
+    }
+}
+
 impl Walk<'_> {
     /// A call with the operation's ordinary arguments.
-    pub(crate) async fn ordinary(
-        &mut self,
-        operation: &Rc<Operation>,
-        target: Target,
-    ) -> Flow<Call> {
-        self.build(operation, &Variant::default(), target).await
+    pub(crate) async fn ordinary(&mut self, tool: &Rc<Operation>, target: Target) -> Flow<Call> {
+        self.build(tool, &Variant::default(), target).await
     }
 
-    pub(crate) async fn build(
-        &mut self,
-        operation: &Rc<Operation>,
-        variant: &Variant,
-        target: Target,
-    ) -> Flow<Call> {
-        let recipe = self.of(operation).recipe.with(&variant.edits);
-        self.build_from(operation, &recipe, variant, target, 0)
-            .await
+    pub(crate) async fn build(&mut self, tool: &Rc<Operation>, by: &Variant, on: Target) -> Flow<Call> {
+        let recipe = self.recipe(tool).with(by);
+        let records = self.gather(tool, &recipe, on, 0).await?;
+        self.fill(tool, &recipe, by, &records).ok_or(Halt::Skip)
+    }
+
+    /// A call by a recipe that has yet to be tried.
+    pub(crate) async fn draft(&mut self, tool: &Rc<Operation>, recipe: &Recipe) -> Flow<Call> {
+        let records = self.gather(tool, recipe, Target::Unused, 0).await?;
+        let call = self.fill(tool, recipe, &Variant::default(), &records);
+        call.ok_or(Halt::Skip)
+    }
+
+    /// Builds a variant and sends it.
+    pub(crate) async fn try_out(&mut self, tool: &Rc<Operation>, by: &Variant) -> Flow<Rc<Outcome>> {
+        let call = self.build(tool, by, Target::Unused).await?;
+        self.call(call).await
     }
 
     /// Makes a record with all of its text.
-    pub(crate) async fn make(
-        &mut self,
-        maker: &Rc<Operation>,
-        target: Target,
-    ) -> Flow<Rc<Outcome>> {
-        self.make_at(maker, target, 0).await
+    pub(crate) async fn make(&mut self, maker: &Rc<Operation>, on: Target) -> Flow<Rc<Outcome>> {
+        self.make_at(maker, on, 0).await
     }
 
-    async fn make_at(
-        &mut self,
-        maker: &Rc<Operation>,
-        target: Target,
-        depth: usize,
-    ) -> Flow<Rc<Outcome>> {
-        let progress = self.of(maker);
-        let recipe = progress.recipe.with(&progress.rich);
-        if !progress.works() || depth > MAX_CHAIN {
-            return Err(Halt::Skip);
-        }
-        let call =
-            Box::pin(self.build_from(maker, &recipe, &Variant::default(), target, depth)).await?;
-        let outcome = self.call(call).await?;
+    async fn make_at(&mut self, maker: &Rc<Operation>, on: Target, depth: usize) -> Flow<Rc<Outcome>> {
+        require(self.of(maker).works() && depth <= MAX_CHAIN)?;
+        let recipe = self.recipe(maker).with(&self.of(maker).rich);
+        let records = Box::pin(self.gather(maker, &recipe, on, depth)).await?;
+        let call = self.fill(maker, &recipe, &Variant::default(), &records);
+        let outcome = self.call(call.ok_or(Halt::Skip)?).await?;
         if outcome.is_accepted() {
             return Ok(outcome);
         }
         // These arguments have worked before, so a variant has left the record unfit. Another is made.
-        let named = outcome.call.owners();
-        if named.is_empty() || target != Target::Unused {
-            return Err(Halt::Skip);
-        }
-        self.launch.pool.use_up(&named);
+        require(!outcome.parents.is_empty() && on == Target::Unused)?;
+        self.pool.use_up(|it| outcome.parents.contains(&it.call));
         Box::pin(self.make_at(maker, Target::New, depth)).await
     }
 
-    /// `recipe` has the edits of `variant` already.
-    pub(super) async fn build_from(
-        &mut self,
-        operation: &Rc<Operation>,
-        recipe: &Recipe,
-        variant: &Variant,
-        target: Target,
-        depth: usize,
-    ) -> Flow<Call> {
+    /// The positions in the pool of the records that have the values for a recipe's links.
+    async fn gather(&mut self, tool: &Operation, recipe: &Recipe, on: Target, depth: usize) -> Flow<Vec<usize>> {
         self.ensure_server().await?;
-        let mut records: Vec<usize> = Vec::new();
-        if let Target::Record(write) = target {
-            records.push(self.launch.pool.position(write).ok_or(Halt::Skip)?);
+        let mut records = Vec::new();
+        if let Target::Record(write) = on {
+            records.push(self.pool.position(write).ok_or(Halt::Skip)?);
         }
         // Each pass finds a record for the sources that those before it do not have.
         for _ in 0..MAX_CHAIN {
             let wanted = self.assign(recipe, &records).1;
-            if wanted.is_empty() {
-                break;
-            }
+            let Some(first) = wanted.first() else { break };
             let context = recipe.context.filter(|_| records.is_empty());
-            let may_reuse = target != Target::New;
-            let mut found = self.best_record(operation, &wanted, context, &records);
-            let is_fit = |at: usize| {
-                let record = &self.launch.pool.records[at];
-                (may_reuse && !record.is_used) || !record.is_own
-            };
-            if !found.is_some_and(is_fit) {
-                let maker = context.or(found.map(|at| self.launch.pool.records[at].operation));
-                tolerate(self.provide(&wanted, maker, target, depth).await)?;
+            let found = self.best_record(tool, &wanted, context, &records);
+            let found = found.map(|at| &self.pool.records[at]);
+            if !found.is_some_and(|it| !it.is_own || (on != Target::New && !it.is_used)) {
+                let maker = context.or(found.map(|it| it.operation));
+                tolerate(self.provide(first.operation, maker, on, depth + 1).await)?;
                 // The positions of a launch that has ended mean nothing.
-                if !self.driver.is_running() {
-                    return Err(Halt::Skip);
-                }
-                found = self.best_record(operation, &wanted, context, &records);
+                require(self.run.driver.is_running())?;
             }
+            let found = self.best_record(tool, &wanted, context, &records);
             records.push(found.ok_or(Halt::Skip)?);
         }
-        self.fill(operation, recipe, variant, &records)
-            .ok_or(Halt::Skip)
+        Ok(records)
     }
 
-    /// Makes a record that has the `wanted` values, and lists it if only a list gives them.
-    async fn provide(
-        &mut self,
-        wanted: &[Source],
-        maker: Option<usize>,
-        target: Target,
-        depth: usize,
-    ) -> Flow {
-        let maker = self.catalog.operations[maker.unwrap_or(wanted[0].operation)].clone();
-        let parent = if target == Target::New {
-            target
-        } else {
-            Target::Unused
-        };
-        let made = self.make_at(&maker, parent, depth + 1).await?;
-        let lister = self.catalog.operations[wanted[0].operation].clone();
-        if lister.index != maker.index && self.catalog.reads(&lister) {
-            self.make_at(&lister, Target::Record(made.call.id), depth + 1)
-                .await?;
+    /// Makes a record with the values that `giver` gives, and lists it if that is a list.
+    async fn provide(&mut self, giver: usize, maker: Option<usize>, on: Target, depth: usize) -> Flow {
+        let (maker, giver) = (self.operation(maker.unwrap_or(giver)), self.operation(giver));
+        let parent = if on == Target::New { on } else { Target::Unused };
+        let made = self.make_at(&maker, parent, depth).await?;
+        if giver != maker && self.reads(&giver) {
+            self.make_at(&giver, Target::Record(made.id), depth).await?;
         }
         Ok(())
     }
 
-    fn best_record(
-        &self,
-        operation: &Operation,
-        wanted: &[Source],
-        context: Option<usize>,
-        taken: &[usize],
-    ) -> Option<usize> {
-        let is_guarded = safety::is_needed(operation, self.options);
-        let rank = |record: &Record| {
-            let exact = wanted.iter().filter(|it| record.slot(it).is_some()).count();
-            let alike = wanted
-                .iter()
-                .filter(|it| record.slot_like(it).is_some())
-                .count();
+    fn best_record(&self, tool: &Operation, wanted: &[Source], context: Option<usize>, taken: &[usize]) -> Option<usize> {
+        let rank = |(at, record): (usize, &Record)| {
+            ensure(!taken.contains(&at) && context.is_none_or(|it| it == record.operation))?;
+            ensure(record.is_own || !self.is_guarded(tool))?;
+            ensure(wanted.iter().any(|it| record.slot(it).is_some()))?;
+            let alike = wanted.iter().filter_map(|it| record.slot_like(it)).count();
             let is_maker = wanted.iter().any(|it| it.operation == record.operation);
-            let is_in_context = context.is_none_or(|it| it == record.operation);
-            let is_usable = exact > 0 && is_in_context && (record.is_own || !is_guarded);
-            is_usable.then_some((alike, record.is_own, is_maker, !record.is_used))
+            Some(((alike, record.is_own, is_maker, !record.is_used), at))
         };
         // Records that are far back are used up, and looking at them all would take ever longer.
-        let records = self.launch.pool.records.iter().enumerate().rev();
-        let ranked = records.filter(|(at, _)| !taken.contains(at));
-        let ranked = ranked
-            .filter_map(|(at, record)| Some((rank(record)?, at)))
-            .take(40);
-        ranked.max().map(|(_, at)| at)
+        let records = self.pool.records.iter().enumerate().rev();
+        Some(records.filter_map(rank).take(40).max()?.1)
     }
 
-    /// For each link, which of `records` gives its value; and the sources for which there is none.
-    fn assign<'r>(
-        &self,
-        recipe: &'r Recipe,
-        records: &[usize],
-    ) -> (Vec<(&'r String, &'r Source, usize)>, Vec<Source>) {
-        let (mut assigned, mut wanted) = (Vec::new(), Vec::new());
+    /// For each link, the slot of `records` that gives its value; and the sources for which there is none.
+    fn assign(&self, recipe: &Recipe, records: &[usize]) -> (Vec<(String, &Slot)>, Vec<Source>) {
+        let (mut assigned, mut wanted, mut taken) = (Vec::new(), Vec::new(), Vec::new());
         for (pointer, source) in recipe.active_links() {
             // The two ends of a relation are two records.
-            let is_free = |at: &&usize| {
-                let mut taken = assigned.iter();
-                !taken.any(|(_, other, record)| *other == source && record == *at)
-            };
-            let has_it = |at: &&usize| self.launch.pool.records[**at].slot_like(source).is_some();
-            match records.iter().filter(is_free).find(has_it) {
-                Some(at) => assigned.push((pointer, source, *at)),
+            let mut free = records.iter().filter(|at| !taken.contains(&(source, **at)));
+            match free.find_map(|at| Some((*at, self.pool.records[*at].slot_like(source)?))) {
+                Some((at, slot)) => {
+                    taken.push((source, at));
+                    assigned.push((pointer.clone(), slot));
+                }
                 None => wanted.push(source.clone()),
             }
         }
@@ -198,69 +149,65 @@ impl Walk<'_> {
     }
 
     /// `None` if `records` lack a value, or the arguments are not what the variant aims at, or not safe to send.
-    pub(super) fn fill(
-        &mut self,
-        operation: &Rc<Operation>,
-        recipe: &Recipe,
-        variant: &Variant,
-        records: &[usize],
-    ) -> Option<Call> {
-        let (assigned, wanted) = self.assign(recipe, records);
-        if !wanted.is_empty() {
-            return None;
-        }
+    /// `recipe` has the edits of `variant` already.
+    pub(super) fn fill(&mut self, tool: &Rc<Operation>, recipe: &Recipe, variant: &Variant, records: &[usize]) -> Option<Call> {
         let mut arguments = recipe.arguments.clone();
         // A read keeps its words, so that two readings can be compared.
-        if !self.catalog.reads(operation) {
-            self.chance.renew(&mut arguments, &mut HashMap::new());
+        if !self.reads(tool) {
+            self.run.chance.renew(&mut arguments, &mut HashMap::new());
         }
+        let (assigned, wanted) = self.assign(recipe, records);
+        ensure(wanted.is_empty())?;
         let mut links = Vec::new();
-        for (pointer, source, at) in assigned {
-            let slot = self.launch.pool.records[at].slot_like(source)?;
-            if !slot.is_certain && safety::is_needed(operation, self.options) {
-                return None;
-            }
-            let value = json::converted(&slot.value, arguments.pointer(pointer)?)?;
-            json::set(&mut arguments, pointer, Some(value));
-            links.push(slot.link(pointer));
+        for (pointer, slot) in assigned {
+            ensure(slot.is_certain || !self.is_guarded(tool))?;
+            let value = json::converted(&slot.value, arguments.pointer(&pointer)?)?;
+            json::set(&mut arguments, &pointer, Some(value));
+            links.push(slot.link(&pointer));
         }
-        let is_proven = self.of(operation).row.is_reached && *recipe == self.of(operation).recipe;
-        let validity = if is_proven && variant.aim == Aim::Valid {
-            Validity::Valid
-        } else {
-            self.driver.validate(&operation.schema, &arguments)
-        };
-        let intent = match (validity, variant.aim.clone()) {
-            // Where the schema allows a string too, that is a value in its own right.
-            (Validity::Valid, Aim::Valid | Aim::Loose(Some(_))) => Intent::Valid,
-            (Validity::Invalid(why), Aim::Invalid(excuse)) => Intent::Invalid { why, excuse },
-            (Validity::Valid, Aim::Unknown) => Intent::Unknown,
-            // Dropping an unknown member is one way to validate it.
-            (Validity::Invalid(why), Aim::Unknown) => Intent::Invalid {
-                why,
-                excuse: Some(Circumstance::CommonlyTolerated),
-            },
-            (validity @ (Validity::Valid | Validity::Invalid(_)), Aim::Loose(meant)) => {
-                let is_valid = validity == Validity::Valid;
-                Intent::Loose { meant, is_valid }
-            }
-            _ => return None,
-        };
-        let first = records.first().map(|at| &self.launch.pool.records[*at]);
-        let varied = variant.edits.iter().filter_map(|edit| edit.pointer());
+        let mut validity = Validity::Valid;
+        if !self.of(tool).row.is_reached || recipe != self.recipe(tool) {
+            validity = self.run.driver.validate(&tool.schema, &arguments);
+        }
+        let (aim, misfit) = settle(variant.aim.clone(), validity)?;
+        let first = records.first().map(|at| &self.pool.records[*at]);
+        let context = first.filter(|it| it.is_own && !links.is_empty());
         let call = Call {
             id: 0,
-            operation: operation.clone(),
+            operation: tool.clone(),
             arguments,
-            intent,
-            varied: varied.map(str::to_owned).collect(),
-            context: first
-                .filter(|it| it.is_own && !links.is_empty())
-                .map(|it| it.call),
+            choice: recipe.choice,
+            aim,
+            misfit,
+            varied: variant.edits.iter().map(|(at, _)| at.clone()).collect(),
+            context: context.map(|it| it.call),
+            setup: self.last_setup(),
             links,
         };
-        let is_allowed = safety::allows(&call, recipe.choice, self.options);
-        self.progress[operation.index].was_withheld |= !is_allowed;
+        let is_allowed = safety::allows(&call, self.run.options);
+        self.progress[tool.index].was_withheld |= !is_allowed;
         is_allowed.then_some(call)
+    }
+
+    fn last_setup(&self) -> Option<CallId> {
+        ensure(!self.setups.is_empty())?;
+        let is_setup = |it: &Outcome| self.setups.values().any(|one| *one == it.call.operation);
+        let mut writes = self.run.model.writes_before(self.next_id);
+        Some(writes.find(|it| it.is_accepted() && is_setup(it))?.id)
+    }
+}
+
+/// What the arguments are, and why the schema forbids them. `None` if they have missed their aim.
+fn settle(aim: Aim, validity: Validity) -> Option<(Aim, Option<String>)> {
+    let tolerated = Aim::Invalid(Some(Circumstance::CommonlyTolerated));
+    match (aim, validity) {
+        (_, Validity::Unknown(_)) | (Aim::Invalid(_), Validity::Valid) => None,
+        (Aim::Valid, Validity::Invalid(_)) => None,
+        // Where the schema allows a string too, that is a value in its own right.
+        (Aim::Loose(Some(_)), Validity::Valid) => Some((Aim::Valid, None)),
+        // Dropping an unknown member is one way to validate it.
+        (Aim::Unknown, Validity::Invalid(why)) => Some((tolerated, Some(why))),
+        (aim, Validity::Invalid(why)) => Some((aim, Some(why))),
+        (aim, Validity::Valid) => Some((aim, None)),
     }
 }

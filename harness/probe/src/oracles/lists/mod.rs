@@ -4,147 +4,85 @@ mod filter;
 mod limit;
 mod pages;
 mod sort;
-mod total;
+pub(super) mod total;
 
-use std::rc::Rc;
-
-use serde_json::Value;
-
-use super::{Notes, Scene};
-use crate::catalog::{ArgumentRole, Operation, Role, names};
-use crate::finding::{Finding, Proof};
-use crate::generate::{Edit, Variant, View};
-use crate::json;
-use crate::reply::Place;
-use crate::step::Outcome;
-use crate::walk::{Flow, Target, Walk, tolerate};
+use super::*;
+use crate::call::Link;
+use crate::catalog::ArgumentRole::{self, Cursor, Filter, Limit, Offset, Page, Sort};
+use crate::generate::DATES;
+use crate::reply::{Place, below};
 
 /// Enough for two pages, and for an order that is not sorted by chance.
 const RECORDS: usize = 5;
 
 pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> Flow {
-    let roles = reader
-        .parameters()
-        .map(|name| (name, walk.catalog.argument_role(reader, name)));
-    let roles: Vec<(&String, ArgumentRole)> =
-        roles.filter(|it| it.1 != ArgumentRole::Other).collect();
-    if roles.is_empty() || !walk.is_view(reader) {
-        return Ok(());
-    }
+    let catalog = &walk.run.catalog;
+    let mut roles: Vec<_> = reader.parameters().map(|it| (it, catalog.argument_role(reader, it))).collect();
+    roles.retain(|(_, role)| *role != ArgumentRole::Other);
+    require(!roles.is_empty() && walk.is_view(reader))?;
+    let two = Variant::of(catalog.limit(reader).map(|it| (json::child("", it), Fill::Value(2.into()))));
     let call = walk.ordinary(reader, Target::Unused).await?;
-    let target = call.context.map_or(Target::Unused, Target::Record);
-    let is_maker = |it: &&Rc<Operation>| {
-        walk.catalog.role(it) == Role::Create
-            && walk.catalog.of(it).shown_by.contains(&reader.index)
-    };
-    let makers: Vec<Rc<Operation>> = walk
-        .catalog
-        .operations
-        .iter()
-        .filter(is_maker)
-        .cloned()
-        .collect();
+    let (target, mut makers) = (Target::of(&call), walk.run.catalog.operations.clone());
+    makers.retain(|it| walk.role(it) == Role::Create && walk.lessons(it).shown_by.contains(&reader.index));
     let mut whole = walk.call(call.clone()).await?;
     for maker in makers.iter().take(2) {
-        let have = list(&whole).map_or(walk.launch.model.records_in(&whole).len(), |it| {
-            it.items.len()
-        });
-        for _ in have.min(RECORDS - 2)..RECORDS {
+        for _ in count(&walk.run.model, &whole).min(RECORDS - 2)..RECORDS {
             tolerate(walk.make(maker, target).await)?;
         }
         whole = walk.call(call.clone()).await?;
     }
-    let set = |name: &str, value: Value| Edit::Set(json::child("", name), value);
-    let limit = walk.catalog.argument(reader, ArgumentRole::Limit);
-    let two = limit.map(|name| set(name, 2.into()));
-    let first = list(&whole)
-        .and_then(|it| it.items.first().map(|it| (*it).clone()))
-        .unwrap_or_default();
     for (name, role) in roles {
-        let view = View::of(&reader.schema, &reader.schema["properties"][name], 0, false);
-        let values: Vec<Value> = match role {
-            ArgumentRole::Limit => vec![5.into(), 1.into(), 2.into()],
-            ArgumentRole::Offset | ArgumentRole::Page => vec![
-                view.get("default")
-                    .cloned()
-                    .unwrap_or(u8::from(role == ArgumentRole::Page).into()),
-                2.into(),
-            ],
-            ArgumentRole::Sort => view.choices().iter().take(6).cloned().collect(),
-            ArgumentRole::Filter if !view.choices().is_empty() => {
-                view.choices().iter().take(3).cloned().collect()
-            }
-            ArgumentRole::Filter => [
-                Some(crate::tracer::numbered(2_500_000).into()),
-                first.get(name).cloned(),
-            ]
-            .into_iter()
-            .flatten()
-            .collect(),
-            ArgumentRole::Cursor | ArgumentRole::Other => Vec::new(),
-        };
-        let pages = matches!(
-            role,
-            ArgumentRole::Offset | ArgumentRole::Page | ArgumentRole::Cursor
-        );
-        for value in values {
-            let edits = two
-                .clone()
-                .filter(|_| pages)
-                .into_iter()
-                .chain([set(name, value.clone())]);
-            let Some(mut read) = tolerate(walk.build(reader, &Variant::of(edits), target).await)?
-            else {
+        let pointer = json::child("", name);
+        let base = if matches!(role, Offset | Page | Cursor) { two.clone() } else { Variant::default() };
+        let mut giver = whole.clone();
+        if role == Cursor {
+            let first_page = walk.build(reader, &base, target).await?;
+            giver = walk.call(first_page).await?;
+        }
+        for (value, place) in values(walk, &giver, name, role) {
+            let variant = base.and(&Variant::set(&pointer, value));
+            let Some(mut read) = tolerate(walk.build(reader, &variant, target).await)? else {
                 continue;
             };
             // A replay has other words, and has to take this one from the list again.
-            if role == ArgumentRole::Filter && first.get(name) == Some(&value) {
-                read.links.extend(link_to(&whole, &value, name));
-            }
+            read.links.extend(place.map(|place| Link {
+                argument: pointer.clone(),
+                name: name.clone(),
+                from: giver.id,
+                place: Some(place),
+                owner: None,
+            }));
             walk.call(read).await?;
-        }
-        if role == ArgumentRole::Cursor {
-            let page = walk
-                .build(reader, &Variant::of(two.clone()), target)
-                .await?;
-            let page = walk.call(page).await?;
-            let mut members = page
-                .accepted()
-                .into_iter()
-                .flat_map(|it| &it.parts)
-                .flat_map(|(_, data)| json::leaves(data));
-            if let Some((_, cursor)) =
-                members.find(|(at, it)| names::is_next_cursor(&json::name_at(at)) && !it.is_null())
-            {
-                let mut next = page.call.clone();
-                next.arguments[name] = cursor.clone();
-                next.varied.push(json::child("", name));
-                next.links.extend(link_to(&page, cursor, name));
-                walk.call(next).await?;
-            }
         }
     }
     Ok(())
 }
 
-/// A link for the argument `name` to where a reading has `value`.
-fn link_to(reading: &Outcome, value: &Value, name: &str) -> Option<crate::step::Link> {
-    let (place, data) = reading.accepted()?.parts.first()?;
-    let (pointer, _) = json::leaves(data)
-        .into_iter()
-        .find(|(_, it)| *it == value)?;
-    Some(crate::step::Link {
-        argument: json::child("", name),
-        name: name.to_owned(),
-        from: reading.call.id,
-        place: Some(
-            pointer
-                .split('/')
-                .skip(1)
-                .fold(place.clone(), |place, key| crate::reply::below(&place, key)),
-        ),
-        owner: None,
-    })
+/// The values to try for an argument, each with its place in `reading` if it is from there.
+fn values(walk: &Walk<'_>, reading: &Outcome, name: &str, role: ArgumentRole) -> Vec<(Value, Option<Place>)> {
+    let (reader, mut taken) = (reading.operation(), None);
+    let (view, ordinary) = (reader.view(name), &walk.recipe(reader).full[name]);
+    let is_it = |key: &str| if role == Cursor { names::is_next_cursor(key) } else { key == name };
+    if let Some((place, data)) = reading.reply.data().filter(|_| matches!(role, Cursor | Filter)) {
+        let mut leaves = json::leaves(data).into_iter().filter(|it| !it.1.is_null());
+        let found = leaves.find(|(at, _)| at.rsplit('/').next().is_some_and(is_it));
+        let place = |at: String| at.split('/').skip(1).fold(place.clone(), |place, key| below(&place, key));
+        taken = found.map(|(at, value)| (value.clone(), Some(place(at))));
+    }
+    let values = match role {
+        Limit => vec![5.into(), 1.into(), 2.into()],
+        Offset | Page => {
+            let first = view.get("default").cloned();
+            vec![first.unwrap_or(u8::from(role == Page).into()), 2.into()]
+        }
+        Cursor => Vec::new(),
+        _ if role == Sort || !view.choices().is_empty() => view.choices().iter().take(6).cloned().collect(),
+        _ => {
+            let late = DATES.iter().find(|(early, _)| ordinary == early);
+            [ordinary.clone()].into_iter().chain(late.map(|it| it.1.into())).collect()
+        }
+    };
+    values.into_iter().map(|it| (it, None)).chain(taken).collect()
 }
 
 /// The records of a result.
@@ -155,20 +93,18 @@ struct List<'a> {
 
 /// `None` unless just one of its lists holds records, since the arguments may be about any other.
 fn list(reading: &Outcome) -> Option<List<'_>> {
-    let mut lists = reading.accepted()?.lists();
-    let is_record = |it: &&Value| {
-        it.is_object()
-            || it
-                .as_str()
-                .is_some_and(|it| crate::tracer::TRACER.is_match(it))
-    };
+    let mut lists = reading.reply.lists();
+    let is_record = |it: &&Value| it.is_object() || it.as_str().is_some_and(tracer::is_traced);
     if lists.len() > 1 {
         lists.retain(|(_, items)| items.first().is_some_and(is_record));
     }
-    let (place, items) = lists
-        .pop()
-        .filter(|(_, items)| lists.is_empty() && items.iter().all(is_record))?;
-    Some(List { place, items })
+    let (place, items) = lists.pop().filter(|_| lists.is_empty() && reading.is_accepted())?;
+    items.iter().all(is_record).then_some(List { place, items })
+}
+
+/// In prose, records are counted by their tracers.
+fn count(model: &Model, reading: &Outcome) -> usize {
+    list(reading).map_or_else(|| model.records_in(reading).len(), |it| it.items.len())
 }
 
 /// A reading with one argument of a list.
@@ -180,85 +116,48 @@ struct Asked<'a> {
 }
 
 impl<'a> Asked<'a> {
-    /// The earlier readings whose arguments differ from this one's in these at most, the latest first.
-    fn others(&self, names: &[&str]) -> Vec<&'a Outcome> {
-        let rest = |reading: &Outcome| {
-            let mut arguments = reading
-                .call
-                .arguments
-                .as_object()
-                .cloned()
-                .unwrap_or_default();
-            arguments.retain(|name, _| !names.contains(&name.as_str()));
-            arguments
+    /// The earlier readings whose arguments differ from this one's, but only in these. The latest comes first.
+    fn others(&self, names: &[&str]) -> impl Iterator<Item = &'a Outcome> {
+        let rest = |reading: &'a Outcome| -> Vec<_> {
+            let members = json::members(&reading.call.arguments);
+            members.filter(|it| !names.contains(&it.0.as_str())).collect()
         };
-        let earlier = self
-            .scene
-            .alike(self.reading)
-            .filter(|it| it.call.id < self.reading.call.id);
-        earlier
-            .filter(|it| {
-                it.call.intent == crate::step::Intent::Valid && rest(it) == rest(self.reading)
-            })
-            .collect()
+        let earlier = self.scene.alike(self.reading).filter(|it| it.id < self.reading.id);
+        let others = earlier.filter(|it| it.call.is_valid() && !it.call.is_like(&self.reading.call));
+        others.filter(move |it| rest(it) == rest(self.reading))
     }
 
     /// The same reading without these arguments.
     fn without(&self, names: &[&str]) -> Option<&'a Outcome> {
-        let mut others = self.others(names).into_iter();
-        others.find(|it| {
-            names
-                .iter()
-                .all(|name| it.call.arguments.get(name).is_none())
-        })
+        let mut others = self.others(names);
+        others.find(|it| names.iter().all(|name| it.call.arguments.get(name).is_none()))
     }
 
     /// `what` follows the call in the message. `other` is the reading that it was held against.
-    fn found(&self, check: &str, what: &str, other: &Outcome) -> Finding {
-        let message = format!("{} {what}", self.reading.call.describe());
-        let mut finding = Finding::new(check, self.reading, message)
-            .showing(other)
-            .at(&json::child("", self.name));
+    fn found(&self, check: &str, what: String, other: &Outcome, expect: Option<Expect>) -> Option<Finding> {
         let model = self.scene.model;
-        finding.needed.extend(
-            model
-                .records_in(other)
-                .union(&model.records_in(self.reading))
-                .take(40),
-        );
-        finding.proved_by(Proof::Inference)
+        let records = &model.records_in(other) | &model.records_in(self.reading);
+        let finding = Finding::new(check, self.reading, what)
+            .at(&json::child("", self.name))
+            .inferred_from(other)
+            .needing(records.into_iter().take(40));
+        Some(expect.into_iter().fold(finding, |it, expect| it.expecting(self.reading, expect)))
     }
 }
 
-pub(super) fn check(scene: &Scene<'_>, reading: &Outcome, notes: &mut Notes) {
-    let Some(arguments) = reading.call.arguments.as_object() else {
-        return;
-    };
+pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
+    ensure(reading.is_accepted() && reading.call.is_valid())?;
     // A result that moves by itself, such as a random sample, cannot be compared with another.
-    let is_steady = !scene
-        .catalog
-        .of(reading.operation())
-        .noise
-        .iter()
-        .any(|it| it.contains('*') || it.starts_with("a line"));
-    if !reading.is_accepted() || reading.call.intent != crate::step::Intent::Valid {
-        return;
-    }
-    total::check(scene, reading, notes);
-    for (name, value) in arguments {
-        let asked = Asked {
-            scene,
-            reading,
-            name,
-            value,
-        };
+    let mut noise = scene.catalog.of(reading.operation()).noise.iter();
+    let is_steady = !noise.any(|it| it.contains('*') || it.starts_with("a line"));
+    json::members(&reading.call.arguments).find_map(|(name, value)| {
+        let asked = Asked { scene, reading, name, value };
         match scene.catalog.argument_role(reading.operation(), name) {
-            ArgumentRole::Limit => limit::check(&asked, notes),
-            _ if !is_steady => None,
-            ArgumentRole::Filter => filter::check(&asked, notes),
-            ArgumentRole::Sort => sort::check(&asked, notes),
-            ArgumentRole::Other => None,
-            role => pages::check(&asked, role, notes),
-        };
-    }
+            Limit => limit::check(&asked),
+            Filter if is_steady => filter::check(&asked),
+            Sort if is_steady => sort::check(&asked),
+            role @ (Offset | Page | Cursor) if is_steady => pages::check(&asked, role),
+            _ => None,
+        }
+    })
 }

@@ -1,63 +1,26 @@
 //! A list that is sorted by a member is in the order of that member.
 
-use serde_json::Value;
+use super::*;
 
-use super::{Asked, Notes, list};
-use crate::checks::SORT;
-use crate::finding::Expect;
-use crate::tracer::{STEM, TRACER};
-
-pub(super) fn check(asked: &Asked<'_>, notes: &mut Notes) -> Option<()> {
-    let (reading, member) = (asked.reading, asked.value.as_str()?);
-    let sorted = list(reading)?;
-    let values: Vec<&Value> = sorted
-        .items
-        .iter()
-        .filter_map(|item| item.get(member))
-        .collect();
+pub(super) fn check(asked: &Asked<'_>) -> Option<Finding> {
+    let (member, items) = (asked.value.as_str()?, list(asked.reading)?.items);
+    let values = || items.iter().filter_map(|item| item.get(member));
     // Collations differ on other text, but all agree on tracers.
-    let tracers = values.iter().filter_map(|it| {
-        Some(
-            TRACER
-                .find(it.as_str().filter(|it| it.starts_with(STEM))?)?
-                .as_str(),
-        )
-    });
-    let tracers: Vec<&str> = tracers.collect();
-    let numbers: Vec<f64> = values.iter().filter_map(|it| it.as_f64()).collect();
-    if tracers.len().max(numbers.len()) < 3 {
-        return None;
-    }
-    let is_ordered = is_monotonic(&tracers) && is_monotonic(&numbers);
+    let texts = values().filter_map(Value::as_str).filter(|it| it.starts_with(tracer::STEM));
+    let tracers: Vec<String> = texts.filter_map(tracer::first).collect();
+    let numbers: Vec<f64> = values().filter_map(Value::as_f64).collect();
+    ensure(tracers.len().max(numbers.len()) >= 3)?;
+    asked.scene.judge(SORT, !is_monotonic(&tracers) || !is_monotonic(&numbers))?;
     // Something else may come first, such as being pinned. But then the order would still change with the argument.
-    let same = asked.others(&[asked.name]).into_iter().find(|other| {
-        other.call.arguments != reading.call.arguments
-            && list(other).is_some_and(|it| it.items == sorted.items)
-    });
-    let finding = same.filter(|_| !is_ordered).map(|other| {
-        let what = format!(
-            "is not in the order of `{member}`, and gave the same as {}",
-            other.call.input()
-        );
-        let finding = asked.found(SORT, &what, other);
-        if tracers.len() < 3 {
-            return finding;
-        }
-        finding.expecting(
-            reading,
-            Expect::Without(format!("(?s){}", unordered(&tracers).join(".*"))),
-        )
-    });
-    notes.judged(SORT, finding);
-    Some(())
+    let is_same = |other: &&Outcome| list(other).is_some_and(|it| it.items == items);
+    let other = asked.others(&[asked.name]).find(is_same)?;
+    let what = format!("is not in the order of `{member}`, and gave the same as {}", other.call.input());
+    let mut starts = (3..=tracers.len()).map(|length| &tracers[..length]);
+    let unordered = starts.find(|it| !is_monotonic(it));
+    let expect = unordered.map(|it| Expect::Without(format!("(?s){}", it.join(".*"))));
+    asked.found(SORT, what, other, expect)
 }
 
 fn is_monotonic<T: PartialOrd>(values: &[T]) -> bool {
     values.is_sorted() || values.iter().rev().is_sorted()
-}
-
-/// The shortest start that is in no order.
-fn unordered<'a>(tracers: &'a [&'a str]) -> &'a [&'a str] {
-    let mut starts = (3..=tracers.len()).map(|length| &tracers[..length]);
-    starts.find(|it| !is_monotonic(it)).unwrap_or(tracers)
 }

@@ -1,33 +1,15 @@
 //! A tool that declares `readOnlyHint` sends no request that writes. A POST may be a search, so it does not count.
 
-use serde_json::json;
+use super::*;
 
-use crate::checks::READ_ONLY;
-use crate::finding::{Expect, Finding, Proof};
-use crate::oracles::Notes;
-use crate::step::Outcome;
-
-pub(super) fn check(outcome: &Outcome, notes: &mut Notes) {
-    if !outcome.operation().declares("readOnlyHint") {
-        return;
-    }
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    ensure(outcome.operation().declares("readOnlyHint"))?;
     let mut requests = outcome.upstream.iter();
     let write = requests.find(|it| ["PUT", "PATCH", "DELETE"].contains(&it.method.as_str()));
-    let finding = write.map(|request| {
-        let message = format!(
-            "{} declares readOnlyHint, but sent {}",
-            outcome.call.describe(),
-            request.describe()
-        );
-        let none = Expect::Requests {
-            method: request.method.clone(),
-            url: "*".to_owned(),
-            pattern: json!([]),
-        };
-        // It could be what an earlier call has left running, which a replay tells.
-        Finding::new(READ_ONLY, outcome, message)
-            .expecting(outcome, none)
-            .proved_by(Proof::Inference)
-    });
-    notes.judged(READ_ONLY, finding);
+    let request = scene.found(READ_ONLY, write)?;
+    let what = format!("declares readOnlyHint, but sent {}", request.describe());
+    let none = Expect::Requests(request.method.clone(), "*".to_owned(), json!([]));
+    // It could be what an earlier call has left running, which a replay tells.
+    let finding = Finding::new(READ_ONLY, outcome, what).proved_by(Proof::Inference);
+    Some(finding.expecting(outcome, none))
 }

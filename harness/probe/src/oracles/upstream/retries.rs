@@ -1,37 +1,18 @@
 //! A request that keeps failing is given up.
 
-use serde_json::json;
+use super::*;
+use crate::upstream::{ENDLESS_TRIES, Upstream};
 
-use crate::checks::RETRIES_BOUNDED;
-use crate::finding::{Expect, Finding};
-use crate::oracles::Notes;
-use crate::step::Outcome;
-use crate::upstream::{ENDLESS_TRIES, Fault, MANY_TRIES, Upstream};
-
-pub(super) fn check(outcome: &Outcome, fault: Fault, notes: &mut Notes) {
+pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let fault = scene.entry.step.fault().filter(|it| !matches!(it, Fault::Hang(_)))?;
     let failed = || outcome.upstream.iter().filter(|it| it.has_failed);
-    let tries = |one: &Upstream| {
-        let same = failed().filter(|it| it.url == one.url && it.method == one.method);
-        same.count()
-    };
-    let limit = if outcome.reply.is_some() {
-        ENDLESS_TRIES
-    } else {
-        MANY_TRIES
-    };
-    let finding = failed().find(|it| tries(it) >= limit).map(|request| {
-        let message = format!(
-            "{} sent {} {limit} times without giving up, while each got {}",
-            outcome.call.describe(),
-            request.describe(),
-            fault.describe()
-        );
-        let bounded = Expect::Requests {
-            method: request.method.clone(),
-            url: request.pattern(),
-            pattern: json!({"$$length": {"$$lte": MANY_TRIES - 1}}),
-        };
-        Finding::new(RETRIES_BOUNDED, outcome, message).expecting(outcome, bounded)
-    });
-    notes.judged(RETRIES_BOUNDED, finding);
+    let tries = |one: &Upstream| failed().filter(|it| it.url == one.url && it.method == one.method).count();
+    let has_ended = outcome.reply.answer != Answer::Silent;
+    let limit = if has_ended { ENDLESS_TRIES } else { MANY_TRIES };
+    let request = scene.found(RETRIES_BOUNDED, failed().find(|it| tries(it) >= limit))?;
+    let (sent, fault) = (request.describe(), fault.describe());
+    let what = format!("sent {sent} {limit} times without giving up, while each got {fault}");
+    let few = json!({"$$length": {"$$lte": MANY_TRIES - 1}});
+    let bounded = Expect::Requests(request.method.clone(), request.pattern(), few);
+    Some(Finding::new(RETRIES_BOUNDED, outcome, what).expecting(outcome, bounded))
 }

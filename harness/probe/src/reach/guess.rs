@@ -1,0 +1,176 @@
+//! The recipes that schemas and names suggest, before any refusal.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use crate::catalog::{Operation, Role, names};
+use crate::checks::GENERATED;
+use crate::driver::Validity;
+use crate::finding::Finding;
+use crate::generate::{Fill, Member, Recipe, Sampler, Variant};
+use crate::pool::Slot;
+use crate::walk::Walk;
+use crate::{TMP, json, safety, tracer};
+
+/// Ways through a schema's alternatives that are tried.
+const CHOICES: usize = 4;
+
+/// The recipes to start from. If there are none, a finding says why.
+pub(super) fn starts(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Vec<Recipe> {
+    let (mut starts, mut renamed) = (Vec::<Recipe>::new(), HashMap::new());
+    let mut why = "it has no `inputSchema`".to_owned();
+    for choice in (0..CHOICES).filter(|_| tool.schema.is_object()) {
+        let sampler = Sampler::new(&tool.schema, choice, walk.extension.as_deref());
+        let mut recipe = Recipe {
+            arguments: sampler.arguments(false),
+            full: sampler.arguments(true),
+            choice,
+            ..Recipe::default()
+        };
+        walk.run.chance.renew(&mut recipe.arguments, &mut renamed);
+        walk.run.chance.renew(&mut recipe.full, &mut renamed);
+        for member in tool.members(choice) {
+            if let Some(first) = safety::examples(tool, &member, walk.run.options).first() {
+                recipe.fill(&member.pointer, Fill::Value(first.clone()));
+            }
+        }
+        for arguments in [recipe.arguments.clone(), recipe.full.clone()] {
+            recipe.arguments = arguments;
+            if let Some((pointer, action)) = &tool.action {
+                recipe.fill(pointer, Fill::Value(action.clone()));
+            }
+            if starts.iter().any(|it| it.arguments == recipe.arguments) {
+                break;
+            }
+            match walk.run.driver.validate(&tool.schema, &recipe.arguments) {
+                Validity::Valid => break starts.push(recipe),
+                Validity::Invalid(how) => why = format!("nothing generated fits its schema: {how}"),
+                Validity::Unknown(reason) => why = reason,
+            }
+        }
+    }
+    walk.run.checked.get_mut().insert(GENERATED);
+    walk.progress[tool.index].recipe = starts.first().cloned().unwrap_or_default();
+    if starts.is_empty() {
+        walk.progress[tool.index].stop("no valid arguments could be generated");
+        let message = format!("{tool} was not called, as {why}");
+        walk.keep(Finding::of_tool(GENERATED, tool, message));
+    }
+    starts
+}
+
+/// The values of other operations that could stand at a place, each with its likeness, the best first.
+pub(super) fn sources<'w>(walk: &'w Walk<'_>, tool: &Operation, place: &Member<'_>, like: &Value) -> Vec<(u8, &'w Slot)> {
+    let (catalog, mut ranked) = (&walk.run.catalog, Vec::new());
+    for slot in walk.pool.sources() {
+        let (giver, name) = (slot.source.operation, &slot.source.name);
+        let likeness = catalog.likeness(tool, &place.name, giver, name);
+        let is_traced = tracer::is_in(&slot.value);
+        // The id of a record of ours may well be that of somebody's record of another kind.
+        let is_ours = slot.owner.is_some() && slot.is_certain;
+        let is_safe = is_ours && (is_traced || (slot.is_key && likeness == 4));
+        let fits = json::converted(&slot.value, like).is_some() && place.view.choices().is_empty();
+        let is_likely = likeness > 1 || is_traced || slot.is_key || names::is_identifier(name);
+        if giver != tool.index && fits && is_likely && (is_safe || !walk.is_guarded(tool)) {
+            ranked.push((likeness, slot));
+        }
+    }
+    ranked.sort_by_cached_key(|(likeness, slot)| {
+        let creates = walk.role(&walk.operation(slot.source.operation)) == Role::Create;
+        Reverse((*likeness, slot.owner.is_some(), slot.is_key, creates))
+    });
+    ranked
+}
+
+/// A start, with the links that names suggest now.
+pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recipe {
+    let (mut recipe, role, options) = (start.clone(), walk.role(tool), walk.run.options);
+    let members = tool.members(start.choice);
+    let is_given = |it: &&Member<'_>| !safety::examples(tool, it, options).is_empty();
+    let given: Vec<&Member<'_>> = members.iter().filter(is_given).collect();
+    for member in &members {
+        let (name, pointer) = (&member.name, &member.pointer);
+        let is_given = given.iter().any(|it| json::is_within(pointer, &it.pointer));
+        let like = start.value(pointer).filter(|_| !is_given && !names::NEW.fit(name));
+        let best = like.and_then(|like| sources(walk, tool, member, like).first().copied());
+        let Some((likeness @ 2.., slot)) = best else {
+            continue;
+        };
+        // A creator chooses the name of what it makes, and is told that of what it adds to.
+        let giver = walk.operation(slot.source.operation);
+        let is_its_kind = walk.run.catalog.has_same_noun(tool, &giver) || members.len() == 1;
+        let creates = role == Role::Create;
+        let is_own_name = creates && likeness != 3 && (is_its_kind || names::PATH.fit(name));
+        let is_key = slot.is_key && likeness == 4;
+        let is_text = like.is_some_and(tracer::is_in);
+        let is_name = names::is_reference(name) || (names::is_identifier(name) && !is_own_name);
+        let is_looked_up = role == Role::Read && likeness == 4 && (is_text || slot.owner.is_none());
+        let is_named = is_text && (is_name || role == Role::Delete);
+        if !(is_key || names::is_id(name) || is_named || is_looked_up) {
+            continue;
+        }
+        let is_own_id = creates && names::words(name).len() == 1;
+        if recipe.has(pointer) || (is_key && member.depth == 1 && !is_own_id && role != Role::Read) {
+            recipe.fill(pointer, slot.fill());
+        } else if names::is_identifier(name) && slot.value != TMP {
+            recipe.links.insert(pointer.clone(), slot.source.clone());
+        }
+    }
+    if walk.is_guarded(tool) {
+        safety::make_harmless(tool, &mut recipe, options);
+    }
+    recipe
+}
+
+/// What may make a reader show records.
+pub(super) fn improvements(walk: &Walk<'_>, tool: &Operation) -> Vec<Variant> {
+    let (recipe, mut all) = (walk.recipe(tool), Vec::new());
+    if walk.run.model.written.is_empty() {
+        return all;
+    }
+    for member in walk.members(tool) {
+        let Some(like) = recipe.arguments.pointer(&member.pointer) else {
+            continue;
+        };
+        let is_query = names::QUERY.fit(&member.name) && tracer::is_in(like);
+        if is_query {
+            all.push(Variant::set(&member.pointer, tracer::STEM));
+        }
+        for (likeness, slot) in sources(walk, tool, &member, like).into_iter().take(4) {
+            let is_alike = likeness >= 2 && (like.is_string() || slot.is_key);
+            if slot.owner.is_some() && (is_alike || (is_query && !slot.is_key)) {
+                all.push(Variant::at(&member.pointer, slot.fill()));
+            }
+        }
+    }
+    all.extend(contexts(walk, tool, recipe, ""));
+    all
+}
+
+/// The other operations that have written to such a record as the recipe names. Those come first that make
+/// what a refusal says is missing, and then those that wrote most.
+pub(super) fn contexts(walk: &Walk<'_>, tool: &Operation, recipe: &Recipe, refusal: &str) -> Vec<Variant> {
+    let (said, mut writers) = (names::words(refusal), BTreeMap::new());
+    for record in walk.pool.records.iter().filter(|it| it.operation != tool.index) {
+        let has_it = recipe.active_links().any(|it| record.slot(it.1).is_some());
+        let Some(write) = walk.run.model.writes.get(&record.call).filter(|_| has_it) else {
+            continue;
+        };
+        let (creates, noun) = (walk.role(write.operation()) == Role::Create, &write.operation().guess.noun);
+        let is_wanted = creates && !noun.is_empty() && noun.iter().all(|it| said.contains(it));
+        if is_wanted || !write.brought.is_empty() {
+            let rank = (is_wanted && !write.parents.is_empty(), write.brought.len());
+            writers.insert(record.operation, Reverse(rank));
+        }
+    }
+    let mut best: Vec<usize> = writers.keys().copied().collect();
+    best.sort_by_key(|it| writers[it]);
+    let after = |writer| Variant {
+        context: Some(writer),
+        ..Variant::default()
+    };
+    best.into_iter().take(4).map(after).collect()
+}
