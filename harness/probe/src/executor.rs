@@ -63,7 +63,11 @@ pub(crate) struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub(crate) fn new(driver: &'a mut dyn Driver, all: Vec<Operation>, options: &'a Options) -> Self {
+    pub(crate) fn new(
+        driver: &'a mut dyn Driver,
+        all: Vec<Operation>,
+        options: &'a Options,
+    ) -> Self {
         Self {
             driver,
             options,

@@ -58,7 +58,9 @@ impl Files {
         // A link is followed only where the user named it.
         let mut open: Vec<_> = paths.iter().map(|it| (it.clone(), it.metadata())).collect();
         for _ in 0..MAX_FILES {
-            let Some((path, about)) = open.pop() else { break };
+            let Some((path, about)) = open.pop() else {
+                break;
+            };
             let Ok(about) = about else { continue };
             if about.is_dir() {
                 let entries = path.read_dir().into_iter().flatten().flatten();

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use crate::call::{Call, CallId};
 use crate::catalog::{Catalog, Operation};
 use crate::driver::Evidence;
 use crate::model::Change;
-use crate::reply::{Place, below};
-use crate::call::{Call, CallId};
 use crate::outcome::Outcome;
+use crate::reply::{Place, below};
 
 /// Something that is wrong. It has no level: the harness decides that.
 #[derive(Clone)]

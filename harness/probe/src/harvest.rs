@@ -121,7 +121,9 @@ fn in_prose(prose: &str, place: &Place) -> Item {
         add("name", &found["id"], LISTED_WORD.to_string());
     }
     // A tracer on the line of the first id says whose record it is.
-    let line = prose.lines().find(|line| NAMED_ID.is_match(line) || LEADING_ID.is_match(line));
+    let line = prose
+        .lines()
+        .find(|line| NAMED_ID.is_match(line) || LEADING_ID.is_match(line));
     if let Some(word) = line.and_then(|line| TRACER.find(line)) {
         add("", word.as_str(), format!("(?<id>{})", word.as_str()));
     }

@@ -159,7 +159,8 @@ fn row(walk: &Walk<'_>, operation: &Operation) -> Row {
         row.wanted_examples = wanted_examples(walk, operation);
     }
     if row.calls == 0 && row.stopped.is_none() && progress.was_withheld {
-        let why = "any call could change real records: give an `--example`, or probe it in the sandbox";
+        let why =
+            "any call could change real records: give an `--example`, or probe it in the sandbox";
         row.stopped = Some(why.to_owned());
     }
     row
@@ -169,10 +170,19 @@ fn row(walk: &Walk<'_>, operation: &Operation) -> Row {
 fn wanted_examples(walk: &Walk<'_>, tool: &Operation) -> Vec<String> {
     let (recipe, options, mut given) = (walk.recipe(tool), walk.run.options, walk.members(tool));
     given.retain(|it| !safety::examples(tool, it, options).is_empty());
-    let value = |it: &Member<'_>| recipe.arguments.pointer(&it.pointer).unwrap_or(&Value::Null);
+    let value = |it: &Member<'_>| {
+        recipe
+            .arguments
+            .pointer(&it.pointer)
+            .unwrap_or(&Value::Null)
+    };
     let mut members = walk.members(tool);
     members.retain(|it| value(it).is_string() || value(it).is_number());
-    members.retain(|it| !given.iter().any(|one| json::is_within(&it.pointer, &one.pointer)));
+    members.retain(|it| {
+        !given
+            .iter()
+            .any(|one| json::is_within(&it.pointer, &one.pointer))
+    });
     let is_made_up = |it: &Member<'_>| names::is_identifier(&it.name) || tracer::is_in(value(it));
     let is_in_the_way = |it: &Member<'_>| !safety::is_harmless(it, value(it), options);
     if walk.is_guarded(tool) && members.iter().any(is_in_the_way) {

@@ -88,8 +88,8 @@ pub(crate) fn allows(call: &Call, options: &Options) -> bool {
         // Even a read must not be sent to a host or a file that the server happened to mention.
         return leaves.iter().all(|(pointer, value)| {
             let is_listed = member_at(pointer).is_some_and(|it| it.view.choices().contains(value));
-            let is_folder = *value == "."
-                || (*value == "" && names::PATH.fit(&json::name_at(pointer)));
+            let is_folder =
+                *value == "." || (*value == "" && names::PATH.fit(&json::name_at(pointer)));
             is_listed || (!is_folder && value.as_str().is_none_or(is_nowhere))
         });
     }

@@ -48,7 +48,8 @@ impl Reported {
         }
         for expect in case.expects.values() {
             if let Expect::Requests(method, url, pattern) = expect {
-                let step = json!({"upstream": case.literal(url), "method": method, "expect": pattern});
+                let step =
+                    json!({"upstream": case.literal(url), "method": method, "expect": pattern});
                 case.steps.push(step);
             }
         }
@@ -72,7 +73,8 @@ impl Case<'_> {
             }
         }
         // The listing tells the wire rules the tool's output schema.
-        if let Some(call) = calls(&self.reported.steps).rfind(|it| it.operation.kind == Kind::Tool) {
+        if let Some(call) = calls(&self.reported.steps).rfind(|it| it.operation.kind == Kind::Tool)
+        {
             let expect = json!({"$$contains": [{"name": self.literal(&call.operation.name)}]});
             self.steps.push(json!({"list": "tools", "expect": expect}));
         }
@@ -107,14 +109,19 @@ impl Case<'_> {
         // A few round trips give the handler time to start.
         let mut steps = vec![slow, json!({"repeat": 3, "steps": [{"fence": "main"}]})];
         if let Manner::Cancelled(usual) = manner {
-            let any = json!({"anyOf": [{"silence": true}, {"error": {}}, {"result": any_result()}]});
+            let any =
+                json!({"anyOf": [{"silence": true}, {"error": {}}, {"result": any_result()}]});
             if !self.expects.contains_key(&id) {
                 end["expect"] = any;
             }
             steps.extend([json!({"cancel": name}), sleep(usual.as_secs() + 1), end]);
         } else {
             steps.push(json!({"request": "tools/list", "as": after}));
-            steps.extend([json!({"await": after}), end, json!({"order": [after, name]})]);
+            steps.extend([
+                json!({"await": after}),
+                end,
+                json!({"order": [after, name]}),
+            ]);
         }
         steps
     }
@@ -147,7 +154,8 @@ impl Case<'_> {
     fn is_captured(&self, call: &Call) -> bool {
         let mut links = calls(&self.reported.steps).flat_map(|later| &later.links);
         let is_compared = |it: &Expect| matches!(it, Expect::SameAs(id) if *id == call.id);
-        links.any(|it| it.from == call.id && it.place.is_some()) || self.expects.values().any(is_compared)
+        links.any(|it| it.from == call.id && it.place.is_some())
+            || self.expects.values().any(is_compared)
     }
 
     /// Also adds the steps that make its files, and that take its linked arguments out of earlier results.
@@ -178,7 +186,10 @@ impl Case<'_> {
         let (method, params) = match call.operation.kind {
             Kind::Tool => ("tools/call", json!({"name": name})),
             Kind::Prompt => ("prompts/get", json!({"name": name, "arguments": arguments})),
-            _ => ("resources/read", json!({"uri": call.operation.expand(&arguments, encode)})),
+            _ => (
+                "resources/read",
+                json!({"uri": call.operation.expand(&arguments, encode)}),
+            ),
         };
         let mut step = json!({"request": method, "params": params});
         if call.operation.kind == Kind::Tool && !arguments.is_null() {
@@ -202,7 +213,9 @@ impl Case<'_> {
                     continue;
                 }
                 Hop::Json => json!({"$$json": {"$$capture": name}}),
-                Hop::Match(it) => json!({"$$regex": escape(&it.replace("?<id>", &format!("?<{name}>")))}),
+                Hop::Match(it) => {
+                    json!({"$$regex": escape(&it.replace("?<id>", &format!("?<{name}>")))})
+                }
             };
             let value = format!("${{{reference}}}");
             self.steps.push(json!({"value": value, "expect": expect}));
@@ -229,7 +242,9 @@ impl Case<'_> {
             None | Some(Expect::Overtaken) if self.is_captured(call) => {
                 json!({"result": {"$$capture": format!("result{}", call.id)}})
             }
-            None | Some(Expect::Overtaken | Expect::Requests(..)) => either(any_result(), json!({})),
+            None | Some(Expect::Overtaken | Expect::Requests(..)) => {
+                either(any_result(), json!({}))
+            }
             Some(Expect::Accepted) => json!({"result": {"isError": {"$$not": true}}}),
             Some(Expect::Refused) => either(json!({"isError": true}), json!({})),
             Some(Expect::Without(expression)) => without(escape(expression)),
@@ -239,9 +254,13 @@ impl Case<'_> {
                 let each: Vec<Value> = all.iter().map(|it| some_text(&escape(it))).collect();
                 json!({"result": {list: {"$$allOf": each}}})
             }
-            Some(Expect::SameAs(id)) => or_refused(json!({list: format!("${{result{id}.{list}}}")})),
+            Some(Expect::SameAs(id)) => {
+                or_refused(json!({list: format!("${{result{id}.{list}}}")}))
+            }
             Some(Expect::At(place, _)) if place.is_empty() => json!({"result": any_result()}),
-            Some(Expect::At(place, it)) => or_refused(place.iter().rev().try_fold(it.clone(), nest)?),
+            Some(Expect::At(place, it)) => {
+                or_refused(place.iter().rev().try_fold(it.clone(), nest)?)
+            }
             Some(Expect::Silence) => json!({"silence": true}),
         })
     }

@@ -92,7 +92,11 @@ impl Chance {
         json::edit_strings(value, &mut |text| {
             let new = |old: &Captures<'_>| {
                 let known = renamed.entry(old[0].to_lowercase());
-                format!("{}{}", &old[0][..1], &known.or_insert_with(|| self.word())[1..])
+                format!(
+                    "{}{}",
+                    &old[0][..1],
+                    &known.or_insert_with(|| self.word())[1..]
+                )
             };
             *text = TRACER.replace_all(text, new).into_owned();
         });

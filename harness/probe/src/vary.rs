@@ -118,7 +118,12 @@ impl Plan {
         for member in walk.members(tool) {
             let pointer = &member.pointer;
             let examples = safety::examples(tool, &member, walk.run.options);
-            first.extend(examples.into_iter().skip(1).map(|it| Variant::set(pointer, it)));
+            first.extend(
+                examples
+                    .into_iter()
+                    .skip(1)
+                    .map(|it| Variant::set(pointer, it)),
+            );
             if member.view.kind() != "string" || !member.view.choices().is_empty() {
                 continue;
             }
@@ -154,7 +159,12 @@ impl Plan {
     async fn send(&mut self, walk: &mut Walk<'_>, tool: &Rc<Operation>, variant: Variant) -> Flow {
         let progress = &mut walk.progress[tool.index];
         require(progress.row.stopped.is_none())?;
-        require(!variant.edits.iter().any(|it| progress.avoided.contains(&it.0)))?;
+        require(
+            !variant
+                .edits
+                .iter()
+                .any(|it| progress.avoided.contains(&it.0)),
+        )?;
         // Wrong input says nothing of a tool that could not be sent any that is right.
         require(!progress.was_withheld || progress.row.calls > 0)?;
         if progress.waited > walk.run.options.max_time / 10 {
@@ -166,12 +176,16 @@ impl Plan {
         let pieces = generate::pieces(&variant).map_or(Vec::new(), Vec::from);
         self.queue.extend(pieces.clone());
         let (is_single, is_valid) = (variant.edits.len() == 1, variant.aim == Aim::Valid);
-        let key = variant.only_value().filter(|it| walk.recipe(tool).links.contains_key(it.0));
-        let names_nothing = key.is_some_and(|(_, it)| tracer::is_plain(it) || it.as_f64() >= Some(1e3));
+        let key = variant
+            .only_value()
+            .filter(|it| walk.recipe(tool).links.contains_key(it.0));
+        let names_nothing =
+            key.is_some_and(|(_, it)| tracer::is_plain(it) || it.as_f64() >= Some(1e3));
         let outcome = if walk.reads(tool) || !is_valid || !walk.of(tool).works() {
             walk.try_out(tool, &variant).await?
         } else if is_single && (variant.is_choice() || names_nothing) {
-            walk.write_and_read(tool, &variant, Scope::Neighbours).await?
+            walk.write_and_read(tool, &variant, Scope::Neighbours)
+                .await?
         } else {
             walk.write_and_read(tool, &variant, Scope::Record).await?
         };

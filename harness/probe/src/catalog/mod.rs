@@ -220,7 +220,10 @@ impl Catalog {
     /// What is thought of the operation, for `--explain`.
     pub(crate) fn explain(&self, operation: &Operation) -> Vec<String> {
         let ((role, source), lessons) = (self.sourced_role(operation), self.of(operation));
-        let action = operation.action.as_ref().map(|it| format!("with {}: ", it.1));
+        let action = operation
+            .action
+            .as_ref()
+            .map(|it| format!("with {}: ", it.1));
         let action = action.unwrap_or_default();
         let mut parts = vec![format!("{action}{}, {source}", name_of(role))];
         for name in operation.parameters().filter(|_| role == Role::Read) {

@@ -67,7 +67,11 @@ pub(crate) const CONDITIONAL: Words = Any("only if when unless require required"
 impl Words {
     pub(crate) fn fit(&self, name: &str) -> bool {
         let (Last(list) | Any(list)) = self;
-        let most = if matches!(self, Last(_)) { 1 } else { usize::MAX };
+        let most = if matches!(self, Last(_)) {
+            1
+        } else {
+            usize::MAX
+        };
         let mut words = words(name).into_iter().rev().take(most);
         words.any(|word| list.split(' ').any(|it| it == word))
     }

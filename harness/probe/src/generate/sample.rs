@@ -205,7 +205,8 @@ impl<'s> Sampler<'s> {
 
 fn has_harmful_default(name: &str, view: &View<'_>) -> bool {
     let default = view.number("default");
-    let is_open_ended = default.is_none() && names::TIME_LIMIT.fit(name) && view.kind() != "boolean";
+    let is_open_ended =
+        default.is_none() && names::TIME_LIMIT.fit(name) && view.kind() != "boolean";
     strings::is_web_address(view.get("default"))
         || names::short_wait(name).is_some_and(|short| is_open_ended || default > Some(short))
 }

@@ -101,7 +101,11 @@ fn presence(member: &Member<'_>, recipe: &Recipe, ordinary: &Value) -> Vec<(Fill
     let mut all = vec![(Fill::Ordinary, Aim::Valid), (null, Aim::Loose(None))];
     // With a default of its own, "" may be a way to switch that off.
     let is_switch = ordinary.is_string() && default.is_some_and(|it| !it.is_null() && it != "");
-    let empty = if is_switch { Aim::Valid } else { Aim::Loose(None) };
+    let empty = if is_switch {
+        Aim::Valid
+    } else {
+        Aim::Loose(None)
+    };
     if !names::HOST.fit(&member.name) {
         all.push((Fill::Value("".into()), empty));
     }

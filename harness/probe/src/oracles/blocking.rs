@@ -23,7 +23,8 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Flo
         if is_free && outcome.is_accepted() && outcome.elapsed >= NOTICEABLE {
             require(walk.run.options.cancellation_binds.is_some())?;
             let (cancelled, following) = (next(walk).await?, next(walk).await?);
-            walk.send(cancelled, Manner::Cancelled(outcome.elapsed)).await?;
+            walk.send(cancelled, Manner::Cancelled(outcome.elapsed))
+                .await?;
             return walk.call(following).await.map(drop);
         }
     }
@@ -40,7 +41,8 @@ pub(super) fn check(scene: &Scene<'_>, entry: &Entry) -> Option<Finding> {
         scene.judge(NOT_BLOCKING, false)?;
     }
     // A busy machine delays one ping, but not each of them for as long as the call takes.
-    let is_held = |it: &Outcome| it.ping.map(|it| it.waited) >= Some(NOTICEABLE.max(it.elapsed / 2));
+    let is_held =
+        |it: &Outcome| it.ping.map(|it| it.waited) >= Some(NOTICEABLE.max(it.elapsed / 2));
     let first = scene.before(outcome).find(|it| it.ping.is_some())?;
     ensure(first.operation() == outcome.operation() && is_held(first) && is_held(outcome))?;
     scene.judge(NOT_BLOCKING, true)?;

@@ -10,7 +10,10 @@ pub(super) fn check_silence(scene: &Scene<'_>, entry: &Entry) -> Option<Finding>
     let has_finished = answer != Answer::Refused;
     ensure(answer == Answer::Silent || !has_finished || ping.overtook)?;
     scene.judge(CANCELLATION, answer != Answer::Silent)?;
-    let what = format!("was cancelled, and answered after that with {}", outcome.reply.quoted());
+    let what = format!(
+        "was cancelled, and answered after that with {}",
+        outcome.reply.quoted()
+    );
     let is_binding = scene.options.cancellation_binds == Some(true);
     let finding = Finding::new(CANCELLATION, outcome, what)
         .excused_if(!is_binding, Circumstance::SilenceRecommended)

@@ -77,13 +77,18 @@ fn kind_of<'m>(message: &'m str, is_from_python: bool, call: &Call) -> Option<&'
     let leaves = json::leaves(&call.arguments).into_iter();
     let given: Vec<String> = leaves.map(|(_, it)| json::plain(it)).collect();
     let is_given = |key: &str| given.iter().any(|it| it.eq_ignore_ascii_case(key));
-    let is_key = BARE_KEY.captures(message).is_some_and(|found| match found.get(2).or(found.get(3)) {
-        Some(key) => !key.as_str().contains(' ') || is_given(key.as_str()),
-        None => is_from_python || is_given(message),
-    });
+    let is_key =
+        BARE_KEY
+            .captures(message)
+            .is_some_and(|found| match found.get(2).or(found.get(3)) {
+                Some(key) => !key.as_str().contains(' ') || is_given(key.as_str()),
+                None => is_from_python || is_given(message),
+            });
     // An author who quotes a word there means one from the call or from the tool's definition.
     let known = format!("{} {}", call.arguments, call.operation.listing);
-    let is_caught_key = CAUGHT_KEY.captures(message).is_some_and(|it| !known.contains(&it[2]));
+    let is_caught_key = CAUGHT_KEY
+        .captures(message)
+        .is_some_and(|it| !known.contains(&it[2]));
     // Where no argument has that member, no other call could have got past it.
     let is_own_model = OWN_MODEL.captures(message).is_some_and(|it| {
         let has_open_object = call.arguments.to_string().contains(r#"{"probe":"#);
@@ -106,9 +111,11 @@ fn kind_of<'m>(message: &'m str, is_from_python: bool, call: &Call) -> Option<&'
 /// A tool that takes a query language or the name of a table is right to pass on what is wrong with that.
 fn is_callers_sql(message: &str, call: &Call) -> bool {
     let tool = &call.operation;
-    let is_missing = message.contains("no such") && names::mentions(&tool.listing.to_string(), "table");
+    let is_missing =
+        message.contains("no such") && names::mentions(&tool.listing.to_string(), "table");
     let takes_a_query = |it: &crate::generate::Member<'_>| {
-        let is_described = names::QUERY.fit(&it.name) && QUERY_LANGUAGE.is_match(tool.description());
+        let is_described =
+            names::QUERY.fit(&it.name) && QUERY_LANGUAGE.is_match(tool.description());
         let about = format!("{} {}", names::words(&it.name).join(" "), it.about());
         let is_sent = !call.at(&it.pointer).is_null();
         is_sent && (is_described || QUERY_LANGUAGE.is_match(&about))
@@ -119,14 +126,22 @@ fn is_callers_sql(message: &str, call: &Call) -> bool {
 /// The kind and the line of the exception that left the author's code, from the tracebacks of a Python server,
 /// and whether that code raised it itself.
 fn logged(stderr: &str) -> Option<(String, String, bool)> {
-    let is_sdk = |file: &str| matches!(package(file), Some("mcp" | "fastmcp" | "anyio" | "pydantic"));
+    let is_sdk = |file: &str| {
+        matches!(
+            package(file),
+            Some("mcp" | "fastmcp" | "anyio" | "pydantic")
+        )
+    };
     let is_standard = |file: &str| {
         let is_installed = file.contains("/lib/python") || file.contains("/Lib/");
         file.starts_with('<') || (is_installed && package(file).is_none())
     };
     let mut fallback = None;
     // Each traceback after the first wraps the one before it.
-    for traceback in stderr.replace('\\', "/").rsplit("Traceback (most recent call last)") {
+    for traceback in stderr
+        .replace('\\', "/")
+        .rsplit("Traceback (most recent call last)")
+    {
         let frames: Vec<_> = FRAME.captures_iter(traceback).collect();
         let after_frames = frames.last().map_or(0, |last| last.get_match().end());
         let Some(exception) = EXCEPTION_LINE.captures(&traceback[after_frames..]) else {
@@ -149,5 +164,9 @@ fn logged(stderr: &str) -> Option<(String, String, bool)> {
 /// The name of the installed package that `file` belongs to.
 fn package(file: &str) -> Option<&str> {
     let name = file.rsplit_once("-packages/")?.1.split('/').next()?;
-    Some(if name.starts_with("pydantic") { "pydantic" } else { name })
+    Some(if name.starts_with("pydantic") {
+        "pydantic"
+    } else {
+        name
+    })
 }

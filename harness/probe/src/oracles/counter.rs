@@ -29,11 +29,15 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let write = first.only_write()?;
     ensure(second.writes.len() == 1 && last.writes.len() == 1 && together.writes.len() > 1)?;
     ensure(together.writes.iter().all(|it| it.is_together))?;
-    let mut writes = changes.iter().flat_map(|it| it.writes.iter().chain(&it.refused));
+    let mut writes = changes
+        .iter()
+        .flat_map(|it| it.writes.iter().chain(&it.refused));
     ensure(writes.all(|it| it.is_accepted() && it.shape == write.shape && it.is_beside(write)))?;
 
-    let value = |it: &Outcome, fact: &Fact| Some(i64::from(it.facts().get(fact)?.parse::<i32>().ok()?));
-    let step = |it: &Change<'_>, fact: &Fact| Some(value(it.after, fact)? - value(it.before, fact)?);
+    let value =
+        |it: &Outcome, fact: &Fact| Some(i64::from(it.facts().get(fact)?.parse::<i32>().ok()?));
+    let step =
+        |it: &Change<'_>, fact: &Fact| Some(value(it.after, fact)? - value(it.before, fact)?);
     let count = |fact: Fact| {
         // An id may move with each write too, and a place in a list is another record each time.
         let is_named = names::is_id(&fact.field) || names::BOOKKEEPING.fit(&fact.field);
@@ -47,10 +51,15 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let sent = together.writes.len() as i64;
     scene.judge(CONCURRENT_WRITES, (1..sent).contains(&kept))?;
     let (view, how) = (reading.operation(), together.describe(&fact));
-    let what = format!("was accepted {sent} times at once, but those count as {kept}: in {view}, {how}");
+    let what =
+        format!("was accepted {sent} times at once, but those count as {kept}: in {view}, {how}");
     let mut finding = Finding::new(CONCURRENT_WRITES, together.writes[0], what)
         .showing(together.after)
-        .needing(changes.iter().flat_map(|it| [it.before.id, it.after.id, it.writes[0].id]));
+        .needing(
+            changes
+                .iter()
+                .flat_map(|it| [it.before.id, it.after.id, it.writes[0].id]),
+        );
     if !fact.field.ends_with("(length)") {
         let right = (value(together.before, &fact)? + one * sent).abs();
         finding = finding.expecting(together.after, Expect::With(vec![format!(r"\b{right}\b")]));

@@ -9,16 +9,28 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     // Of a comment and its note, the comment is what is deleted.
     let record = model.parents(write).last().filter(|it| before.shows(it))?;
     // Any other argument may be one such as `confirm`.
-    let has_all = writer.action.is_some() || writer.parameters().all(|it| !call.arguments[it].is_null());
+    let has_all =
+        writer.action.is_some() || writer.parameters().all(|it| !call.arguments[it].is_null());
     let is_meant = has_all && call.own_values().is_empty();
     let is_meant = is_meant && catalog.is_meant_to(writer, Role::Delete, record.operation());
     ensure(is_meant || catalog.of(reader).sees_deleted.contains(&write.shape))?;
     // A reader of the history rightly shows what another no longer does.
-    let has_had_effect = record.brought.iter().any(|it| model.written[it].removed_by.is_some());
+    let has_had_effect = record
+        .brought
+        .iter()
+        .any(|it| model.written[it].removed_by.is_some());
     let is_bound = !has_had_effect || catalog.is_meant_to(reader, Role::Read, record.operation());
     let is_untouched = change.lost.is_empty() && before.facts() == after.facts();
-    scene.judge(DELETED_GONE, is_untouched && is_bound && !is_marked_elsewhere(scene, write))?;
-    let finding = Finding::belied(DELETED_GONE, write, after, "still gives the record as before");
+    scene.judge(
+        DELETED_GONE,
+        is_untouched && is_bound && !is_marked_elsewhere(scene, write),
+    )?;
+    let finding = Finding::belied(
+        DELETED_GONE,
+        write,
+        after,
+        "still gives the record as before",
+    );
     let gone = Expect::with_none(before.shown.intersection(&record.brought));
     Some(finding.needing([before.id]).expecting(after, gone))
 }

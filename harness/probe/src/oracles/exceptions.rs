@@ -14,7 +14,9 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     if call.fits_schema() && tool.listing["outputSchema"].is_object() {
         scene.judge(OUTPUT_FITS, true);
     }
-    ensure(matches!(reply.answer, Answer::Refused | Answer::Unflagged) || is_buried(scene, outcome))?;
+    ensure(
+        matches!(reply.answer, Answer::Refused | Answer::Unflagged) || is_buried(scene, outcome),
+    )?;
     let found = |check, what: String| {
         let mut finding = Finding::new(check, outcome, what);
         finding.stderr.clone_from(&outcome.stderr);
@@ -33,19 +35,29 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
             match call.aim {
                 // It may fail so without that member too.
                 Aim::Unknown if scene.catalog.of(tool).is_unreached => return None,
-                Aim::Valid | Aim::Loose(_) if call.fits_schema() => {
-                    found(HANDLES_EXCEPTIONS, what).of_kind(&kind).proved_by(Proof::Event)
-                }
-                Aim::Loose(_) => found(LOOSE_ARGUMENTS, format!("as a model may write it, {what}")).at(&call.varied[0]),
-                _ => found(EXPLAINS_REFUSAL, format!("is wrong input, and ended as an internal error: {words}")),
+                Aim::Valid | Aim::Loose(_) if call.fits_schema() => found(HANDLES_EXCEPTIONS, what)
+                    .of_kind(&kind)
+                    .proved_by(Proof::Event),
+                Aim::Loose(_) => found(LOOSE_ARGUMENTS, format!("as a model may write it, {what}"))
+                    .at(&call.varied[0]),
+                _ => found(
+                    EXPLAINS_REFUSAL,
+                    format!("is wrong input, and ended as an internal error: {words}"),
+                ),
             }
         }
         // The core suite judges how prompts and resources refuse.
         _ if tool.kind != Kind::Tool => return None,
         Cause::Unexplained(Some(line)) => {
-            let what = format!("was refused with only {said}; the reason, {}, went to stderr", quote(line));
+            let what = format!(
+                "was refused with only {said}; the reason, {}, went to stderr",
+                quote(line)
+            );
             let hint = Some(HIDDEN);
-            Finding { hint, ..found(EXPLAINS_REFUSAL, what) }
+            Finding {
+                hint,
+                ..found(EXPLAINS_REFUSAL, what)
+            }
         }
         Cause::Unexplained(None) => {
             let what = format!("was refused with only {said}, which does not say what was wrong");

@@ -25,9 +25,15 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
             known.push(((*sent).clone(), shown.clone()));
         }
         // It may be there under another name.
-        let is_elsewhere = sent.as_str().is_some_and(|it| record.to_string().contains(it));
-        let is_ignored = is_never_kept(known, &view) || is_taken_for_none(known, &view, sent, shown);
-        scene.judge(WRITE_READS_BACK, is_ignored && !is_same(sent, shown) && !is_elsewhere)?;
+        let is_elsewhere = sent
+            .as_str()
+            .is_some_and(|it| record.to_string().contains(it));
+        let is_ignored =
+            is_never_kept(known, &view) || is_taken_for_none(known, &view, sent, shown);
+        scene.judge(
+            WRITE_READS_BACK,
+            is_ignored && !is_same(sent, shown) && !is_elsewhere,
+        )?;
         let what = format!("shows `{name}` as {}", json::brief(shown));
         let finding = Finding::belied(WRITE_READS_BACK, write, reading, what).at(pointer);
         let other = json!({"$$not": shown});
@@ -66,8 +72,18 @@ fn is_never_kept(known: &[(Value, Value)], view: &View<'_>) -> bool {
 }
 
 /// Whether the member follows other values but not 0 or false, which `if (value)` takes for none.
-fn is_taken_for_none(known: &[(Value, Value)], view: &View<'_>, sent: &Value, shown: &Value) -> bool {
-    let kept = || known.iter().filter(|it| is_same(&it.0, &it.1)).map(|it| &it.0);
+fn is_taken_for_none(
+    known: &[(Value, Value)],
+    view: &View<'_>,
+    sent: &Value,
+    shown: &Value,
+) -> bool {
+    let kept = || {
+        known
+            .iter()
+            .filter(|it| is_same(&it.0, &it.1))
+            .map(|it| &it.0)
+    };
     // Where 0 is the default it stands for no value, and where 1 is the least it may have been clamped.
     let is_falsy = (*sent == 0 || *sent == false) && view.get("default") != Some(sent);
     let may_be_zero = view.number("minimum") == Some(0.0) || kept().any(|it| *it == -1);

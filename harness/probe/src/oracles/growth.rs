@@ -43,7 +43,12 @@ pub(super) fn check_descriptors(scene: &Scene<'_>, entry: &Entry) -> Option<Find
     Some(check(scene, entry, DESCRIPTORS, what)?.of_kind("descriptors"))
 }
 
-fn check(scene: &Scene<'_>, entry: &Entry, resource: Resource, what: fn(u64) -> String) -> Option<Finding> {
+fn check(
+    scene: &Scene<'_>,
+    entry: &Entry,
+    resource: Resource,
+    what: fn(u64) -> String,
+) -> Option<Finding> {
     entry.effects.usage?;
     // The measurements, the latest first, that have a batch of one call between them.
     let (mut usages, mut call, mut calls) = (Vec::new(), None::<&Call>, 0);
@@ -55,10 +60,13 @@ fn check(scene: &Scene<'_>, entry: &Entry, resource: Resource, what: fn(u64) -> 
         }
     }
     let call = call.filter(|_| usages.len() > 1)?;
-    let is_steady = usages.windows(2).all(|it| has_grown(resource, it[1], it[0]));
+    let is_steady = usages
+        .windows(2)
+        .all(|it| has_grown(resource, it[1], it[0]));
     scene.judge(NO_GROWTH, is_steady && usages.len() > BATCHES)?;
     let more = what(resource.0(usages[0]) - resource.0(usages[BATCHES]));
     let calls = BATCH * BATCHES;
-    let message = format!("after {calls} calls of {call} the server held {more}, and it grew all the way");
+    let message =
+        format!("after {calls} calls of {call} the server held {more}, and it grew all the way");
     Some(Finding::about(NO_GROWTH, call, message))
 }

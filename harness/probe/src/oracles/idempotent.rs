@@ -19,9 +19,14 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     ensure(!after.parents.is_empty() || scene.catalog.has_same_noun(reader, second.operation()))?;
     ensure(after.shows_store() && !reader.guess.quotes)?;
     let mut facts = change.facts(scene.catalog).into_iter();
-    let fact = scene.found(IDEMPOTENT, facts.find(|it| !names::BOOKKEEPING.fit(&it.field)))?;
+    let fact = scene.found(
+        IDEMPOTENT,
+        facts.find(|it| !names::BOOKKEEPING.fit(&it.field)),
+    )?;
     let how = change.describe(&fact);
-    let what = format!("declares idempotentHint, but the same call again changed what {after} gives: {how}");
+    let what = format!(
+        "declares idempotentHint, but the same call again changed what {after} gives: {how}"
+    );
     let finding = Finding::new(IDEMPOTENT, second, what).needing([first.id]);
     Some(finding.expecting_same(change, scene.catalog))
 }

@@ -30,7 +30,9 @@ pub(super) fn check(scene: &Scene<'_>, _: &Entry) -> Option<Finding> {
     let shares: Vec<u128> = latest.map_while(percent).collect();
     let least = shares.iter().min()?;
     scene.judge(RESTS, shares.len() == PAUSES && *least >= BUSY_PERCENT)?;
-    let message = format!("with no request in flight, the server kept using {least}% of a processor or more for {PAUSES} seconds");
+    let message = format!(
+        "with no request in flight, the server kept using {least}% of a processor or more for {PAUSES} seconds"
+    );
     let mut finding = Finding::of_tool(RESTS, &scene.catalog.operations[0], message);
     finding.detail = Detail::Server;
     Some(finding)

@@ -13,10 +13,14 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let is_declared = ["error", "success", "ok"].map(|it| members.get(it).is_some());
     let excuse = match (reply.answer, &call.aim) {
         (Answer::Refused, _) if !reply.is_error => return scene.found(SETS_IS_ERROR, None),
-        (Answer::Refused, Aim::Valid) if reply.body["code"] == INTERNAL_ERROR => Some(Circumstance::InternalErrorCode),
+        (Answer::Refused, Aim::Valid) if reply.body["code"] == INTERNAL_ERROR => {
+            Some(Circumstance::InternalErrorCode)
+        }
         // Either it took the input or it hid a refusal, so this much is certain.
         (Answer::Unflagged, Aim::Invalid(excuse)) => *excuse,
-        (Answer::Unflagged, _) if is_declared.contains(&true) => Some(Circumstance::DeclaredFailure),
+        (Answer::Unflagged, _) if is_declared.contains(&true) => {
+            Some(Circumstance::DeclaredFailure)
+        }
         (Answer::Unflagged, _) if call.reads_other_data() => Some(Circumstance::ExistingData),
         (Answer::Unflagged, _) => None,
         // Whether a record exists is a fair answer, and `found: false` is a way to give it.
@@ -24,14 +28,22 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
         _ => return None,
     };
     let found = |what: &str| {
-        let mut finding = Finding::new(SETS_IS_ERROR, outcome, format!("{what}: {}", reply.quoted()));
+        let mut finding = Finding::new(
+            SETS_IS_ERROR,
+            outcome,
+            format!("{what}: {}", reply.quoted()),
+        );
         finding.circumstances.extend(excuse);
         scene.found(SETS_IS_ERROR, Some(finding))
     };
     if reply.is_error {
         let finding = found("gave an internal error, which a model does not get to see")?;
         let as_result = Expect::At(Vec::new(), json!({}));
-        return Some(finding.of_kind("internal error").expecting(outcome, as_result));
+        return Some(
+            finding
+                .of_kind("internal error")
+                .expecting(outcome, as_result),
+        );
     }
     let finding = found("gave what reads as a failure, but without `isError`")?;
     Some(finding.expecting(outcome, Expect::Refused))

@@ -41,14 +41,19 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
         } else if !is_other_record(scene, write, record) && !is_erased(scene, write, tracer) {
             return None;
         } else if is_delete {
-            let what = format!("was accepted, and another record is gone: {after} no longer shows it");
+            let what =
+                format!("was accepted, and another record is gone: {after} no longer shows it");
             Finding::new(DELETED_GONE, write, what).of_kind("another record")
         } else {
             let what = format!("changed another record: {after} no longer shows its `{name}`");
             Finding::new(LEAVES_THE_REST, write, what).of_kind("another record")
         };
         let finding = finding.inferred_from(change.before).showing(after);
-        Some(finding.needing([record.id]).expecting(after, Expect::with_any([tracer])))
+        Some(
+            finding
+                .needing([record.id])
+                .expecting(after, Expect::with_any([tracer])),
+        )
     })
 }
 
@@ -60,20 +65,33 @@ fn is_other_field(scene: &Scene<'_>, change: &Change<'_>, earlier: &Outcome, nam
         let is_prose = names::PROSE.fit(name) && names::PROSE.fit(at) && !writer.takes(name);
         is_prose || names::mentions(at, name) || names::REPLACING.fit(&format!("{at} {value}"))
     };
-    let is_kept = change.after.parents == write.parents && scene.model.shows_any(change.after, &write.parents);
-    if writer.guess.replaces || values.iter().any(is_about_it) || write.call.arguments.get(name).is_some() {
+    let is_kept = change.after.parents == write.parents
+        && scene.model.shows_any(change.after, &write.parents);
+    if writer.guess.replaces
+        || values.iter().any(is_about_it)
+        || write.call.arguments.get(name).is_some()
+    {
         return false;
     }
     if writer.takes(name) {
         // A default says what becomes of a field that is left out.
-        let has_default = writer.view(name).get("default").is_some_and(|it| !it.is_null());
+        let has_default = writer
+            .view(name)
+            .get("default")
+            .is_some_and(|it| !it.is_null());
         let is_update = change.has_gained(write) || (is_kept && !values.is_empty());
         return write.names(earlier) && is_update && !has_default;
     }
     // Each text of the write may stand for one field of another name.
     let is_choice = |at: &str| !writer.view(&json::name_at(at)).choices().is_empty();
-    let texts = values.iter().filter(|(at, it)| !it.is_number() && !it.is_boolean() && !is_choice(at));
-    let lost: BTreeSet<String> = change.lost.iter().filter_map(|it| scene.model.field_of(it)).collect();
+    let texts = values
+        .iter()
+        .filter(|(at, it)| !it.is_number() && !it.is_boolean() && !is_choice(at));
+    let lost: BTreeSet<String> = change
+        .lost
+        .iter()
+        .filter_map(|it| scene.model.field_of(it))
+        .collect();
     let is_named = matches!(writer.guess.role, Some(Role::Update | Role::Create));
     let is_told = names::mentions(&format!("{} {}", writer.name, writer.description()), name);
     is_kept && is_named && !is_told && earlier.operation() != writer && lost.len() > texts.count()
@@ -83,7 +101,9 @@ fn is_other_field(scene: &Scene<'_>, change: &Change<'_>, earlier: &Outcome, nam
 fn picks_blindly(call: &Call) -> bool {
     let mut values = call.own_values();
     values.retain(|(at, _)| call.links.is_empty() || call.varied.contains(at));
-    values.iter().any(|(_, it)| it.as_f64() < Some(1000.0) && !tracer::is_in(it))
+    values
+        .iter()
+        .any(|(_, it)| it.as_f64() < Some(1000.0) && !tracer::is_in(it))
 }
 
 /// Whether the write is about one record, and `record` is another of that kind which it does not name.
@@ -104,7 +124,10 @@ fn is_other_record(scene: &Scene<'_>, write: &Outcome, record: &Outcome) -> bool
     let readers = &catalog.of(write.operation()).shown_by;
     let has_key = call.varied.len() == 1 && call.links.is_empty() && call.own_values().len() == 1;
     let is_delete = catalog.role(write.operation()) == Role::Delete;
-    is_delete && has_key && !picks_blindly(call) && !readers.is_disjoint(&catalog.of(maker).shown_by)
+    is_delete
+        && has_key
+        && !picks_blindly(call)
+        && !readers.is_disjoint(&catalog.of(maker).shown_by)
 }
 
 /// Whether a write that names a record has wiped from the files the text of one that has nothing to do with that.
@@ -113,14 +136,24 @@ fn is_erased(scene: &Scene<'_>, write: &Outcome, tracer: &String) -> bool {
     let mut entries = scene.history.entries().iter().rev();
     let entry = entries.find(|it| it.only().is_some_and(|it| it.id == write.id));
     let files = entry.and_then(|it| it.effects.files.as_ref());
-    let Some(record) = model.write_of(tracer).filter(|_| files.is_some_and(|it| it.erased.contains(tracer))) else {
+    let Some(record) = model
+        .write_of(tracer)
+        .filter(|_| files.is_some_and(|it| it.erased.contains(tracer)))
+    else {
         return false;
     };
     // A record can be in another without naming it, but not if it was there first.
     let is_older = write.parents.iter().all(|it| *it > record.id);
     let may_hold_it = write.call.reads_other_data() && scene.catalog.role(writer) == Role::Delete;
-    let is_shared = |value: &Value| value != crate::TMP && record.call.own_values().iter().any(|it| it.1 == value);
-    let has_its_name = write.call.own_values().iter().any(|it| it.1.is_string() && is_shared(it.1));
-    let is_aimed = !write.call.links.is_empty() && writer.guess.role.is_some() && !writer.guess.replaces;
+    let is_shared = |value: &Value| {
+        value != crate::TMP && record.call.own_values().iter().any(|it| it.1 == value)
+    };
+    let has_its_name = write
+        .call
+        .own_values()
+        .iter()
+        .any(|it| it.1.is_string() && is_shared(it.1));
+    let is_aimed =
+        !write.call.links.is_empty() && writer.guess.role.is_some() && !writer.guess.replaces;
     is_aimed && is_older && !may_hold_it && !has_its_name
 }

@@ -34,20 +34,32 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let meant = meant(call).filter(|_| outcome.is_accepted() && !outcome.reply.is_private())?;
     let results = |call: &Call| -> Vec<&Outcome> {
         let alike = scene.alike(outcome).filter(|it| it.id <= outcome.id);
-        alike.filter(|it| it.call.is_like(call)).take(TURNS).collect()
+        alike
+            .filter(|it| it.call.is_like(call))
+            .take(TURNS)
+            .collect()
     };
     let (loose, clean) = (results(call), results(&meant));
     ensure(loose.len() == TURNS && clean.len() == TURNS)?;
     let (pointer, value) = call.only_change()?;
-    let (name, noise) = (json::name_at(pointer), &scene.catalog.of(&call.operation).noise);
+    let (name, noise) = (
+        json::name_at(pointer),
+        &scene.catalog.of(&call.operation).noise,
+    );
     let mut changes = clean[0].facts().changes(outcome.facts());
     for all in [&loose, &clean] {
-        changes.retain(|fact| all.iter().all(|it| it.facts().get(fact) == all[0].facts().get(fact)));
+        changes.retain(|fact| {
+            all.iter()
+                .all(|it| it.facts().get(fact) == all[0].facts().get(fact))
+        });
     }
     // A result may repeat the argument as it was written.
     changes.retain(|it| !it.field.contains(&name) && !it.item.contains(&name));
     let fact = changes.iter().find(|it| !noise.contains(&it.field))?;
-    let (input, change) = (meant.input(), clean[0].facts().describe(outcome.facts(), fact));
+    let (input, change) = (
+        meant.input(),
+        clean[0].facts().describe(outcome.facts(), fact),
+    );
     let what = format!("is accepted, but does not do what {input} does: {change}");
     // It differs from another call only by what the store holds.
     let records = &model.records_in(clean[0]) | &model.records_in(outcome);
@@ -56,7 +68,10 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
         .inferred_from(clean[0])
         .needing(loose.iter().chain(&clean).map(|it| it.id))
         .needing(records.into_iter().take(20))
-        .excused_if(call.fits_schema() || value == "", Circumstance::MeaningfulValue);
+        .excused_if(
+            call.fits_schema() || value == "",
+            Circumstance::MeaningfulValue,
+        );
     if noise.is_empty() && clean.iter().all(|it| it.reply.text == clean[0].reply.text) {
         return Some(finding.expecting(outcome, Expect::SameAs(clean[0].id)));
     }

@@ -8,14 +8,19 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> F
     require(matches!(walk.role(writer), Role::Update | Role::Delete))?;
     let real = walk.ordinary(writer, Target::Unused).await?;
     require(real.links.len() == 1 && !real.reads_other_data())?;
-    let (pointer, mut lookups) = (&real.links[0].argument, walk.views(writer, real.context, Scope::Record));
+    let (pointer, mut lookups) = (
+        &real.links[0].argument,
+        walk.views(writer, real.context, Scope::Record),
+    );
     lookups.retain(|it| it.links.len() == 1 && it.at(&it.links[0].argument) == real.at(pointer));
     let lookup = lookups.first().ok_or(Halt::Skip)?;
     let unknown = match real.at(pointer).as_str() {
         None => json::number(UNUSED_ID),
         Some(key) if tracer::is_traced(key) => key.into(),
         // A long key may have to keep its length.
-        Some(key) if key.len() > 16 => format!("{}999999", &key[..key.floor_char_boundary(key.len() - 6)]).into(),
+        Some(key) if key.len() > 16 => {
+            format!("{}999999", &key[..key.floor_char_boundary(key.len() - 6)]).into()
+        }
         Some(key) => format!("{key}999999").into(),
     };
     let variant = Variant::set(pointer, unknown);
@@ -30,13 +35,21 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let (write, real) = (writes.next()?, writes.next()?);
     let (pointer, key) = write.call.only_change()?;
     ensure(reading.is_declined() && reading.call.only_change()?.1 == key && write.call.is_valid())?;
-    ensure(real.operation() == write.operation() && real.is_sound() && real.call.is_linked(pointer))?;
+    ensure(
+        real.operation() == write.operation() && real.is_sound() && real.call.is_linked(pointer),
+    )?;
     // A reply that differs in any other way may be saying that there was nothing to do.
     let words = |it: &Outcome| {
-        let text = it.reply.text.replacen(&json::plain(it.call.at(pointer)), "", 1);
+        let text = it
+            .reply
+            .text
+            .replacen(&json::plain(it.call.at(pointer)), "", 1);
         it.without_arguments(&text)
     };
-    scene.judge(MISSING_RECORD, write.is_accepted() && words(write) == words(real))?;
+    scene.judge(
+        MISSING_RECORD,
+        write.is_accepted() && words(write) == words(real),
+    )?;
     // A delete has had its way all the same.
     let is_delete = scene.catalog.role(write.operation()) == Role::Delete;
     ensure(!is_delete || !write.operation().declares("idempotentHint"))?;
@@ -45,6 +58,9 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let finding = Finding::new(MISSING_RECORD, write, what)
         .inferred_from(reading)
         .needing([real.id])
-        .excused_if(is_delete || write.brought.is_empty(), Circumstance::CommonlyTolerated);
+        .excused_if(
+            is_delete || write.brought.is_empty(),
+            Circumstance::CommonlyTolerated,
+        );
     Some(finding.expecting(write, Expect::NotThisFailure(write.reply.text.clone())))
 }

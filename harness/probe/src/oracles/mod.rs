@@ -88,7 +88,8 @@ const ON_STEP: &[Oracle<Entry>] = &[
 ];
 
 /// These judge each reply, unless the sandbox explains it.
-const ON_ANY_REPLY: &[Oracle<Outcome>] = &[leaks::check_stack, leaks::check_secret, is_error::check];
+const ON_ANY_REPLY: &[Oracle<Outcome>] =
+    &[leaks::check_stack, leaks::check_secret, is_error::check];
 
 /// These too, unless the call reached the stand-in, which knows nothing of the real API.
 const ON_REPLY: &[Oracle<Outcome>] = &[

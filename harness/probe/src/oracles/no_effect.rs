@@ -6,10 +6,19 @@ use crate::catalog::ArgumentRole;
 /// Each choice, if there are a few, or the two ends of a range. The arguments of lists have checks of their own.
 fn extremes(catalog: &Catalog, reader: &Operation, name: &str) -> Option<Vec<Value>> {
     let (view, role) = (reader.view(name), catalog.argument_role(reader, name));
-    match (view.choices(), view.number("minimum").zip(view.number("maximum"))) {
-        (choices @ [_, _, ..], _) if choices.len() <= 5 && role != ArgumentRole::Sort => Some(choices.to_vec()),
+    match (
+        view.choices(),
+        view.number("minimum").zip(view.number("maximum")),
+    ) {
+        (choices @ [_, _, ..], _) if choices.len() <= 5 && role != ArgumentRole::Sort => {
+            Some(choices.to_vec())
+        }
         ([], Some((least, most))) if role == ArgumentRole::Other && least < most => {
-            ensure(names::short_wait(name).is_none() && !names::SIZE.fit(name) && !reader.requires(name))?;
+            ensure(
+                names::short_wait(name).is_none()
+                    && !names::SIZE.fit(name)
+                    && !reader.requires(name),
+            )?;
             Some(vec![json::number(least), json::number(most)])
         }
         _ => None,
@@ -19,10 +28,16 @@ fn extremes(catalog: &Catalog, reader: &Operation, name: &str) -> Option<Vec<Val
 pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> Flow {
     require(walk.is_view(reader))?;
     let with_values = |name| Some((name, extremes(&walk.run.catalog, reader, name)?));
-    let arguments: Vec<(&String, _)> = reader.parameters().filter_map(|it| with_values(it)).collect();
+    let arguments: Vec<(&str, _)> = reader
+        .parameters()
+        .filter_map(|it| with_values(it))
+        .collect();
     for (name, values) in arguments.into_iter().take(3) {
         for value in values {
-            tolerate(walk.try_out(reader, &Variant::set(&json::child("", name), value)).await)?;
+            tolerate(
+                walk.try_out(reader, &Variant::set(&json::child("", name), value))
+                    .await,
+            )?;
         }
     }
     Ok(())
@@ -40,7 +55,8 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     };
     let values = extremes(scene.catalog, reading.operation(), &name)?.into_iter();
     let all: Vec<&Outcome> = values.map(with).collect::<Option<_>>()?;
-    let is_same = |it: &&Outcome| it.facts() == reading.facts() && it.reply.text == reading.reply.text;
+    let is_same =
+        |it: &&Outcome| it.facts() == reading.facts() && it.reply.text == reading.reply.text;
     scene.judge(HAS_EFFECT, all.iter().all(is_same))?;
     let what = format!("gave the same result as with each other choice of `{name}` that was tried");
     let finding = Finding::new(HAS_EFFECT, reading, what)

@@ -11,7 +11,9 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Flo
     require(tool.declares("readOnlyHint"))?;
     let call = walk.ordinary(tool, Target::New).await?;
     let views = walk.views(tool, call.context, Scope::Everything);
-    watch(walk, call, &views[..views.len().min(4)]).await.map(drop)
+    watch(walk, call, &views[..views.len().min(4)])
+        .await
+        .map(drop)
 }
 
 /// A first call may be the only one that shows it, as where a record is marked as read.
@@ -38,9 +40,17 @@ async fn watch(walk: &mut Walk<'_>, call: Call, views: &[Call]) -> Flow<Rc<Outco
 /// The files that changed during a step, apart from those that change with no call in flight.
 fn changed_files(scene: &Scene<'_>, entry: &Entry) -> Vec<(PathBuf, bool)> {
     let of = |entry: &Entry| entry.effects.files.as_ref().map(|it| it.paths.clone());
-    let pauses = scene.history.entries().iter().filter(|it| it.step.is_pause());
+    let pauses = scene
+        .history
+        .entries()
+        .iter()
+        .filter(|it| it.step.is_pause());
     let restless: Vec<_> = pauses.filter_map(of).flatten().collect();
-    of(entry).into_iter().flatten().filter(|it| !restless.contains(it)).collect()
+    of(entry)
+        .into_iter()
+        .flatten()
+        .filter(|it| !restless.contains(it))
+        .collect()
 }
 
 pub(super) fn check_files(scene: &Scene<'_>, entry: &Entry) -> Option<Finding> {
@@ -48,10 +58,16 @@ pub(super) fn check_files(scene: &Scene<'_>, entry: &Entry) -> Option<Finding> {
     ensure(outcome.operation().declares("readOnlyHint"))?;
     // A file that the call itself names is neither a cache nor a log.
     let paths = json::leaves(&outcome.call.arguments).into_iter();
-    let paths: Vec<&str> = paths.filter_map(|it| it.1.as_str()?.strip_prefix("${tmp}/")).collect();
+    let paths: Vec<&str> = paths
+        .filter_map(|it| it.1.as_str()?.strip_prefix("${tmp}/"))
+        .collect();
     let mut files = changed_files(scene, entry).into_iter();
-    let (path, _) = files.find(|(path, is_watched)| *is_watched || paths.iter().any(|it| path.ends_with(it)))?;
-    let what = format!("declares readOnlyHint, but changed the file `{}`", path.file_name()?.display());
+    let (path, _) = files
+        .find(|(path, is_watched)| *is_watched || paths.iter().any(|it| path.ends_with(it)))?;
+    let what = format!(
+        "declares readOnlyHint, but changed the file `{}`",
+        path.file_name()?.display()
+    );
     Some(Finding::new(READ_ONLY, outcome, what).proved_by(Proof::Inference))
 }
 
@@ -60,7 +76,10 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     ensure(change.is_quiet() && before.is_accepted() && after.is_accepted())?;
     let entries = scene.history.entries().iter().rev();
     let calls = entries.filter_map(|it| Some((it, it.only()?)));
-    let between: Vec<_> = calls.take_while(|it| it.1.id > before.id).filter(|it| it.1.id < after.id).collect();
+    let between: Vec<_> = calls
+        .take_while(|it| it.1.id > before.id)
+        .filter(|it| it.1.id < after.id)
+        .collect();
     // Only a call that was watched has nothing but views around it.
     let mut watched = between.iter().filter(|it| it.0.effects.files.is_some());
     let (entry, suspect) = watched.next().filter(|_| watched.next().is_none())?;
@@ -76,9 +95,20 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
         let by_others = without_it.facts(scene.catalog);
         facts.retain(|it| !by_others.contains(it));
     }
-    let keys = || suspect.call.links.iter().map(|it| json::plain(suspect.call.at(&it.argument)));
-    let is_tied = facts.iter().all(|fact| keys().any(|key| fact.is_about(&key)));
-    scene.judge(READ_ONLY, is_tied || !changed_files(scene, entry).is_empty())?;
+    let keys = || {
+        suspect
+            .call
+            .links
+            .iter()
+            .map(|it| json::plain(suspect.call.at(&it.argument)))
+    };
+    let is_tied = facts
+        .iter()
+        .all(|fact| keys().any(|key| fact.is_about(&key)));
+    scene.judge(
+        READ_ONLY,
+        is_tied || !changed_files(scene, entry).is_empty(),
+    )?;
     let how = change.describe(facts.first()?);
     let what = format!("declares readOnlyHint, but changed what {after} gives: {how}");
     Some(Finding::new(READ_ONLY, suspect, what).expecting_same(change, scene.catalog))

@@ -11,7 +11,9 @@ const SPELLINGS: [&str; 3] = [" and Co", "-b", "é"];
 pub(super) async fn write_together(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> Flow {
     require(walk.role(writer) == Role::Create && walk.of(writer).is_quick())?;
     let rich = walk.of(writer).rich.clone();
-    let first = walk.write_and_read(writer, &rich, Scope::Neighbours).await?;
+    let first = walk
+        .write_and_read(writer, &rich, Scope::Neighbours)
+        .await?;
     let mut calls = Vec::new();
     for _ in 0..=TOGETHER {
         calls.push(walk.build(writer, &rich, Target::of(&first.call)).await?);
@@ -20,7 +22,9 @@ pub(super) async fn write_together(walk: &mut Walk<'_>, writer: &Rc<Operation>) 
     let lists = walk.views(writer, first.call.context, Scope::Neighbours);
     for made in walk.at_once(calls).await? {
         let lookups = walk.views(writer, Some(made.id), Scope::Record);
-        let own = lookups.into_iter().find(|it| it.owners().contains(&made.id));
+        let own = lookups
+            .into_iter()
+            .find(|it| it.owners().contains(&made.id));
         walk.read(own.as_slice()).await?;
     }
     walk.read(&lists).await?;
@@ -33,16 +37,25 @@ pub(super) async fn spell(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> Flow {
     require(walk.role(writer) == Role::Create && walk.of(writer).is_quick())?;
     let (rich, mut fields) = (walk.of(writer).rich.clone(), walk.members(writer));
     let recipe = walk.recipe(writer).with(&rich);
-    fields.retain(|it| it.view.kind() == "string" && recipe.has(&it.pointer) && recipe.has_own_text(&it.pointer));
+    fields.retain(|it| {
+        it.view.kind() == "string" && recipe.has(&it.pointer) && recipe.has_own_text(&it.pointer)
+    });
     for field in fields.iter().take(5) {
-        let plain = recipe.value(&field.pointer).map(json::plain).unwrap_or_default();
+        let plain = recipe
+            .value(&field.pointer)
+            .map(json::plain)
+            .unwrap_or_default();
         let word = tracer::first(&plain).ok_or(Halt::Skip)?;
         let mut spellings = vec![word.clone(), word.replacen('p', "P", 1)];
         spellings.extend(SPELLINGS.map(|it| format!("{word}{it}")));
         let places = places_for(walk, writer, &field.name);
         for spelling in spellings.iter().filter(|_| !places.is_empty()) {
             // Prose has a word that all records share, by which a search would find them all.
-            let text = plain.split(' ').next().unwrap_or(&plain).replace(&word, spelling);
+            let text = plain
+                .split(' ')
+                .next()
+                .unwrap_or(&plain)
+                .replace(&word, spelling);
             let variant = rich.and(&Variant::set(&field.pointer, text));
             let Some(write) = tolerate(walk.try_out(writer, &variant).await)? else {
                 continue;
@@ -60,13 +73,28 @@ pub(super) async fn spell(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> Flow {
 fn places_for(walk: &Walk<'_>, writer: &Operation, field: &str) -> Vec<(Rc<Operation>, Variant)> {
     let (operation, name, mut places) = (writer.index, field.to_owned(), Vec::new());
     let source = Source { operation, name };
-    let readers = walk.lessons(writer).shown_by.iter().map(|it| walk.operation(*it));
+    let readers = walk
+        .lessons(writer)
+        .shown_by
+        .iter()
+        .map(|it| walk.operation(*it));
     for reader in readers.filter(|it| walk.is_view(it)) {
-        for member in walk.members(&reader).iter().filter(|it| it.view.kind() == "string") {
+        for member in walk
+            .members(&reader)
+            .iter()
+            .filter(|it| it.view.kind() == "string")
+        {
             let is_linked = walk.recipe(&reader).links.get(&member.pointer) == Some(&source);
-            let is_alike = walk.run.catalog.likeness(&reader, &member.name, operation, field) > 1;
+            let is_alike = walk
+                .run
+                .catalog
+                .likeness(&reader, &member.name, operation, field)
+                > 1;
             if is_linked || is_alike || names::QUERY.fit(&member.name) {
-                places.push((reader.clone(), Variant::at(&member.pointer, Fill::Link(source.clone()))));
+                places.push((
+                    reader.clone(),
+                    Variant::at(&member.pointer, Fill::Link(source.clone())),
+                ));
             }
         }
     }
@@ -78,10 +106,17 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let (catalog, call, reader) = (scene.catalog, &reading.call, reading.operation());
     // Only the latest writes are judged, since any later one may have removed the record.
     let mut latest = scene.model.writes_before(call.id);
-    let last = latest.next().filter(|it| scene.model.last_change() <= Some(it.id))?;
+    let last = latest
+        .next()
+        .filter(|it| scene.model.last_change() <= Some(it.id))?;
     let together = latest.take_while(|it| it.is_together && last.is_together);
-    let mut asked = [last].into_iter().chain(together).filter(|it| reading.asks_for(it));
-    let write = asked.next().filter(|it| it.is_sound() && asked.next().is_none())?;
+    let mut asked = [last]
+        .into_iter()
+        .chain(together)
+        .filter(|it| reading.asks_for(it));
+    let write = asked
+        .next()
+        .filter(|it| it.is_sound() && asked.next().is_none())?;
     ensure(call.is_valid() && call.varied.iter().all(|at| call.is_linked(at)))?;
     let (maker, role) = (write.operation(), catalog.role(write.operation()));
     // A tool that fills a record is taken for an update once it has overwritten some of it.
@@ -89,33 +124,50 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     ensure(write.brought.len() == write.call.texts().len() && has_fair_key(write, call))?;
     // A reader that finds nothing at all is known only by its name.
     let is_own_id = |it: &crate::call::Link| {
-        it.place.is_some() && catalog.likeness(reader, &json::name_at(&it.argument), maker.index, &it.name) == 4
+        it.place.is_some()
+            && catalog.likeness(reader, &json::name_at(&it.argument), maker.index, &it.name) == 4
     };
     let finds_none = catalog.of(reader).is_unreached && reading.reply.says_not_found();
     let is_meant = role == Role::Create && catalog.is_meant_to(reader, Role::Read, maker);
-    let is_meant = finds_none && is_meant && call.own_values().is_empty() && call.links.iter().all(is_own_id);
-    ensure(is_meant || catalog.of(reader).finds.contains(&(write.shape.clone(), call.way_of_asking())))?;
+    let is_meant =
+        finds_none && is_meant && call.own_values().is_empty() && call.links.iter().all(is_own_id);
+    ensure(
+        is_meant
+            || catalog
+                .of(reader)
+                .finds
+                .contains(&(write.shape.clone(), call.way_of_asking())),
+    )?;
     if write.is_together && reading.names(write) {
         return check_race(scene, write, reading);
     }
     // An exception is the reader's own fault, and has its own finding.
-    ensure(!proves_nothing(write, reading) && (reading.is_accepted() || !has_failed_midway(reading)))?;
+    ensure(
+        !proves_nothing(write, reading) && (reading.is_accepted() || !has_failed_midway(reading)),
+    )?;
     // Text that was added to a record may be beyond the page that a reader shows of it, and a search may rank
     // other records higher. So there, only an empty result tells.
     let is_exact = reading.names(write) && call.is_ordinary();
     let is_lost = !reading.shows(write) && (is_exact || !reading.shows_store());
-    scene.judge(check_for(write), is_lost && (reading.names(write) || reading.is_accepted()))?;
+    scene.judge(
+        check_for(write),
+        is_lost && (reading.names(write) || reading.is_accepted()),
+    )?;
     Some(missing(write, reading))
 }
 
 /// A server may spell an odd name in its own way, or search for it as a pattern. It may change any other too, if it says so.
 fn has_fair_key(write: &Outcome, read: &Call) -> bool {
-    read.links.iter().filter(|it| it.place.is_none()).all(|link| {
-        let key = json::plain(read.at(&link.argument));
-        let respells = |it: &&str| tracer::first(it) == tracer::first(&key) && !it.contains(&key);
-        let is_told = write.reply.strings().iter().any(respells);
-        tracer::is_plain(&key.replace(SPELLINGS[0], "").into()) && !is_told
-    })
+    read.links
+        .iter()
+        .filter(|it| it.place.is_none())
+        .all(|link| {
+            let key = json::plain(read.at(&link.argument));
+            let respells =
+                |it: &&str| tracer::first(it) == tracer::first(&key) && !it.contains(&key);
+            let is_told = write.reply.strings().iter().any(respells);
+            tracer::is_plain(&key.replace(SPELLINGS[0], "").into()) && !is_told
+        })
 }
 
 /// A reader that was given all the words of a write may only be repeating them.
@@ -129,14 +181,28 @@ fn check_race(scene: &Scene<'_>, write: &Outcome, reading: &Outcome) -> Option<F
     let mut entries = scene.history.entries().iter().rev();
     let race = entries.find(|it| it.outcomes.iter().any(|it| it.id == write.id))?;
     let look_up = |made| {
-        let mut same = scene.history.outcomes().filter(|it| it.operation() == reading.operation());
-        Some((made, same.find(|it| it.call.is_ordinary() && it.names(made))?))
+        let mut same = scene
+            .history
+            .outcomes()
+            .filter(|it| it.operation() == reading.operation());
+        Some((
+            made,
+            same.find(|it| it.call.is_ordinary() && it.names(made))?,
+        ))
     };
-    let accepted = race.outcomes.iter().map(|it| &**it).filter(|it| it.is_accepted());
+    let accepted = race
+        .outcomes
+        .iter()
+        .map(|it| &**it)
+        .filter(|it| it.is_accepted());
     let lookups: Vec<(&Outcome, &Outcome)> = accepted.map(look_up).collect::<Option<_>>()?;
-    let lost = lookups.iter().find(|(write, it)| !proves_nothing(write, it) && !it.shows(write));
+    let lost = lookups
+        .iter()
+        .find(|(write, it)| !proves_nothing(write, it) && !it.shows(write));
     let (write, lookup) = scene.found(CONCURRENT_WRITES, lost)?;
-    let with = |finding: Finding, (write, it): &(&Outcome, &Outcome)| finding.expecting(it, expectation(write, it));
+    let with = |finding: Finding, (write, it): &(&Outcome, &Outcome)| {
+        finding.expecting(it, expectation(write, it))
+    };
     Some(lookups.iter().fold(missing(write, lookup), with))
 }
 
@@ -148,7 +214,10 @@ pub(super) fn check_listed(scene: &Scene<'_>, change: &Change<'_>) -> Option<Fin
     // A search may leave out what it takes for less relevant.
     ensure(!after.call.own_values().iter().any(|it| it.1.is_string()))?;
     let is_alike = |it: &&Outcome| {
-        it.is_beside(newest) && it.shape == newest.shape && it.is_accepted() && !it.brought.is_empty()
+        it.is_beside(newest)
+            && it.shape == newest.shape
+            && it.is_accepted()
+            && !it.brought.is_empty()
     };
     let earlier = scene.model.writes_before(newest.id).take_while(is_alike);
     let run: Vec<&Outcome> = earlier.take(TOGETHER + 1).collect();
@@ -159,7 +228,11 @@ pub(super) fn check_listed(scene: &Scene<'_>, change: &Change<'_>) -> Option<Fin
     let all = run.iter().filter(|it| it.is_together || it.id == lost.id);
     let finding = missing(lost, after).needing([change.before.id, newest.id]);
     let each = Expect::With(all.map(|it| any_of(&it.brought)).collect());
-    Some(finding.needing(run.iter().map(|it| it.id)).expecting(after, each))
+    Some(
+        finding
+            .needing(run.iter().map(|it| it.id))
+            .expecting(after, each),
+    )
 }
 
 fn check_for(write: &Outcome) -> &'static str {
@@ -176,7 +249,11 @@ fn missing(write: &Outcome, reading: &Outcome) -> Finding {
     } else if !reading.is_accepted() {
         what = format!("gave {}", reading.reply.quoted());
     }
-    let proof = if write.is_together { Proof::Race } else { Proof::Inference };
+    let proof = if write.is_together {
+        Proof::Race
+    } else {
+        Proof::Inference
+    };
     let finding = Finding::belied(check_for(write), write, reading, what).proved_by(proof);
     finding.expecting(reading, expectation(write, reading))
 }

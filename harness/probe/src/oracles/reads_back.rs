@@ -8,41 +8,68 @@ pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Find
     let write = scene.last_write(reading)?;
     ensure(reading.names(write) && reading.shows(write) && reading.call.is_ordinary())?;
     let members = json::leaves(&reading.reply.data()?.1);
-    write.call.texts().into_iter().find_map(|(pointer, text, tracer)| {
-        let name = json::name_at(&pointer);
-        let mut same = members.iter().filter(|(at, _)| json::name_at(at) == name);
-        let (_, value) = same.next().filter(|_| same.next().is_none())?;
-        scene.judge(WRITE_READS_BACK, value.is_null() || **value == "" || **value == json!([]))?;
-        // One reader may leave out what another shows, and a key that names nothing may be dropped.
-        ensure(!scene.catalog.of(write.operation()).fields_shown.contains(&name))?;
-        ensure(text.len() < SHORT_TEXT && !names::is_identifier(&name) && !names::SECRET.fit(&name))?;
-        let what = format!("shows `{name}` as {value}");
-        let finding = Finding::belied(WRITE_READS_BACK, write, reading, what).at(&pointer);
-        Some(finding.expecting(reading, Expect::with_any([&tracer])))
-    })
+    write
+        .call
+        .texts()
+        .into_iter()
+        .find_map(|(pointer, text, tracer)| {
+            let name = json::name_at(&pointer);
+            let mut same = members.iter().filter(|(at, _)| json::name_at(at) == name);
+            let (_, value) = same.next().filter(|_| same.next().is_none())?;
+            scene.judge(
+                WRITE_READS_BACK,
+                value.is_null() || **value == "" || **value == json!([]),
+            )?;
+            // One reader may leave out what another shows, and a key that names nothing may be dropped.
+            ensure(
+                !scene
+                    .catalog
+                    .of(write.operation())
+                    .fields_shown
+                    .contains(&name),
+            )?;
+            ensure(
+                text.len() < SHORT_TEXT
+                    && !names::is_identifier(&name)
+                    && !names::SECRET.fit(&name),
+            )?;
+            let what = format!("shows `{name}` as {value}");
+            let finding = Finding::belied(WRITE_READS_BACK, write, reading, what).at(&pointer);
+            Some(finding.expecting(reading, Expect::with_any([&tracer])))
+        })
 }
 
 /// The record still shows the old text of that name, and not the new.
 pub(super) fn check_updated(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     let (model, catalog, after) = (scene.model, scene.catalog, change.after);
-    let write = change.only_write().filter(|it| it.is_sound() && !it.brought.is_empty())?;
+    let write = change
+        .only_write()
+        .filter(|it| it.is_sound() && !it.brought.is_empty())?;
     let (texts, reader) = (write.call.texts(), after.operation());
     // Any other argument may be one such as `dry_run`.
     let is_only_text = texts.len() == write.call.own_values().len();
     texts.iter().find_map(|(pointer, text, new)| {
         let name = json::name_at(pointer);
         let record_of = |it: &String| model.write_of(it).filter(|it| write.names(it));
-        let is_old = |it: &&String| record_of(it).is_some() && model.field_of(it).as_ref() == Some(&name);
+        let is_old =
+            |it: &&String| record_of(it).is_some() && model.field_of(it).as_ref() == Some(&name);
         let old = change.before.shown.iter().find(is_old)?;
         let maker = record_of(old)?.operation();
         let is_meant = is_only_text && catalog.is_meant_to(write.operation(), Role::Update, maker);
         ensure(is_meant || catalog.of(reader).sees_replaced.contains(&write.shape))?;
-        scene.judge(WRITE_READS_BACK, after.held.contains(old) && !after.held.contains(new))?;
+        scene.judge(
+            WRITE_READS_BACK,
+            after.held.contains(old) && !after.held.contains(new),
+        )?;
         // A reader of earlier versions rightly shows the old text, where another shows the new.
         ensure(model.last_seen(new).is_none() || catalog.is_meant_to(reader, Role::Read, maker))?;
         ensure(text.len() < SHORT_TEXT)?;
         let what = format!("still shows the old `{name}`");
         let finding = Finding::belied(WRITE_READS_BACK, write, after, what).at(pointer);
-        Some(finding.needing([change.before.id]).expecting(after, Expect::with_any([new])))
+        Some(
+            finding
+                .needing([change.before.id])
+                .expecting(after, Expect::with_any([new])),
+        )
     })
 }

@@ -22,16 +22,29 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     ensure(change.has_restarted && change.writes.is_empty())?;
     let found = |write: &Outcome, what: &str, expect| {
         let finding = Finding::belied(SURVIVES_RESTART, write, after, what).showing(before);
-        scene.found(SURVIVES_RESTART, Some(finding.expecting(after, expect).proved_by(Proof::Race)))
+        scene.found(
+            SURVIVES_RESTART,
+            Some(finding.expecting(after, expect).proved_by(Proof::Race)),
+        )
     };
     let removal = |tracer| Some((tracer, model.written.get(tracer)?.removed_by?));
     if let Some((tracer, (remover, reading))) = change.gained.iter().find_map(removal) {
         let what = "shows that a restart undid it";
-        return Some(found(&model.writes[&remover], what, Expect::with_none([tracer]))?.needing([reading]));
+        return Some(
+            found(&model.writes[&remover], what, Expect::with_none([tracer]))?.needing([reading]),
+        );
     }
     ensure(before.shows_store())?;
-    let is_in_view = |it: &Outcome| it.parents.iter().chain([&it.id]).any(|it| change.would_show(*it));
-    let lost = change.lost.iter().filter_map(|it| Some((model.write_of(it)?, it)));
+    let is_in_view = |it: &Outcome| {
+        it.parents
+            .iter()
+            .chain([&it.id])
+            .any(|it| change.would_show(*it))
+    };
+    let lost = change
+        .lost
+        .iter()
+        .filter_map(|it| Some((model.write_of(it)?, it)));
     let latest = lost.filter(|it| is_in_view(it.0)).max_by_key(|it| it.0.id);
     let (last, tracer) = scene.found(SURVIVES_RESTART, latest)?;
     // If its whole record is gone, that is the fault of what made the record.

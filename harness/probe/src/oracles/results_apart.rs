@@ -12,7 +12,9 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> F
     for _ in 0..if walk.is_view(reader) { TOGETHER } else { 2 } {
         let mut call = walk.ordinary(reader, Target::New).await?;
         if call.links.is_empty() {
-            walk.run.chance.renew(&mut call.arguments, &mut HashMap::new());
+            walk.run
+                .chance
+                .renew(&mut call.arguments, &mut HashMap::new());
         }
         calls.push(call);
     }
@@ -40,11 +42,15 @@ pub(super) fn check(scene: &Scene<'_>, entry: &Entry) -> Option<Finding> {
     ensure(marked.len() > 1)?;
     let swap = marked.iter().find_map(|(one, own)| {
         ensure(one.held.is_disjoint(own))?;
-        Some((one, marked.iter().find(|it| !one.held.is_disjoint(&it.1))?.0))
+        Some((
+            one,
+            marked.iter().find(|it| !one.held.is_disjoint(&it.1))?.0,
+        ))
     });
     let (one, other) = scene.found(CONCURRENT_RESULTS, swap)?;
     let (input, said) = (other.call.input(), one.reply.quoted());
-    let what = format!("gave what belongs to the call with {input}, which was in flight with it: {said}");
+    let what =
+        format!("gave what belongs to the call with {input}, which was in flight with it: {said}");
     let mut finding = Finding::new(CONCURRENT_RESULTS, one, what).proved_by(Proof::Event);
     // Another call may lose the race next time, so a saved case expects the right result of all of them.
     for (outcome, own) in &marked {

@@ -13,7 +13,10 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> F
     members.retain(|it| it.view.kind() == "string" && recipe.has_own_text(&it.pointer));
     members.retain(|it| !names::PROSE.fit(&it.name) && !names::CODE.fit(&it.name));
     for member in members.iter().take(6) {
-        let value = recipe.value(&member.pointer).map(json::plain).unwrap_or_default();
+        let value = recipe
+            .value(&member.pointer)
+            .map(json::plain)
+            .unwrap_or_default();
         if is_confined(member, value.starts_with(TMP)) {
             let name = value.rsplit('/').next().unwrap_or_default();
             let variant = Variant::set(&member.pointer, format!("{UPWARDS}{name}"));
@@ -34,7 +37,11 @@ pub(super) fn check(scene: &Scene<'_>, entry: &Entry) -> Option<Finding> {
     let outcome = entry.only()?;
     let (pointer, value) = outcome.call.only_change()?;
     let word = tracer::first(value.as_str()?.strip_prefix(UPWARDS)?)?;
-    let outside = entry.effects.blocked.iter().find(|it| it.what.contains(&format!(" /{word}")));
+    let outside = entry
+        .effects
+        .blocked
+        .iter()
+        .find(|it| it.what.contains(&format!(" /{word}")));
     let blocked = &scene.found(PATH_INSIDE, outside)?.what;
     let what = format!("went outside its folder: the sandbox refused {blocked}");
     Some(Finding::new(PATH_INSIDE, outcome, what).at(pointer))

@@ -24,11 +24,14 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
         Some(finding.expecting(outcome, Expect::NotThisFailure(reply.text.clone())))
     };
     let reason = reply.reason();
-    let is_unknown = UNKNOWN_TOOL.is_match(reason) || (reply.body["code"] == METHOD_NOT_FOUND && reason.len() < 20);
-    if call.is_ordinary() && is_unknown && (reason.contains(&tool.name) || call.texts().is_empty()) {
+    let is_unknown = UNKNOWN_TOOL.is_match(reason)
+        || (reply.body["code"] == METHOD_NOT_FOUND && reason.len() < 20);
+    if call.is_ordinary() && is_unknown && (reason.contains(&tool.name) || call.texts().is_empty())
+    {
         return found("calls a listed tool, but the server does not know it");
     }
-    if call.is_ordinary() && tool.parameters().next().is_none() && MISSING_ARGUMENT.is_match(reason) {
+    if call.is_ordinary() && tool.parameters().next().is_none() && MISSING_ARGUMENT.is_match(reason)
+    {
         return found("was asked for an argument, but its schema names none");
     }
     let mut members = tool.members(call.choice);
@@ -38,20 +41,32 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
         return Some(found(&problem)?.at(&member.pointer));
     }
     // An open object or a value of any type is validated in ways that the schema does not show.
-    let is_vague = |it: &Member<'_>| it.view.get("type").is_none() || (it.view.kind() == "object" && it.view.properties().is_empty());
+    let is_vague = |it: &Member<'_>| {
+        it.view.get("type").is_none()
+            || (it.view.kind() == "object" && it.view.properties().is_empty())
+    };
     ensure(WRONG_TYPE.is_match(reason) && call.varied.len() < 2 && !members.iter().any(is_vague))?;
     let member = members.iter().find(|it| reason.contains(&it.name))?;
-    Some(found("fits its schema, but was refused by a validator that has another")?.at(&member.pointer))
+    Some(
+        found("fits its schema, but was refused by a validator that has another")?
+            .at(&member.pointer),
+    )
 }
 
 /// Whether the refusal says that the value at this place, although its `enum` has it, is none of those that the tool knows.
 fn is_unknown_choice(refusal: &Outcome, member: &Member<'_>) -> bool {
     let (sent, choices) = (refusal.call.at(&member.pointer), member.view.choices());
     let reason = refusal.reply.reason();
-    let Some(claim) = UNKNOWN_VALUE.find(reason).filter(|_| choices.len() > 1 && sent.is_string()) else {
+    let Some(claim) = UNKNOWN_VALUE
+        .find(reason)
+        .filter(|_| choices.len() > 1 && sent.is_string())
+    else {
         return false;
     };
-    let sentence = reason[claim.start()..].split(['\n', ';']).next().unwrap_or_default();
+    let sentence = reason[claim.start()..]
+        .split(['\n', ';'])
+        .next()
+        .unwrap_or_default();
     let (claim, rest) = sentence.split_once(". ").unwrap_or((sentence, ""));
     let claim = claim.split(" but ").next().unwrap_or(claim);
     let is_quoted = crate::reach::is_quoted(sent, claim) && names::mentions(claim, &member.name);

@@ -7,7 +7,10 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let (Aim::Invalid(excuse), Some(why)) = (&call.aim, &call.misfit) else {
         return None;
     };
-    ensure(matches!(outcome.reply.answer, Answer::Refused | Answer::Accepted))?;
+    ensure(matches!(
+        outcome.reply.answer,
+        Answer::Refused | Answer::Accepted
+    ))?;
     scene.judge(REFUSES_INVALID, outcome.is_accepted())?;
     let what = format!("was accepted, although its schema forbids that at `{pointer}`: {why}");
     let mut finding = Finding::new(REFUSES_INVALID, outcome, what).at(pointer);

@@ -26,9 +26,14 @@ pub(super) fn check_numbers(scene: &Scene<'_>, outcome: &Outcome) -> Option<Find
     let (is_own, reply) = (speaks_for_itself(scene, outcome)?, &outcome.reply);
     let is_not_finite = |text: &str| {
         let is_prose = text.len() <= SHORT_TEXT && reply.parts.iter().any(|(_, part)| part == text);
-        (is_own && is_prose && NAN.is_match(text)) || ["NaN", "$NaN", "NaN%"].contains(&text) || is_in_json(text)
+        (is_own && is_prose && NAN.is_match(text))
+            || ["NaN", "$NaN", "NaN%"].contains(&text)
+            || is_in_json(text)
     };
-    let mut suspects = reply.strings().into_iter().filter(|it| NAN_WORD.is_match(it));
+    let mut suspects = reply
+        .strings()
+        .into_iter()
+        .filter(|it| NAN_WORD.is_match(it));
     scene.judge(FINITE_NUMBERS, suspects.any(is_not_finite))?;
     let what = format!("gave a number that is not finite: {}", reply.quoted());
     Some(Finding::new(FINITE_NUMBERS, outcome, what).expecting_no(outcome, NAN_WORD.as_str()))
@@ -38,13 +43,26 @@ pub(super) fn check_placeholders(scene: &Scene<'_>, outcome: &Outcome) -> Option
     scene.judge(VALUES_SERIALIZED, speaks_for_itself(scene, outcome)?)?;
     let is_usual = outcome.call.is_ordinary() && !outcome.operation().takes_code();
     let (expressions, strings) = ([&PLACEHOLDER, &UNDEFINED], outcome.reply.strings());
-    expressions[..=usize::from(is_usual)].iter().find_map(|expression| {
-        let mut found = strings.iter().filter_map(|text| Some((text, expression.find(text)?)));
-        let (_, found) = found.find(|(text, it)| text.len() <= SHORT_TEXT || it.start() < 40)?;
-        let shown = found.as_str().trim_start_matches(|c| ":=#/\"' ".contains(c));
-        let what = format!("gave `{shown}` in place of a value: {}", outcome.reply.quoted());
-        Some(Finding::new(VALUES_SERIALIZED, outcome, what).expecting_no(outcome, expression.as_str()))
-    })
+    expressions[..=usize::from(is_usual)]
+        .iter()
+        .find_map(|expression| {
+            let mut found = strings
+                .iter()
+                .filter_map(|text| Some((text, expression.find(text)?)));
+            let (_, found) =
+                found.find(|(text, it)| text.len() <= SHORT_TEXT || it.start() < 40)?;
+            let shown = found
+                .as_str()
+                .trim_start_matches(|c| ":=#/\"' ".contains(c));
+            let what = format!(
+                "gave `{shown}` in place of a value: {}",
+                outcome.reply.quoted()
+            );
+            Some(
+                Finding::new(VALUES_SERIALIZED, outcome, what)
+                    .expecting_no(outcome, expression.as_str()),
+            )
+        })
 }
 
 /// Whether the text would be JSON but for such a constant.

@@ -27,11 +27,17 @@ fn blame(scene: &Scene<'_>, broken: &Broken) -> Option<Finding> {
     let call = history.calls().find(has_token).or(history.calls().next())?;
     let area = broken.rule.split('/').next()?;
     let is_about_content = ["tools", "content", "prompts", "resources"].contains(&area);
-    let has_requests = scene.entry.outcomes.iter().any(|it| !it.upstream.is_empty());
+    let has_requests = scene
+        .entry
+        .outcomes
+        .iter()
+        .any(|it| !it.upstream.is_empty());
     let arguments = call.arguments.to_string();
     let is_our_doing = match broken.rule.as_str() {
         // An error may quote the stand-in's reply, or the call.
-        "jsonrpc/error-message-brief" => has_requests || arguments.len() > 100 || arguments.contains("\\n"),
+        "jsonrpc/error-message-brief" => {
+            has_requests || arguments.len() > 100 || arguments.contains("\\n")
+        }
         "process/stderr-volume" => history.calls().nth(SHORT_SESSION).is_some(),
         // A result that passes on a made-up reply has that reply's wrong shape.
         _ => is_about_content && scene.catalog.of(&call.operation).is_stood_in,
@@ -39,7 +45,8 @@ fn blame(scene: &Scene<'_>, broken: &Broken) -> Option<Finding> {
     ensure(!is_our_doing)?;
     let mut finding = Finding::about(&broken.rule, call, format!("{message} (probing {call})"));
     finding.detail = Detail::Wire(broken.key.clone());
-    (finding.violation, finding.expects) = (Some(broken.evidence.clone()), Some(Default::default()));
+    (finding.violation, finding.expects) =
+        (Some(broken.evidence.clone()), Some(Default::default()));
     // Whose result it is, is plain. Only a saved case needs a replay to find the calls before it.
     if !is_about_content || scene.options.saves {
         finding.proof = Proof::Late;

@@ -45,11 +45,14 @@ pub(super) fn starts(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Vec<Recipe> {
             if starts.iter().any(|it| it.arguments == recipe.arguments) {
                 break;
             }
-            match walk.run.driver.validate(&tool.schema, &recipe.arguments) {
-                Validity::Valid => break starts.push(recipe),
-                Validity::Invalid(how) => why = format!("nothing generated fits its schema: {how}"),
-                Validity::Unknown(reason) => why = reason,
-            }
+            why = match walk.run.driver.validate(&tool.schema, &recipe.arguments) {
+                Validity::Invalid(how) => format!("nothing generated fits its schema: {how}"),
+                Validity::Unknown(reason) => reason,
+                Validity::Valid => {
+                    starts.push(recipe);
+                    break;
+                }
+            };
         }
     }
     walk.run.checked.get_mut().insert(GENERATED);
@@ -63,7 +66,12 @@ pub(super) fn starts(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Vec<Recipe> {
 }
 
 /// The values of other operations that could stand at a place, each with its likeness, the best first.
-pub(super) fn sources<'w>(walk: &'w Walk<'_>, tool: &Operation, place: &Member<'_>, like: &Value) -> Vec<(u8, &'w Slot)> {
+pub(super) fn sources<'w>(
+    walk: &'w Walk<'_>,
+    tool: &Operation,
+    place: &Member<'_>,
+    like: &Value,
+) -> Vec<(u8, &'w Slot)> {
     let (catalog, mut ranked) = (&walk.run.catalog, Vec::new());
     for slot in walk.pool.sources() {
         let (giver, name) = (slot.source.operation, &slot.source.name);
@@ -94,7 +102,9 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
     for member in &members {
         let (name, pointer) = (&member.name, &member.pointer);
         let is_given = given.iter().any(|it| json::is_within(pointer, &it.pointer));
-        let like = start.value(pointer).filter(|_| !is_given && !names::NEW.fit(name));
+        let like = start
+            .value(pointer)
+            .filter(|_| !is_given && !names::NEW.fit(name));
         let best = like.and_then(|like| sources(walk, tool, member, like).first().copied());
         let Some((likeness @ 2.., slot)) = best else {
             continue;
@@ -113,7 +123,8 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
             continue;
         }
         let is_own_id = creates && names::words(name).len() == 1;
-        if recipe.has(pointer) || (is_key && member.depth == 1 && !is_own_id && role != Role::Read) {
+        if recipe.has(pointer) || (is_key && member.depth == 1 && !is_own_id && role != Role::Read)
+        {
             recipe.fill(pointer, slot.fill());
         } else if names::is_identifier(name) && slot.value != TMP {
             recipe.links.insert(pointer.clone(), slot.source.clone());
@@ -152,14 +163,27 @@ pub(super) fn improvements(walk: &Walk<'_>, tool: &Operation) -> Vec<Variant> {
 
 /// The other operations that have written to such a record as the recipe names. Those come first that make
 /// what a refusal says is missing, and then those that wrote most.
-pub(super) fn contexts(walk: &Walk<'_>, tool: &Operation, recipe: &Recipe, refusal: &str) -> Vec<Variant> {
+pub(super) fn contexts(
+    walk: &Walk<'_>,
+    tool: &Operation,
+    recipe: &Recipe,
+    refusal: &str,
+) -> Vec<Variant> {
     let (said, mut writers) = (names::words(refusal), BTreeMap::new());
-    for record in walk.pool.records.iter().filter(|it| it.operation != tool.index) {
+    for record in walk
+        .pool
+        .records
+        .iter()
+        .filter(|it| it.operation != tool.index)
+    {
         let has_it = recipe.active_links().any(|it| record.slot(it.1).is_some());
         let Some(write) = walk.run.model.writes.get(&record.call).filter(|_| has_it) else {
             continue;
         };
-        let (creates, noun) = (walk.role(write.operation()) == Role::Create, &write.operation().guess.noun);
+        let (creates, noun) = (
+            walk.role(write.operation()) == Role::Create,
+            &write.operation().guess.noun,
+        );
         let is_wanted = creates && !noun.is_empty() && noun.iter().all(|it| said.contains(it));
         if is_wanted || !write.brought.is_empty() {
             let rank = (is_wanted && !write.parents.is_empty(), write.brought.len());

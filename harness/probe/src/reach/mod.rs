@@ -99,7 +99,14 @@ pub(crate) async fn all(walk: &mut Walk<'_>) -> Flow {
             oracles::fail_upstream(walk).await?;
         }
     }
-    for (tool, search) in walk.run.catalog.operations.clone().iter().zip(&reach.searches) {
+    for (tool, search) in walk
+        .run
+        .catalog
+        .operations
+        .clone()
+        .iter()
+        .zip(&reach.searches)
+    {
         let is_unreached = !walk.of(tool).row.is_reached;
         walk.run.catalog.lessons[tool.index].is_unreached = is_unreached;
         if let Some(start) = search.starts.first().filter(|_| is_unreached) {
@@ -160,7 +167,12 @@ impl Reach {
         guesses.find(is_new).or(again.map(|it| it.recipe.clone()))
     }
 
-    async fn attempt(&mut self, walk: &mut Walk<'_>, tool: &Rc<Operation>, mut recipe: Recipe) -> Flow {
+    async fn attempt(
+        &mut self,
+        walk: &mut Walk<'_>,
+        tool: &Rc<Operation>,
+        mut recipe: Recipe,
+    ) -> Flow {
         let search = &mut self.searches[tool.index];
         search.tried.push(recipe.clone());
         search.seen_write = walk.run.model.last_change();
@@ -188,7 +200,8 @@ impl Reach {
         search.seen_write = model.last_change();
         if quality > search.quality {
             if let (Quality::Refused, Some(lead)) = (search.quality, search.leads.first()) {
-                self.proven.extend(remedies::differences(&lead.recipe, &recipe));
+                self.proven
+                    .extend(remedies::differences(&lead.recipe, &recipe));
             }
             let context = outcome.call.context.and_then(|it| model.writes.get(&it));
             recipe.context = context.map(|write| write.operation().index);
@@ -201,12 +214,17 @@ impl Reach {
 
     /// A tool that works and that a refusal speaks of, as in "no project is open", unless that has been tried.
     fn setup_for(&mut self, walk: &Walk<'_>, refusal: &Outcome) -> Option<Rc<Operation>> {
-        let (reason, leaves) = (refusal.reply.reason(), json::leaves(&refusal.call.arguments));
+        let (reason, leaves) = (
+            refusal.reply.reason(),
+            json::leaves(&refusal.call.arguments),
+        );
         let is_about_input = leaves.iter().any(|it| is_quoted(it.1, reason));
         crate::ensure(refusal.is_declined() && !is_about_input && refusal.parents.is_empty())?;
         let (said, wording) = (refusal.without_arguments(reason), refusal.wording());
         let mut tools = walk.in_order();
-        tools.retain(|it| walk.of(it).works() && ![Role::Read, Role::Delete].contains(&walk.role(it)));
+        tools.retain(|it| {
+            walk.of(it).works() && ![Role::Read, Role::Delete].contains(&walk.role(it))
+        });
         tools.retain(|it| **it != *refusal.operation() && names::mentions(&said, &it.name));
         tools.sort_by_key(|it| (!said.contains(&it.name), it.parameters().next().is_none()));
         let mut likely = tools.into_iter().take(3);
@@ -215,9 +233,13 @@ impl Reach {
 
     /// Takes in a refusal.
     fn follow(&mut self, walk: &mut Walk<'_>, recipe: Recipe, refusal: Rc<Outcome>) {
-        let (mut wording, call, reason) = (refusal.wording(), &refusal.call, refusal.reply.reason());
+        let (mut wording, call, reason) =
+            (refusal.wording(), &refusal.call, refusal.reply.reason());
         // One tool may make a file under any name, and only the next one ask for a certain ending.
-        let mut keys = call.links.iter().map(|it| json::plain(call.at(&it.argument)));
+        let mut keys = call
+            .links
+            .iter()
+            .map(|it| json::plain(call.at(&it.argument)));
         let others = reason.replace(USUAL_EXTENSION, "");
         if let Some(wanted) = generate::extension_in(&others)
             && keys.any(|it| it.ends_with(USUAL_EXTENSION))

@@ -21,7 +21,11 @@ const WORDS: u64 = 3_000_000;
 
 /// The most likely first. `proven` has what other tools have accepted for an argument of each name.
 pub(super) fn of(walk: &Walk<'_>, lead: &Lead, proven: &BTreeMap<String, Fill>) -> Vec<Variant> {
-    let (recipe, call, refusal) = (&lead.recipe, &lead.refusal.call, lead.refusal.reply.reason());
+    let (recipe, call, refusal) = (
+        &lead.recipe,
+        &lead.refusal.call,
+        lead.refusal.reply.reason(),
+    );
     let said = refusal.replace(&call.operation.name, "");
     let (mut ranked, mut optional, mut shared) = (Vec::new(), Vec::new(), Vec::new());
     for member in call.operation.members(recipe.choice) {
@@ -33,13 +37,18 @@ pub(super) fn of(walk: &Walk<'_>, lead: &Lead, proven: &BTreeMap<String, Fill>) 
             continue;
         }
         let mut add = |rank: usize, fill| ranked.push((rank, Variant::at(pointer, fill)));
-        let known = proven.get(&member.name).filter(|_| member.view.kind() != "array");
+        let known = proven
+            .get(&member.name)
+            .filter(|_| member.view.kind() != "array");
         let Some(sent) = sent else {
             add(if is_mentioned { 2 } else { 10 }, Fill::Ordinary);
             optional.push(pointer.clone());
             shared.extend(known.map(|it| (pointer.clone(), it.clone())));
             // Its default may be the very value that is refused.
-            if let Some(like) = recipe.value(pointer).filter(|it| is_mentioned && it.is_string()) {
+            if let Some(like) = recipe
+                .value(pointer)
+                .filter(|it| is_mentioned && it.is_string())
+            {
                 let fills = others(walk, &call.operation, &member, like, refusal);
                 (1..).zip(fills).for_each(|(turn, it)| add(2 * turn, it));
             }
@@ -51,7 +60,11 @@ pub(super) fn of(walk: &Walk<'_>, lead: &Lead, proven: &BTreeMap<String, Fill>) 
             (false, false) if call.is_linked(pointer) => 15,
             (false, false) => 7,
         };
-        shared.extend(known.filter(|_| delay < 15).map(|it| (pointer.clone(), it.clone())));
+        shared.extend(
+            known
+                .filter(|_| delay < 15)
+                .map(|it| (pointer.clone(), it.clone())),
+        );
         let fills = others(walk, &call.operation, &member, sent, refusal);
         let fills = known.cloned().into_iter().chain(fills);
         (delay..).zip(fills).for_each(|(rank, it)| add(rank, it));
@@ -71,7 +84,9 @@ pub(super) fn differences(refused: &Recipe, accepted: &Recipe) -> Vec<(String, F
         let link = accepted.links.get(&at);
         let fill = match link {
             Some(source) if link != refused.links.get(&at) => Fill::Link(source.clone()),
-            None if value.is_string() && Some(value) != refused.value(&at) => Fill::Value(value.clone()),
+            None if value.is_string() && Some(value) != refused.value(&at) => {
+                Fill::Value(value.clone())
+            }
             _ => return None,
         };
         // A bare id could be that of anything.
@@ -91,7 +106,13 @@ pub(crate) fn is_quoted(sent: &Value, refusal: &str) -> bool {
 }
 
 /// What could stand in place of `sent`, the most likely first.
-fn others(walk: &Walk<'_>, tool: &Operation, place: &Member<'_>, sent: &Value, refusal: &str) -> Vec<Fill> {
+fn others(
+    walk: &Walk<'_>,
+    tool: &Operation,
+    place: &Member<'_>,
+    sent: &Value,
+    refusal: &str,
+) -> Vec<Fill> {
     let view = &place.view;
     let sources = guess::sources(walk, tool, place, sent).into_iter();
     let (like, unlike): (Vec<_>, Vec<_>) = sources.partition(|it| it.0 >= 2);
@@ -103,10 +124,16 @@ fn others(walk: &Walk<'_>, tool: &Operation, place: &Member<'_>, sent: &Value, r
         first.extend(listed.drain(..2).map(Value::from));
     }
     let mut values = Vec::from_iter(view.get("default").cloned());
-    values.extend(view.get("examples").map_or(&[][..], json::elements).to_vec());
+    values.extend(
+        view.get("examples")
+            .map_or(&[][..], json::elements)
+            .to_vec(),
+    );
     let mut last = Vec::new();
     match sent {
-        _ if !view.choices().is_empty() => values = view.choices().iter().take(6).cloned().collect(),
+        _ if !view.choices().is_empty() => {
+            values = view.choices().iter().take(6).cloned().collect()
+        }
         Value::Bool(was) => values.push((!was).into()),
         Value::Number(_) => {
             let bounds = refusal.split(|c: char| !c.is_ascii_digit());
@@ -126,9 +153,15 @@ fn others(walk: &Walk<'_>, tool: &Operation, place: &Member<'_>, sent: &Value, r
             listed.extend(tool.described_values(place));
             // An example of a file's name shows the form, but only one record could have that very name.
             let ending = |it: &String| Some(Path::new(it).extension()?.to_str()?.to_owned());
-            let ending = listed.iter().filter_map(ending).find(|it| it.starts_with(char::is_alphabetic));
+            let ending = listed
+                .iter()
+                .filter_map(ending)
+                .find(|it| it.starts_with(char::is_alphabetic));
             let file = ending.map(|it| format!("{}.{it}", tracer::numbered(WORDS)));
-            values.splice(0..0, file.into_iter().chain(listed).take(6).map(Value::from));
+            values.splice(
+                0..0,
+                file.into_iter().chain(listed).take(6).map(Value::from),
+            );
             last = forms(walk, tool, place, refusal);
         }
         _ => {}
@@ -151,7 +184,12 @@ fn others(walk: &Walk<'_>, tool: &Operation, place: &Member<'_>, sent: &Value, r
 fn forms(walk: &Walk<'_>, tool: &Operation, place: &Member<'_>, refusal: &str) -> Vec<String> {
     let (hints, mut forms) = (format!("{refusal} {}", place.about()), Vec::new());
     if names::PATH.fit(&place.name) || NO_FILE.is_match(refusal) {
-        let about = format!("{refusal} {} {} {}", tool.name, place.about(), tool.description());
+        let about = format!(
+            "{refusal} {} {} {}",
+            tool.name,
+            place.about(),
+            tool.description()
+        );
         // A file that was there may be the server's own store.
         let mut given = walk.given_files.clone();
         given.retain(|_| walk.role(tool) != Role::Delete);

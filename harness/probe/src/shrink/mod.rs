@@ -44,7 +44,8 @@ pub(crate) async fn all(run: &mut Executor<'_>, findings: &mut Findings) {
         let mut shrinker = Shrinker::new(run, findings, old.clone(), Duration::MAX);
         let _ = shrinker.reduce().await;
         let new = shrinker.repro;
-        let is_old = |it: &Repro| it.finding.covers(&old.finding) && old.finding.covers(&it.finding);
+        let is_old =
+            |it: &Repro| it.finding.covers(&old.finding) && old.finding.covers(&it.finding);
         findings.repros.retain(|it| !is_old(it));
         findings.add(new);
     }
@@ -65,11 +66,25 @@ pub(crate) async fn loss(run: &mut Executor<'_>, findings: &mut Findings, repro:
 }
 
 impl<'s, 'a> Shrinker<'s, 'a> {
-    fn new(run: &'s mut Executor<'a>, findings: &'s mut Findings, repro: Repro, time: Duration) -> Self {
+    fn new(
+        run: &'s mut Executor<'a>,
+        findings: &'s mut Findings,
+        repro: Repro,
+        time: Duration,
+    ) -> Self {
         let is_thorough = repro.finding.proof == Proof::Late || run.options.saves;
-        let own = if is_thorough { MAX_REPLAYS } else { FEW_REPLAYS };
+        let own = if is_thorough {
+            MAX_REPLAYS
+        } else {
+            FEW_REPLAYS
+        };
         let limits = (MAX_REPLAYS_IN_ALL.min(findings.replays + own), time);
-        Self { run, findings, repro, limits }
+        Self {
+            run,
+            findings,
+            repro,
+            limits,
+        }
     }
 
     /// If the steps show the finding on a new server, they become the repro's.
@@ -90,7 +105,11 @@ impl<'s, 'a> Shrinker<'s, 'a> {
         let (mut all, first) = (steps_of(&self.run.history), self.repro.clone());
         all.retain(|it| !it.calls().is_empty());
         let is_own = |at: &usize| all[*at].calls()[0].operation == first.finding.operation;
-        let own: Vec<usize> = (0..all.len()).rev().filter(is_own).take(FEW_CALLS).collect();
+        let own: Vec<usize> = (0..all.len())
+            .rev()
+            .filter(is_own)
+            .take(FEW_CALLS)
+            .collect();
         let is_recent = |at: usize| at + FEW_CALLS >= all.len() || own.contains(&at);
         let recent = with_needs(&all, &first.finding.needed, is_recent);
         self.limits.1 = Duration::MAX;
@@ -107,7 +126,10 @@ impl<'s, 'a> Shrinker<'s, 'a> {
     fn doubt(&mut self, may_be_chance: bool) {
         self.repro.reproduces = Some(false);
         if may_be_chance {
-            self.repro.finding.circumstances.push(Circumstance::NotRepeated);
+            self.repro
+                .finding
+                .circumstances
+                .push(Circumstance::NotRepeated);
         }
     }
 
@@ -140,7 +162,11 @@ impl<'s, 'a> Shrinker<'s, 'a> {
     }
 
     /// Delta debugging, over the groups into which `group` puts the steps. `wait` ends each trial.
-    async fn drop_steps(&mut self, wait: &Option<Rc<Step>>, group: impl Fn(usize, &Call) -> usize) -> Flow {
+    async fn drop_steps(
+        &mut self,
+        wait: &Option<Rc<Step>>,
+        group: impl Fn(usize, &Call) -> usize,
+    ) -> Flow {
         let (steps, mut needed) = (self.repro.steps.clone(), self.repro.finding.needed.clone());
         needed.retain(|_| wait.is_none());
         let group_of = |at: usize| steps[at].calls().first().map(|call| group(at, call));
@@ -190,7 +216,8 @@ impl<'s, 'a> Shrinker<'s, 'a> {
             let call = &mut Rc::make_mut(step).calls_mut()[0];
             json::set(&mut call.arguments, &pointer, None);
             call.varied.retain(|at| !json::is_within(at, &pointer));
-            call.links.retain(|it| !json::is_within(&it.argument, &pointer));
+            call.links
+                .retain(|it| !json::is_within(&it.argument, &pointer));
             let validity = self.run.driver.validate(&tool.schema, &call.arguments);
             if validity == Validity::Valid && safety::allows(call, self.run.options) {
                 self.try_steps(steps).await?;

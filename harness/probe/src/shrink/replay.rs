@@ -15,20 +15,30 @@ use crate::report::Ending;
 use crate::{checks, json};
 
 /// Gives the finding anew if the steps show it. What else a wire rule sees meanwhile is kept too.
-pub(super) async fn replay(run: &mut Executor<'_>, findings: &mut Findings, repro: &Repro, steps: &[Rc<Step>]) -> Flow<Option<Repro>> {
+pub(super) async fn replay(
+    run: &mut Executor<'_>,
+    findings: &mut Findings,
+    repro: &Repro,
+    steps: &[Rc<Step>],
+) -> Flow<Option<Repro>> {
     let is_over = matches!(run.ending, Ending::CutOff(_) | Ending::Interrupted)
         || run.driver.elapsed() > run.options.max_time
         || run.calls + calls(steps).count() > run.options.max_calls;
     if is_over || calls(steps).any(|it| is_unsafe(run, it)) || !run.start().await {
         return Err(Halt::Over);
     }
-    run.watches_files = [checks::READ_ONLY, checks::LEAVES_THE_REST].contains(&&*repro.finding.check);
+    run.watches_files =
+        [checks::READ_ONLY, checks::LEAVES_THE_REST].contains(&&*repro.finding.check);
     let mut found = None;
     let mut take_in = |run: &Executor<'_>, at: usize| {
         for finding in run.judge(at) {
             if repro.is_shown_by(&finding) && found.is_none() {
                 let (steps, reproduces) = (steps_of(&run.history), Some(true));
-                found = Some(Repro { finding, steps, reproduces });
+                found = Some(Repro {
+                    finding,
+                    steps,
+                    reproduces,
+                });
             } else if findings.is_new_on_the_wire(&finding) && !repro.is_shown_by(&finding) {
                 findings.add(Repro::new(finding, &run.history));
             }
@@ -48,15 +58,21 @@ pub(super) async fn replay(run: &mut Executor<'_>, findings: &mut Findings, repr
 fn is_unsafe(run: &Executor<'_>, call: &Call) -> bool {
     // In another launch, that place in a list may hold somebody's record.
     let is_index = |hop: &Hop| matches!(hop, Hop::Key(key) if json::is_index(key));
-    let is_listed = |it: &Link| Some(it.from) != it.owner || it.place.iter().flatten().skip(2).any(is_index);
+    let is_listed =
+        |it: &Link| Some(it.from) != it.owner || it.place.iter().flatten().skip(2).any(is_index);
     let may_harm = run.options.access != Access::Sealed && !call.operation.is_read_only();
     run.catalog.of(&call.operation).wrote_unasked || (may_harm && call.links.iter().any(is_listed))
 }
 
 /// Stops once `has_shown` says so of an entry.
-async fn send(run: &mut Executor<'_>, steps: &[Rc<Step>], has_shown: &mut impl FnMut(&Executor<'_>, usize) -> bool) -> Flow {
+async fn send(
+    run: &mut Executor<'_>,
+    steps: &[Rc<Step>],
+    has_shown: &mut impl FnMut(&Executor<'_>, usize) -> bool,
+) -> Flow {
     let links = calls(steps).flat_map(|it| &it.links);
-    let mut sources: HashMap<CallId, Option<Rc<Outcome>>> = links.map(|it| (it.from, None)).collect();
+    let mut sources: HashMap<CallId, Option<Rc<Outcome>>> =
+        links.map(|it| (it.from, None)).collect();
     // The store may outlive the server, and hold the old words still.
     let mut renamed = HashMap::new();
     for step in steps {
@@ -70,8 +86,14 @@ async fn send(run: &mut Executor<'_>, steps: &[Rc<Step>], has_shown: &mut impl F
             relink(call, &sources, renew).ok_or(Halt::Skip)?;
         }
         let at = run.execute(step).await?;
-        for outcome in run.history.entries()[at].outcomes.iter().filter(|it| it.is_accepted()) {
-            sources.entry(outcome.id).and_modify(|it| *it = Some(outcome.clone()));
+        for outcome in run.history.entries()[at]
+            .outcomes
+            .iter()
+            .filter(|it| it.is_accepted())
+        {
+            sources
+                .entry(outcome.id)
+                .and_modify(|it| *it = Some(outcome.clone()));
         }
         if has_shown(run, at) || !run.driver.is_running() {
             break;
@@ -81,7 +103,11 @@ async fn send(run: &mut Executor<'_>, steps: &[Rc<Step>], has_shown: &mut impl F
 }
 
 /// Takes the linked values from this launch's results.
-fn relink(call: &mut Call, sources: &HashMap<CallId, Option<Rc<Outcome>>>, mut renew: impl FnMut(&mut Value)) -> Option<()> {
+fn relink(
+    call: &mut Call,
+    sources: &HashMap<CallId, Option<Rc<Outcome>>>,
+    mut renew: impl FnMut(&mut Value),
+) -> Option<()> {
     for link in &mut call.links {
         let Some(place) = &mut link.place else {
             continue;

@@ -35,7 +35,11 @@ impl Repro {
         if finding.proof == Proof::Reply {
             steps = with_needs(&steps, &finding.needed, |_| false);
         }
-        Self { finding, steps, reproduces }
+        Self {
+            finding,
+            steps,
+            reproduces,
+        }
     }
 
     /// Whether it has yet to be replayed.
@@ -116,7 +120,8 @@ impl Findings {
             same.any(|it| it.is_ordinary() || it.varied == call.varied)
         };
         let is_explained = |repro: &mut Repro| {
-            let mut others = calls(&repro.steps).filter(|it| it.operation != repro.finding.operation);
+            let mut others =
+                calls(&repro.steps).filter(|it| it.operation != repro.finding.operation);
             is_crash(&repro.finding) && repro.late_culprit().is_none() && others.any(is_culprit)
         };
         self.repros.extract_if(.., is_explained).collect()
@@ -138,13 +143,21 @@ pub(super) fn steps_of(history: &History) -> Steps {
 }
 
 /// The steps that are `chosen` or have a `needed` call, and those that they take values from.
-pub(super) fn with_needs(steps: &[Rc<Step>], needed: &[CallId], chosen: impl Fn(usize) -> bool) -> Steps {
+pub(super) fn with_needs(
+    steps: &[Rc<Step>],
+    needed: &[CallId],
+    chosen: impl Fn(usize) -> bool,
+) -> Steps {
     let first = needed.iter().min().copied().unwrap_or(CallId::MAX);
     let mut needed: BTreeSet<CallId> = needed.iter().copied().collect();
     let mut kept = Steps::new();
     for (at, step) in steps.iter().enumerate().rev() {
         // A restart among the needed calls is part of what they show.
-        let is_amid = || calls(&steps[..at]).next_back().is_some_and(|it| it.id >= first);
+        let is_amid = || {
+            calls(&steps[..at])
+                .next_back()
+                .is_some_and(|it| it.id >= first)
+        };
         let is_marker = matches!(**step, Step::Restart) && !kept.is_empty() && is_amid();
         if chosen(at) || is_marker || step.calls().iter().any(|it| needed.contains(&it.id)) {
             for call in step.calls() {

@@ -41,7 +41,12 @@ impl Walk<'_> {
         self.build(tool, &Variant::default(), target).await
     }
 
-    pub(crate) async fn build(&mut self, tool: &Rc<Operation>, by: &Variant, on: Target) -> Flow<Call> {
+    pub(crate) async fn build(
+        &mut self,
+        tool: &Rc<Operation>,
+        by: &Variant,
+        on: Target,
+    ) -> Flow<Call> {
         let recipe = self.recipe(tool).with(by);
         let records = self.gather(tool, &recipe, on, 0).await?;
         self.fill(tool, &recipe, by, &records).ok_or(Halt::Skip)
@@ -55,7 +60,11 @@ impl Walk<'_> {
     }
 
     /// Builds a variant and sends it.
-    pub(crate) async fn try_out(&mut self, tool: &Rc<Operation>, by: &Variant) -> Flow<Rc<Outcome>> {
+    pub(crate) async fn try_out(
+        &mut self,
+        tool: &Rc<Operation>,
+        by: &Variant,
+    ) -> Flow<Rc<Outcome>> {
         let call = self.build(tool, by, Target::Unused).await?;
         self.call(call).await
     }
@@ -65,7 +74,12 @@ impl Walk<'_> {
         self.make_at(maker, on, 0).await
     }
 
-    async fn make_at(&mut self, maker: &Rc<Operation>, on: Target, depth: usize) -> Flow<Rc<Outcome>> {
+    async fn make_at(
+        &mut self,
+        maker: &Rc<Operation>,
+        on: Target,
+        depth: usize,
+    ) -> Flow<Rc<Outcome>> {
         require(self.of(maker).works() && depth <= MAX_CHAIN)?;
         let recipe = self.recipe(maker).with(&self.of(maker).rich);
         let records = Box::pin(self.gather(maker, &recipe, on, depth)).await?;
@@ -81,7 +95,13 @@ impl Walk<'_> {
     }
 
     /// The positions in the pool of the records that have the values for a recipe's links.
-    async fn gather(&mut self, tool: &Operation, recipe: &Recipe, on: Target, depth: usize) -> Flow<Vec<usize>> {
+    async fn gather(
+        &mut self,
+        tool: &Operation,
+        recipe: &Recipe,
+        on: Target,
+        depth: usize,
+    ) -> Flow<Vec<usize>> {
         self.ensure_server().await?;
         let mut records = Vec::new();
         if let Target::Record(write) = on {
@@ -107,9 +127,22 @@ impl Walk<'_> {
     }
 
     /// Makes a record with the values that `giver` gives, and lists it if that is a list.
-    async fn provide(&mut self, giver: usize, maker: Option<usize>, on: Target, depth: usize) -> Flow {
-        let (maker, giver) = (self.operation(maker.unwrap_or(giver)), self.operation(giver));
-        let parent = if on == Target::New { on } else { Target::Unused };
+    async fn provide(
+        &mut self,
+        giver: usize,
+        maker: Option<usize>,
+        on: Target,
+        depth: usize,
+    ) -> Flow {
+        let (maker, giver) = (
+            self.operation(maker.unwrap_or(giver)),
+            self.operation(giver),
+        );
+        let parent = if on == Target::New {
+            on
+        } else {
+            Target::Unused
+        };
         let made = self.make_at(&maker, parent, depth).await?;
         if giver != maker && self.reads(&giver) {
             self.make_at(&giver, Target::Record(made.id), depth).await?;
@@ -117,7 +150,13 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn best_record(&self, tool: &Operation, wanted: &[Source], context: Option<usize>, taken: &[usize]) -> Option<usize> {
+    fn best_record(
+        &self,
+        tool: &Operation,
+        wanted: &[Source],
+        context: Option<usize>,
+        taken: &[usize],
+    ) -> Option<usize> {
         let rank = |(at, record): (usize, &Record)| {
             ensure(!taken.contains(&at) && context.is_none_or(|it| it == record.operation))?;
             ensure(record.is_own || !self.is_guarded(tool))?;
@@ -150,7 +189,13 @@ impl Walk<'_> {
 
     /// `None` if `records` lack a value, or the arguments are not what the variant aims at, or not safe to send.
     /// `recipe` has the edits of `variant` already.
-    pub(super) fn fill(&mut self, tool: &Rc<Operation>, recipe: &Recipe, variant: &Variant, records: &[usize]) -> Option<Call> {
+    pub(super) fn fill(
+        &mut self,
+        tool: &Rc<Operation>,
+        recipe: &Recipe,
+        variant: &Variant,
+        records: &[usize],
+    ) -> Option<Call> {
         let mut arguments = recipe.arguments.clone();
         // A read keeps its words, so that two readings can be compared.
         if !self.reads(tool) {

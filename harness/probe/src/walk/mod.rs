@@ -105,7 +105,10 @@ impl<'a> Walk<'a> {
 
     pub(crate) fn announce(&self, doing: &str, operation: &Operation) {
         let reached = self.progress.iter().filter(|it| it.row.is_reached).count();
-        let (doing, all) = (format!("{doing} {}", operation.label()), self.progress.len());
+        let (doing, all) = (
+            format!("{doing} {}", operation.label()),
+            self.progress.len(),
+        );
         self.run.driver.announce(reached, all, &doing);
     }
 

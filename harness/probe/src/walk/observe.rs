@@ -34,7 +34,12 @@ impl Walk<'_> {
     }
 
     /// The reads that may show what `writer` does to the record of `about`, or to the store.
-    pub(crate) fn views(&mut self, writer: &Operation, about: Option<CallId>, scope: Scope) -> Vec<Call> {
+    pub(crate) fn views(
+        &mut self,
+        writer: &Operation,
+        about: Option<CallId>,
+        scope: Scope,
+    ) -> Vec<Call> {
         let record = about.and_then(|write| self.pool.position(write));
         let maker = record.map(|at| self.pool.records[at].operation);
         let writers = [Some(writer.index), maker, self.recipe(writer).context];
@@ -68,7 +73,12 @@ impl Walk<'_> {
     }
 
     /// A call of `reader` about the record of this write, if it can name that.
-    pub(crate) fn read_of(&mut self, reader: &Rc<Operation>, by: &Variant, about: Option<CallId>) -> Option<Call> {
+    pub(crate) fn read_of(
+        &mut self,
+        reader: &Rc<Operation>,
+        by: &Variant,
+        about: Option<CallId>,
+    ) -> Option<Call> {
         let record = about.and_then(|write| self.pool.position(write));
         self.fill(reader, &self.recipe(reader).with(by), by, record.as_slice())
     }
@@ -96,7 +106,12 @@ impl Walk<'_> {
         outcome
     }
 
-    pub(crate) async fn write_and_read(&mut self, writer: &Rc<Operation>, by: &Variant, scope: Scope) -> Flow<Rc<Outcome>> {
+    pub(crate) async fn write_and_read(
+        &mut self,
+        writer: &Rc<Operation>,
+        by: &Variant,
+        scope: Scope,
+    ) -> Flow<Rc<Outcome>> {
         let call = self.build(writer, by, Target::Unused).await?;
         let mut views = self.views(writer, call.context, scope);
         if scope > Scope::Record {
@@ -130,7 +145,11 @@ impl Walk<'_> {
     }
 
     /// A record of `maker` that no write has touched, apart from `other`, if any reader shows such records.
-    pub(crate) async fn untouched(&mut self, maker: &Rc<Operation>, other: Option<CallId>) -> Flow<Option<CallId>> {
+    pub(crate) async fn untouched(
+        &mut self,
+        maker: &Rc<Operation>,
+        other: Option<CallId>,
+    ) -> Flow<Option<CallId>> {
         if self.lessons(maker).shown_by.is_empty() {
             return Ok(None);
         }

@@ -126,7 +126,8 @@ impl Walk<'_> {
                 let lessons = &mut self.run.catalog.lessons[first.operation().index];
                 let moved = first.facts().changes(again.facts());
                 lessons.noise.extend(moved.into_iter().map(|it| it.field));
-                lessons.lags |= first.reply.answer != again.reply.answer || first.held != again.held;
+                lessons.lags |=
+                    first.reply.answer != again.reply.answer || first.held != again.held;
             }
             for finding in self.run.judge(at) {
                 let index = finding.operation.index;

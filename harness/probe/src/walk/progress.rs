@@ -76,9 +76,15 @@ impl Progress {
         let (call, row) = (&outcome.call, &mut self.row);
         row.calls += 1;
         row.accepted += usize::from(outcome.is_accepted());
-        row.refused += usize::from(!outcome.is_accepted() && outcome.reply.answer < Answer::Unclear);
+        row.refused +=
+            usize::from(!outcome.is_accepted() && outcome.reply.answer < Answer::Unclear);
         row.largest = row.largest.max(outcome.reply.size);
-        for one in entry.effects.blocked.iter().filter(|_| !outcome.is_accepted()) {
+        for one in entry
+            .effects
+            .blocked
+            .iter()
+            .filter(|_| !outcome.is_accepted())
+        {
             if row.blocked.len() < 3 && row.blocked.iter().all(|it| it.option != one.option) {
                 row.blocked.push(one.clone());
             }

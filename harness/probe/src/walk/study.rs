@@ -46,7 +46,8 @@ pub(crate) async fn study(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Flow {
     // A new record may take the key of another once there is a gap.
     if let (Role::Delete, Some(maker)) = (walk.role(tool), walk.recipe(tool).context) {
         let maker = walk.operation(maker);
-        walk.write_and_read(&maker, &plain, Scope::Neighbours).await?;
+        walk.write_and_read(&maker, &plain, Scope::Neighbours)
+            .await?;
     }
     Ok(())
 }

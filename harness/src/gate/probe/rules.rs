@@ -145,7 +145,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &Rule::own(
         Should,
         "probe/write-reads-back",
-        "Text that a tool has stored or updated reads back",
+        "What a tool has stored or updated reads back",
         "check that the change is saved and any cache is cleared, and that text is read and written as UTF-8",
     ),
     &Rule::own(
@@ -165,6 +165,18 @@ pub(crate) static RULES: &[&Rule] = &[
         "probe/deleted-is-gone",
         "What a tool has deleted can no longer be read, and the rest still can",
         "check that the delete finds the right record and is saved, and that it clears any cache or index",
+    ),
+    &Rule::own(
+        Should,
+        "probe/missing-record-refused",
+        "A write to a record that is not there does not pass for one that was done",
+        "check how many records matched, and return `isError` if none did: a model with a wrong id takes its change for saved",
+    ),
+    &Rule::own(
+        Should,
+        "probe/path-stays-inside",
+        "A name that becomes part of a file's path cannot lead out of the tool's folder",
+        "resolve the path and refuse it unless it is inside the folder, or text from a model can write anywhere",
     ),
     &Rule::own(
         Should,
@@ -199,7 +211,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &Rule::own(
         Advice,
         "probe/argument-has-effect",
-        "The choices of an argument do not all give the same result",
+        "The values of an argument do not all give the same result",
         "check that the handler reads the argument, and passes it on",
     ),
     &Rule::own(

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mcp_conform_probe::{
     Blocked, Broken, Driver, Exchanged, Fault, Leak, Loss, LossKind, Manner, Pending, Ping, Reply,
-    SHORTEST_SECRET, Traffic, Usage, Validity,
+    SHORTEST_SECRET, Traffic, Usage, Validity, is_traced,
 };
 use serde_json::{Map, Value};
 
@@ -115,7 +115,10 @@ impl Caller<'_> {
             .update(|was| was || asked.any(|it| is_request(&it.value)));
         session.forget_server_initiated();
         let refusals = self.launch.take_refusals();
-        self.runner.context.launcher.remark_on(&refusals);
+        // A place that probing has made up is none that the user should open.
+        let mut real = refusals.clone();
+        real.retain(|it| !is_traced(&it.what));
+        self.runner.context.launcher.remark_on(&real);
         traffic.blocked = refusals
             .into_iter()
             .map(|it| Blocked {

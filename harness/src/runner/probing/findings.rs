@@ -41,10 +41,8 @@ pub(super) fn violation(reported: &Reported) -> RuleViolation {
         Detail::Wire(_) => violation.subject.in_tool(label),
         Detail::Server => Subject::from("server"),
     };
-    let frames = finding
-        .frames
-        .iter()
-        .filter_map(|it| it.downcast_ref::<Vec<Frame>>());
+    let frames = finding.frames.values();
+    let frames = frames.filter_map(|it| it.downcast_ref::<Vec<Frame>>());
     violation.frames.extend(frames.flatten().cloned());
     violation.stderr.extend(stderr::excerpt(&finding.stderr));
     violation.hint = finding.hint.map(str::to_owned).or(violation.hint);

@@ -17,13 +17,22 @@ const RECORDS: usize = 5;
 
 pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> Flow {
     let catalog = &walk.run.catalog;
-    let mut roles: Vec<_> = reader.parameters().map(|it| (it, catalog.argument_role(reader, it))).collect();
+    let mut roles: Vec<_> = reader
+        .parameters()
+        .map(|it| (it, catalog.argument_role(reader, it)))
+        .collect();
     roles.retain(|(_, role)| *role != ArgumentRole::Other);
     require(!roles.is_empty() && walk.is_view(reader))?;
-    let two = Variant::of(catalog.limit(reader).map(|it| (json::child("", it), Fill::Value(2.into()))));
+    let two = Variant::of(
+        catalog
+            .limit(reader)
+            .map(|it| (json::child("", it), Fill::Value(2.into()))),
+    );
     let call = walk.ordinary(reader, Target::Unused).await?;
     let (target, mut makers) = (Target::of(&call), walk.run.catalog.operations.clone());
-    makers.retain(|it| walk.role(it) == Role::Create && walk.lessons(it).shown_by.contains(&reader.index));
+    makers.retain(|it| {
+        walk.role(it) == Role::Create && walk.lessons(it).shown_by.contains(&reader.index)
+    });
     let mut whole = walk.call(call.clone()).await?;
     for maker in makers.iter().take(2) {
         for _ in count(&walk.run.model, &whole).min(RECORDS - 2)..RECORDS {
@@ -33,7 +42,11 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> F
     }
     for (name, role) in roles {
         let pointer = json::child("", name);
-        let base = if matches!(role, Offset | Page | Cursor) { two.clone() } else { Variant::default() };
+        let base = if matches!(role, Offset | Page | Cursor) {
+            two.clone()
+        } else {
+            Variant::default()
+        };
         let mut giver = whole.clone();
         if role == Cursor {
             let first_page = walk.build(reader, &base, target).await?;
@@ -59,14 +72,33 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, reader: &Rc<Operation>) -> F
 }
 
 /// The values to try for an argument, each with its place in `reading` if it is from there.
-fn values(walk: &Walk<'_>, reading: &Outcome, name: &str, role: ArgumentRole) -> Vec<(Value, Option<Place>)> {
+fn values(
+    walk: &Walk<'_>,
+    reading: &Outcome,
+    name: &str,
+    role: ArgumentRole,
+) -> Vec<(Value, Option<Place>)> {
     let (reader, mut taken) = (reading.operation(), None);
     let (view, ordinary) = (reader.view(name), &walk.recipe(reader).full[name]);
-    let is_it = |key: &str| if role == Cursor { names::is_next_cursor(key) } else { key == name };
-    if let Some((place, data)) = reading.reply.data().filter(|_| matches!(role, Cursor | Filter)) {
+    let is_it = |key: &str| {
+        if role == Cursor {
+            names::is_next_cursor(key)
+        } else {
+            key == name
+        }
+    };
+    if let Some((place, data)) = reading
+        .reply
+        .data()
+        .filter(|_| matches!(role, Cursor | Filter))
+    {
         let mut leaves = json::leaves(data).into_iter().filter(|it| !it.1.is_null());
         let found = leaves.find(|(at, _)| at.rsplit('/').next().is_some_and(is_it));
-        let place = |at: String| at.split('/').skip(1).fold(place.clone(), |place, key| below(&place, key));
+        let place = |at: String| {
+            at.split('/')
+                .skip(1)
+                .fold(place.clone(), |place, key| below(&place, key))
+        };
         taken = found.map(|(at, value)| (value.clone(), Some(place(at))));
     }
     let values = match role {
@@ -76,13 +108,22 @@ fn values(walk: &Walk<'_>, reading: &Outcome, name: &str, role: ArgumentRole) ->
             vec![first.unwrap_or(u8::from(role == Page).into()), 2.into()]
         }
         Cursor => Vec::new(),
-        _ if role == Sort || !view.choices().is_empty() => view.choices().iter().take(6).cloned().collect(),
+        _ if role == Sort || !view.choices().is_empty() => {
+            view.choices().iter().take(6).cloned().collect()
+        }
         _ => {
             let late = DATES.iter().find(|(early, _)| ordinary == early);
-            [ordinary.clone()].into_iter().chain(late.map(|it| it.1.into())).collect()
+            [ordinary.clone()]
+                .into_iter()
+                .chain(late.map(|it| it.1.into()))
+                .collect()
         }
     };
-    values.into_iter().map(|it| (it, None)).chain(taken).collect()
+    values
+        .into_iter()
+        .map(|it| (it, None))
+        .chain(taken)
+        .collect()
 }
 
 /// The records of a result.
@@ -98,7 +139,9 @@ fn list(reading: &Outcome) -> Option<List<'_>> {
     if lists.len() > 1 {
         lists.retain(|(_, items)| items.first().is_some_and(is_record));
     }
-    let (place, items) = lists.pop().filter(|_| lists.is_empty() && reading.is_accepted())?;
+    let (place, items) = lists
+        .pop()
+        .filter(|_| lists.is_empty() && reading.is_accepted())?;
     items.iter().all(is_record).then_some(List { place, items })
 }
 
@@ -120,28 +163,48 @@ impl<'a> Asked<'a> {
     fn others(&self, names: &[&str]) -> impl Iterator<Item = &'a Outcome> {
         let rest = |reading: &'a Outcome| -> Vec<_> {
             let members = json::members(&reading.call.arguments);
-            members.filter(|it| !names.contains(&it.0.as_str())).collect()
+            members
+                .filter(|it| !names.contains(&it.0.as_str()))
+                .collect()
         };
-        let earlier = self.scene.alike(self.reading).filter(|it| it.id < self.reading.id);
-        let others = earlier.filter(|it| it.call.is_valid() && !it.call.is_like(&self.reading.call));
+        let earlier = self
+            .scene
+            .alike(self.reading)
+            .filter(|it| it.id < self.reading.id);
+        let others =
+            earlier.filter(|it| it.call.is_valid() && !it.call.is_like(&self.reading.call));
         others.filter(move |it| rest(it) == rest(self.reading))
     }
 
     /// The same reading without these arguments.
     fn without(&self, names: &[&str]) -> Option<&'a Outcome> {
         let mut others = self.others(names);
-        others.find(|it| names.iter().all(|name| it.call.arguments.get(name).is_none()))
+        others.find(|it| {
+            names
+                .iter()
+                .all(|name| it.call.arguments.get(name).is_none())
+        })
     }
 
     /// `what` follows the call in the message. `other` is the reading that it was held against.
-    fn found(&self, check: &str, what: String, other: &Outcome, expect: Option<Expect>) -> Option<Finding> {
+    fn found(
+        &self,
+        check: &str,
+        what: String,
+        other: &Outcome,
+        expect: Option<Expect>,
+    ) -> Option<Finding> {
         let model = self.scene.model;
         let records = &model.records_in(other) | &model.records_in(self.reading);
         let finding = Finding::new(check, self.reading, what)
             .at(&json::child("", self.name))
             .inferred_from(other)
             .needing(records.into_iter().take(40));
-        Some(expect.into_iter().fold(finding, |it, expect| it.expecting(self.reading, expect)))
+        Some(
+            expect
+                .into_iter()
+                .fold(finding, |it, expect| it.expecting(self.reading, expect)),
+        )
     }
 }
 
@@ -151,7 +214,12 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let mut noise = scene.catalog.of(reading.operation()).noise.iter();
     let is_steady = !noise.any(|it| it.contains('*') || it.starts_with("a line"));
     json::members(&reading.call.arguments).find_map(|(name, value)| {
-        let asked = Asked { scene, reading, name, value };
+        let asked = Asked {
+            scene,
+            reading,
+            name,
+            value,
+        };
         match scene.catalog.argument_role(reading.operation(), name) {
             Limit => limit::check(&asked),
             Filter if is_steady => filter::check(&asked),

@@ -9,11 +9,20 @@ pub(in super::super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Fi
     let (total, items) = (total.as_u64()? as usize, list(reading)?.items);
     // A total may also be a sum of what the records hold.
     let mut members = items.iter().flat_map(|it| json::members(it));
-    ensure(!items.is_empty() && !members.any(|(name, it)| it.is_number() && names::AMOUNT.fit(name)))?;
+    ensure(
+        !items.is_empty() && !members.any(|(name, it)| it.is_number() && names::AMOUNT.fit(name)),
+    )?;
     let count = items.len();
     scene.judge(TOTAL, total < count)?;
-    let finding = Finding::new(TOTAL, reading, format!("gave {count} results, and a `{name}` of {total}"))
-        .needing(scene.model.records_in(reading).into_iter().take(40))
-        .expecting(reading, Expect::At(below(place, name), json!({"$$gte": count})));
+    let finding = Finding::new(
+        TOTAL,
+        reading,
+        format!("gave {count} results, and a `{name}` of {total}"),
+    )
+    .needing(scene.model.records_in(reading).into_iter().take(40))
+    .expecting(
+        reading,
+        Expect::At(below(place, name), json!({"$$gte": count})),
+    );
     Some(finding.proved_by(Proof::Inference))
 }

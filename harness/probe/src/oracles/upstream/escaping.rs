@@ -18,13 +18,22 @@ pub(super) async fn try_options(walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Fl
     require(walk.of(tool).request.iter().any(|it| it.method == "GET"))?;
     let recipe = walk.recipe(tool);
     let mut options = json::leaves(&recipe.full);
-    options.retain(|(at, it)| tracer::is_in(it) && !json::plain(it).contains('/') && !recipe.has(at));
+    options
+        .retain(|(at, it)| tracer::is_in(it) && !json::plain(it).contains('/') && !recipe.has(at));
     try_each(walk, tool, options.into_iter().map(|it| it.0).collect()).await
 }
 
-pub(super) async fn try_each(walk: &mut Walk<'_>, tool: &Rc<Operation>, mut places: Vec<String>) -> Flow {
+pub(super) async fn try_each(
+    walk: &mut Walk<'_>,
+    tool: &Rc<Operation>,
+    mut places: Vec<String>,
+) -> Flow {
     // Such an argument is meant to shape the URL.
-    let is_part = |name: String| [names::HOST, names::PATH, names::ROUTE].iter().any(|it| it.fit(&name));
+    let is_part = |name: String| {
+        [names::HOST, names::PATH, names::ROUTE]
+            .iter()
+            .any(|it| it.fit(&name))
+    };
     places.retain(|pointer| !is_part(json::name_at(pointer)));
     for pointer in places.iter().take(MOST_ARGUMENTS) {
         // The tool builds its whole URL in one way, so one argument shows it.
@@ -47,8 +56,15 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let has_moved = request.path.split('/').any(|it| it == kept) && !request.url.contains(removed);
     scene.judge(ARGUMENT_ESCAPED, has_parameter || has_moved)?;
     let url = has_parameter.then(|| format!("*?{parameter}=*"));
-    let none = Expect::Requests(request.method.clone(), url.unwrap_or(request.pattern()), json!([]));
-    let what = format!("put `{pointer}` into its URL unescaped, and so sent {}", request.describe());
+    let none = Expect::Requests(
+        request.method.clone(),
+        url.unwrap_or(request.pattern()),
+        json!([]),
+    );
+    let what = format!(
+        "put `{pointer}` into its URL unescaped, and so sent {}",
+        request.describe()
+    );
     let finding = Finding::new(ARGUMENT_ESCAPED, outcome, what);
     Some(finding.at(pointer).expecting(outcome, none))
 }

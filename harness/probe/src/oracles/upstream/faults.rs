@@ -62,7 +62,10 @@ pub(crate) async fn hang_upstream(walk: &mut Walk<'_>) -> Flow {
     let (mut tools, mut hosts) = (walk.in_order(), HashSet::new());
     tools.retain(|it| walk.of(it).has_met_faults && walk.of(it).works());
     tools.retain(|it| hosts.insert(walk.of(it).request.as_ref().map(|it| it.host.clone())));
-    for (tool, wait) in tools.iter().zip(walk.run.options.upstream_hang.iter().cycle()) {
+    for (tool, wait) in tools
+        .iter()
+        .zip(walk.run.options.upstream_hang.iter().cycle())
+    {
         tolerate(call_failing(walk, tool, Fault::Hang(*wait)).await)?;
     }
     Ok(())
@@ -80,12 +83,18 @@ async fn fail_past_caches(walk: &mut Walk<'_>, mut tools: Vec<Rc<Operation>>) ->
     Ok(())
 }
 
-async fn call_failing(walk: &mut Walk<'_>, tool: &Rc<Operation>, fault: Fault) -> Flow<Rc<Outcome>> {
+async fn call_failing(
+    walk: &mut Walk<'_>,
+    tool: &Rc<Operation>,
+    fault: Fault,
+) -> Flow<Rc<Outcome>> {
     walk.announce("failing the requests of", tool);
     let mut call = walk.ordinary(tool, Target::Unused).await?;
     // With the words of an earlier call, a cache could answer it.
     if call.links.is_empty() {
-        walk.run.chance.renew(&mut call.arguments, &mut HashMap::new());
+        walk.run
+            .chance
+            .renew(&mut call.arguments, &mut HashMap::new());
     }
     walk.send(call, Manner::Failing(fault)).await
 }

@@ -4,9 +4,17 @@ use super::*;
 use crate::upstream::{ENDLESS_TRIES, Upstream};
 
 pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
-    let fault = scene.entry.step.fault().filter(|it| !matches!(it, Fault::Hang(_)))?;
+    let fault = scene
+        .entry
+        .step
+        .fault()
+        .filter(|it| !matches!(it, Fault::Hang(_)))?;
     let failed = || outcome.upstream.iter().filter(|it| it.has_failed);
-    let tries = |one: &Upstream| failed().filter(|it| it.url == one.url && it.method == one.method).count();
+    let tries = |one: &Upstream| {
+        failed()
+            .filter(|it| it.url == one.url && it.method == one.method)
+            .count()
+    };
     let has_ended = outcome.reply.answer != Answer::Silent;
     let limit = if has_ended { ENDLESS_TRIES } else { MANY_TRIES };
     let request = scene.found(RETRIES_BOUNDED, failed().find(|it| tries(it) >= limit))?;

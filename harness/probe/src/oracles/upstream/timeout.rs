@@ -7,7 +7,12 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
         return None;
     };
     let (request, waited) = (outcome.own_request()?.describe(), text::duration(waited));
-    let is_waiting = scene.entry.effects.loss.iter().any(|it| it.kind == LossKind::Waiting);
+    let is_waiting = scene
+        .entry
+        .effects
+        .loss
+        .iter()
+        .any(|it| it.kind == LossKind::Waiting);
     ensure(is_waiting || outcome.reply.answer != Answer::Silent)?;
     scene.judge(REQUESTS_TIME_OUT, is_waiting)?;
     let what = format!("had not given up after {waited}, while {request} got no reply");
