@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::catalog::{Kind, Operation, Shape};
+use crate::catalog::{Kind, Operation, Shape, names};
 use crate::driver::{Manner, Request};
 use crate::generate::{Aim, CELL};
 use crate::reply::Place;
@@ -144,6 +144,10 @@ impl Call {
             let is_long = value.as_str().is_some_and(|it| it.len() > 1000);
             is_long || value.as_f64() > Some(3.0) || json::elements(value).len() > 3
         })
+    }
+
+    pub(crate) fn is_search(&self) -> bool {
+        json::members(&self.arguments).any(|(name, _)| names::QUERY.fit(name))
     }
 
     /// Whether it may have read data that was there before the run.

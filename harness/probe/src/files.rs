@@ -12,24 +12,26 @@ use crate::{TMP, json};
 
 /// A sample's path, without its ending.
 const SAMPLE: &str = "${tmp}/sample.";
-/// One page with one line. It has no table of offsets, which readers make up.
-const PDF: &str = "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n\
-    2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n\
-    3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R\
-    /Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n\
-    4 0 obj<</Length 28>>stream\nBT /F 9 Tf 9 9 Td (Ann)Tj ET\nendstream\nendobj\n\
-    trailer<</Root 1 0 R/Size 5>>\nstartxref\n0\n%%EOF\n";
 /// For each ending, a small file of that format.
-const SAMPLES: [(&str, &str); 9] = [
-    ("csv", "name,size\nAnn,1\nZoé,2\nBob,\n"),
-    ("json", r#"[{"name":"Ann","size":1},{"name":"Zoé"}]"#),
-    ("yaml", "name: Zoé\nsizes: [1, 2]\n"),
-    ("xml", "<people><name size=\"1\">Zoé</name></people>\n"),
-    ("html", "<html><h1>People</h1><p>Zoé</p></html>\n"),
-    ("md", "# People\n\nAnn\n\n## Others\n\n- Zoé\n"),
-    ("py", "import os\n\n\ndef name():\n    return 'Zoé'\n"),
-    ("pdf", PDF),
-    ("txt", "Ann\nZoé\nBob\n"),
+const SAMPLES: [(&str, &[u8]); 10] = [
+    ("csv", "name,size\nAnn,1\nZoé,2.5\nBob,\n".as_bytes()),
+    ("json", r#"[{"name":"Zoé","size":1},{}]"#.as_bytes()),
+    ("yaml", "name: Zoé\nsizes: [1, 2]\n".as_bytes()),
+    ("xml", "<all><name size=\"1\">Zoé</name></all>\n".as_bytes()),
+    ("html", "<html><h1>All</h1><p>Zoé</p></html>\n".as_bytes()),
+    ("md", "# People\n\nAnn\n\n## Others\n\n- Zoé\n".as_bytes()),
+    ("py", b"import os\n\n\ndef name():\n    return os.name\n"),
+    ("pdf", include_bytes!("../samples/sample.pdf")),
+    ("png", include_bytes!("../samples/sample.png")),
+    ("txt", "Ann\nZoé\nBob\n".as_bytes()),
+];
+/// Other words for those formats.
+const FORMATS: [(&str, &str); 5] = [
+    ("markdown", "md"),
+    ("python", "py"),
+    ("source code", "py"),
+    ("image", "png"),
+    ("picture", "png"),
 ];
 
 const MAX_FILES: usize = 10_000;
@@ -101,16 +103,25 @@ pub(crate) fn first_in(folder: &str) -> Vec<String> {
 }
 
 /// The sample in the first format that the text mentions.
-pub(crate) fn sample_path(text: &str) -> String {
-    let text = text.to_lowercase().replace("markdown", "md");
-    let text = text.replace("python", "py").replace("source code", "py");
-    let words = text.split_whitespace().flat_map(names::words);
-    let mut endings = words.filter(|word| SAMPLES.iter().any(|(it, _)| it == word));
-    format!("{SAMPLE}{}", endings.next().unwrap_or("txt".to_owned()))
+fn mentioned(text: &str) -> Option<(&'static str, &'static [u8])> {
+    let text = FORMATS
+        .iter()
+        .fold(text.to_lowercase(), |text, it| text.replace(it.0, it.1));
+    let mut words = text.split_whitespace().flat_map(names::words);
+    words.find_map(|word| SAMPLES.into_iter().find(|(it, _)| *it == word))
 }
 
-/// The samples that a call names, each with its text.
-pub(crate) fn samples_of(call: &Call) -> Vec<(&str, &'static str)> {
+pub(crate) fn sample_name(about: &str) -> String {
+    format!("sample.{}", mentioned(about).map_or("txt", |it| it.0))
+}
+
+pub(crate) fn sample_text(about: &str) -> Option<&'static str> {
+    let (_, bytes) = mentioned(about).filter(|it| it.0 != "txt")?;
+    str::from_utf8(bytes).ok()
+}
+
+/// The samples that a call names, each with its contents.
+pub(crate) fn samples_of(call: &Call) -> Vec<(&str, &'static [u8])> {
     let leaves = json::leaves(&call.arguments).into_iter();
     let sample = |path| {
         let ending = str::strip_prefix(path, SAMPLE)?;
@@ -121,10 +132,10 @@ pub(crate) fn samples_of(call: &Call) -> Vec<(&str, &'static str)> {
 
 /// Makes the samples that a call names. If that fails, the call only finds no file.
 pub(crate) fn write_samples(call: &Call, scratch: &str) {
-    for (path, text) in samples_of(call) {
+    for (path, bytes) in samples_of(call) {
         // The server can write there too, so a link that it has left is not followed.
         let file = std::fs::File::create_new(path.replace(TMP, scratch));
-        let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        let _ = file.and_then(|mut file| file.write_all(bytes));
     }
 }
 

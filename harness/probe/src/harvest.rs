@@ -15,7 +15,7 @@ const MAX_KEY: usize = 300;
 const ID: &str = r"(?<id>[A-Za-z0-9_-]*[0-9][A-Za-z0-9_-]*)";
 const BEFORE_ID: &str = r#"[ :=#"'*`(\[]+"#;
 /// Any word, or a path.
-const WORD: &str = r"(?<id>[A-Za-z0-9_$/][A-Za-z0-9_${}./-]*[A-Za-z0-9_])";
+const WORD: &str = r"(?<id>[A-Za-z0-9_$/][A-Za-z0-9_${}./#-]*[A-Za-z0-9_])";
 /// As in `Name: x`, `**Name**: x` and `'name': 'x'`.
 const BEFORE_WORD: &str = r#"['"*]*: ['"*`]*"#;
 

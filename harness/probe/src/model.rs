@@ -65,7 +65,7 @@ pub(crate) struct Change<'a> {
     pub has_restarted: bool,
     pub gained: Tracers,
     pub lost: Tracers,
-    /// Whether `after` is shorter than the view can be.
+    /// Whether `after` is shorter than the view can be, and no search, which may leave out what it ranks low.
     has_room: bool,
 }
 
@@ -189,7 +189,7 @@ impl Model {
             has_restarted: self.restarts.iter().any(|at| between.contains(at)),
             gained: &after.shown - &before.shown,
             lost: &before.shown - &after.shown,
-            has_room: after.length() < view.longest,
+            has_room: after.length() < view.longest && !after.call.is_search(),
         })
     }
 

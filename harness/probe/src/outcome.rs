@@ -148,26 +148,49 @@ impl Outcome {
 
     /// The start of `text`, without the call's own values.
     pub(crate) fn without_arguments(&self, text: &str) -> String {
-        let mut rest = text[..text.floor_char_boundary(300)].to_owned();
+        let mut rest = text[..text.floor_char_boundary(1000)].to_owned();
         for (_, value) in json::leaves(&self.call.arguments) {
-            if let Some(given) = value.as_str().filter(|it| it.len() > 1) {
+            if let Some(given) = value.as_str().filter(|it| it.len() > 3) {
                 rest = rest.replace(given, "");
             }
         }
         rest.replace(&self.operation().name, "")
     }
 
+    /// The words of a refusal that are the server's own.
+    pub(crate) fn said(&self) -> String {
+        self.without_arguments(self.reply.reason())
+    }
+
+    /// The places whose text the reply repeats.
+    pub(crate) fn quoted_places(&self) -> Vec<String> {
+        let said = self.reply.reason();
+        let words = || said.split(|c: char| " '\"`,()\n".contains(c));
+        let is_quoted = |text: &str| match tracer::first(text) {
+            Some(tracer) => said.contains(&tracer),
+            None if text.contains(' ') => said.contains(text),
+            None => words().any(|it| it.trim_end_matches(['.', ':']) == text),
+        };
+        let mut leaves = json::leaves(&self.call.arguments);
+        leaves.retain(|(_, it)| {
+            it.as_str()
+                .is_some_and(|it| !it.trim().is_empty() && is_quoted(it))
+        });
+        leaves.into_iter().map(|(at, _)| at).collect()
+    }
+
     /// The kind of reply, without the values that it quotes.
     pub(crate) fn wording(&self) -> String {
-        text::expressions! { VALUE = r#"(?i)[^ \n"']*probe[^\n"']*|[0-9]+"#; }
+        text::expressions! { VALUE = r#"(?i)[^ \n"']*probe[^\n"']*|[a-z-]*[0-9][a-z0-9-]*"#; }
         if self.is_accepted() {
             let data = self.reply.parts.iter().take(1);
             let members = data.flat_map(|(_, it)| json::members(it));
             let names: Vec<&String> = members.map(|(name, _)| name).take(9).collect();
             return format!("{} {names:?}", self.shows_store());
         }
-        let words = self.without_arguments(self.reply.reason());
-        format!("{:?} {}", self.reply.answer, VALUE.replace_all(&words, ""))
+        let words = self.said();
+        let start = &words[..words.floor_char_boundary(300)];
+        format!("{:?} {}", self.reply.answer, VALUE.replace_all(start, ""))
     }
 }
 
@@ -188,7 +211,7 @@ fn answer(call: &Call, reply: &Reply, shows_store: bool, traffic: &Traffic) -> A
         _ if !traffic.blocked.is_empty() => Answer::Blocked,
         // Words of failure are a proper result where the tool is there to report on failures, or found nothing.
         Answer::Unflagged if is_data => Answer::Accepted,
-        Answer::Missing if guess.searches || !names_a_record => Answer::Accepted,
+        Answer::Missing if shows_store || guess.searches || !names_a_record => Answer::Accepted,
         answer => answer,
     }
 }

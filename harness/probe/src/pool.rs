@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::call::{CallId, Link};
-use crate::catalog::{Catalog, Role, names};
+use crate::catalog::{Catalog, Kind, Role, names};
 use crate::generate::{Fill, Source};
 use crate::harvest::{self, Found, Item, MAX_ITEMS, MAX_MEMBERS};
 use crate::model::Model;
@@ -138,7 +138,8 @@ impl Pool {
         }
         // Until experiments say otherwise, a tool without hints may be a list.
         let may_list = role == Role::Read || (role == Role::Other && outcome.given.is_empty());
-        if may_list && outcome.is_accepted() && outcome.call.is_ordinary() {
+        let is_prompt = outcome.operation().kind == Kind::Prompt;
+        if may_list && !is_prompt && outcome.is_accepted() && outcome.call.is_ordinary() {
             self.learn_from_read(outcome, model);
         }
     }

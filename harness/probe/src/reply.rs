@@ -7,7 +7,10 @@ use crate::json::{self, elements};
 use crate::text::{self, expressions};
 
 expressions! {
-    FAILURE = r"(?i-u)^(?u:[^a-z0-9]){0,4}((\w*(error|exception)|\w+ (error|failed)|failed|failure)\s*(:|- )|error (executing|calling|while|in|\w+ing)\b|an? (\w+ )?error (has )?occurred|(failed|unable) to\b|could not\b|cannot\b|something went wrong|traceback \(|invalid \w|unsupported \w|missing required)";
+    FAILURE = r"(?i-u)^(?u:[^a-z0-9]){0,4}((\w*(error|exception)|\w+ (error|failed)|failed|failure)\s*(:|- |\n)|error (executing|calling|while|in|\w+ing)\b|an? (\w+ )?error (has )?occurred|(failed|unable) to\b|could not\b|cannot\b|something went wrong|traceback \(|invalid \w|unsupported \w|missing required)";
+    /// In Markdown, with advice below it.
+    HEADING = r"^(?:#+ |\*\*)([^\n*]{1,60})(?:\*\*)?\n";
+    FAILED = r"(?i-u)\b(error|failed|exceeded|denied)$";
     NOT_FOUND = r"(?i-u)\b(not found|does(n't| not) exist|no such|unknown \w+|no \w+ (found )?(with|named|called))\b";
     /// JSON that ends a text, after a few words or in a block of code.
     EMBEDDED = r#"(?s)^[^\[{]{1,200}[:\n]\s*(?<id>[\[{]\s*["{].*[\]}])[\s`]*$"#;
@@ -147,7 +150,9 @@ impl Reply {
         }
         let data = self.data().map_or(&Value::Null, |(_, data)| data);
         let is_prose = !self.text.starts_with(['{', '[']);
-        let is_failure = reports_failure(data) || (is_prose && FAILURE.is_match(&self.text));
+        let is_headed_so = self.heading().is_some_and(|it| FAILED.is_match(it));
+        let is_failure =
+            reports_failure(data) || is_headed_so || (is_prose && FAILURE.is_match(&self.text));
         match self.refusal() {
             _ if data["found"] == false || data["exists"] == false => Answer::Missing,
             Answer::Limited if is_failure => Answer::Limited,
@@ -157,9 +162,13 @@ impl Reply {
         }
     }
 
+    fn heading(&self) -> Option<&str> {
+        Some(HEADING.captures(&self.text)?.get(1)?.as_str())
+    }
+
     pub(crate) fn says_not_found(&self) -> bool {
-        let is_short = self.text.len() <= SHORT && !self.text.trim().contains('\n');
-        is_short && NOT_FOUND.is_match(&self.text)
+        let words = self.heading().unwrap_or(self.text.trim());
+        words.len() <= SHORT && !words.contains('\n') && NOT_FOUND.is_match(words)
     }
 
     /// Whether it speaks of an error, where a mere no would not.
@@ -274,6 +283,13 @@ fn text_blocks(result: &Value) -> Vec<(Place, &str)> {
 /// A verdict on the input, or a record of something that failed, is a proper result.
 fn reports_failure(data: &Value) -> bool {
     let names: Vec<&String> = json::members(data).map(|it| it.0).collect();
+    if let [only] = names[..]
+        && data[only].is_object()
+        && only.contains(TMP)
+    {
+        // A tool for several files has a result for each.
+        return reports_failure(&data[only]);
+    }
     let error = &data["error"];
     let has_error =
         error.is_object() || *error == true || error.as_str().is_some_and(|it| !it.is_empty());
@@ -283,6 +299,7 @@ fn reports_failure(data: &Value) -> bool {
     let is_verdict = names.iter().any(|it| it.to_lowercase().contains("valid"));
     let says_so = (has_error && !is_record)
         || data["status"] == "error"
+        || data["result"] == "error"
         || data["success"] == false
         || data["ok"] == false;
     says_so && !is_verdict && names.len() <= 5

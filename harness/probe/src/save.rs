@@ -160,8 +160,8 @@ impl Case<'_> {
 
     /// Also adds the steps that make its files, and that take its linked arguments out of earlier results.
     fn exchange(&mut self, call: &Call) -> Option<Value> {
-        for (path, text) in files::samples_of(call) {
-            let file = json!({"file": path, "text": text});
+        for (path, bytes) in files::samples_of(call) {
+            let file = json!({"file": path, "text": str::from_utf8(bytes).ok()?});
             if !self.steps.contains(&file) {
                 self.steps.push(file);
             }

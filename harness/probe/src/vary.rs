@@ -203,6 +203,16 @@ impl Plan {
         if text.is_some() && is_new && outcome.is_declined() {
             self.follow_refusal(walk, &outcome, &variant);
         }
+        // A refusal may come when the damage is done. The record may be spoilt, so another shows that.
+        if is_new
+            && !is_valid
+            && outcome.is_declined()
+            && !walk.reads(tool)
+            && walk.of(tool).works()
+        {
+            walk.pool.use_up(|it| outcome.parents.contains(&it.call));
+            walk.write_and_read(tool, &variant, Scope::Record).await?;
+        }
         require(outcome.is_accepted() && is_single)?;
         self.go_further(walk, &outcome).await
     }

@@ -165,7 +165,7 @@ impl Catalog {
             Role::Delete => tool.is_destructive() && all == 1,
             _ => role == Role::Update && all <= shared + 1 && shared > 0,
         };
-        fits && (has_one_kind || self.has_same_noun(tool, maker))
+        fits && tool != maker && (has_one_kind || self.has_same_noun(tool, maker))
     }
 
     /// Whether all that `one`'s name is about, `other`'s is about too. Where there is no known verb, one word may differ.
@@ -195,8 +195,13 @@ impl Catalog {
         let mut roles = [Limit, Offset, Page, Cursor, Sort, Filter, Other].into_iter();
         let (view, element) = (operation.view(name), operation.element_view(name));
         let guess = || names::argument_role(name, element.kind(), view.text("description"));
-        let told = told.and_then(|told| roles.find(|it| name_of(it) == *told));
-        told.unwrap_or_else(guess)
+        // An argument of a tool with several actions may be meant for another of them.
+        let is_for_it =
+            |(_, it): &(_, Value)| names::mentions(view.text("description"), &it.to_string());
+        match told.and_then(|told| roles.find(|it| name_of(it) == *told)) {
+            None if operation.action.iter().all(is_for_it) => guess(),
+            told => told.unwrap_or(Other),
+        }
     }
 
     /// The argument of `operation` that limits its list.

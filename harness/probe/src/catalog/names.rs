@@ -30,13 +30,14 @@ const LIMITS: &str = "limit,max result,max item,max count,max row,max entry,max 
 /// Its value picks out a record, and means nothing by itself.
 const IDS: Words = Last("id uid uuid guid pk sha hash");
 /// Its value picks out a record by something that its creator chose.
-const KEYS: Words =
-    Last("key slug name uri code sku handle username ref revision branch table collection");
+const KEYS: Words = Last(
+    "key slug name identifier uri code sku handle username ref revision branch table collection",
+);
 pub(crate) const PATH: Words =
     Last("path filepath filename file dir directory folder cwd root destination");
+pub(crate) const FOLDER: Words = Last("dir directory folder");
 /// The folder in which a tool looks for its own files.
 pub(crate) const ROOT: Words = Last("root cwd");
-pub(crate) const POSITION: Words = Last("index idx position");
 /// What something is to become.
 pub(crate) const NEW: Words = Any("new destination output");
 pub(crate) const QUERY: Words = Last("query q search term keyword pattern regex prefix contain");
@@ -61,6 +62,8 @@ pub(crate) const BOOKKEEPING: Words =
 /// It says that something old is to go, or may.
 pub(crate) const REPLACING: Words =
     Any("replace overwrite put upsert merge clear reset remove unset");
+/// It decides whether a write is really made.
+pub(crate) const GUARD: Words = Any("confirm dry force preview apply execute commit simulate");
 /// A description says that its argument has an effect only beside another.
 pub(crate) const CONDITIONAL: Words = Any("only if when unless require required");
 
@@ -193,6 +196,17 @@ pub(crate) fn is_next_cursor(name: &str) -> bool {
     Any("cursor").fit(name) || (Any("next").fit(name) && Any("token").fit(name))
 }
 
+/// The first position, a start that is before any end, and enough rows or the like to have that end.
+pub(crate) fn usual_number(name: &str) -> f64 {
+    let has = |list| Any(list).fit(name);
+    match (Last("index idx position").fit(name), has("end to last")) {
+        (true, is_end) => f64::from(u8::from(is_end)),
+        _ if has("start from first min") => 1.0,
+        _ if name.ends_with('s') => 3.0,
+        _ => 2.0,
+    }
+}
+
 /// For the name of a length of time, the value that makes a call slow enough to overlap with others.
 pub(crate) fn short_wait(name: &str) -> Option<f64> {
     if Any("ms milli millis millisecond").fit(name) {
@@ -207,7 +221,7 @@ pub(super) fn argument_role(name: &str, kind: &str, about: &str) -> ArgumentRole
     let is_number = kind == "integer" || kind == "number";
     let presents = Last("format unit currency language locale timezone order direction mode by");
     let is_denied = Any("exclude not without except").fit(name)
-        || Any("never ignored deprecated identity").fit(about)
+        || Any("never ignored deprecated identity prioritized preferred boost").fit(about)
         || about.to_lowercase().contains("not a filter");
     match words(name).join(" ").as_str() {
         phrase if is_number && LIMITS.split(',').any(|it| it == phrase) => ArgumentRole::Limit,
@@ -249,6 +263,7 @@ pub(super) fn likeness(wanted: &str, held: &str, noun: &[String], is_same_kind: 
     // `source_sheet` takes a `sheet_name`.
     let is_its_key = held_words.len() == 2 && KEYS.fit(held);
     let is_related = (is_its_key && wanted_words.last() == held_words.first())
+        || (wanted_words == ["identifier"] && (KEYS.fit(held) || held_words == ["title"]))
         || (is_reference(wanted) && is_identifier(held) != is_old(wanted));
     2 * u8::from(is_related)
 }

@@ -191,6 +191,11 @@ impl Operation {
         self.parameters().any(|it| names::CODE.fit(it))
     }
 
+    /// Whether it has an argument such as `confirm` or `dry_run`, so that a call may rightly change nothing.
+    pub(crate) fn has_guard(&self) -> bool {
+        self.parameters().any(|it| names::GUARD.fit(it))
+    }
+
     pub(crate) fn requires(&self, name: &str) -> bool {
         elements(&self.schema["required"]).contains(&name.into())
     }

@@ -139,7 +139,7 @@ impl<'s> Sampler<'s> {
                 self.array(&view, name, depth, length, full)
             }
             "integer" | "number" => {
-                let usual = if names::POSITION.fit(name) { 0.0 } else { 2.0 };
+                let usual = names::usual_number(name);
                 let is_moderate = |it: &f64| (1.0..=100.0).contains(it);
                 let default = view.number("default").filter(is_moderate);
                 let wanted = names::short_wait(name).or(default).unwrap_or(usual);
@@ -149,7 +149,10 @@ impl<'s> Sampler<'s> {
             "null" => Value::Null,
             _ => {
                 let word = self.word();
-                let path = self.extension.map(|end| format!("{TMP}/{word}{end}"));
+                let end = self
+                    .extension
+                    .map(|it| if names::FOLDER.fit(name) { "" } else { it });
+                let path = end.map(|end| format!("{TMP}/{word}{end}"));
                 let text = strings::sample(&view, name, &word, path);
                 // Compiling a pattern costs far more than visiting a subschema.
                 self.spend(text.len() / 100 + view.get("pattern").map_or(0, |_| 20));

@@ -47,10 +47,18 @@ const SAMPLES: &[(&str, &str)] = &[
     ("range", "A1:B3"),
 ];
 
+/// For a tool that asks for SQL of one kind. They share a table, so that each has something to work on.
+const STATEMENTS: [&str; 3] = [
+    "CREATE TABLE IF NOT EXISTS probe (id INTEGER, name TEXT)",
+    "INSERT INTO probe (id, name) VALUES (1, 'WORD')",
+    "ALTER TABLE probe ADD COLUMN WORD TEXT",
+];
+
 expressions! {
     QUOTED = r#"(?:^|[\s(\[{,=:])(?:'([^'\n]{1,40})'|"([^"\n]{1,40})"|`([^`\n]{1,40})`)"#;
     ENUMERATION = r"(?::|\b(?-u:of|are|be|either|[Uu]se|[Ee]xpected|e\.g\.,?|like|as))\s+[(\[]?((?:[A-Za-z0-9_.:/+-]{1,40}(?:,? or |, ?| ?\| ?))+[A-Za-z0-9_.:/+-]{1,40})|e\.g\.,? ([A-Za-z0-9_.:/+-]{1,40})";
-    EXTENSION = r#"(?:^|[\s('"*,])(\.[a-z][a-z0-9]{1,4})(?-u:\b)"#;
+    /// With its second group, it is the name of a hidden folder.
+    EXTENSION = r#"(?:^|[\s('"*,])(\.[a-z][a-z0-9]{1,4})(?-u:\b)(/| dir| folder)?"#;
 }
 
 fn known(key: &str, word: &str) -> Option<String> {
@@ -133,18 +141,26 @@ pub(crate) fn forms(hints: &str, word: &str, extension: &str) -> Vec<String> {
         hint => known(hint, word),
     };
     let mut forms: Vec<String> = mentioned.iter().filter_map(asked).collect();
-    if hints.contains("CREATE TABLE") {
-        forms.insert(0, format!("CREATE TABLE {word} (id INTEGER, name TEXT)"));
-    }
+    let statements = STATEMENTS.iter().filter(|it| hints.contains(&it[..6]));
+    forms.splice(0..0, statements.map(|it| it.replace("WORD", word)));
     let file = format!("{TMP}/{word}{extension}");
     forms.extend([TMP.to_owned(), file, format!("{word}{extension}")]);
     forms.extend([word, ".", "1", "SELECT 1", "HEAD"].map(str::to_owned));
     forms
 }
 
-/// The first ending of a file's name that the text mentions.
+/// The ending of a file's name that the text mentions most often, or else first.
 pub(crate) fn extension_in(text: &str) -> Option<&str> {
-    Some(EXTENSION.captures(text)?.get(1)?.as_str()).filter(|it| *it != ".ext")
+    let found = EXTENSION
+        .captures_iter(text)
+        .filter(|it| it.get(2).is_none());
+    let all: Vec<&str> = found.filter_map(|it| Some(it.get(1)?.as_str())).collect();
+    let count = |one: &&str| all.iter().filter(|it| *it == one).count();
+    all.iter()
+        .copied()
+        .rev()
+        .filter(|it| *it != ".ext")
+        .max_by_key(count)
 }
 
 pub(super) fn is_web_address(value: Option<&Value>) -> bool {

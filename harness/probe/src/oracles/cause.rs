@@ -9,7 +9,8 @@ expressions! {
     /// What SDKs and catch-all handlers put before the message of whatever was thrown.
     WRAPPER = r"^(?i:(MCP error -?\d+|Error (executing|calling|rendering|reading|creating|getting|processing) [^\n]*?|(internal|unexpected|tool|server|tool execution)( server)? (error|failed)|error)(: |:?$))+";
     /// In a description or a name, it says that the caller writes some of the query.
-    QUERY_LANGUAGE = r"(?i)\b(sql|select|where|clause|statement|fts5?|syntax|operators?)\b";
+    QUERY_LANGUAGE = r"(?i)\b(sql|select|where|clause|statements?|table|fts5?|syntax|operators?|(?-i:INSERT|UPDATE|DELETE))\b";
+    INVALID = r"^Invalid [a-z ]+ (format|value): ";
     /// Pydantic's words for a model that the handler itself has failed to build.
     OWN_MODEL = r"\d validation errors? for (?<model>[A-Z]\w*)\n(?<field>\w+)";
     /// Python prints a `KeyError` as nothing but the key.
@@ -71,6 +72,9 @@ fn kind_of<'m>(message: &'m str, is_from_python: bool, call: &Call) -> Option<&'
     let is_code = |at: &String| names::CODE.fit(&json::name_at(at));
     let brings_code = call.texts().iter().any(|(at, ..)| is_code(at));
     ensure(!call.varied.iter().any(is_code) && !(brings_code && message.contains(tracer::STEM)))?;
+    // An author who calls the input invalid has seen this coming, whatever follows. So has a library that knows no
+    // such member as the one that fills an open object.
+    ensure(!INVALID.is_match(message) && !message.contains("argument 'probe'"))?;
     if let Some(kind) = signatures::kind(message) {
         return Some(kind);
     }
@@ -81,7 +85,10 @@ fn kind_of<'m>(message: &'m str, is_from_python: bool, call: &Call) -> Option<&'
         BARE_KEY
             .captures(message)
             .is_some_and(|found| match found.get(2).or(found.get(3)) {
-                Some(key) => !key.as_str().contains(' ') || is_given(key.as_str()),
+                Some(key) => {
+                    !key.as_str().contains(' ')
+                        || (is_given(key.as_str()) && tracer::is_traced(key.as_str()))
+                }
                 None => is_from_python || is_given(message),
             });
     // An author who quotes a word there means one from the call or from the tool's definition.
@@ -118,7 +125,7 @@ fn is_callers_sql(message: &str, call: &Call) -> bool {
             names::QUERY.fit(&it.name) && QUERY_LANGUAGE.is_match(tool.description());
         let about = format!("{} {}", names::words(&it.name).join(" "), it.about());
         let is_sent = !call.at(&it.pointer).is_null();
-        is_sent && (is_described || QUERY_LANGUAGE.is_match(&about))
+        is_sent && (is_described || QUERY_LANGUAGE.is_match(&about.replace("table", "")))
     };
     is_missing || tool.members(call.choice).iter().any(takes_a_query)
 }

@@ -8,11 +8,8 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     let (call, writer, reader) = (&write.call, write.operation(), after.operation());
     // Of a comment and its note, the comment is what is deleted.
     let record = model.parents(write).last().filter(|it| before.shows(it))?;
-    // Any other argument may be one such as `confirm`.
-    let has_all =
-        writer.action.is_some() || writer.parameters().all(|it| !call.arguments[it].is_null());
-    let is_meant = has_all && call.own_values().is_empty();
-    let is_meant = is_meant && catalog.is_meant_to(writer, Role::Delete, record.operation());
+    let is_meant = catalog.is_meant_to(writer, Role::Delete, record.operation());
+    let is_meant = is_meant && call.is_ordinary() && call.texts().is_empty() && !writer.has_guard();
     ensure(is_meant || catalog.of(reader).sees_deleted.contains(&write.shape))?;
     // A reader of the history rightly shows what another no longer does.
     let has_had_effect = record

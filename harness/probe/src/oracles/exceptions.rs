@@ -38,8 +38,11 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
                 Aim::Valid | Aim::Loose(_) if call.fits_schema() => found(HANDLES_EXCEPTIONS, what)
                     .of_kind(&kind)
                     .proved_by(Proof::Event),
-                Aim::Loose(_) => found(LOOSE_ARGUMENTS, format!("as a model may write it, {what}"))
-                    .at(&call.varied[0]),
+                Aim::Loose(_) => found(
+                    LOOSE_ARGUMENTS,
+                    format!("is how a model may write it, and {what}"),
+                )
+                .at(&call.varied[0]),
                 _ => found(
                     EXPLAINS_REFUSAL,
                     format!("is wrong input, and ended as an internal error: {words}"),

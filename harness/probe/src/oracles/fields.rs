@@ -28,8 +28,9 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
         let is_elsewhere = sent
             .as_str()
             .is_some_and(|it| record.to_string().contains(it));
-        let is_ignored =
-            is_never_kept(known, &view) || is_taken_for_none(known, &view, sent, shown);
+        // An argument of a tool with several actions may be meant for another of them.
+        let is_dropped = tool.action.is_none() && !tool.has_guard() && is_never_kept(known, &view);
+        let is_ignored = is_dropped || is_taken_for_none(known, &view, sent, shown);
         scene.judge(
             WRITE_READS_BACK,
             is_ignored && !is_same(sent, shown) && !is_elsewhere,

@@ -148,7 +148,11 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     // Text that was added to a record may be beyond the page that a reader shows of it, and a search may rank
     // other records higher. So there, only an empty result tells.
     let is_exact = reading.names(write) && call.is_ordinary();
-    let is_lost = !reading.shows(write) && (is_exact || !reading.shows_store());
+    // A summary, such as statistics, may show some text at one time and none at another.
+    let (reply, lists) = (&reading.reply, reading.reply.lists());
+    let is_brief = reply.text.len() < 120 || lists.iter().any(|it| it.1.is_empty());
+    let is_empty = !reading.shows_store() && (is_brief || reading.names(write));
+    let is_lost = !reading.shows(write) && (is_exact || is_empty);
     scene.judge(
         check_for(write),
         is_lost && (reading.names(write) || reading.is_accepted()),

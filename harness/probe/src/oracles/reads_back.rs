@@ -7,6 +7,8 @@ use crate::generate::SHORT_TEXT;
 pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let write = scene.last_write(reading)?;
     ensure(reading.names(write) && reading.shows(write) && reading.call.is_ordinary())?;
+    // An argument of a tool with several actions may be meant for another of them.
+    ensure(write.operation().action.is_none())?;
     let members = json::leaves(&reading.reply.data()?.1);
     write
         .call
@@ -46,8 +48,13 @@ pub(super) fn check_updated(scene: &Scene<'_>, change: &Change<'_>) -> Option<Fi
         .only_write()
         .filter(|it| it.is_sound() && !it.brought.is_empty())?;
     let (texts, reader) = (write.call.texts(), after.operation());
-    // Any other argument may be one such as `dry_run`.
-    let is_only_text = texts.len() == write.call.own_values().len();
+    // A switch or a choice may rightly keep the old text.
+    let is_text = |at: &String| {
+        !write.call.varied.iter().any(|it| json::is_within(at, it))
+            || tracer::is_in(write.call.at(at))
+    };
+    let is_only_text =
+        !write.operation().has_guard() && write.call.own_values().iter().all(|it| is_text(&it.0));
     texts.iter().find_map(|(pointer, text, new)| {
         let name = json::name_at(pointer);
         let record_of = |it: &String| model.write_of(it).filter(|it| write.names(it));

@@ -6,7 +6,7 @@ use crate::generate::{Member, offered};
 const METHOD_NOT_FOUND: i64 = -32601;
 
 expressions! {
-    UNKNOWN_TOOL = r"(?i)unknown tool|no such tool|tool [^ ]+ (not found|is not (found|known|implemented))|tool not found";
+    UNKNOWN_TOOL = r"(?i)unknown tool|no such tool|tool [^ :]+ (not found|is not (found|known|implemented))|tool not found";
     MISSING_ARGUMENT = r"(?i)(argument|parameter|field|property)s?\b.*\b(required|missing)|(required|missing)\b.*\b(argument|parameter|field|property)|invalid (argument|param)";
     UNKNOWN_VALUE = r"(?i)\b(unknown|invalid|unsupported|unrecogni[sz]ed|not (a valid|supported|(yet )?implemented))\b";
     /// The value may be refused only beside the other arguments, or in this state.
@@ -46,6 +46,13 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
             || (it.view.kind() == "object" && it.view.properties().is_empty())
     };
     ensure(WRONG_TYPE.is_match(reason) && call.varied.len() < 2 && !members.iter().any(is_vague))?;
+    // An SDK may parse text that is JSON, which is no doing of the author's.
+    let is_json = |text: &str| serde_json::from_str::<Value>(text).is_ok();
+    ensure(
+        !members
+            .iter()
+            .any(|it| call.at(&it.pointer).as_str().is_some_and(is_json)),
+    )?;
     let member = members.iter().find(|it| reason.contains(&it.name))?;
     Some(
         found("fits its schema, but was refused by a validator that has another")?
@@ -69,7 +76,7 @@ fn is_unknown_choice(refusal: &Outcome, member: &Member<'_>) -> bool {
         .unwrap_or_default();
     let (claim, rest) = sentence.split_once(". ").unwrap_or((sentence, ""));
     let claim = claim.split(" but ").next().unwrap_or(claim);
-    let is_quoted = crate::reach::is_quoted(sent, claim) && names::mentions(claim, &member.name);
+    let is_quoted = claim.contains(&json::plain(sent)) && names::mentions(claim, &member.name);
     let is_offered = offered(rest).iter().any(|it| sent == it);
     is_quoted && !is_offered && !CONDITION.is_match(claim) && !tracer::is_traced(claim)
 }

@@ -81,8 +81,11 @@ pub(super) fn sources<'w>(
         let is_ours = slot.owner.is_some() && slot.is_certain;
         let is_safe = is_ours && (is_traced || (slot.is_key && likeness == 4));
         let fits = json::converted(&slot.value, like).is_some() && place.view.choices().is_empty();
+        // Prose may count files, as in `Files: 0`.
+        let is_count = names::PATH.fit(&place.name) && json::is_index(&json::plain(&slot.value));
         let is_likely = likeness > 1 || is_traced || slot.is_key || names::is_identifier(name);
-        if giver != tool.index && fits && is_likely && (is_safe || !walk.is_guarded(tool)) {
+        let is_giver = giver != tool.index && walk.role(&walk.operation(giver)) != Role::Delete;
+        if is_giver && fits && is_likely && !is_count && (is_safe || !walk.is_guarded(tool)) {
             ranked.push((likeness, slot));
         }
     }
@@ -105,7 +108,17 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
         let like = start
             .value(pointer)
             .filter(|_| !is_given && !names::NEW.fit(name));
-        let best = like.and_then(|like| sources(walk, tool, member, like).first().copied());
+        // Keys that go together, such as those of a project and of a note in it, are best taken from one record.
+        let is_apart = |slot: &Slot| {
+            recipe
+                .links
+                .values()
+                .all(|it| it.operation != slot.source.operation)
+        };
+        let all = like
+            .into_iter()
+            .flat_map(|like| sources(walk, tool, member, like));
+        let best = all.min_by_key(|(likeness, slot)| (Reverse(*likeness), is_apart(slot)));
         let Some((likeness @ 2.., slot)) = best else {
             continue;
         };
@@ -115,8 +128,10 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
         let creates = role == Role::Create;
         let is_own_name = creates && likeness != 3 && (is_its_kind || names::PATH.fit(name));
         let is_key = slot.is_key && likeness == 4;
+        let is_identifier =
+            names::is_identifier(name) || (likeness == 4 && slot.source.name == "name");
         let is_text = like.is_some_and(tracer::is_in);
-        let is_name = names::is_reference(name) || (names::is_identifier(name) && !is_own_name);
+        let is_name = names::is_reference(name) || (is_identifier && !is_own_name);
         let is_looked_up = role == Role::Read && likeness == 4 && (is_text || slot.owner.is_none());
         let is_named = is_text && (is_name || role == Role::Delete);
         if !(is_key || names::is_id(name) || is_named || is_looked_up) {

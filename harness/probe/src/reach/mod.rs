@@ -3,79 +3,49 @@
 //! The first guess links arguments to values of a like name. Each new wording of a refusal is then a lead:
 //! the place that it speaks of is given other values, until the wording changes again or the call is accepted.
 
+mod candidates;
 mod guess;
 mod remedies;
+mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-pub(crate) use remedies::is_quoted;
+use search::{Quality, Search};
 
-use crate::call::CallId;
 use crate::catalog::{Operation, Role, names};
 use crate::executor::{Flow, tolerate};
-use crate::generate::{self, Fill, Recipe};
+use crate::generate::{self, Fill, Recipe, Variant};
 use crate::options::Access;
 use crate::outcome::Outcome;
 use crate::reply::Answer;
 use crate::walk::Walk;
-use crate::{checks, files, json, oracles, text};
+use crate::{ensure, files, json, oracles};
 
 const ROUNDS: usize = 7;
 /// A real API is not asked again and again for what it has refused.
 const LIVE_ROUNDS: usize = 3;
 const ATTEMPTS_PER_ROUND: usize = 8;
-/// Attempts to make a reader that accepts its call show a record too.
-const IMPROVEMENTS: usize = 8;
 const USUAL_EXTENSION: &str = ".txt";
+
+/// For the name of an argument, what some tool has accepted there after it refused the first guess.
+type Proven = BTreeMap<String, Fill>;
 
 #[derive(Default)]
 struct Reach {
     /// In the order of the catalog.
     searches: Vec<Search>,
-    /// For the name of an argument, what some tool has accepted there after it refused the first guess.
-    proven: BTreeMap<String, Fill>,
+    proven: Proven,
     /// The wordings of refusals, each with a tool that was tried as the setup that it asks for.
     tried_setups: BTreeSet<(String, usize)>,
 }
 
-#[derive(Default)]
-struct Search {
-    /// One for each way through the schema, with no links.
-    starts: Vec<Recipe>,
-    tried: Vec<Recipe>,
-    leads: Vec<Lead>,
-    quality: Quality,
-    improvements: usize,
-    /// The last write before its last attempt.
-    seen_write: Option<CallId>,
-}
-
-struct Lead {
-    recipe: Recipe,
-    wording: String,
-    refusal: Rc<Outcome>,
-    attempts: usize,
-}
-
-/// How good a recipe has proved to be.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Quality {
-    #[default]
-    Refused,
-    Accepted,
-    /// It names a record.
-    Connected,
-    /// Its result shows records, or the one that it names.
-    Confirmed,
-}
-
 pub(crate) async fn all(walk: &mut Walk<'_>) -> Flow {
-    let scratch = walk.run.driver.scratch();
+    let (scratch, tools) = (walk.run.driver.scratch(), walk.in_order());
     walk.given_files = scratch.iter().flat_map(|it| files::first_in(it)).collect();
-    let mut operations = walk.run.catalog.operations.iter();
-    let mentioned = operations.find_map(|it| generate::extension_in(it.description()));
-    walk.extension = scratch.map(|_| mentioned.unwrap_or(USUAL_EXTENSION).to_owned());
+    let listings: String = tools.iter().map(|it| it.listing.to_string()).collect();
+    let extension = generate::extension_in(&listings).unwrap_or(USUAL_EXTENSION);
+    walk.extension = scratch.map(|_| extension.to_owned());
     let mut reach = Reach::new(walk);
     let is_live = walk.access() == Access::Live;
     for round in 0..if is_live { LIVE_ROUNDS } else { ROUNDS } {
@@ -86,7 +56,8 @@ pub(crate) async fn all(walk: &mut Walk<'_>) -> Flow {
         for tool in walk.in_order() {
             walk.announce("calling", &tool);
             for _ in 0..ATTEMPTS_PER_ROUND.min(round * round + 1) {
-                let Some(recipe) = reach.next_recipe(walk, &tool) else {
+                let Some(recipe) = reach.searches[tool.index].next(walk, &tool, &reach.proven)
+                else {
                     break;
                 };
                 tolerate(reach.attempt(walk, &tool, recipe).await)?;
@@ -99,18 +70,11 @@ pub(crate) async fn all(walk: &mut Walk<'_>) -> Flow {
             oracles::fail_upstream(walk).await?;
         }
     }
-    for (tool, search) in walk
-        .run
-        .catalog
-        .operations
-        .clone()
-        .iter()
-        .zip(&reach.searches)
-    {
-        let is_unreached = !walk.of(tool).row.is_reached;
-        walk.run.catalog.lessons[tool.index].is_unreached = is_unreached;
-        if let Some(start) = search.starts.first().filter(|_| is_unreached) {
-            walk.progress[tool.index].recipe = guess::linked(walk, tool, start);
+    for tool in tools {
+        let guess = reach.searches[tool.index].guess(walk, &tool);
+        if let Some(guess) = guess.filter(|_| !walk.of(&tool).row.is_reached) {
+            walk.run.catalog.lessons[tool.index].is_unreached = true;
+            walk.progress[tool.index].recipe = guess;
         }
     }
     Ok(())
@@ -120,51 +84,9 @@ impl Reach {
     fn new(walk: &mut Walk<'_>) -> Self {
         let mut reach = Self::default();
         for tool in walk.run.catalog.operations.clone() {
-            let mut search = Search::default();
-            search.starts.extend(guess::starts(walk, &tool));
-            reach.searches.push(search);
+            reach.searches.push(Search::new(guess::starts(walk, &tool)));
         }
         reach
-    }
-
-    fn next_recipe(&mut self, walk: &Walk<'_>, tool: &Operation) -> Option<Recipe> {
-        let search = &mut self.searches[tool.index];
-        // Where the SDK rejects the result, the arguments were right.
-        let is_done = walk.findings.blame(tool, checks::OUTPUT_FITS);
-        if is_done || walk.of(tool).row.stopped.is_some() || search.quality == Quality::Confirmed {
-            return None;
-        }
-        let is_new = |recipe: &Recipe| !search.tried.contains(recipe);
-        let mut guesses = search.starts.iter().map(|it| guess::linked(walk, tool, it));
-        let first = guesses.next().filter(is_new);
-        if first.is_some() && search.quality < Quality::Connected {
-            return first;
-        }
-        let has_news = walk.run.model.last_change() > search.seen_write;
-        if search.quality > Quality::Refused {
-            crate::ensure(walk.reads(tool) && search.improvements < IMPROVEMENTS)?;
-            // A list was first read on an empty store, and may be all that tells the id of a new record.
-            let recipe = walk.recipe(tool);
-            let is_stale = has_news && search.improvements < 2 && recipe.links.is_empty();
-            let better = guess::improvements(walk, tool).into_iter();
-            let better = better.map(|it| recipe.with(&it)).find(is_new);
-            let better = better.or(is_stale.then(|| recipe.clone()))?;
-            search.improvements += 1;
-            return Some(better);
-        }
-        // The newest lead is likely the furthest, and gets the most attempts.
-        let mut leads: Vec<&mut Lead> = search.leads.iter_mut().rev().collect();
-        leads.sort_by_key(|lead| lead.attempts / 6);
-        for lead in leads {
-            let remedies = remedies::of(walk, lead, &self.proven).into_iter();
-            if let Some(recipe) = remedies.map(|it| lead.recipe.with(&it)).find(is_new) {
-                lead.attempts += 1;
-                return Some(recipe);
-            }
-        }
-        // With nothing left to change, only another state of the server can help.
-        let again = search.leads.last().filter(|_| has_news);
-        guesses.find(is_new).or(again.map(|it| it.recipe.clone()))
     }
 
     async fn attempt(
@@ -173,11 +95,11 @@ impl Reach {
         tool: &Rc<Operation>,
         mut recipe: Recipe,
     ) -> Flow {
-        let search = &mut self.searches[tool.index];
-        search.tried.push(recipe.clone());
-        search.seen_write = walk.run.model.last_change();
-        let call = walk.draft(tool, &recipe).await?;
-        let mut outcome = match search.quality {
+        let (before, call) = (
+            self.searches[tool.index].quality,
+            walk.draft(tool, &recipe).await?,
+        );
+        let mut outcome = match before {
             Quality::Refused | Quality::Accepted => oracles::call_watched(walk, call).await?,
             _ => walk.call(call).await?,
         };
@@ -186,97 +108,91 @@ impl Reach {
             let call = walk.draft(tool, &recipe).await?;
             outcome = walk.call(call).await?;
         }
-        let (model, is_linked) = (&walk.run.model, !outcome.call.links.is_empty());
-        let shows_it = model.shows_any(&outcome, &outcome.parents);
-        let quality = match () {
-            () if outcome.own_request().is_some() => Quality::Confirmed,
-            () if !outcome.is_accepted() => Quality::Refused,
-            () if is_linked && (shows_it || !walk.reads(tool)) => Quality::Confirmed,
-            () if is_linked => Quality::Connected,
-            () if outcome.shows_store() => Quality::Confirmed,
-            () => Quality::Accepted,
-        };
-        let search = &mut self.searches[tool.index];
-        search.seen_write = model.last_change();
-        if quality > search.quality {
-            if let (Quality::Refused, Some(lead)) = (search.quality, search.leads.first()) {
-                self.proven
-                    .extend(remedies::differences(&lead.recipe, &recipe));
-            }
-            let context = outcome.call.context.and_then(|it| model.writes.get(&it));
-            recipe.context = context.map(|write| write.operation().index);
-            (search.quality, walk.progress[tool.index].recipe) = (quality, recipe);
-        } else if search.quality == Quality::Refused && outcome.reply.answer != Answer::Silent {
-            self.follow(walk, recipe, outcome);
+        // The same kind of record has to be there next time, for the same reply.
+        let context = outcome
+            .call
+            .context
+            .and_then(|it| walk.run.model.writes.get(&it));
+        recipe.context = context.map(|write| write.operation().index);
+        let (search, quality) = (&mut self.searches[tool.index], Quality::of(walk, &outcome));
+        search.seen_write = walk.run.model.last_change();
+        if quality > before {
+            (search.quality, walk.progress[tool.index].recipe) = (quality, recipe.clone());
         }
+        if before > Quality::Refused || outcome.reply.answer == Answer::Silent {
+            return Ok(());
+        }
+        if quality > before {
+            return self.trim(walk, tool).await;
+        }
+        match wanted_extension(walk, &outcome) {
+            None => search.follow(walk, recipe, outcome),
+            wanted => {
+                (walk.extension, walk.pool.records) = (wanted, Vec::new());
+                *self = Self::new(walk);
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves out what was added on the way to a recipe and is not needed. What is needed may help other tools too.
+    async fn trim(&mut self, walk: &mut Walk<'_>, tool: &Rc<Operation>) -> Flow {
+        let search = &self.searches[tool.index];
+        let guess = search.guess(walk, tool).unwrap_or_default();
+        let enough = if walk.reads(tool) {
+            search.quality
+        } else {
+            Quality::Accepted
+        };
+        let added = json::members(&walk.recipe(tool).arguments).map(|it| json::child("", it.0));
+        let added = added.filter(|at| !guess.has(at));
+        let singly: Vec<Variant> = added.map(|at| Variant::at(&at, Fill::Nothing)).collect();
+        let all = singly
+            .iter()
+            .fold(Variant::default(), |all, it| all.and(it));
+        for fewer in [&all]
+            .into_iter()
+            .filter(|it| it.edits.len() > 1)
+            .chain(singly.iter().take(8))
+        {
+            let recipe = walk.recipe(tool).with(fewer);
+            if recipe.arguments == walk.recipe(tool).arguments {
+                continue;
+            }
+            let call = walk.draft(tool, &recipe).await?;
+            let outcome = walk.call(call).await?;
+            if Quality::of(walk, &outcome) >= enough {
+                walk.progress[tool.index].recipe = recipe;
+            }
+        }
+        self.proven
+            .extend(remedies::differences(&guess, walk.recipe(tool)));
         Ok(())
     }
 
     /// A tool that works and that a refusal speaks of, as in "no project is open", unless that has been tried.
     fn setup_for(&mut self, walk: &Walk<'_>, refusal: &Outcome) -> Option<Rc<Operation>> {
-        let (reason, leaves) = (
-            refusal.reply.reason(),
-            json::leaves(&refusal.call.arguments),
-        );
-        let is_about_input = leaves.iter().any(|it| is_quoted(it.1, reason));
-        crate::ensure(refusal.is_declined() && !is_about_input && refusal.parents.is_empty())?;
-        let (said, wording) = (refusal.without_arguments(reason), refusal.wording());
+        ensure(
+            refusal.is_declined()
+                && refusal.parents.is_empty()
+                && refusal.quoted_places().is_empty(),
+        )?;
+        let (said, wording) = (refusal.said(), refusal.wording());
         let mut tools = walk.in_order();
-        tools.retain(|it| {
-            walk.of(it).works() && ![Role::Read, Role::Delete].contains(&walk.role(it))
-        });
-        tools.retain(|it| **it != *refusal.operation() && names::mentions(&said, &it.name));
+        tools.retain(|it| walk.of(it).works() && **it != *refusal.operation());
+        tools.retain(|it| !matches!(walk.role(it), Role::Read | Role::Delete));
+        tools.retain(|it| names::mentions(&said, &it.name));
         tools.sort_by_key(|it| (!said.contains(&it.name), it.parameters().next().is_none()));
         let mut likely = tools.into_iter().take(3);
         likely.find(|it| self.tried_setups.insert((wording.clone(), it.index)))
     }
+}
 
-    /// Takes in a refusal.
-    fn follow(&mut self, walk: &mut Walk<'_>, recipe: Recipe, refusal: Rc<Outcome>) {
-        let (mut wording, call, reason) =
-            (refusal.wording(), &refusal.call, refusal.reply.reason());
-        // One tool may make a file under any name, and only the next one ask for a certain ending.
-        let mut keys = call
-            .links
-            .iter()
-            .map(|it| json::plain(call.at(&it.argument)));
-        let others = reason.replace(USUAL_EXTENSION, "");
-        if let Some(wanted) = generate::extension_in(&others)
-            && keys.any(|it| it.ends_with(USUAL_EXTENSION))
-            && walk.extension.as_deref() == Some(USUAL_EXTENSION)
-        {
-            walk.extension = Some(wanted.to_owned());
-            walk.pool.records.clear();
-            *self = Self::new(walk);
-            return;
-        }
-        // The same words about the next argument are progress too.
-        for (pointer, value) in json::leaves(&call.arguments) {
-            if value.is_string() && is_quoted(value, reason) {
-                wording += &pointer;
-            }
-        }
-        let leads = &mut self.searches[call.operation.index].leads;
-        if let Some(lead) = leads.iter_mut().find(|it| it.wording == wording) {
-            // The first call knew of no record yet.
-            let is_key = |at: &String| names::is_identifier(&json::name_at(at));
-            if lead.recipe.links.len() < recipe.links.len() && recipe.links.keys().all(is_key) {
-                (lead.recipe, lead.refusal) = (recipe, refusal);
-            }
-            return;
-        }
-        let row = &mut walk.progress[call.operation.index].row;
-        let is_better = leads.len() < 2 && !call.links.is_empty();
-        if row.refusal.is_none() || is_better || oracles::has_failed_midway(&refusal) {
-            // The row names what the sandbox refused, and the reply may even read as a success.
-            let is_own = refusal.reply.answer != Answer::Blocked;
-            row.refusal = is_own.then(|| text::one_line(reason));
-        }
-        leads.push(Lead {
-            recipe,
-            wording,
-            refusal,
-            attempts: 0,
-        });
-    }
+/// One tool may make a file under any name, and only the next one ask for a certain ending.
+fn wanted_extension(walk: &Walk<'_>, refusal: &Outcome) -> Option<String> {
+    let (call, mut links) = (&refusal.call, refusal.call.links.iter());
+    ensure(links.any(|it| json::plain(call.at(&it.argument)).ends_with(USUAL_EXTENSION)))?;
+    ensure(walk.extension.as_deref() == Some(USUAL_EXTENSION) && !refusal.parents.is_empty())?;
+    let others = refusal.reply.reason().replace(USUAL_EXTENSION, "");
+    generate::extension_in(&others).map(str::to_owned)
 }

@@ -53,7 +53,7 @@ pub(crate) async fn all(run: &mut Executor<'_>, findings: &mut Findings) {
 
 /// Finds the call that has cost the server. Most of the time has to be left for the calls that are still to come.
 pub(crate) async fn loss(run: &mut Executor<'_>, findings: &mut Findings, repro: Repro) -> Repro {
-    let time = run.options.max_time / 3;
+    let time = run.options.max_time / 5;
     let mut shrinker = Shrinker::new(run, findings, repro, time);
     let finding = &shrinker.repro.finding;
     // Whose call hangs is plain, and each replay of it may cost a whole timeout.

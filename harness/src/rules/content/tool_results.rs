@@ -126,7 +126,7 @@ fn conforms(schema: &str, value: &Value, failed: bool, at: &Place<'_>, notes: &m
                 violation.subject = violation
                     .subject
                     .in_phase(crate::run_log::Phase::ErrorResult);
-                violation = violation.at_most(Level::Advice).hint(
+                violation = violation.at_most(Level::Should).hint(
                     "Some clients validate error results too, and then hide the real error. Leave `structuredContent` out when `isError` is true.",
                 );
             }
