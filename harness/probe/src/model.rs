@@ -270,10 +270,16 @@ impl Model {
             if write.parents.is_empty() {
                 lessons.role.get_or_insert(Role::Create);
             }
-            if reading.asks_for(write) {
-                let found = (write.shape.clone(), reading.call.way_of_asking());
-                catalog.lessons[reader].finds.insert(found);
-            }
+        }
+        let shown = self.records_in(reading).into_iter();
+        let writes = shown
+            .chain(reading.parents.clone())
+            .filter_map(|it| self.writes.get(&it));
+        for write in
+            writes.filter(|it| it.is_accepted() && reading.asks_for(it) && reading.finds(it))
+        {
+            let found = (write.shape.clone(), reading.call.way_of_asking());
+            catalog.lessons[reader].finds.insert(found);
         }
     }
 

@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::call::{Call, CallId};
 use crate::catalog::{Kind, Operation, Shape, names};
 use crate::driver::{Evidence, Exchanged, Leak, Ping, Traffic};
@@ -120,6 +122,13 @@ impl Outcome {
     /// Whether its result has some of the text that `write` brought.
     pub(crate) fn shows(&self, write: &Self) -> bool {
         !self.shown.is_disjoint(&write.brought)
+    }
+
+    /// The same, or whether it lists the text that it was asked for. Outside a list, that may be an echo.
+    pub(crate) fn finds(&self, write: &Self) -> bool {
+        let is_it = |item: &Value| !tracer::found_in(&item.to_string()).is_disjoint(&write.brought);
+        let mut items = self.reply.lists().into_iter().flat_map(|it| it.1);
+        self.shows(write) || (self.is_accepted() && items.any(|it| it.is_object() && is_it(it)))
     }
 
     /// Whether it asks for what `write` wrote, or for the record that that was written to.

@@ -50,9 +50,9 @@ impl Fixture {
             .map_or(&self.name, |(id, _variant)| id)
     }
 
-    /// Whether its bug is the wrapper's, which needs the stand-in.
+    /// The wrapper needs the stand-in, and so the sandbox.
     pub fn needs_sandbox(&self) -> bool {
-        self.file["wrapper"] == true
+        self.file["wrapper"] == true || self.file["sandbox"] == true
     }
 
     pub fn suits_this_system(&self) -> bool {
@@ -66,7 +66,7 @@ impl Fixture {
 
     /// Each case that the probe saves has to find the bug again, and to hold for the correct twin.
     fn probe(&self, sandbox: &Sandbox, bug: &str) -> Result<Outcome, String> {
-        let target = if self.needs_sandbox() {
+        let target = if self.file["wrapper"] == true {
             wrapper_target
         } else {
             notebook_target

@@ -118,7 +118,12 @@ impl Recipe {
         for (pointer, fill) in &variant.edits {
             recipe.fill(pointer, fill.clone());
         }
-        recipe.context = variant.context.or(self.context);
+        // A new link may be to a record of another kind.
+        let keeps_links = recipe
+            .links
+            .values()
+            .all(|new| self.links.values().any(|it| it == new));
+        recipe.context = variant.context.or(self.context.filter(|_| keeps_links));
         recipe
     }
 

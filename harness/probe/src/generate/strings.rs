@@ -1,5 +1,7 @@
 //! Strings that fit a schema and name nothing real.
 
+use std::collections::BTreeSet;
+
 use regex::{Captures, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::Value;
@@ -58,7 +60,7 @@ expressions! {
     QUOTED = r#"(?:^|[\s(\[{,=:])(?:'([^'\n]{1,40})'|"([^"\n]{1,40})"|`([^`\n]{1,40})`)"#;
     ENUMERATION = r"(?::|\b(?-u:of|are|be|either|[Uu]se|[Ee]xpected|e\.g\.,?|like|as))\s+[(\[]?((?:[A-Za-z0-9_.:/+-]{1,40}(?:,? or |, ?| ?\| ?))+[A-Za-z0-9_.:/+-]{1,40})|e\.g\.,? ([A-Za-z0-9_.:/+-]{1,40})";
     /// With its second group, it is the name of a hidden folder.
-    EXTENSION = r#"(?:^|[\s('"*,])(\.[a-z][a-z0-9]{1,4})(?-u:\b)(/| dir| folder)?"#;
+    EXTENSION = r#"(?:^|[\s('"*,/|\[\x{3000}-\x{303f}\x{ff00}-\x{ff65}])(\.[a-z][a-z0-9]{1,4})(?-u:\b)(/| dir| folder)?"#;
 }
 
 fn known(key: &str, word: &str) -> Option<String> {
@@ -149,18 +151,16 @@ pub(crate) fn forms(hints: &str, word: &str, extension: &str) -> Vec<String> {
     forms
 }
 
-/// The ending of a file's name that the text mentions most often, or else first.
-pub(crate) fn extension_in(text: &str) -> Option<&str> {
+/// The endings of files' names that the text mentions, the most frequent first.
+pub(crate) fn extensions_in(text: &str) -> Vec<&str> {
     let found = EXTENSION
         .captures_iter(text)
         .filter(|it| it.get(2).is_none());
     let all: Vec<&str> = found.filter_map(|it| Some(it.get(1)?.as_str())).collect();
-    let count = |one: &&str| all.iter().filter(|it| *it == one).count();
-    all.iter()
-        .copied()
-        .rev()
-        .filter(|it| *it != ".ext")
-        .max_by_key(count)
+    let mut seen = BTreeSet::from([".ext"]);
+    let mut each: Vec<&str> = all.iter().copied().filter(|it| seen.insert(it)).collect();
+    each.sort_by_cached_key(|one| all.iter().filter(|it| *it != one).count());
+    each
 }
 
 pub(super) fn is_web_address(value: Option<&Value>) -> bool {

@@ -13,7 +13,7 @@ pub(super) async fn experiment(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> F
     makers.retain(|it| it != writer && walk.role(it) == Role::Create && walk.of(it).is_quick());
     makers.retain(|it| !walk.lessons(it).shown_by.is_empty());
     for maker in makers.iter().take(MOST_KINDS) {
-        let record = walk.untouched(maker, None).await?;
+        let record = tolerate(walk.make(maker, Target::Unused).await)?.map(|it| it.id);
         views.extend(walk.views(maker, record, Scope::Record).into_iter().take(2));
     }
     require(!views.is_empty())?;

@@ -152,7 +152,7 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let (reply, lists) = (&reading.reply, reading.reply.lists());
     let is_brief = reply.text.len() < 120 || lists.iter().any(|it| it.1.is_empty());
     let is_empty = !reading.shows_store() && (is_brief || reading.names(write));
-    let is_lost = !reading.shows(write) && (is_exact || is_empty);
+    let is_lost = !reading.finds(write) && (is_exact || is_empty);
     scene.judge(
         check_for(write),
         is_lost && (reading.names(write) || reading.is_accepted()),
@@ -202,7 +202,7 @@ fn check_race(scene: &Scene<'_>, write: &Outcome, reading: &Outcome) -> Option<F
     let lookups: Vec<(&Outcome, &Outcome)> = accepted.map(look_up).collect::<Option<_>>()?;
     let lost = lookups
         .iter()
-        .find(|(write, it)| !proves_nothing(write, it) && !it.shows(write));
+        .find(|(write, it)| !proves_nothing(write, it) && !it.finds(write));
     let (write, lookup) = scene.found(CONCURRENT_WRITES, lost)?;
     let with = |finding: Finding, (write, it): &(&Outcome, &Outcome)| {
         finding.expecting(it, expectation(write, it))

@@ -91,7 +91,7 @@ fn is_cut(name: &str, sent: &str, shown: &str, write: &Outcome, reading: &Outcom
     // A name may rightly be kept to its first word or line.
     let may_be_name =
         names::is_identifier(name) || (sent.contains('\n') && !names::PROSE.fit(name));
-    let is_broken_off = sent.len() < SHORT_TEXT && sent.ends_with(END) && shown.len() < 20;
+    let is_broken_off = sent.len() < SHORT_TEXT && sent.contains(END) && shown.len() < 20;
     let is_broken_off = is_broken_off && !may_be_name && !reading.reply.text.contains(END);
     let is_start = sent.trim_end().len() > shown.len() && sent.starts_with(shown);
     is_start && (is_long || is_broken_off) && !is_told && !is_marked

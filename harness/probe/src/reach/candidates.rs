@@ -166,14 +166,28 @@ impl Place<'_, '_> {
             FOLDER.is_match(&format!("{} {closest}", self.member.name.replace('_', " ")));
         paths.insert(if is_folder { 0 } else { paths.len() }, TMP.to_owned());
         paths.extend(self.walk.given_files.iter().take(2).cloned());
-        // Unless the file is missing, what is wrong may be that the path is absolute.
-        let relative = self.sent.as_str().and_then(|it| it.strip_prefix("${tmp}/"));
-        if let Some(name) =
-            relative.filter(|it| tracer::is_traced(it) && !NO_FILE.is_match(self.said))
-        {
-            paths.insert(usize::from(is_folder), name.to_owned());
-        }
+        let at = usize::from(is_folder);
+        paths.splice(at..at, self.respellings());
         paths
+    }
+
+    /// Unless the file is missing, what is wrong with a new name may be its ending, or that it is absolute.
+    fn respellings(&self) -> Vec<String> {
+        let own = self
+            .walk
+            .recipe(self.tool)
+            .value(&self.member.pointer)
+            .map(json::plain);
+        let Some(own) = own.filter(|it| tracer::is_traced(it) && !NO_FILE.is_match(self.said))
+        else {
+            return Vec::new();
+        };
+        let (stem, hints) = (own.split('.').next().unwrap_or(&own), self.about());
+        let mut endings = generate::extensions_in(&hints);
+        endings.retain(|it| !own.ends_with(it) && !self.walk.reads(self.tool));
+        let relative = own.strip_prefix("${tmp}/").map(str::to_owned);
+        let renamed = endings.into_iter().take(6).map(|it| format!("{stem}{it}"));
+        in_turns(renamed, relative.into_iter())
     }
 
     /// The forms that its text may have to take.
@@ -182,8 +196,7 @@ impl Place<'_, '_> {
             return Vec::new();
         }
         let hints = format!("{} {}", self.said, self.member.about());
-        let usual = self.walk.extension.as_deref().unwrap_or(USUAL_EXTENSION);
-        let extension = generate::extension_in(&hints).unwrap_or(usual);
+        let extension = self.walk.extension.as_deref().unwrap_or(USUAL_EXTENSION);
         let contents =
             files::sample_text(&self.about()).filter(|_| !names::is_identifier(&self.member.name));
         let forms = generate::forms(&hints, &tracer::numbered(WORDS), extension);

@@ -8,12 +8,12 @@ mod guess;
 mod remedies;
 mod search;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use search::{Quality, Search};
 
-use crate::catalog::{Operation, Role, names};
+use crate::catalog::Operation;
 use crate::executor::{Flow, tolerate};
 use crate::generate::{self, Fill, Recipe, Variant};
 use crate::options::Access;
@@ -36,15 +36,18 @@ struct Reach {
     /// In the order of the catalog.
     searches: Vec<Search>,
     proven: Proven,
-    /// The wordings of refusals, each with a tool that was tried as the setup that it asks for.
-    tried_setups: BTreeSet<(String, usize)>,
 }
 
 pub(crate) async fn all(walk: &mut Walk<'_>) -> Flow {
     let (scratch, tools) = (walk.run.driver.scratch(), walk.in_order());
     walk.given_files = scratch.iter().flat_map(|it| files::first_in(it)).collect();
     let listings: String = tools.iter().map(|it| it.listing.to_string()).collect();
-    let extension = generate::extension_in(&listings).unwrap_or(USUAL_EXTENSION);
+    let given = walk
+        .given_files
+        .iter()
+        .filter_map(|it| Some(&it[it.rfind('.')?..]));
+    let mut extensions = generate::extensions_in(&listings).into_iter().chain(given);
+    let extension = extensions.next().unwrap_or(USUAL_EXTENSION);
     walk.extension = scratch.map(|_| extension.to_owned());
     let mut reach = Reach::new(walk);
     let is_live = walk.access() == Access::Live;
@@ -99,15 +102,10 @@ impl Reach {
             self.searches[tool.index].quality,
             walk.draft(tool, &recipe).await?,
         );
-        let mut outcome = match before {
+        let outcome = match before {
             Quality::Refused | Quality::Accepted => oracles::call_watched(walk, call).await?,
             _ => walk.call(call).await?,
         };
-        while let Some(setup) = self.setup_for(walk, &outcome) {
-            walk.setups.insert(outcome.wording(), setup);
-            let call = walk.draft(tool, &recipe).await?;
-            outcome = walk.call(call).await?;
-        }
         // The same kind of record has to be there next time, for the same reply.
         let context = outcome
             .call
@@ -165,26 +163,15 @@ impl Reach {
                 walk.progress[tool.index].recipe = recipe;
             }
         }
-        self.proven
-            .extend(remedies::differences(&guess, walk.recipe(tool)));
+        for (name, fill) in remedies::differences(&guess, walk.recipe(tool)) {
+            // A record that some tool has worked on is worth more than any fixed value.
+            if !matches!(self.proven.get(&name), Some(Fill::Link(_)))
+                || matches!(fill, Fill::Link(_))
+            {
+                self.proven.insert(name, fill);
+            }
+        }
         Ok(())
-    }
-
-    /// A tool that works and that a refusal speaks of, as in "no project is open", unless that has been tried.
-    fn setup_for(&mut self, walk: &Walk<'_>, refusal: &Outcome) -> Option<Rc<Operation>> {
-        ensure(
-            refusal.is_declined()
-                && refusal.parents.is_empty()
-                && refusal.quoted_places().is_empty(),
-        )?;
-        let (said, wording) = (refusal.said(), refusal.wording());
-        let mut tools = walk.in_order();
-        tools.retain(|it| walk.of(it).works() && **it != *refusal.operation());
-        tools.retain(|it| !matches!(walk.role(it), Role::Read | Role::Delete));
-        tools.retain(|it| names::mentions(&said, &it.name));
-        tools.sort_by_key(|it| (!said.contains(&it.name), it.parameters().next().is_none()));
-        let mut likely = tools.into_iter().take(3);
-        likely.find(|it| self.tried_setups.insert((wording.clone(), it.index)))
     }
 }
 
@@ -194,5 +181,5 @@ fn wanted_extension(walk: &Walk<'_>, refusal: &Outcome) -> Option<String> {
     ensure(links.any(|it| json::plain(call.at(&it.argument)).ends_with(USUAL_EXTENSION)))?;
     ensure(walk.extension.as_deref() == Some(USUAL_EXTENSION) && !refusal.parents.is_empty())?;
     let others = refusal.reply.reason().replace(USUAL_EXTENSION, "");
-    generate::extension_in(&others).map(str::to_owned)
+    Some(generate::extensions_in(&others).first()?.to_string())
 }

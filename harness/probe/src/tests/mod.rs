@@ -1,5 +1,6 @@
 //! The whole engine, against a store in memory.
 
+mod scripted;
 mod store;
 
 use std::task::{Context, Poll, Waker};
@@ -57,6 +58,18 @@ fn each_fault_is_found_whatever_the_tools_are_called() {
     let mut wrong = Vec::new();
     for (quirk, expected) in [
         ("drops a field", "write-reads-back create_note"),
+        ("drops a number", "write-reads-back create_note"),
+        ("cuts at a comment", "write-reads-back create_note"),
+        ("filters in lower case", "created-is-readable create_note"),
+        (
+            "updates a missing note",
+            "missing-record-refused update_note",
+        ),
+        (
+            "loses what it refuses",
+            "refused-write-changes-nothing update_note",
+        ),
+        ("does not know a choice", "listed-is-usable list_notes"),
         ("truncates", "write-reads-back create_note"),
         ("reuses ids", "write-leaves-the-rest create_note"),
         ("overflows", "survives create_note"),
@@ -99,6 +112,8 @@ fn a_correct_store_gets_no_finding_for_its_habits() {
         "normalises",
         "has a clock",
         "only marks as deleted",
+        "clamps a number",
+        "makes a missing note",
     ];
     for (seed, quirk) in quirks.into_iter().enumerate() {
         for names in [ENGLISH, NONSENSE] {

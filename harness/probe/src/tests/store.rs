@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::scripted::Script;
 use crate::*;
 
 pub(super) type Names = [&'static str; 5];
@@ -36,6 +37,8 @@ pub(super) struct Store {
     lists: usize,
     crashes_at: Option<Duration>,
     pub calls: Vec<Value>,
+    /// Answers in place of the notes.
+    pub script: Option<Script>,
 }
 
 impl Store {
@@ -56,6 +59,7 @@ impl Store {
             lists: 0,
             crashes_at: None,
             calls: Vec::new(),
+            script: None,
         }
     }
 
@@ -106,6 +110,9 @@ impl Store {
     }
 
     fn answer(&mut self, params: &Value) -> Result<Value, String> {
+        if let Some(script) = &mut self.script {
+            return script.answer(params);
+        }
         let at = self
             .names
             .iter()
@@ -121,14 +128,25 @@ impl Store {
                 .get_or_insert(self.now + Duration::from_millis(1));
         }
         if let Validity::Invalid(why) = self.validate(&self.schemas[at], &given) {
+            if at == 3 && self.has("loses what it refuses") && why.contains("stars") {
+                self.delete(given["id"].as_i64().unwrap_or(0));
+            }
             return Err(why);
+        }
+        if given["sort"] == "title" && self.has("does not know a choice") {
+            return Err("Unknown sort: title".to_owned());
         }
         let id = given["id"].as_i64().unwrap_or(0);
         if given.get("id").is_some() && at != 2 && at != 0 && !self.notes.contains_key(&id) {
             if at == 3 && self.has("says no") {
                 return Ok(json!({"status": "error", "message": "That note is not available"}));
             }
-            return Err(format!("Note {id} not found"));
+            if at == 3 && self.has("makes a missing note") {
+                self.notes
+                    .insert(id, (self.now, json!({"id": id, "title": "", "body": ""})));
+            } else if at != 3 || !self.has("updates a missing note") {
+                return Err(format!("Note {id} not found"));
+            }
         }
         match at {
             0 => Ok(self.create(&given)),
@@ -154,7 +172,12 @@ impl Store {
         };
         let mut body = given["body"].as_str().unwrap_or("").to_owned();
         let mut title = given["title"].as_str().unwrap_or("").to_owned();
+        let mut stars = given["stars"].as_i64().unwrap_or(1);
         match self.quirk {
+            "drops a number" => stars = 1,
+            "clamps a number" => stars = stars.clamp(1, 2),
+            "cuts at a comment" => body = body.split(" #").next().unwrap().to_owned(),
+            "filters in lower case" => title = title.to_lowercase(),
             "drops a field" => body.clear(),
             "truncates" => body = body.chars().take(255).collect(),
             "normalises" => title = title.trim().to_uppercase(),
@@ -163,7 +186,7 @@ impl Store {
             }
             _ => {}
         }
-        let note = json!({"id": id, "title": title, "body": body, "stars": given["stars"].as_i64().unwrap_or(1), "seen": false});
+        let note = json!({"id": id, "title": title, "body": body, "stars": stars, "seen": false});
         self.notes.insert(id, (self.now, note.clone()));
         match self.quirk {
             "returns every note" => return self.notes.values().map(|it| it.1.clone()).collect(),
@@ -285,6 +308,9 @@ impl Driver for Store {
             self.notes.clone_from(&self.seeded);
             self.last_id = self.notes.len() as i64;
         }
+        if let Some(script) = &mut self.script {
+            script.state = json!({});
+        }
         (self.is_running, self.crashes_at) = (true, None);
         (self.launches, self.lists) = (self.launches + 1, 0);
         Box::pin(async { true })
@@ -308,6 +334,7 @@ impl Driver for Store {
         self.is_running &= self.crashes_at.is_none_or(|at| at > self.now);
         for (_, params) in requests {
             let (text, is_error) = match self.answer(&params) {
+                Ok(Value::String(text)) => (text, false),
                 Ok(value) => (value.to_string(), false),
                 Err(why) => (why, true),
             };
@@ -338,31 +365,7 @@ impl Driver for Store {
     }
 
     fn validate(&self, schema: &Value, value: &Value) -> Validity {
-        let fits = |(name, property): (&String, &Value)| match value.get(name) {
-            None => !schema["required"]
-                .as_array()
-                .unwrap()
-                .contains(&json!(name)),
-            Some(given) if property["type"] == "integer" => {
-                given.is_i64() && given.as_i64() >= property["minimum"].as_i64()
-            }
-            Some(given) if property["type"] == "boolean" => given.is_boolean(),
-            Some(given) => {
-                given.is_string()
-                    && property["enum"]
-                        .as_array()
-                        .is_none_or(|it| it.contains(given))
-            }
-        };
-        match schema["properties"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .find(|it| !fits(*it))
-        {
-            Some((name, _)) => Validity::Invalid(format!("`{name}` does not fit its schema")),
-            None => Validity::Valid,
-        }
+        validate(schema, value)
     }
 
     fn scratch(&self) -> Option<String> {
@@ -374,7 +377,10 @@ impl Driver for Store {
     }
 
     fn writable(&self) -> Vec<PathBuf> {
-        Vec::new()
+        self.script
+            .iter()
+            .map(|it| it.folder.path().into())
+            .collect()
     }
 
     fn usage(&self) -> Option<Usage> {
@@ -390,4 +396,32 @@ impl Driver for Store {
     }
 
     fn announce(&self, _: usize, _: usize, _: &str) {}
+}
+
+pub(super) fn validate(schema: &Value, value: &Value) -> Validity {
+    let fits = |(name, property): (&String, &Value)| match value.get(name) {
+        None => !schema["required"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(name)),
+        Some(given) if property["type"] == "integer" => {
+            given.is_i64() && given.as_i64() >= property["minimum"].as_i64()
+        }
+        Some(given) if property["type"] == "boolean" => given.is_boolean(),
+        Some(given) => {
+            given.is_string()
+                && property["enum"]
+                    .as_array()
+                    .is_none_or(|it| it.contains(given))
+        }
+    };
+    match schema["properties"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .find(|it| !fits(*it))
+    {
+        Some((name, _)) => Validity::Invalid(format!("`{name}` does not fit its schema")),
+        None => Validity::Valid,
+    }
 }

@@ -235,8 +235,13 @@ impl Walk<'_> {
     }
 
     fn last_setup(&self) -> Option<CallId> {
-        ensure(!self.setups.is_empty())?;
-        let is_setup = |it: &Outcome| self.setups.values().any(|one| *one == it.call.operation);
+        ensure(!self.setups.cures.is_empty())?;
+        let is_setup = |it: &Outcome| {
+            self.setups
+                .cures
+                .values()
+                .any(|one| *one == it.call.operation)
+        };
         let mut writes = self.run.model.writes_before(self.next_id);
         Some(writes.find(|it| it.is_accepted() && is_setup(it))?.id)
     }

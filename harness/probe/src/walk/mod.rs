@@ -4,9 +4,9 @@ mod build;
 mod observe;
 mod perform;
 mod progress;
+mod setups;
 pub(crate) mod study;
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 pub(crate) use build::Target;
@@ -29,14 +29,13 @@ pub(crate) struct Walk<'a> {
     pub progress: Vec<Progress>,
     /// Of the running server.
     pub pool: Pool,
-    /// For the wording of a refusal, the tool after which it goes away, such as one that opens a project.
-    pub setups: HashMap<String, Rc<Operation>>,
     /// How the names of files end, if the server has a folder to write in.
     pub extension: Option<String>,
     /// The files that are in that folder before any call, as `--reset` leaves them.
     pub given_files: Vec<String>,
     /// The entries of the history in which an oracle saw something that has yet to be confirmed.
     suspicions: Vec<usize>,
+    setups: setups::Setups,
     next_id: CallId,
 }
 
@@ -48,7 +47,7 @@ impl<'a> Walk<'a> {
             run,
             findings: Findings::default(),
             pool: Pool::default(),
-            setups: HashMap::new(),
+            setups: setups::Setups::default(),
             extension: None,
             given_files: Vec::new(),
             suspicions: Vec::new(),

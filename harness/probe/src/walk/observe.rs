@@ -138,27 +138,18 @@ impl Walk<'_> {
     /// A record of the kind that the call makes or names, which it should leave alone.
     async fn neighbour(&mut self, writer: &Operation, call: &Call) -> Flow<Option<CallId>> {
         let own = (self.role(writer) == Role::Create).then_some(writer.index);
-        match own.or(self.recipe(writer).context) {
-            Some(kind) => self.untouched(&self.operation(kind), call.context).await,
-            None => Ok(None),
-        }
-    }
-
-    /// A record of `maker` that no write has touched, apart from `other`, if any reader shows such records.
-    pub(crate) async fn untouched(
-        &mut self,
-        maker: &Rc<Operation>,
-        other: Option<CallId>,
-    ) -> Flow<Option<CallId>> {
-        if self.lessons(maker).shown_by.is_empty() {
+        let maker = own
+            .or(self.recipe(writer).context)
+            .map(|it| self.operation(it));
+        let Some(maker) = maker.filter(|it| !self.lessons(it).shown_by.is_empty()) else {
             return Ok(None);
-        }
+        };
         let mut records = self.pool.records.iter().rev();
         let latest = records.find(|it| it.operation == maker.index && it.is_own);
-        if let Some(latest) = latest.filter(|it| !it.is_used && Some(it.call) != other) {
+        if let Some(latest) = latest.filter(|it| !it.is_used && Some(it.call) != call.context) {
             return Ok(Some(latest.call));
         }
-        Ok(tolerate(self.make(maker, Target::Unused).await)?.map(|made| made.id))
+        Ok(tolerate(self.make(&maker, Target::Unused).await)?.map(|made| made.id))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::shrink::{self, Repro};
 impl Walk<'_> {
     /// Sends it again if it is refused only for the state that the server is in.
     pub(crate) async fn call(&mut self, mut call: Call) -> Flow<Rc<Outcome>> {
-        let outcome = self.send(call.clone(), Manner::Plain).await?;
+        let mut outcome = self.send(call.clone(), Manner::Plain).await?;
         let index = call.operation.index;
         if outcome.is_limited() && !self.progress[index].is_always_limited {
             // Only a sealed server gets here. Its limit protects nothing, so it is waited out.
@@ -26,20 +26,22 @@ impl Walk<'_> {
             self.progress[index].is_always_limited = outcome.is_limited();
             return Ok(outcome);
         }
-        let may_help = !self.setups.is_empty() && outcome.is_declined() && call.is_valid();
-        let wording = may_help.then(|| outcome.wording()).unwrap_or_default();
-        let Some(setup) = self.setups.remove(&wording) else {
-            return Ok(outcome);
-        };
-        let Some(made) = tolerate(Box::pin(self.make(&setup, Target::Unused)).await)? else {
-            return Ok(outcome);
-        };
-        call.setup = Some(made.id);
-        let again = self.send(call, Manner::Plain).await?;
-        if again.wording() != wording {
-            self.setups.insert(wording, setup);
+        while let Some(setup) = self
+            .setups
+            .take(&outcome, &self.run.catalog, &self.progress)
+        {
+            let Some(made) = tolerate(Box::pin(self.make(&setup, Target::Unused)).await)? else {
+                break;
+            };
+            let wording = outcome.wording();
+            call.setup = Some(made.id);
+            outcome = self.send(call.clone(), Manner::Plain).await?;
+            if outcome.wording() != wording {
+                self.setups.cures.insert(wording, setup);
+                break;
+            }
         }
-        Ok(again)
+        Ok(outcome)
     }
 
     pub(crate) async fn send(&mut self, call: Call, manner: Manner) -> Flow<Rc<Outcome>> {

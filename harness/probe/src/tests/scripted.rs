@@ -1,0 +1,234 @@
+//! Small servers of other shapes than the note store's.
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::store::{ENGLISH, Store, validate};
+use super::{finish, sealed};
+use crate::{Kind, Operation, Options, Probed, Validity};
+
+/// Gets the server's state, the name of the tool and its arguments.
+type Handler = Box<dyn Fn(&mut Value, &str, &Value) -> Result<Value, String>>;
+
+pub(super) struct Script {
+    tools: Vec<Value>,
+    handler: Handler,
+    pub state: Value,
+    /// Holds the state as a file.
+    pub folder: TempDir,
+}
+
+impl Script {
+    pub(super) fn answer(&mut self, params: &Value) -> Result<Value, String> {
+        let tool = self.tools.iter().find(|it| it["name"] == params["name"]);
+        let (schema, given) = (&tool.unwrap()["inputSchema"], &params["arguments"]);
+        if let Validity::Invalid(why) = validate(schema, given) {
+            return Err(why);
+        }
+        let answer = (self.handler)(&mut self.state, params["name"].as_str().unwrap(), given);
+        std::fs::write(self.folder.path().join("state"), self.state.to_string()).unwrap();
+        answer
+    }
+}
+
+/// Each argument is text. One that ends in `?` is optional, and `name=a|b` has choices.
+fn tool(signature: &str) -> Value {
+    let mut words = signature.split(' ');
+    let (name, mut properties, mut required) = (words.next(), json!({}), Vec::new());
+    for word in words {
+        let (argument, choices) = word.split_once('=').unwrap_or((word, ""));
+        let property = &mut properties[argument.trim_end_matches('?')];
+        property["type"] = "string".into();
+        if !choices.is_empty() {
+            property["enum"] = choices.split('|').collect();
+        }
+        if !argument.ends_with('?') {
+            required.push(argument);
+        }
+    }
+    json!({"name": name, "inputSchema": {"type": "object", "properties": properties, "required": required}})
+}
+
+fn probe(
+    signatures: &[&str],
+    handler: impl Fn(&mut Value, &str, &Value) -> Result<Value, String> + 'static,
+) -> Probed {
+    let tools: Vec<Value> = signatures.iter().map(|it| tool(it)).collect();
+    let operations = tools.iter().flat_map(|it| Operation::new(Kind::Tool, it));
+    let (operations, mut store) = (operations.collect(), Store::new(ENGLISH, ""));
+    store.script = Some(Script {
+        tools,
+        handler: Box::new(handler),
+        state: Value::Null,
+        folder: TempDir::new().unwrap(),
+    });
+    let options = Options {
+        persistent: false,
+        ..sealed(0)
+    };
+    finish(crate::probe(&mut store, operations, &options))
+}
+
+/// Each finding as its check and the tools that its calls need.
+fn findings(probed: &Probed) -> Vec<String> {
+    let describe = |it: &crate::Reported| format!("{} {}", it.finding.check, it.tools.join(" "));
+    probed.findings.iter().map(describe).collect()
+}
+
+fn text<'a>(given: &'a Value, name: &str) -> &'a str {
+    given[name].as_str().unwrap_or_default()
+}
+
+#[test]
+fn a_tool_that_sets_the_server_up_is_called_again_whenever_that_is_undone() {
+    let tools = ["count_words text", "open_project name", "close_all"];
+    let probed = probe(&tools, |state, tool, given| {
+        match tool {
+            "open_project" => state["is_open"] = true.into(),
+            "close_all" => state["is_open"] = false.into(),
+            _ if state["is_open"] != true => return Err("No project is open".to_owned()),
+            _ if text(given, "text") == " " => return Err("list index out of range".to_owned()),
+            _ => {}
+        }
+        Ok("Done".into())
+    });
+    let found = "probe/no-unhandled-exception count_words open_project";
+    assert_eq!(findings(&probed), [found]);
+    assert_eq!(probed.findings[0].reproduces, Some(true));
+}
+
+#[test]
+fn each_action_of_a_tool_is_learnt_by_itself() {
+    let run = |removes: bool| {
+        let tools = ["notes action=add|list|remove id? title?"];
+        probe(&tools, move |state, _, given| {
+            let notes = state.as_object_mut().unwrap();
+            match (text(given, "action"), text(given, "id")) {
+                ("list", _) => Ok(notes.values().filter(|it| !it.is_null()).cloned().collect()),
+                ("add", _) if given["title"].is_null() => Err("A title is needed".to_owned()),
+                ("add", _) => {
+                    let id = format!("n{}", notes.len());
+                    notes.insert(id.clone(), json!({"id": id, "title": given["title"]}));
+                    Ok(json!({"id": id}))
+                }
+                (_, id) if !notes.contains_key(id) => Err(format!("Note {id} not found")),
+                (_, id) => {
+                    if removes {
+                        notes[id].take();
+                    }
+                    Ok("Removed".into())
+                }
+            }
+        })
+    };
+    let (correct, buggy) = (run(true), run(false));
+    assert_eq!(findings(&correct), [""; 0]);
+    assert_eq!(findings(&buggy), ["probe/deleted-is-gone notes"]);
+    let [row] = &correct.rows[..] else {
+        panic!("not one row");
+    };
+    assert!(row.explanation.contains(r#"with "remove": delete"#));
+}
+
+#[test]
+fn a_record_of_another_kind_is_lost_only_if_it_is_gone_from_the_files_too() {
+    let run = |quirk: &'static str| {
+        let tools = [
+            "add_task title",
+            "update_task id title",
+            "add_tag name",
+            "list_tags",
+        ];
+        probe(&tools, move |state, tool, given| {
+            match tool {
+                "add_task" => {
+                    return Ok(json!({"id": format!("t-{}", text(given, "title").len())}));
+                }
+                "update_task" if quirk == "erases" => drop(state["tags"].take()),
+                "update_task" if quirk == "hides" => {
+                    state["hidden"] = [state["hidden"].take(), state["tags"].take()].into()
+                }
+                "add_tag" => state["tags"][text(given, "name")] = true.into(),
+                "list_tags" => {
+                    return Ok(crate::json::members(&state["tags"])
+                        .map(|it| it.0.clone())
+                        .collect());
+                }
+                _ => {}
+            }
+            Ok("Done".into())
+        })
+    };
+    let found = "probe/write-leaves-the-rest add_tag add_task list_tags update_task";
+    assert_eq!(findings(&run("erases")), [found]);
+    assert_eq!(findings(&run("hides")), [""; 0]);
+}
+
+#[test]
+fn names_are_taken_from_prose_and_from_json_in_prose() {
+    for listing in [
+        "Tables:\n- users\n- orders",
+        "[{'name': 'users'}]",
+        "Found one table:\n```json\n[{\"name\": \"users\"}]\n```",
+    ] {
+        let tools = ["list_tables", "describe_table table_name"];
+        let probed = probe(&tools, move |_, tool, given| {
+            match text(given, "table_name") {
+                _ if tool == "list_tables" => Ok(listing.into()),
+                "users" => Ok("id, name".into()),
+                _ => Err("That is no table".to_owned()),
+            }
+        });
+        assert!(probed.rows[1].is_reached, "{listing}");
+    }
+}
+
+#[test]
+fn refusals_lead_from_one_argument_to_the_next_and_other_tools_profit() {
+    let tools = ["convert unit mode label?", "get_scale unit"];
+    let probed = probe(&tools, |_, tool, given| {
+        let (unit, mode) = (text(given, "unit"), text(given, "mode"));
+        match unit {
+            "inch" if tool == "get_scale" || mode == "exact" => Ok("2.54".into()),
+            _ if tool == "get_scale" => Err("That will not do".to_owned()),
+            "inch" => Ok(format!("**Input Error**\nNo mode '{mode}'. Use: rough, exact").into()),
+            _ => Err(format!("No unit '{unit}'. Use: mile, inch")),
+        }
+    });
+    assert!(probed.rows.iter().all(|row| row.is_reached));
+    assert_eq!(findings(&probed), ["probe/failure-sets-is-error convert"]);
+}
+
+#[test]
+fn a_validator_that_disagrees_with_the_schema_is_found() {
+    let probed = probe(&["tag_note tags"], |_, _, _| {
+        Err("Invalid arguments: tags: Expected array, received string".to_owned())
+    });
+    assert_eq!(findings(&probed), ["probe/listed-is-usable tag_note"]);
+}
+
+#[test]
+fn a_bound_on_the_date_is_ignored_if_neither_an_early_nor_a_late_one_leaves_anything_out() {
+    let run = |is_applied: bool| {
+        probe(
+            &["add_note title", "list_notes since?"],
+            move |state, tool, given| {
+                if tool == "add_note" {
+                    state[text(given, "title")] =
+                        json!({"title": given["title"], "made": "2026-01-01 10:00"});
+                    return Ok("Added".into());
+                }
+                let is_kept = !is_applied || !text(given, "since").starts_with("209");
+                Ok(crate::json::members(state)
+                    .filter(|_| is_kept)
+                    .map(|it| it.1.clone())
+                    .collect())
+            },
+        )
+    };
+    assert_eq!(findings(&run(true)), [""; 0]);
+    assert_eq!(
+        findings(&run(false)),
+        ["probe/filter-is-applied add_note list_notes"]
+    );
+}
