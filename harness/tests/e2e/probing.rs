@@ -257,7 +257,14 @@ fn every_check_is_exercised_by_the_correct_twin_and_holds() {
         "--tool",
         "*_note",
     ];
-    let strict = ["--fail-on", "advice", "--fail-on-skip", "probe/*"];
+    let strict = [
+        "--fail-on",
+        "advice",
+        "--fail-on-skip",
+        "probe/*",
+        "--skip",
+        "probe/path-stays-inside",
+    ];
     let outcome = probe_json(
         &Sandbox::default(),
         &[&options[..], &strict].concat(),

@@ -81,7 +81,7 @@ fn text<'a>(given: &'a Value, name: &str) -> &'a str {
 
 #[test]
 fn a_tool_that_sets_the_server_up_is_called_again_whenever_that_is_undone() {
-    let tools = ["count_words text", "open_project name", "close_all"];
+    let tools = ["count_words text", "open_project name", "close_all reason"];
     let probed = probe(&tools, |state, tool, given| {
         match tool {
             "open_project" => state["is_open"] = true.into(),
