@@ -1,118 +1,132 @@
 //! Holding the YAML at the top of a `SKILL.md` against the `frontmatter` of its entry.
 //!
-//! This is no YAML parser. It compares the top-level fields, and the words of those that are text.
-//! It passes over whatever a parser could read in another way, so it may miss a difference but invents none.
-
-use std::collections::BTreeMap;
+//! Servers use parsers of YAML 1.1 and 1.2, which differ on numbers, dates and words such as `yes`.
+//! So only names, lists and text are compared.
 
 use serde_json::{Map, Value};
+use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::scanner::TScalarStyle;
 
 use crate::json::brief;
 
-/// `None` if the YAML is beyond this reader. An error says what is wrong with the file.
+const DEEPEST: usize = 32;
+
+/// The words that YAML 1.1 does not read as text.
+const KEYWORDS: [&str; 9] = ["true", "false", "yes", "no", "y", "n", "on", "off", "null"];
+
+/// `None` if the YAML is not judged. An error says what is wrong with the file.
 pub(super) fn compare(file: &str, listed: &Map<String, Value>) -> Option<Result<(), String>> {
-    let Some(lines) = yaml_lines(file) else {
-        let fault = "does not start with YAML between two lines of `---`";
-        return Some(Err(fault.to_owned()));
+    let file = file.trim_start_matches('\u{feff}').trim_start();
+    if !file.starts_with("---") {
+        return Some(Err(
+            "does not start with YAML after a line of `---`".to_owned()
+        ));
+    }
+    // The next `---` ends the first document, and the parser never gets to the Markdown behind it.
+    let mut parser = Parser::new_from_str(file);
+    let first = loop {
+        match next(&mut parser)? {
+            Event::StreamStart | Event::DocumentStart => {}
+            event => break event,
+        }
     };
-    let fields = fields(&lines)?;
-    if let Some(name) = listed.keys().find(|it| !fields.contains_key(it.as_str())) {
-        let name = brief(&name.as_str().into());
-        return Some(Err(format!(
-            "lacks the field {name} of its entry's `frontmatter`"
-        )));
-    }
-    for (name, lines) in &fields {
-        let Some(value) = listed.get(*name) else {
-            let name = brief(&(*name).into());
-            return Some(Err(format!(
-                "has the field {name}, which its entry's `frontmatter` lacks"
-            )));
-        };
-        if let (Some(text), Some(words)) = (value.as_str(), words(lines))
-            && !text.split_whitespace().eq(words.iter().copied())
-        {
-            let (written, listed) = (brief(&words.join(" ").into()), brief(value));
-            let name = brief(&(*name).into());
-            return Some(Err(format!(
-                "has {written} in the field {name}, but its entry says {listed}"
-            )));
-        }
-    }
-    Some(Ok(()))
+    let written = read(&mut parser, first, 0)?;
+    Some(compare_fields(written.as_object()?, listed, ""))
 }
 
-fn yaml_lines(file: &str) -> Option<Vec<&str>> {
-    let mut lines = file
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim_end);
-    if lines.next()? != "---" {
-        return None;
-    }
-    let count = lines.clone().position(|line| line == "---")?;
-    Some(lines.take(count).collect())
+type Events<'a> = Parser<std::str::Chars<'a>>;
+
+fn next(parser: &mut Events) -> Option<Event> {
+    Some(parser.next_token().ok()?.0)
 }
 
-/// The lines of each field's value, starting with the rest of its first line.
-fn fields<'a>(lines: &[&'a str]) -> Option<BTreeMap<&'a str, Vec<&'a str>>> {
-    let mut fields: Vec<(&str, Vec<&str>)> = Vec::new();
-    for line in lines
-        .iter()
-        .filter(|it| !it.is_empty() && !it.starts_with('#'))
-    {
-        if line.starts_with([' ', '\t']) || line.starts_with("- ") {
-            fields.last_mut()?.1.push(line.trim_start());
-            continue;
-        }
-        let (name, rest) = line
-            .split_once(": ")
-            .or(line.strip_suffix(':').map(|it| (it, "")))?;
-        let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if !is_plain {
-            return None;
-        }
-        fields.push((name, vec![rest.trim_start()]));
-    }
-    // What is still open may go on in a line that only looks like the next field.
-    let is_open = |lines: &[&str]| {
-        let (first, last) = (lines[0], lines[lines.len() - 1]);
-        let pairs = [('"', '"'), ('\'', '\''), ('[', ']'), ('{', '}')];
-        pairs
-            .iter()
-            .any(|(open, close)| first.starts_with(*open) && !last.ends_with(*close))
-    };
-    if fields.iter().any(|(_, lines)| is_open(lines)) {
+/// The value that `event` starts, with `null` for each scalar that may not be text.
+/// The crate's own loader is not used, since it bounds neither nesting nor what aliases expand to.
+fn read(parser: &mut Events, event: Event, depth: usize) -> Option<Value> {
+    if depth > DEEPEST {
         return None;
     }
-    Some(fields.into_iter().collect())
-}
-
-/// The words of a value that is text with no escape and no comment. Words are the same however lines are folded.
-fn words<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
-    if lines
-        .iter()
-        .any(|it| it.starts_with('#') || it.contains(" #") || it.contains("\t#"))
-    {
-        return None;
-    }
-    let text = match lines {
-        [header, block @ ..] if header.starts_with(['>', '|']) => block.to_vec(),
-        [line] if line.starts_with(['"', '\'']) => {
-            let quote = &line[..1];
-            let inner = line[1..].strip_suffix(quote)?;
-            if inner.contains(quote) || inner.contains('\\') {
-                return None;
+    match event {
+        Event::Scalar(text, style, _, None) => Some(certain_text(text, style).into()),
+        Event::SequenceStart(_, None) => {
+            let mut items = Vec::new();
+            loop {
+                match next(parser)? {
+                    Event::SequenceEnd => return Some(items.into()),
+                    item => items.push(read(parser, item, depth + 1)?),
+                }
             }
-            vec![inner]
         }
-        [first, ..] if first.starts_with(char::is_alphabetic) => lines.to_vec(),
-        _ => return None,
-    };
-    Some(text.into_iter().flat_map(str::split_whitespace).collect())
+        Event::MappingStart(_, None) => {
+            let mut fields = Map::new();
+            loop {
+                let name = match next(parser)? {
+                    Event::MappingEnd => return Some(fields.into()),
+                    Event::Scalar(text, style, _, None) => certain_text(text, style)?,
+                    _ => return None,
+                };
+                let value = next(parser)?;
+                fields.insert(name, read(parser, value, depth + 1)?);
+            }
+        }
+        _ => None,
+    }
+}
+
+fn certain_text(text: String, style: TScalarStyle) -> Option<String> {
+    let is_keyword = KEYWORDS.iter().any(|it| it.eq_ignore_ascii_case(&text));
+    let is_text = text.starts_with(char::is_alphabetic) && !is_keyword;
+    (style != TScalarStyle::Plain || is_text).then_some(text)
+}
+
+fn compare_fields(
+    written: &Map<String, Value>,
+    listed: &Map<String, Value>,
+    prefix: &str,
+) -> Result<(), String> {
+    let shown = |name: &str| brief(&format!("{prefix}{name}").into());
+    if let Some(name) = listed.keys().find(|it| !written.contains_key(*it)) {
+        let name = shown(name);
+        return Err(format!(
+            "lacks the field {name} of its entry's `frontmatter`"
+        ));
+    }
+    for (name, value) in written {
+        let Some(listed) = listed.get(name) else {
+            let name = shown(name);
+            return Err(format!(
+                "has the field {name}, which its entry's `frontmatter` lacks"
+            ));
+        };
+        compare_values(value, listed, &format!("{prefix}{name}"))?;
+    }
+    Ok(())
+}
+
+fn compare_values(written: &Value, listed: &Value, field: &str) -> Result<(), String> {
+    match (written, listed) {
+        (Value::Null, _) => Ok(()),
+        // Whether a block of text keeps its last line break depends on where the server cut the YAML off.
+        (Value::String(one), Value::String(other)) if one.trim_end() == other.trim_end() => Ok(()),
+        (Value::Object(written), Value::Object(listed)) => {
+            compare_fields(written, listed, &format!("{field}."))
+        }
+        (Value::Array(written), Value::Array(listed)) if written.len() == listed.len() => {
+            let mut pairs = written.iter().zip(listed);
+            pairs.try_for_each(|(one, other)| compare_values(one, other, field))
+        }
+        _ => {
+            let written = match written {
+                Value::Array(items) => format!("a list of {}", items.len()),
+                Value::Object(_) => "a mapping".to_owned(),
+                text => brief(text),
+            };
+            let (field, listed) = (brief(&field.into()), brief(listed));
+            Err(format!(
+                "has {written} in the field {field}, but its entry says {listed}"
+            ))
+        }
+    }
 }
 
 #[cfg(test)]
@@ -122,66 +136,67 @@ mod tests {
     use super::*;
 
     fn verdict(yaml: &str, listed: Value) -> Option<Result<(), String>> {
-        compare(&format!("---\n{yaml}\n---\nb: 1\n"), listed.as_object()?)
+        let file = format!("---\n{yaml}\n---\n`Markdown`: is \"no: YAML\n");
+        compare(&file, listed.as_object()?)
     }
 
     #[test]
     fn each_way_to_write_a_value_matches() {
         for (yaml, value) in [
-            ("a: one two", json!("one two")),
             ("# note\na:   one\n  two\n", json!("one two")),
-            ("a: \"one: two\"", json!("one: two")),
+            ("{\"a\": one}", json!("one")),
             ("a: 'it''s'", json!("it's")),
             ("a: \"caf\\u00e9\"", json!("café")),
             ("a: one # two", json!("one")),
             ("a: >-\n  one\n\n  two", json!("one\ntwo")),
             ("a: |\n  - one\n  b: two", json!("- one\nb: two\n")),
-            ("a:\n  one", json!("one")),
+            ("a: >\n  one", json!("one")),
             ("a: &x one", json!("one")),
-            ("a: true", json!(true)),
+            ("a: yes", json!(true)),
+            ("a: yes", json!("yes")),
+            ("a: 2026-01-02", json!("2026-01-02T00:00:00.000Z")),
+            ("a:", json!(null)),
             ("a:\n- one\n- b: two", json!(["one", {"b": "two"}])),
-            ("a:\n  b: one", json!({"b": "one"})),
         ] {
             assert_eq!(verdict(yaml, json!({"a": value})), Some(Ok(())), "{yaml}");
         }
-        let (saved, listed) = ("\u{feff}---\r\na: one\r\n---\r\n", json!({"a": "one"}));
-        assert_eq!(compare(saved, listed.as_object().unwrap()), Some(Ok(())));
+        let listed = json!({"a": "one\ntwo"});
+        for file in [
+            "\u{feff}---\r\na: |\r\n  one\r\n  two\r\n---\r\n",
+            "\n--- # note\na: \"one\\ntwo\"\n...\n# Title",
+        ] {
+            assert_eq!(compare(file, listed.as_object().unwrap()), Some(Ok(())));
+        }
     }
 
     #[test]
-    fn what_it_cannot_read_is_not_judged() {
+    fn what_parsers_read_differently_is_not_judged() {
+        let deep = format!("a:\n{}one", "- ".repeat(100_000));
         for yaml in [
-            "{a: one}",
-            "\"a\": one",
-            "  a: one",
-            "a: \"one\nb: two\"",
-            "<<: *x",
+            "a: one: two",
+            "on: one",
+            "b: &x {}\n<<: *x",
+            "a: !x two",
+            &deep,
         ] {
-            assert_eq!(verdict(yaml, json!({"a": "one"})), None, "{yaml}");
+            assert_eq!(verdict(yaml, json!({"a": "one"})), None, "{yaml:.20}");
         }
     }
 
     #[test]
     fn a_difference_is_named() {
-        for (yaml, listed, says) in [
-            ("a: one\nb: two", json!({"a": "one"}), "has the field \"b\""),
+        for (yaml, value, says) in [
+            ("a: one\nb: two", json!("one"), "has the field \"b\""),
+            ("a: {}", json!({"b": 1}), "lacks the field \"a.b\""),
             (
-                "a: one",
-                json!({"a": "one", "b": 1}),
-                "lacks the field \"b\"",
-            ),
-            (
-                "a: >\n  one",
-                json!({"a": ">"}),
+                "a: >-\n  one",
+                json!(">-"),
                 "has \"one\" in the field \"a\"",
             ),
-            (
-                "a: 'one'",
-                json!({"a": "'one'"}),
-                "its entry says \"'one'\"",
-            ),
+            ("a: 'one'", json!("'one'"), "its entry says \"'one'\""),
+            ("a: [one, two]", json!(["one"]), "has a list of 2"),
         ] {
-            let fault = verdict(yaml, listed).unwrap().unwrap_err();
+            let fault = verdict(yaml, json!({"a": value})).unwrap().unwrap_err();
             assert!(fault.contains(says), "{fault}");
         }
         assert!(compare("# Title\n", &Map::new()).unwrap().is_err());
