@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::catalog::names;
+use crate::json;
 use crate::reply::{Hop, Place, Reply, below};
 use crate::text::expressions;
 use crate::tracer::{self, TRACER, Tracers};
@@ -55,6 +57,20 @@ impl Found {
         let is_only = all.iter().filter(|it| it.name == self.name).count() == 1;
         all.iter().filter(is_sibling).any(is_traced) || (is_at_top && is_only)
     }
+}
+
+/// Whether the reply gives `id`, and no other, to the record that holds one of `tracers`.
+pub(crate) fn is_id_of(id: &str, tracers: &Tracers, reply: &Reply) -> bool {
+    let is_traced = |text: &str| !tracer::found_in(text).is_disjoint(tracers);
+    let is_on = |line: &str| ANY_ID.find_iter(line).map(|it| it.as_str()).eq([id]);
+    let is_in = |item: &Item| {
+        let mut members = item
+            .iter()
+            .filter(|it| !matches!(it.place.last(), Some(Hop::Match(_))));
+        item.iter().any(|it| is_traced(&it.value.to_string()))
+            && members.any(|it| names::is_bare_id(&it.name) && json::plain(&it.value) == id)
+    };
+    reply.text.lines().any(|it| is_traced(it) && is_on(it)) || items(reply).iter().any(is_in)
 }
 
 /// The result itself comes first, and then the elements of its lists.

@@ -26,7 +26,7 @@ pub(crate) struct Outcome {
     pub elapsed: Duration,
     pub evidence: Option<Evidence>,
     pub leak: Option<Leak>,
-    /// What the server wrote to stderr meanwhile, if the call was not accepted.
+    /// What the server wrote to stderr meanwhile, if the call was not accepted or that has a stack trace.
     pub stderr: String,
     pub ping: Option<Ping>,
     /// The requests that a stand-in answered meanwhile.
@@ -60,11 +60,9 @@ impl Outcome {
         let strings = reply.strings().into_iter();
         let mut held: Tracers = strings.flat_map(tracer::found_in).collect();
         reply.answer = answer(call, &reply, !held.is_subset(&given), traffic);
-        let mut stderr = "";
-        if reply.answer != Answer::Accepted {
-            held.clear();
-            stderr = text::tail(&traffic.stderr, 16 << 10);
-        }
+        held.retain(|_| reply.answer == Answer::Accepted);
+        let tells_more = reply.answer != Answer::Accepted || has_trace(&traffic.stderr);
+        let stderr = text::tail(&traffic.stderr, if tells_more { 16 << 10 } else { 0 });
         let own = call.texts().into_iter().map(|(.., tracer)| tracer);
         Self {
             id: call.id,
@@ -201,6 +199,10 @@ impl Outcome {
         let start = &words[..words.floor_char_boundary(300)];
         format!("{:?} {}", self.reply.answer, VALUE.replace_all(start, ""))
     }
+}
+
+pub(crate) fn has_trace(stderr: &str) -> bool {
+    stderr.contains("Traceback (most recent call last)") || stderr.contains("\n    at ")
 }
 
 /// How the call came out, in the light of what the tool is for and what the sandbox refused it.

@@ -27,8 +27,8 @@ pub(crate) struct Slot {
     pub owner: Option<CallId>,
     /// Whether the server made it up to tell the record from others.
     pub is_key: bool,
-    /// Whether it is beyond doubt that it names the record of `owner`, and no other that the reply mentions.
-    pub is_certain: bool,
+    /// Whether it is of the record of `owner`, and no other that the reply mentions.
+    is_certain: bool,
 }
 
 /// What one write left, or one element of a list.
@@ -45,6 +45,8 @@ pub(crate) struct Record {
 #[derive(Default)]
 pub(crate) struct Pool {
     pub records: Vec<Record>,
+    /// The places in prose whose number a reader has shown to be the id of the record.
+    confirmed: BTreeSet<Source>,
 }
 
 impl Slot {
@@ -122,6 +124,13 @@ impl Pool {
         slots
     }
 
+    /// Whether it is beyond doubt that the slot names its own record. A number in prose may be a count or a position.
+    pub(crate) fn is_certain(&self, slot: &Slot) -> bool {
+        let is_prose = matches!(slot.place.as_deref(), Some([.., Hop::Match(_)]));
+        let may_be_count = is_prose && json::is_index(&json::plain(&slot.value));
+        slot.is_certain && (!may_be_count || self.confirmed.contains(&slot.source))
+    }
+
     /// These records are no longer chosen.
     pub(crate) fn use_up(&mut self, is_spent: impl Fn(&Record) -> bool) {
         for record in &mut self.records {
@@ -140,8 +149,33 @@ impl Pool {
         let may_list = role == Role::Read || (role == Role::Other && outcome.given.is_empty());
         let is_prompt = outcome.operation().kind == Kind::Prompt;
         if may_list && !is_prompt && outcome.is_accepted() && outcome.call.is_ordinary() {
+            self.confirm(outcome, model);
             self.learn_from_read(outcome, model);
         }
+    }
+
+    /// A number is an id if a reader finds the record by it, or gives the record the number that its write did.
+    fn confirm(&mut self, read: &Outcome, model: &Model) {
+        let is_id = |slot: &&Slot| {
+            let write = slot.owner.and_then(|it| model.writes.get(&it));
+            let is_it = |it: &Link| it.from == slot.from && it.name == slot.source.name;
+            write.is_some_and(|write| {
+                let is_asked_for =
+                    read.call.links.iter().any(is_it) && read.shown.is_subset(&write.given);
+                let is_beside =
+                    || harvest::is_id_of(&json::plain(&slot.value), &write.brought, &read.reply);
+                read.shows(write) && (is_asked_for || (slot.from == write.id && is_beside()))
+            })
+        };
+        let unsure = self
+            .slots()
+            .filter(|it| it.is_certain && !self.is_certain(it));
+        let ids: Vec<Source> = unsure
+            .take(MAX_LISTED)
+            .filter(is_id)
+            .map(|it| it.source.clone())
+            .collect();
+        self.confirmed.extend(ids);
     }
 
     /// Whether it is the id of a record that was there before the run.

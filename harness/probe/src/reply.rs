@@ -11,6 +11,8 @@ expressions! {
     /// In Markdown, with advice below it.
     HEADING = r"^(?:#+ |\*\*)([^\n*]{1,60})(?:\*\*)?\n";
     FAILED = r"(?i-u)\b(error|failed|exceeded|denied)$";
+    /// It makes such a heading the title of a report.
+    REPORTS = r"(?i-u)[0-9,]|\b(that|which|have|last|latest|recent)\b";
     NOT_FOUND = r"(?i-u)\b(not found|does(n't| not) exist|no such|unknown \w+|no \w+ (found )?(with|named|called))\b";
     /// JSON that ends a text, after a few words or in a block of code.
     EMBEDDED = r#"(?s)^[^\[{]{1,200}[:\n]\s*(?<id>[\[{]\s*["{].*[\]}])[\s`]*$"#;
@@ -150,7 +152,9 @@ impl Reply {
         }
         let data = self.data().map_or(&Value::Null, |(_, data)| data);
         let is_prose = !self.text.starts_with(['{', '[']);
-        let is_headed_so = self.heading().is_some_and(|it| FAILED.is_match(it));
+        let is_headed_so = self
+            .heading()
+            .is_some_and(|it| FAILED.is_match(it) && !REPORTS.is_match(it));
         let is_failure =
             reports_failure(data) || is_headed_so || (is_prose && FAILURE.is_match(&self.text));
         match self.refusal() {

@@ -25,9 +25,12 @@ pub(crate) fn numbered(number: u64) -> String {
     STEM.chars().chain((0..5).rev().map(letter)).collect()
 }
 
+pub(crate) fn in_order(text: &str) -> impl Iterator<Item = String> {
+    TRACER.find_iter(text).map(|it| it.as_str().to_lowercase())
+}
+
 pub(crate) fn found_in(text: &str) -> Tracers {
-    let found = TRACER.find_iter(text);
-    found.map(|word| word.as_str().to_lowercase()).collect()
+    in_order(text).collect()
 }
 
 /// Whether the text holds a word that probing has made up.
@@ -40,7 +43,7 @@ pub(crate) fn is_in(value: &Value) -> bool {
 }
 
 pub(crate) fn first(text: &str) -> Option<String> {
-    Some(TRACER.find(text)?.as_str().to_lowercase())
+    in_order(text).next()
 }
 
 /// Whether it is a tracer with nothing odd about it, or a path that ends in one.

@@ -204,14 +204,15 @@ impl Plan {
             self.follow_refusal(walk, &outcome, &variant);
         }
         // A refusal may come when the damage is done. The record may be spoilt, so another shows that.
-        if is_new
-            && !is_valid
-            && outcome.is_declined()
-            && !walk.reads(tool)
-            && walk.of(tool).works()
-        {
-            walk.pool.use_up(|it| outcome.parents.contains(&it.call));
-            walk.write_and_read(tool, &variant, Scope::Record).await?;
+        if is_new && outcome.is_declined() && !walk.reads(tool) && walk.of(tool).works() {
+            // Other arguments may be stored before the one that is refused is looked at.
+            let filled = all_optional(walk, tool).and(&variant);
+            let is_partial = is_valid && is_single && key.is_none() && filled.edits.len() > 1;
+            if is_partial || !is_valid {
+                walk.pool.use_up(|it| outcome.parents.contains(&it.call));
+                let variant = if is_partial { &filled } else { &variant };
+                walk.write_and_read(tool, variant, Scope::Record).await?;
+            }
         }
         require(outcome.is_accepted() && is_single)?;
         self.go_further(walk, &outcome).await

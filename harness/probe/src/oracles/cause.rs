@@ -54,11 +54,34 @@ pub(super) fn cause(outcome: &Outcome) -> Cause {
         return Cause::Unhandled(kind.to_owned(), None);
     }
     match OPAQUE.is_match(message).then(|| logged(&outcome.stderr)) {
-        None => Cause::Deliberate,
+        None => swallowed(outcome).unwrap_or(Cause::Deliberate),
         Some(Some((_, line, _))) if is_about_output(&line) => Cause::OutputRejected,
         Some(Some((kind, line, false))) => Cause::Unhandled(kind, Some(line)),
-        Some(other) => Cause::Unexplained(other.map(|(_, line, _)| line)),
+        Some(other) => swallowed(outcome).unwrap_or(Cause::Unexplained(other.map(|it| it.1))),
     }
+}
+
+/// A mistake that a handler has only logged, on everyday input which its reply does not blame.
+pub(super) fn swallowed(outcome: &Outcome) -> Option<Cause> {
+    let call = &outcome.call;
+    ensure(crate::outcome::has_trace(&outcome.stderr) && !call.operation.takes_code())?;
+    ensure(
+        call.is_valid()
+            && call
+                .varied_values()
+                .all(|it| it.is_boolean() || tracer::is_plain(it)),
+    )?;
+    ensure(outcome.is_accepted() || outcome.quoted_places().is_empty())?;
+    // A library that is missing may be an optional one.
+    let mut lines = outcome
+        .stderr
+        .lines()
+        .filter(|it| !names::mentions(it, "module import package"));
+    let line = lines.rfind(|it| signatures::is_mistake(it))?.trim();
+    Some(Cause::Unhandled(
+        signatures::kind(line)?.to_owned(),
+        Some(line.to_owned()),
+    ))
 }
 
 /// Whether the handler failed in a way that it did not choose, and so may have done its work first.

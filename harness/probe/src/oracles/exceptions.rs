@@ -1,6 +1,6 @@
 //! A failure is a refusal that the author wrote and that says why, not an exception that the SDK caught.
 
-use super::cause::{Cause, cause};
+use super::cause::{Cause, cause, swallowed};
 use super::*;
 
 const HIDDEN: &str =
@@ -14,9 +14,10 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     if call.fits_schema() && tool.listing["outputSchema"].is_object() {
         scene.judge(OUTPUT_FITS, true);
     }
-    ensure(
-        matches!(reply.answer, Answer::Refused | Answer::Unflagged) || is_buried(scene, outcome),
-    )?;
+    // A reader that has caught an exception may say that there is nothing.
+    let is_empty = scene.catalog.reads(tool) && !outcome.shows_store() && reply.text.len() < 120;
+    let is_hidden = is_buried(scene, outcome) || (is_empty && swallowed(outcome).is_some());
+    ensure(matches!(reply.answer, Answer::Refused | Answer::Unflagged) || is_hidden)?;
     let found = |check, what: String| {
         let mut finding = Finding::new(check, outcome, what);
         finding.stderr.clone_from(&outcome.stderr);
@@ -30,7 +31,10 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
             found(OUTPUT_FITS, what).proved_by(Proof::Event)
         }
         Cause::Unhandled(kind, logged) => {
-            let words = logged.map_or(said, quote);
+            let words = match logged {
+                Some(line) => format!("{}, and gave only {said}", quote(line)),
+                None => said,
+            };
             let what = format!("raised an unhandled exception: {words}");
             match call.aim {
                 // It may fail so without that member too.

@@ -4,6 +4,11 @@ use super::*;
 use crate::generate::View;
 use crate::reply::{Place, below};
 
+expressions! {
+    /// A description that gives 0 a meaning of its own, unlike one that gives a range.
+    ZERO = r"(?i)(^|[ (])(0|zero) +(=|[a-z]+s\b|for\b|to [a-z])";
+}
+
 pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let write = scene.last_write(reading)?;
     ensure(write.call.is_valid() && write.call.varied.len() < 2 && reading.call.is_ordinary())?;
@@ -11,6 +16,18 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     // A write that brings no text of its own is about the record that it names.
     let named = scene.model.parents(write).last();
     let owner = named.filter(|_| write.brought.is_empty()).unwrap_or(write);
+    // Another tool may mean another thing by the same name, as one does that adds to a number or asks for a change.
+    let (catalog, maker) = (scene.catalog, owner.operation());
+    let is_field = |word: &String| {
+        maker.guess.noun.contains(word) || names::mentions(&write.call.input(), word)
+    };
+    let noun = &write.operation().guess.noun;
+    let is_setter = write.operation().guess.role == Some(Role::Update) && noun.iter().all(is_field);
+    ensure(
+        owner.id == write.id
+            || is_setter
+            || catalog.is_meant_to(write.operation(), Role::Update, maker),
+    )?;
     let mut parts = reading.reply.parts.iter();
     let (place, record) = parts.find_map(|(place, data)| record_in(data, place, owner))?;
     let (tool, values) = (write.operation(), write.call.own_values());
@@ -30,7 +47,9 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
             .is_some_and(|it| record.to_string().contains(it));
         // An argument of a tool with several actions may be meant for another of them.
         let is_dropped = tool.action.is_none() && !tool.has_guard() && is_never_kept(known, &view);
-        let is_ignored = is_dropped || is_taken_for_none(known, &view, sent, shown);
+        // As an id, 0 may well mean none.
+        let is_ignored = is_dropped
+            || (!names::is_identifier(&name) && is_taken_for_none(known, &view, sent, shown));
         scene.judge(
             WRITE_READS_BACK,
             is_ignored && !is_same(sent, shown) && !is_elsewhere,
@@ -89,5 +108,7 @@ fn is_taken_for_none(
     let is_falsy = (*sent == 0 || *sent == false) && view.get("default") != Some(sent);
     let may_be_zero = view.number("minimum") == Some(0.0) || kept().any(|it| *it == -1);
     let is_clamped = *shown == 1 && !may_be_zero;
-    is_falsy && !is_clamped && kept().next().is_some() && (shown.is_number() || *shown == true)
+    let is_explained = ZERO.is_match(view.text("description"));
+    let is_unset = shown.is_number() || shown.is_null() || *shown == true;
+    is_falsy && !is_clamped && !is_explained && kept().next().is_some() && is_unset
 }

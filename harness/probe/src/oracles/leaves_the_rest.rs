@@ -38,7 +38,7 @@ pub(super) fn check(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
         let finding = if is_own && !is_delete && is_other_field(scene, change, record, &name) {
             let what = format!("was not given `{name}`, but after it {after} no longer shows that");
             Finding::new(LEAVES_THE_REST, write, what).of_kind("another field")
-        } else if !is_other_record(scene, write, record) && !is_erased(scene, write, tracer) {
+        } else if !is_other_record(scene, change, record) && !is_erased(scene, write, tracer) {
             return None;
         } else if is_delete {
             let what =
@@ -107,7 +107,8 @@ fn picks_blindly(call: &Call) -> bool {
 }
 
 /// Whether the write is about one record, and `record` is another of that kind which it does not name.
-fn is_other_record(scene: &Scene<'_>, write: &Outcome, record: &Outcome) -> bool {
+fn is_other_record(scene: &Scene<'_>, change: &Change<'_>, record: &Outcome) -> bool {
+    let write = change.writes[0];
     let (catalog, call, maker) = (scene.catalog, &write.call, record.operation());
     if write.names(record) || !catalog.of(maker).makes_many || catalog.role(maker) != Role::Create {
         return false;
@@ -115,10 +116,20 @@ fn is_other_record(scene: &Scene<'_>, write: &Outcome, record: &Outcome) -> bool
     if let Some(target) = scene.model.parents(write).find(|it| it.is_beside(record)) {
         // Two records that were given one id are the fault of their maker, which is reported for that.
         let has_id = target.held.is_empty() && target.reply.text.contains(char::is_numeric);
-        return !picks_blindly(call) && !(has_id && target.reply.text == record.reply.text);
+        let has_same_id = has_id && target.reply.text == record.reply.text;
+        return !picks_blindly(call) && !has_same_id;
     }
     if write.is_beside(record) {
-        return !picks_blindly(call) || call.is_ordinary();
+        // A reader of one record that names none shows whichever is open.
+        let before = scene
+            .model
+            .writes_before(write.id)
+            .filter(|it| it.is_beside(write) && change.before.shows(it));
+        let is_switch = change.after.parents.is_empty()
+            && change.has_gained(write)
+            && before.count() == 1
+            && !change.after.operation().guess.searches;
+        return !is_switch && (!picks_blindly(call) || call.is_ordinary());
     }
     // A delete whose only argument names nothing.
     let readers = &catalog.of(write.operation()).shown_by;

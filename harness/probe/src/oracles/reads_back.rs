@@ -3,10 +3,17 @@
 use super::*;
 use crate::generate::SHORT_TEXT;
 
-/// The new record has a member of that very name, and it is empty.
+/// The record that was just made or updated has a member of that very name, and it is empty.
 pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
     let write = scene.last_write(reading)?;
-    ensure(reading.names(write) && reading.shows(write) && reading.call.is_ordinary())?;
+    let is_update =
+        scene.catalog.role(write.operation()) == Role::Update && !write.operation().has_guard();
+    let is_updated =
+        is_update && reading.asks_for(write) && scene.model.shows_any(reading, &write.parents);
+    ensure(
+        reading.call.is_ordinary()
+            && (is_updated || (reading.names(write) && reading.shows(write))),
+    )?;
     // An argument of a tool with several actions may be meant for another of them.
     ensure(write.operation().action.is_none())?;
     let members = json::leaves(&reading.reply.data()?.1);
@@ -15,12 +22,13 @@ pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Find
         .texts()
         .into_iter()
         .find_map(|(pointer, text, tracer)| {
-            let name = json::name_at(&pointer);
+            // An open object goes by its own name.
+            let name = json::name_at(pointer.trim_end_matches("/probe"));
             let mut same = members.iter().filter(|(at, _)| json::name_at(at) == name);
             let (_, value) = same.next().filter(|_| same.next().is_none())?;
             scene.judge(
                 WRITE_READS_BACK,
-                value.is_null() || **value == "" || **value == json!([]),
+                [json!(null), json!(""), json!([]), json!({})].contains(value),
             )?;
             // One reader may leave out what another shows, and a key that names nothing may be dropped.
             ensure(
@@ -28,7 +36,7 @@ pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Find
                     .catalog
                     .of(write.operation())
                     .fields_shown
-                    .contains(&name),
+                    .contains(&json::name_at(&pointer)),
             )?;
             ensure(
                 text.len() < SHORT_TEXT

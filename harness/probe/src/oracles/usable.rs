@@ -10,7 +10,7 @@ expressions! {
     MISSING_ARGUMENT = r"(?i)(argument|parameter|field|property)s?\b.*\b(required|missing)|(required|missing)\b.*\b(argument|parameter|field|property)|invalid (argument|param)";
     UNKNOWN_VALUE = r"(?i)\b(unknown|invalid|unsupported|unrecogni[sz]ed|not (a valid|supported|(yet )?implemented))\b";
     /// The value may be refused only beside the other arguments, or in this state.
-    CONDITION = r"(?i)\b(for|with|when|while|from|to|in|on|without|requires?|only|transition)\b";
+    CONDITION = r"(?i)\b(for|with|when|while|from|to|in|on|without|requires?|only|transition)\b|->|→";
     /// The words of Zod and Pydantic for a value of another type.
     WRONG_TYPE = r"(?i)expected (string|number|boolean|array|object), received (string|number|boolean|array|object)|Input should be a valid (string|integer|boolean|list|dictionary) \[type|Unexpected keyword argument \[";
 }

@@ -78,7 +78,7 @@ pub(super) fn sources<'w>(
         let likeness = catalog.likeness(tool, &place.name, giver, name);
         let is_traced = tracer::is_in(&slot.value);
         // The id of a record of ours may well be that of somebody's record of another kind.
-        let is_ours = slot.owner.is_some() && slot.is_certain;
+        let is_ours = slot.owner.is_some() && walk.pool.is_certain(slot);
         let is_safe = is_ours && (is_traced || (slot.is_key && likeness == 4));
         let fits = json::converted(&slot.value, like).is_some() && place.view.choices().is_empty();
         // Prose may count files, as in `Files: 0`.

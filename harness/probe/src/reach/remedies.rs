@@ -6,7 +6,7 @@ use super::candidates::Place;
 use super::search::Lead;
 use super::{Proven, guess};
 use crate::catalog::names;
-use crate::generate::{Fill, Recipe, Variant};
+use crate::generate::{Fill, Member, Recipe, Variant};
 use crate::json;
 use crate::outcome::Outcome;
 use crate::walk::Walk;
@@ -17,11 +17,16 @@ const POSSIBLE: i32 = 7;
 /// It names a record, a change to it has helped before, or the refusal quotes another place.
 const UNLIKELY: i32 = 15;
 
-/// The places whose text a refusal quotes, or else those whose name it mentions.
+/// The places whose text a refusal quotes, or else those that it names, or else those that it mentions a word of.
 pub(super) fn blamed(refusal: &Outcome) -> Vec<String> {
     let (quoted, said) = (refusal.quoted_places(), refusal.said());
     let mut members = refusal.operation().members(refusal.call.choice);
     members.retain(|it| quoted.is_empty() && names::mentions(&said, &it.name));
+    let words = names::words(&said);
+    let is_named = |it: &Member<'_>| names::words(&it.name).iter().all(|own| words.contains(own));
+    if members.iter().any(is_named) {
+        members.retain(is_named);
+    }
     members
         .into_iter()
         .map(|it| it.pointer)

@@ -213,7 +213,7 @@ impl Search {
         let was_at_fault = is_quoted || (touches(&before) && !touches(&kept));
         let step = match touches(&after) {
             false if was_at_fault || completes => AHEAD,
-            true if completes || (is_helpful && touches(&before)) => -1,
+            true if (completes || is_helpful) && touches(&before) => -1,
             false if before.is_empty() && !touches(&kept) => UNCLEAR,
             _ => ASIDE,
         };

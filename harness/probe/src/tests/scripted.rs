@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use super::store::{ENGLISH, Store, validate};
 use super::{finish, sealed};
-use crate::{Kind, Operation, Options, Probed, Validity};
+use crate::{Access, Kind, Operation, Options, Probed, Validity};
 
 /// Gets the server's state, the name of the tool and its arguments.
 type Handler = Box<dyn Fn(&mut Value, &str, &Value) -> Result<Value, String>>;
@@ -31,14 +31,15 @@ impl Script {
     }
 }
 
-/// Each argument is text. One that ends in `?` is optional, and `name=a|b` has choices.
+/// Each argument is text, but for `limit` and `offset`. One that ends in `?` is optional, and `name=a|b` has choices.
 fn tool(signature: &str) -> Value {
     let mut words = signature.split(' ');
     let (name, mut properties, mut required) = (words.next(), json!({}), Vec::new());
     for word in words {
         let (argument, choices) = word.split_once('=').unwrap_or((word, ""));
         let property = &mut properties[argument.trim_end_matches('?')];
-        property["type"] = "string".into();
+        let is_number = ["limit?", "offset?"].contains(&argument);
+        property["type"] = if is_number { "integer" } else { "string" }.into();
         if !choices.is_empty() {
             property["enum"] = choices.split('|').collect();
         }
@@ -53,6 +54,14 @@ fn probe(
     signatures: &[&str],
     handler: impl Fn(&mut Value, &str, &Value) -> Result<Value, String> + 'static,
 ) -> Probed {
+    probe_with(sealed(0), signatures, handler)
+}
+
+fn probe_with(
+    options: Options,
+    signatures: &[&str],
+    handler: impl Fn(&mut Value, &str, &Value) -> Result<Value, String> + 'static,
+) -> Probed {
     let tools: Vec<Value> = signatures.iter().map(|it| tool(it)).collect();
     let operations = tools.iter().flat_map(|it| Operation::new(Kind::Tool, it));
     let (operations, mut store) = (operations.collect(), Store::new(ENGLISH, ""));
@@ -64,7 +73,7 @@ fn probe(
     });
     let options = Options {
         persistent: false,
-        ..sealed(0)
+        ..options
     };
     finish(crate::probe(&mut store, operations, &options))
 }
@@ -230,5 +239,169 @@ fn a_bound_on_the_date_is_ignored_if_neither_an_early_nor_a_late_one_leaves_anyt
     assert_eq!(
         findings(&run(false)),
         ["probe/filter-is-applied add_note list_notes"]
+    );
+}
+
+#[test]
+fn a_list_in_prose_is_paged_and_sorted_too() {
+    let run = |ignored: &'static str| {
+        let tools = ["add_note title", "list_notes limit? offset? sort?=title|id"];
+        findings(&probe(&tools, move |state, tool, given| {
+            let mut given = given.clone();
+            given[ignored].take();
+            if tool == "add_note" {
+                let id = format!("{:04}", crate::json::members(state).count());
+                state[id] = given["title"].take();
+                return Ok("Added".into());
+            }
+            let mut lines: Vec<String> = crate::json::members(state)
+                .map(|it| format!("- {}\n", it.1))
+                .collect();
+            if given["sort"] == "title" {
+                lines.sort();
+            }
+            let number = |name| given[name].as_u64().map(|it| it as usize);
+            let page = lines.into_iter().skip(number("offset").unwrap_or(0));
+            Ok(page
+                .take(number("limit").unwrap_or(50))
+                .collect::<String>()
+                .into())
+        }))
+    };
+    assert_eq!(run(""), [""; 0]);
+    assert_eq!(run("offset"), ["probe/pages-join add_note list_notes"]);
+    assert_eq!(run("sort"), ["probe/sort-is-applied add_note list_notes"]);
+}
+
+#[test]
+fn a_mistake_that_is_only_logged_counts_where_the_reply_is_a_failure_or_empty() {
+    let run = |reply: Result<Value, String>, exception: &'static str| {
+        findings(&probe(&["list_notes"], move |state, _, _| {
+            state["log"] = format!(
+                "Traceback (most recent call last):\n  File \"a.py\", line 1\n{exception}\n"
+            )
+            .into();
+            reply.clone()
+        }))
+    };
+    let mistake = "AttributeError: 'list' object has no attribute 'keys'";
+    let found = ["probe/no-unhandled-exception list_notes"];
+    assert_eq!(run(Ok(json!([])), mistake), found);
+    assert_eq!(
+        run(Err("The notes could not be listed".to_owned()), mistake),
+        found
+    );
+    assert_eq!(run(Ok(json!(vec!["a note"; 30])), mistake), [""; 0]);
+    assert_eq!(
+        run(
+            Ok(json!([])),
+            "ModuleNotFoundError: No module named 'index'"
+        ),
+        [""; 0]
+    );
+}
+
+fn live() -> Options {
+    Options {
+        access: Access::Live,
+        max_calls: 300,
+        ..Options::default()
+    }
+}
+
+#[test]
+fn on_real_data_a_number_in_prose_is_an_id_only_once_a_reader_agrees() {
+    let deletes = |says_count: bool| {
+        let tools = ["add_todo title", "list_todos", "delete_todo todo_id"];
+        let probed = probe_with(live(), &tools, move |state, tool, given| {
+            if state["todos"].is_null() {
+                *state = json!({"todos": {"1": "mine", "3": "mine too"}, "last": 3});
+            }
+            if tool == "add_todo" {
+                let id = state["last"].as_u64().unwrap() + 1;
+                state["last"] = id.into();
+                state["todos"][id.to_string()] = given["title"].clone();
+                let count = state["todos"].as_object().unwrap().len() as u64;
+                return Ok(format!("Added as todo {}", if says_count { count } else { id }).into());
+            }
+            let (todos, id) = (
+                state["todos"].as_object_mut().unwrap(),
+                text(given, "todo_id"),
+            );
+            if tool == "list_todos" {
+                return Ok(todos
+                    .iter()
+                    .map(|(id, title)| format!("[id {id}] {title}\n"))
+                    .collect::<String>()
+                    .into());
+            }
+            assert!(id != "1" && id != "3", "a real record was deleted");
+            todos
+                .remove(id)
+                .map(|_| "Deleted".into())
+                .ok_or("No such todo".to_owned())
+        });
+        probed.rows[2].is_reached
+    };
+    assert_eq!([deletes(false), deletes(true)], [true, false]);
+}
+
+#[test]
+fn on_real_data_a_choice_is_sent_only_where_a_required_argument_aims_the_call() {
+    let is_reached = |signature| {
+        probe_with(live(), &[signature], |_, _, _| Ok("Done".into())).rows[0].is_reached
+    };
+    assert!(is_reached("add_todo title priority=low|high"));
+    assert!(!is_reached(
+        "manage_todos action=add|delete|clear id? title?"
+    ));
+}
+
+#[test]
+fn a_reader_of_the_open_document_loses_nothing_when_another_is_opened() {
+    let probed = probe(
+        &["create_document name", "get_document", "list_documents"],
+        |state, tool, given| {
+            if tool == "create_document" {
+                state["all"][text(given, "name")] = true.into();
+                state["open"] = given["name"].clone();
+            }
+            Ok(match tool {
+                "list_documents" => crate::json::members(&state["all"])
+                    .map(|it| it.0.clone())
+                    .collect(),
+                _ => json!({"name": state["open"]}),
+            })
+        },
+    );
+    assert_eq!(findings(&probed), [""; 0]);
+}
+
+#[test]
+fn a_request_for_a_change_need_not_make_it() {
+    let run = |name: &'static str| {
+        let tools = [
+            "add_ticket title",
+            "get_ticket id",
+            &format!("{name} id status=open|shut|held"),
+        ];
+        findings(&probe(&tools, |state, tool, given| {
+            if tool == "add_ticket" {
+                let id = format!("t{}", crate::json::members(state).count());
+                state[&id] = json!({"id": id, "title": given["title"], "status": "open"});
+                return Ok(state[&id].clone());
+            }
+            let ticket = state.get(text(given, "id")).ok_or("No such ticket")?;
+            Ok(if tool == "get_ticket" {
+                ticket.clone()
+            } else {
+                "Done".into()
+            })
+        }))
+    };
+    assert_eq!(run("request_status_change"), [""; 0]);
+    assert_eq!(
+        run("set_ticket_status"),
+        ["probe/write-reads-back add_ticket get_ticket set_ticket_status"]
     );
 }

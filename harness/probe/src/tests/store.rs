@@ -344,6 +344,13 @@ impl Driver for Store {
                 ..Exchanged::default()
             });
             self.calls.push(params);
+            if let Some(Value::String(log)) = self
+                .script
+                .as_mut()
+                .and_then(|it| it.state.as_object_mut()?.remove("log"))
+            {
+                traffic.stderr = log;
+            }
         }
         let is_refused =
             self.has("logs outside") || (self.has("needs a real file") && !self.is_running);

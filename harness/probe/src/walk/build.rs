@@ -205,7 +205,7 @@ impl Walk<'_> {
         ensure(wanted.is_empty())?;
         let mut links = Vec::new();
         for (pointer, slot) in assigned {
-            ensure(slot.is_certain || !self.is_guarded(tool))?;
+            ensure(self.pool.is_certain(slot) || !self.is_guarded(tool))?;
             let value = json::converted(&slot.value, arguments.pointer(&pointer)?)?;
             json::set(&mut arguments, &pointer, Some(value));
             links.push(slot.link(&pointer));

@@ -10,7 +10,6 @@ use crate::executor::{Flow, Halt, LINGER, require, tolerate};
 use crate::finding::{Finding, Proof};
 use crate::options::Access;
 use crate::outcome::Outcome;
-use crate::pool::Pool;
 use crate::report::Ending;
 use crate::shrink::{self, Repro};
 
@@ -178,7 +177,7 @@ impl Walk<'_> {
         if self.run.driver.is_running() {
             return Ok(());
         }
-        (self.pool, self.suspicions) = (Pool::default(), Vec::new());
+        (self.pool.records, self.suspicions) = (Vec::new(), Vec::new());
         if self.run.start().await {
             return Ok(());
         }

@@ -105,7 +105,8 @@ fn values(
         Limit => vec![5.into(), 1.into(), 2.into()],
         Offset | Page => {
             let first = view.get("default").cloned();
-            vec![first.unwrap_or(u8::from(role == Page).into()), 2.into()]
+            let first = first.unwrap_or(u8::from(role == Page).into());
+            vec![first, 2.into(), pages::FAR.into()]
         }
         Cursor => Vec::new(),
         _ if role == Sort || !view.choices().is_empty() => {

@@ -3,20 +3,32 @@
 use super::*;
 
 pub(super) fn check(asked: &Asked<'_>) -> Option<Finding> {
-    let (member, items) = (asked.value.as_str()?, list(asked.reading)?.items);
-    let values = || items.iter().filter_map(|item| item.get(member));
-    // Collations differ on other text, but all agree on tracers.
-    let texts = values()
-        .filter_map(Value::as_str)
-        .filter(|it| it.starts_with(tracer::STEM));
-    let tracers: Vec<String> = texts.filter_map(tracer::first).collect();
+    let (member, reading) = (asked.value.as_str()?, asked.reading);
+    // Collations differ on other text, but all agree on text that starts with a tracer.
+    let starts_it = |tracer: &String| {
+        let written = asked.scene.model.written.get(tracer);
+        written
+            .is_some_and(|it| json::name_at(&it.pointer) == member && it.text.starts_with(tracer))
+    };
+    let items = list(reading).map(|it| it.items);
+    let values = || items.iter().flatten().filter_map(|item| item.get(member));
+    let text = items
+        .as_ref()
+        .map(|_| values().map(json::plain).collect::<String>());
+    let (text, mut seen) = (text.unwrap_or(reading.reply.text.clone()), BTreeSet::new());
+    let tracers: Vec<String> = tracer::in_order(&text)
+        .filter(|it| starts_it(it) && seen.insert(it.clone()))
+        .collect();
     let numbers: Vec<f64> = values().filter_map(Value::as_f64).collect();
     ensure(tracers.len().max(numbers.len()) >= 3)?;
     asked
         .scene
         .judge(SORT, !is_monotonic(&tracers) || !is_monotonic(&numbers))?;
     // Something else may come first, such as being pinned. But then the order would still change with the argument.
-    let is_same = |other: &&Outcome| list(other).is_some_and(|it| it.items == items);
+    let is_same = |other: &&Outcome| match &items {
+        Some(items) => list(other).is_some_and(|it| it.items == *items),
+        None => other.reply.text == reading.reply.text,
+    };
     let other = asked.others(&[asked.name]).find(is_same)?;
     let what = format!(
         "is not in the order of `{member}`, and gave the same as {}",

@@ -35,9 +35,10 @@ pub(super) async fn try_each(
             .any(|it| it.fit(&name))
     };
     places.retain(|pointer| !is_part(json::name_at(pointer)));
+    let known = walk.findings.repros.len();
     for pointer in places.iter().take(MOST_ARGUMENTS) {
-        // The tool builds its whole URL in one way, so one argument shows it.
-        require(!walk.findings.blame(tool, ARGUMENT_ESCAPED))?;
+        // The tool builds its whole path or its whole query in one way, so one argument shows it.
+        require(walk.findings.repros.len() == known)?;
         let [removed, kept, parameter] = [0, 1, 2].map(tracer::numbered);
         let mut value = Value::from(format!("{removed}/../{kept}?a&{parameter}=1#b"));
         walk.run.chance.renew(&mut value, &mut HashMap::new());
