@@ -184,7 +184,10 @@ fn wanted_examples(walk: &Walk<'_>, tool: &Operation) -> Vec<String> {
             .any(|one| json::is_within(&it.pointer, &one.pointer))
     });
     let is_made_up = |it: &Member<'_>| names::is_identifier(&it.name) || tracer::is_in(value(it));
-    let is_in_the_way = |it: &Member<'_>| !safety::is_harmless(it, value(it), options);
+    let is_in_the_way = |it: &Member<'_>| {
+        let is_withheld = tool.is_chosen_by(&it.pointer) && walk.of(tool).was_withheld;
+        is_withheld || !safety::is_harmless(it, value(it), options)
+    };
     if walk.is_guarded(tool) && members.iter().any(is_in_the_way) {
         members.retain(is_in_the_way);
     } else if members.iter().any(is_made_up) {

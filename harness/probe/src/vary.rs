@@ -206,12 +206,14 @@ impl Plan {
         // A refusal may come when the damage is done. The record may be spoilt, so another shows that.
         if is_new && outcome.is_declined() && !walk.reads(tool) && walk.of(tool).works() {
             // Other arguments may be stored before the one that is refused is looked at.
-            let filled = all_optional(walk, tool).and(&variant);
-            let is_partial = is_valid && is_single && key.is_none() && filled.edits.len() > 1;
-            if is_partial || !is_valid {
+            let (mut filled, is_text) = (variant.clone(), text.is_some() && key.is_none());
+            let others = all_optional(walk, tool).edits.into_iter();
+            filled
+                .edits
+                .extend(others.filter(|it| is_text && !variant.touches(&it.0)));
+            if filled != variant || !is_valid {
                 walk.pool.use_up(|it| outcome.parents.contains(&it.call));
-                let variant = if is_partial { &filled } else { &variant };
-                walk.write_and_read(tool, variant, Scope::Record).await?;
+                walk.write_and_read(tool, &filled, Scope::Record).await?;
             }
         }
         require(outcome.is_accepted() && is_single)?;
