@@ -13,8 +13,8 @@ pub(crate) const MAX_ITEMS: usize = 3;
 pub(crate) const MAX_MEMBERS: usize = 60;
 const MAX_KEY: usize = 300;
 
-/// A word with a digit in it, which is how prose gives an id.
-const ID: &str = r"(?<id>[A-Za-z0-9_-]*[0-9][A-Za-z0-9_-]*)";
+/// A word with a digit in it, which is how prose gives an id. It may have parts, as `task-1.2` has.
+const ID: &str = r"(?<id>[A-Za-z0-9_-]*[0-9][A-Za-z0-9_-]*(?:[.:][0-9]+)*)";
 const BEFORE_ID: &str = r#"[ :=#"'*`(\[]+"#;
 /// Any word, or a path.
 const WORD: &str = r"(?<id>[A-Za-z0-9_$/][A-Za-z0-9_${}./#-]*[A-Za-z0-9_])";

@@ -13,6 +13,9 @@ pub(crate) struct Probing {
     pub rows: Vec<ProbedTool>,
     /// The tools that were not called, as they do not declare `readOnlyHint` and were not asked for.
     pub left_alone: Vec<String>,
+    /// The tools that `--only` or `--skip-tool` left out.
+    #[serde(default)]
+    pub left_out: Vec<String>,
     /// The names and patterns of the tools that the user asked for.
     #[serde(default)]
     pub named: Vec<String>,
@@ -41,6 +44,7 @@ impl Probing {
             revision,
             rows: Vec::new(),
             left_alone: Vec::new(),
+            left_out: Vec::new(),
             named: Vec::new(),
             lost_server: false,
             not_saved: Vec::new(),

@@ -51,10 +51,13 @@ impl<'a> Tally<'a> {
                 Entry::Remark(line) if !results.remarks.contains(line) => {
                     results.remarks.push(line.clone())
                 }
-                // `probe` says itself why it did not call these.
+                // `probe` says itself why it did not call these, or was told not to.
                 Entry::Probed(probing) => {
                     let named = probing.rows.iter().map(|row| &row.name);
-                    let named = named.chain(&probing.left_alone).map(String::as_str);
+                    let named = named
+                        .chain(&probing.left_alone)
+                        .chain(&probing.left_out)
+                        .map(String::as_str);
                     results.called_tools.extend(named);
                 }
                 Entry::Finished(totals) => results.totals = *totals,

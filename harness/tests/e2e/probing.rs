@@ -65,6 +65,16 @@ fn a_sound_server_passes_and_only_named_tools_are_called() {
 }
 
 #[test]
+fn tools_that_were_left_out_are_not_suggested_as_the_next_step() {
+    let outcome =
+        Sandbox::default().run(["probe", "--live", "--reference", "--only", "palace_status"]);
+    assert!(
+        outcome.stdout.ends_with("1 of 1 tool reached\n"),
+        "{outcome}"
+    );
+}
+
+#[test]
 fn a_crash_is_reduced_to_the_argument_that_causes_it() {
     let text = json!({"$$type": "string"});
     let crash = on_search(

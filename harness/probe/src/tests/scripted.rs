@@ -405,3 +405,32 @@ fn a_request_for_a_change_need_not_make_it() {
         ["probe/write-reads-back add_ticket get_ticket set_ticket_status"]
     );
 }
+
+#[test]
+fn hints_beside_an_empty_list_are_not_its_results() {
+    let probed = probe(&["search_notes query limit?"], |_, _, _| {
+        let hints = vec![json!({"tool": "list_notes"}); 3];
+        Ok(json!({"results": [], "total": 0, "hints": hints}))
+    });
+    assert_eq!(findings(&probed), [""; 0]);
+}
+
+#[test]
+fn an_id_in_prose_is_taken_with_all_its_parts() {
+    let probed = probe(
+        &["create_task title", "get_task id"],
+        |state, tool, given| {
+            if tool == "create_task" {
+                let id = format!("task-1.{}", crate::json::members(state).count());
+                state[&id] = json!({"title": given["title"]});
+                return Ok(format!("Created task {id}.").into());
+            }
+            state
+                .get(text(given, "id"))
+                .cloned()
+                .ok_or("Task not found".to_owned())
+        },
+    );
+    assert_eq!(findings(&probed), [""; 0]);
+    assert!(probed.rows[1].is_reached);
+}

@@ -85,7 +85,11 @@ impl<'a> ProbeRunner<'a> {
             let left_alone =
                 tools.filter(|tool| probes.read_only && !probes.selects(tool, is_sealed));
             let names = left_alone.filter_map(|tool| Some(tool["name"].as_str()?.to_owned()));
+            let listed = server_info
+                .definitions(ListKind::Tools)
+                .filter_map(|tool| Some(tool["name"].as_str()?.to_owned()));
             let mut probing = Probing {
+                left_out: listed.filter(|name| !probes.leaves(name)).collect(),
                 left_alone: names.filter(|name| probes.leaves(name)).collect(),
                 named: [&probes.tools[..], &probes.globs].concat(),
                 min_reached: probes.min_reached,

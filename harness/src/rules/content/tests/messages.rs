@@ -163,7 +163,7 @@ fn structured_content_answers_to_the_schema_listed_last() {
         &mut wire,
         json!({"content": [], "structuredContent": {}, "isError": true}),
     );
-    assert_eq!(wire.notes.violations[0].1.level, Level::Advice);
+    assert_eq!(wire.notes.violations[0].1.level, Level::Should);
     wire.broke(&["tools/structured-content-conforms"]);
     wire.notify("tools/list_changed", json!({}));
     call(&mut wire, json!({"content": []}));
