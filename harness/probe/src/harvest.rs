@@ -59,10 +59,15 @@ impl Found {
     }
 }
 
-/// Whether the reply gives `id`, and no other, to the record that holds one of `tracers`.
+/// Whether the reply gives `id` to the record that holds one of `tracers`.
 pub(crate) fn is_id_of(id: &str, tracers: &Tracers, reply: &Reply) -> bool {
     let is_traced = |text: &str| !tracer::found_in(text).is_disjoint(tracers);
-    let is_on = |line: &str| ANY_ID.find_iter(line).map(|it| it.as_str()).eq([id]);
+    // A number that is not called an id may be the position in this list.
+    let is_on = |line: &str| {
+        let mut all = NAMED_ID.captures_iter(line);
+        all.find(|it| names::is_bare_id(&it["name"]))
+            .is_some_and(|it| it["id"] == *id)
+    };
     let is_in = |item: &Item| {
         let mut members = item
             .iter()

@@ -127,7 +127,7 @@ impl Pool {
     /// Whether it is beyond doubt that the slot names its own record. A number in prose may be a count or a position.
     pub(crate) fn is_certain(&self, slot: &Slot) -> bool {
         let is_prose = matches!(slot.place.as_deref(), Some([.., Hop::Match(_)]));
-        let may_be_count = is_prose && json::is_index(&json::plain(&slot.value));
+        let may_be_count = is_prose && !json::plain(&slot.value).contains(char::is_alphabetic);
         slot.is_certain && (!may_be_count || self.confirmed.contains(&slot.source))
     }
 
@@ -220,6 +220,8 @@ impl Pool {
             let Source { operation, name } = &slot.source;
             let is_named_so = catalog.likeness(&call.operation, "id", *operation, name) >= 2;
             slot.is_key = is_made(slot) && (is_named_so || is_only);
+            // Under another name it may be the id of what the record was put in.
+            slot.is_certain &= is_named_so || !is_made(slot);
         }
         slots
     }

@@ -185,7 +185,7 @@ fn wanted_examples(walk: &Walk<'_>, tool: &Operation) -> Vec<String> {
     });
     let is_made_up = |it: &Member<'_>| names::is_identifier(&it.name) || tracer::is_in(value(it));
     let is_in_the_way = |it: &Member<'_>| {
-        let is_withheld = tool.is_chosen_by(&it.pointer) && walk.of(tool).was_withheld;
+        let is_withheld = !it.view.choices().is_empty() && walk.of(tool).was_withheld;
         is_withheld || !safety::is_harmless(it, value(it), options)
     };
     if walk.is_guarded(tool) && members.iter().any(is_in_the_way) {

@@ -105,27 +105,12 @@ pub(crate) fn allows(call: &Call, options: &Options) -> bool {
     if options.access == Access::Live && !(is_aimed || has_tracer || is_additive || has_no_choice) {
         return false;
     }
-    // A choice may select an action that takes none of the optional arguments, such as one that clears the store.
+    // A choice may select an action that ignores what aims the call, such as one that clears the store.
     let is_choice = |(at, value): &(String, &Value)| {
         member_at(at)
             .is_some_and(|it| it.view.choices().contains(value) && default_of(it) != Some(value))
     };
-    let aims = |it: &Member<'_>| {
-        let is_within = |at: &String| json::is_within(at, &it.pointer);
-        is_example(it)
-            || call.links.iter().any(|it| is_within(&it.argument))
-            || call
-                .texts()
-                .iter()
-                .any(|(at, ..)| is_within(at) && is_free_text(at))
-    };
-    let is_always_aimed = members
-        .iter()
-        .any(|it| it.depth == 1 && it.is_required && aims(it));
-    if options.access == Access::Live
-        && leaves.iter().any(is_choice)
-        && !(is_always_aimed || is_additive)
-    {
+    if options.access == Access::Live && !is_additive && leaves.iter().any(is_choice) {
         return false;
     }
     let is_missing = |member: &&Member<'_>| {

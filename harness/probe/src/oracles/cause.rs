@@ -71,7 +71,10 @@ pub(super) fn swallowed(outcome: &Outcome) -> Option<Cause> {
                 .varied_values()
                 .all(|it| it.is_boolean() || tracer::is_plain(it)),
     )?;
-    ensure(outcome.is_accepted() || outcome.quoted_places().is_empty())?;
+    let is_blamed = |name: &String| names::mentions(&outcome.said(), name);
+    let blames_input =
+        !outcome.quoted_places().is_empty() || call.operation.parameters().any(is_blamed);
+    ensure(outcome.is_accepted() || !blames_input)?;
     // A library that is missing may be an optional one.
     let mut lines = outcome
         .stderr

@@ -5,8 +5,8 @@ use crate::generate::View;
 use crate::reply::{Place, below};
 
 expressions! {
-    /// A description that gives 0 a meaning of its own, unlike one that gives a range.
-    ZERO = r"(?i)(^|[ (])(0|zero) +(=|[a-z]+s\b|for\b|to [a-z])";
+    /// Unless it starts a range, a 0 in a description has a meaning of its own.
+    ZERO = r"(?i)\b(0|zero)\b(?<range> ?(-|–|\.\.|to|and) ?[0-9])?";
 }
 
 pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
@@ -108,7 +108,9 @@ fn is_taken_for_none(
     let is_falsy = (*sent == 0 || *sent == false) && view.get("default") != Some(sent);
     let may_be_zero = view.number("minimum") == Some(0.0) || kept().any(|it| *it == -1);
     let is_clamped = *shown == 1 && !may_be_zero;
-    let is_explained = ZERO.is_match(view.text("description"));
+    let is_explained = ZERO
+        .captures_iter(view.text("description"))
+        .any(|it| it.name("range").is_none());
     let is_unset = shown.is_number() || shown.is_null() || *shown == true;
     is_falsy && !is_clamped && !is_explained && kept().next().is_some() && is_unset
 }

@@ -347,14 +347,34 @@ fn on_real_data_a_number_in_prose_is_an_id_only_once_a_reader_agrees() {
 }
 
 #[test]
-fn on_real_data_a_choice_is_sent_only_where_a_required_argument_aims_the_call() {
+fn on_real_data_a_tool_that_writes_gets_no_choice_unasked() {
     let is_reached = |signature| {
-        probe_with(live(), &[signature], |_, _, _| Ok("Done".into())).rows[0].is_reached
+        probe_with(live(), &[signature], |_, _, given| {
+            assert!(given["action"].is_null());
+            Ok("Done".into())
+        })
+        .rows[0]
+            .is_reached
     };
-    assert!(is_reached("add_todo title priority=low|high"));
-    assert!(!is_reached(
-        "manage_todos action=add|delete|clear id? title?"
-    ));
+    assert!(is_reached("add_todo title action?=keep|clear"));
+    assert!(!is_reached("memory action=set|get|clear key"));
+}
+
+#[test]
+fn on_real_data_the_id_of_a_parent_is_not_the_runs_own() {
+    for reply in [
+        json!({"notebook_id": "nb-1"}),
+        json!("Saved in notebook_id: nb-1"),
+    ] {
+        let tools = ["create_note title", "delete_notebook notebook_id"];
+        let probed = probe_with(live(), &tools, move |_, tool, given| {
+            assert_ne!(given["notebook_id"], "nb-1");
+            (tool == "create_note")
+                .then(|| reply.clone())
+                .ok_or("No such notebook".to_owned())
+        });
+        assert!(probed.rows[0].is_reached);
+    }
 }
 
 #[test]

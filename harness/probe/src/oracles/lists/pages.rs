@@ -39,11 +39,13 @@ pub(super) fn check(asked: &Asked<'_>, role: ArgumentRole) -> Option<Finding> {
     asked.found(PAGES, what, whole, expect)
 }
 
-/// A server may give its last page in place of one that it does not have, but then says which that is.
+/// A server may give its last page in place of one that it does not have, but then says where the list ends.
 fn check_end(asked: &Asked<'_>, whole: &Outcome) -> Option<Finding> {
     let (reading, text) = (asked.reading, &asked.reading.reply.text);
     ensure(
-        whole.shows_store() && text.len() < FAR as usize && !text.to_lowercase().contains("page"),
+        whole.shows_store()
+            && text.len() < FAR as usize
+            && !names::mentions(text, "page more next total last"),
     )?;
     asked.scene.judge(PAGES, *text == whole.reply.text)?;
     let what = format!(
