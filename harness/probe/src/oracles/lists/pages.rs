@@ -5,6 +5,8 @@ use super::*;
 /// As an offset or a page, it is past the end of any list that probing has filled.
 pub(super) const FAR: u64 = 1000;
 
+expressions! { END = r"(?i-u)page|more|next|total|last"; }
+
 pub(super) fn check(asked: &Asked<'_>, role: ArgumentRole) -> Option<Finding> {
     let (reading, name, model) = (asked.reading, asked.name, asked.scene.model);
     let limit = asked.scene.catalog.limit(reading.operation());
@@ -42,11 +44,7 @@ pub(super) fn check(asked: &Asked<'_>, role: ArgumentRole) -> Option<Finding> {
 /// A server may give its last page in place of one that it does not have, but then says where the list ends.
 fn check_end(asked: &Asked<'_>, whole: &Outcome) -> Option<Finding> {
     let (reading, text) = (asked.reading, &asked.reading.reply.text);
-    ensure(
-        whole.shows_store()
-            && text.len() < FAR as usize
-            && !names::mentions(text, "page more next total last"),
-    )?;
+    ensure(whole.shows_store() && text.len() < FAR as usize && !END.is_match(text))?;
     asked.scene.judge(PAGES, *text == whole.reply.text)?;
     let what = format!(
         "gave the same as without `{}`, so a client would never get to the end",
