@@ -126,7 +126,10 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
         let giver = walk.operation(slot.source.operation);
         let is_its_kind = walk.run.catalog.has_same_noun(tool, &giver) || members.len() == 1;
         let creates = role == Role::Create;
-        let is_own_name = creates && likeness != 3 && (is_its_kind || names::PATH.fit(name));
+        // Anything may have a bare `name`, so that of a record which the run has not made is no reason to take it.
+        let is_bare = name == "name" && slot.owner.is_none();
+        let is_own_name =
+            creates && likeness != 3 && (is_its_kind || is_bare || names::PATH.fit(name));
         let is_key = slot.is_key && likeness == 4;
         let is_identifier =
             names::is_identifier(name) || (likeness == 4 && slot.source.name == "name");
