@@ -97,7 +97,8 @@ fn kind_of<'m>(message: &'m str, is_from_python: bool, call: &Call) -> Option<&'
     // An error in code that the call brought is the caller's own.
     let is_code = |at: &String| names::CODE.fit(&json::name_at(at));
     let brings_code = call.texts().iter().any(|(at, ..)| is_code(at));
-    ensure(!call.varied.iter().any(is_code) && !(brings_code && message.contains(tracer::STEM)))?;
+    let is_about_its_code = brings_code && message.contains(tracer::STEM);
+    ensure(!call.varied.iter().any(is_code) && !is_about_its_code)?;
     // An author who calls the input invalid has seen this coming, whatever follows. So has a library that knows no
     // such member as the one that fills an open object.
     ensure(!INVALID.is_match(message) && !message.contains("argument 'probe'"))?;
