@@ -47,7 +47,7 @@ impl Found {
         let Some((last, parent)) = self.place.split_last() else {
             return false;
         };
-        let is_traced = |it: &Self| !tracer::found_in(&it.value.to_string()).is_disjoint(tracers);
+        let is_traced = |it: &Self| tracer::holds_any(&it.value.to_string(), tracers);
         if matches!(last, Hop::Match(_)) {
             let ids: Vec<_> = ANY_ID.find_iter(&reply.text).collect();
             return is_traced(self) || matches!(ids[..], [only] if self.value == only.as_str());
@@ -61,7 +61,7 @@ impl Found {
 
 /// Whether the reply gives `id` to the record that holds one of `tracers`.
 pub(crate) fn is_id_of(id: &str, tracers: &Tracers, reply: &Reply) -> bool {
-    let is_traced = |text: &str| !tracer::found_in(text).is_disjoint(tracers);
+    let is_traced = |text: &str| tracer::holds_any(text, tracers);
     // A number that is not called an id may be the position in this list.
     let is_on = |line: &str| {
         let mut all = NAMED_ID.captures_iter(line);

@@ -124,7 +124,7 @@ impl Outcome {
 
     /// The same, or whether it lists the text that it was asked for. Outside a list, that may be an echo.
     pub(crate) fn finds(&self, write: &Self) -> bool {
-        let is_it = |item: &Value| !tracer::found_in(&item.to_string()).is_disjoint(&write.brought);
+        let is_it = |item: &Value| tracer::holds_any(&item.to_string(), &write.brought);
         let mut items = self.reply.lists().into_iter().flat_map(|it| it.1);
         self.shows(write) || (self.is_accepted() && items.any(|it| it.is_object() && is_it(it)))
     }

@@ -33,6 +33,10 @@ pub(crate) fn found_in(text: &str) -> Tracers {
     in_order(text).collect()
 }
 
+pub(crate) fn holds_any(text: &str, tracers: &Tracers) -> bool {
+    in_order(text).any(|it| tracers.contains(&it))
+}
+
 /// Whether the text holds a word that probing has made up.
 pub fn is_traced(text: &str) -> bool {
     TRACER.is_match(text)

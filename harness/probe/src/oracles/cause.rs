@@ -71,7 +71,8 @@ pub(super) fn swallowed(outcome: &Outcome) -> Option<Cause> {
                 .varied_values()
                 .all(|it| it.is_boolean() || tracer::is_plain(it)),
     )?;
-    let is_blamed = |name: &String| names::mentions(&outcome.said(), name);
+    let said = outcome.said();
+    let is_blamed = |name: &String| names::mentions(&said, name);
     let blames_input =
         !outcome.quoted_places().is_empty() || call.operation.parameters().any(is_blamed);
     ensure(outcome.is_accepted() || !blames_input)?;

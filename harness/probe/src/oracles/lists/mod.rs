@@ -138,7 +138,7 @@ fn list(reading: &Outcome) -> Option<List<'_>> {
     let mut lists = reading.reply.lists();
     let is_record = |it: &&Value| it.is_object() || it.as_str().is_some_and(tracer::is_traced);
     // Beside an empty list or one of plain values, objects may be hints or warnings, unless the run wrote them.
-    let is_written = |it: &&Value| !tracer::found_in(&it.to_string()).is_disjoint(&reading.shown);
+    let is_written = |it: &&Value| tracer::holds_any(&it.to_string(), &reading.shown);
     if lists.len() > 1 {
         lists.retain(|(_, items)| items.first().is_some_and(is_record));
         ensure(lists.iter().any(|(_, items)| items.iter().any(is_written)))?;
