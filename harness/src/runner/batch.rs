@@ -6,21 +6,20 @@ use std::time::Instant;
 
 use futures_util::future::{try_join, try_join_all};
 
+use super::Run;
 use super::discover::{self, Discovered};
 use super::doubts::Doubts;
 use super::launched::Launched;
-use super::log::Log;
 use super::negotiate::{RevisionAttempt, negotiate};
 use super::peer::{self, Role};
-use super::progress::Meter;
-use super::slots::{Slot, Slots};
+use super::slots::Slot;
 use crate::case::Case;
 use crate::error::Result;
 use crate::plan::{Batches, pack};
 use crate::protocol::{Revision, ServerInfo};
 use crate::rules::lifetime;
 use crate::run_log::{CaseOutcome, Entry, Observations, Skip, Violation};
-use crate::steps::{BRIEF, Context, Server, Surroundings, on_later_launch, rules_out, run_case};
+use crate::steps::{BRIEF, Server, Surroundings, on_later_launch, rules_out, run_case};
 
 /// An opened server that cases may share, and the slot that it is running in.
 pub(super) struct SharedServer {
@@ -50,27 +49,16 @@ pub(super) enum Concurrency {
 }
 
 pub(super) struct BatchRunner<'a> {
-    context: &'a Context<'a>,
-    log: &'a Log,
-    slots: &'a Slots<'a>,
-    meter: &'a Meter<'a>,
+    run: Run<'a>,
     doubts: Doubts,
     /// Whether the server refuses `initialize`, once every revision has been tried.
     is_modern_only: Cell<bool>,
 }
 
 impl<'a> BatchRunner<'a> {
-    pub(super) fn new(
-        context: &'a Context<'a>,
-        log: &'a Log,
-        slots: &'a Slots<'a>,
-        meter: &'a Meter<'a>,
-    ) -> Self {
+    pub(super) fn new(run: Run<'a>) -> Self {
         Self {
-            context,
-            log,
-            slots,
-            meter,
+            run,
             doubts: Doubts::default(),
             is_modern_only: Cell::new(false),
         }
@@ -113,7 +101,7 @@ impl<'a> BatchRunner<'a> {
             }
         }
         let has_server = shared.is_some_and(|one| one.server.is_some());
-        let batches = pack(applicable, self.context.settings.mode, has_server);
+        let batches = pack(applicable, self.run.context.settings.mode, has_server);
         for (case, why) in &batches.left_out {
             self.skip_case(case, revision, Skip::NotApplicable((*why).to_owned()));
         }
@@ -122,7 +110,7 @@ impl<'a> BatchRunner<'a> {
 
     fn why_not_for(&self, case: &Case, server_info: &ServerInfo) -> Option<Skip> {
         if !self.needs_own_discovery(case)
-            && let Some(skip) = rules_out(&case.requires, server_info, self.context)
+            && let Some(skip) = rules_out(&case.requires, server_info, self.run.context)
         {
             return Some(skip);
         }
@@ -148,7 +136,7 @@ impl<'a> BatchRunner<'a> {
         concurrency: Concurrency,
     ) -> Result<()> {
         let (borrower, mut lender) = match concurrency {
-            Concurrency::Parallel if self.slots.can_be_shared() => peer::roles(batches),
+            Concurrency::Parallel if self.run.slots.can_be_shared() => peer::roles(batches),
             _ => Default::default(),
         };
         let first = self.run_batch(discovered, &batches.shared, shared, borrower);
@@ -177,7 +165,7 @@ impl<'a> BatchRunner<'a> {
         let mut shared = match shared {
             Some(shared) => shared,
             None if cases.is_empty() => return Ok(()),
-            None => SharedServer::new(self.slots.take().await),
+            None => SharedServer::new(self.run.slots.take().await),
         };
         self.run_on(&mut shared, discovered, cases, role).await?;
         if let Some(server) = &shared.server {
@@ -194,7 +182,7 @@ impl<'a> BatchRunner<'a> {
         cases: &[&Case],
         mut role: Role,
     ) -> Result<()> {
-        let (context, server) = (self.context, &mut shared.server);
+        let (context, server) = (self.run.context, &mut shared.server);
         let revision = discovered.server_info.revision;
         for case in cases {
             if server.is_none()
@@ -203,7 +191,7 @@ impl<'a> BatchRunner<'a> {
                 self.skip_case(case, revision, skip);
                 continue;
             }
-            self.meter.announce(&case.id);
+            self.run.meter.announce(&case.id);
             let loan = role.borrow(case, context.first_reply_timeout(BRIEF)).await;
             let peer = loan.as_ref().map(|loan| loan.server.clone());
             let own = Box::pin(self.discover_for(case, revision)).await?;
@@ -223,7 +211,7 @@ impl<'a> BatchRunner<'a> {
                 && case.opens_main
                 && !ended.failed_at_startup
             {
-                self.log.judged(revision, |notes| {
+                self.run.log.judged(revision, |notes| {
                     notes.broke(&lifetime::OPENS, on_later_launch(*violation))
                 });
             }
@@ -251,7 +239,7 @@ impl<'a> BatchRunner<'a> {
 
     /// Why another launch is not to be had, or would only show a fault that is known already.
     fn cannot_launch(&self, case: &Case, discovered: &Discovered) -> Option<Skip> {
-        if self.context.settings.mode.is_one_launch() {
+        if self.run.context.settings.mode.is_one_launch() {
             return Some(Skip::LaunchEnded {});
         }
         if let Some(rule) = discovered.unresponsive_because
@@ -263,7 +251,7 @@ impl<'a> BatchRunner<'a> {
             return None;
         }
         let revision = discovered.server_info.revision;
-        let blocker = self.context.unanswered_opening(revision);
+        let blocker = self.run.context.unanswered_opening(revision);
         blocker.map(Skip::blocked_by)
     }
 
@@ -273,7 +261,7 @@ impl<'a> BatchRunner<'a> {
             && case.requires_features()
             && case.starts_main
             && !case.uses_bare_target()
-            && self.context.launcher.transport().has_own_process()
+            && self.run.context.launcher.transport().has_own_process()
     }
 
     /// What the server offers when it is launched as `case` does, or why that launch did not open.
@@ -285,7 +273,7 @@ impl<'a> BatchRunner<'a> {
         if !self.needs_own_discovery(case) || !case.requires.revisions.contains(revision) {
             return Ok(None);
         }
-        let context = self.context;
+        let context = self.run.context;
         let launched = Launched::like(context, Some(case), revision)?;
         let server = &launched.server;
         let attempt = RevisionAttempt::exactly(revision, context.settings);
@@ -298,17 +286,17 @@ impl<'a> BatchRunner<'a> {
     }
 
     async fn retire(&self, server: &Server, revision: Revision) {
-        let observations = self.context.retire(server).await;
-        self.log.observed(revision, observations);
+        let observations = self.run.context.retire(server).await;
+        self.run.log.observed(revision, observations);
     }
 
     /// A launch that did not open keeps the other built-in cases from trying one.
     fn log_observations(&self, revision: Revision, observations: Observations) {
         let opens = lifetime::OPENS.id;
         if observations.violations.iter().any(|one| one.rule == opens) {
-            self.context.note_unanswered_opening(revision, opens);
+            self.run.context.note_unanswered_opening(revision, opens);
         }
-        self.log.observed(revision, observations);
+        self.run.log.observed(revision, observations);
     }
 
     fn skip_case(&self, case: &Case, revision: Revision, skip: Skip) {
@@ -316,8 +304,8 @@ impl<'a> BatchRunner<'a> {
     }
 
     fn log_case(&self, case: &Case, revision: Revision, outcome: CaseOutcome) {
-        self.meter.add_done(1);
-        self.log.append(Entry::Case {
+        self.run.meter.add_done(1);
+        self.run.log.append(Entry::Case {
             id: case.id.clone(),
             revision,
             outcome,

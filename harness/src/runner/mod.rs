@@ -51,6 +51,15 @@ use crate::settings::Settings;
 use crate::steps::Context;
 use crate::verdict::Stopped;
 
+/// What all parts of a run work with.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    context: &'a Context<'a>,
+    log: &'a Log,
+    slots: &'a Slots<'a>,
+    meter: &'a Meter<'a>,
+}
+
 /// The log has its secrets masked. Everything that the run starts is gone when this returns, however it ends.
 pub(crate) fn run(
     settings: &Settings,
@@ -89,7 +98,13 @@ async fn run_logged(
         let log = Log::new(&context);
         let slots = Slots::new(settings.jobs, &context.serial);
         let meter = Meter::new(observer, selection.cases.len());
-        let server_infos = test(&context, selection, &log, &slots, &meter).await?;
+        let run = Run {
+            context: &context,
+            log: &log,
+            slots: &slots,
+            meter: &meter,
+        };
+        let server_infos = test(run, selection).await?;
         // The URL has refused every POST and offers HTTP+SSE. That was negotiation, so the run starts again there.
         if launcher.transport() != transport {
             continue;
@@ -109,13 +124,8 @@ async fn run_logged(
 }
 
 /// Gives what the server offers in each revision that it speaks.
-async fn test(
-    context: &Context<'_>,
-    selection: &Selection,
-    log: &Log,
-    slots: &Slots<'_>,
-    meter: &Meter<'_>,
-) -> Result<Vec<ServerInfo>> {
+async fn test(run: Run<'_>, selection: &Selection) -> Result<Vec<ServerInfo>> {
+    let Run { context, log, .. } = run;
     let settings = context.settings;
     let attempts = RevisionAttempt::all(settings);
     let revisions: Vec<_> = attempts.iter().map(|attempt| attempt.revision).collect();
@@ -123,14 +133,14 @@ async fn test(
     if !authorize::log_in(context, log, &revisions).await? {
         return Ok(Vec::new());
     }
-    let schedule = Schedule::new(context, &selection.cases, log, slots, meter);
-    let server_infos = schedule.run(attempts).await?;
+    let schedule = Schedule::new(run, &selection.cases);
+    let server_infos = schedule.carry_out(attempts).await?;
     if server_infos.is_empty() {
         let launcher = &context.launcher;
         launcher.check_reachable(settings.startup_timeout).await?;
     }
 
-    server_json::judge(context, log, meter, &server_infos, revisions[0]).await?;
+    server_json::judge(run, &server_infos, revisions[0]).await?;
     let authorization = context.authorization.borrow();
     for server_info in &server_infos {
         log.judged(server_info.revision, |notes| authorization.note(notes));

@@ -2,22 +2,22 @@
 
 use std::rc::Rc;
 
-use super::{Log, Observer, Slots};
+use super::Run;
 use crate::error::{Error, Result};
 use crate::protocol::ServerInfo;
-use crate::steps::{Context, Server};
+use crate::steps::Server;
 
 pub(super) struct ProbeRunner<'a> {
-    context: &'a Context<'a>,
+    run: Run<'a>,
 }
 
 impl<'a> ProbeRunner<'a> {
-    pub(super) fn new(context: &'a Context<'a>, _: &Log, _: &Slots<'_>, _: Observer<'_>) -> Self {
-        Self { context }
+    pub(super) fn new(run: Run<'a>) -> Self {
+        Self { run }
     }
 
     pub(super) async fn probe_tools(&self, _: &[&ServerInfo], _: Option<Rc<Server>>) -> Result<()> {
-        if !self.context.settings.gates.probes.is_asked_for() {
+        if !self.run.context.settings.gates.probes.is_asked_for() {
             return Ok(());
         }
         Err(Error::new(

@@ -7,25 +7,20 @@ use serde_json::Value;
 use super::batch::SharedServer;
 use super::discover::{self, Discovered};
 use super::launched::Launched;
-use super::log::Log;
 use super::negotiate::{self, RevisionAttempt};
-use super::progress::Meter;
 use super::replicas::find_split_session;
-use super::slots::{Slot, Slots};
-use super::{authorize, contain};
+use super::slots::Slot;
+use super::{Run, authorize, contain};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::protocol::Revision;
 use crate::rules::{Rule, http};
 use crate::run_log::{Entry, FailedOpening, Observations, OpenFailure};
 use crate::session::Draft;
-use crate::steps::{Context, Unanswered};
+use crate::steps::Unanswered;
 
 pub(super) struct Opener<'a> {
-    context: &'a Context<'a>,
-    log: &'a Log,
-    slots: &'a Slots<'a>,
-    meter: &'a Meter<'a>,
+    run: Run<'a>,
     /// The case whose `env` and `args` the server is launched with, if not as the bare target.
     model: Option<&'a Case>,
 }
@@ -40,24 +35,15 @@ pub(super) struct Opened {
 pub(super) type Started = (Discovered, SharedServer);
 
 impl<'a> Opener<'a> {
-    pub(super) fn new(
-        context: &'a Context<'a>,
-        cases: &'a [Case],
-        log: &'a Log,
-        slots: &'a Slots<'a>,
-        meter: &'a Meter<'a>,
-    ) -> Self {
+    pub(super) fn new(run: Run<'a>, cases: &'a [Case]) -> Self {
         Self {
-            context,
-            log,
-            slots,
-            meter,
+            run,
             model: model_among(cases),
         }
     }
 
     pub(super) fn launch(&self, revision: Revision) -> Result<Launched> {
-        Launched::like(self.context, self.model, revision)
+        Launched::like(self.run.context, self.model, revision)
     }
 
     /// Logs nothing.
@@ -65,15 +51,16 @@ impl<'a> Opener<'a> {
         &self,
         attempt: RevisionAttempt,
     ) -> Result<Result<Opened, FailedOpening>> {
-        let slot = self.slots.take().await;
-        self.meter
+        let slot = self.run.slots.take().await;
+        self.run
+            .meter
             .announce(&format!("opening {}", attempt.revision));
-        let launched = if self.context.settings.gates.probes.is_command {
-            Launched::to_probe(self.context, attempt.revision).await?
+        let launched = if self.run.context.settings.gates.probes.is_command {
+            Launched::to_probe(self.run.context, attempt.revision).await?
         } else {
             self.launch(attempt.revision)?
         };
-        let opened = negotiate::open_or_retire(self.context, &launched.server, attempt).await;
+        let opened = negotiate::open_or_retire(self.run.context, &launched.server, attempt).await;
         Ok(opened.map(|revision| Opened {
             revision,
             launched,
@@ -102,7 +89,7 @@ impl<'a> Opener<'a> {
                 opened = self.open(attempt).await?;
             }
             if let Err(failed) = &opened
-                && contain::starts_with_keys(self.context, failed).await?
+                && contain::starts_with_keys(self.run.context, failed).await?
             {
                 opened = self.open(attempt).await?;
             }
@@ -112,7 +99,8 @@ impl<'a> Opener<'a> {
                 Err(OpenFailure::Silent) => {
                     // The run is red by now, so the whole wait for a start-up is not spent again.
                     for attempt in attempts.iter_mut() {
-                        attempt.time_limit = attempt.time_limit.min(self.context.settings.timeout);
+                        attempt.time_limit =
+                            attempt.time_limit.min(self.run.context.settings.timeout);
                     }
                     break;
                 }
@@ -123,9 +111,10 @@ impl<'a> Opener<'a> {
     }
 
     async fn fetch_image(&self) -> Result<bool> {
-        let time_limit = self.context.settings.startup_timeout;
-        let announce = |doing: &str| self.meter.announce(doing);
-        self.context
+        let time_limit = self.run.context.settings.startup_timeout;
+        let announce = |doing: &str| self.run.meter.announce(doing);
+        self.run
+            .context
             .launcher
             .fetch_image(time_limit, announce)
             .await
@@ -136,7 +125,7 @@ impl<'a> Opener<'a> {
         &self,
         opened: Result<Opened, FailedOpening>,
     ) -> Result<Result<Started, OpenFailure>> {
-        let (context, log) = (self.context, self.log);
+        let Run { context, log, .. } = self.run;
         let opened = match opened {
             Ok(opened) => opened,
             Err(failed) => return Ok(Err(self.log_failure(failed))),
@@ -160,7 +149,7 @@ impl<'a> Opener<'a> {
             let looked = discover::look_for_features(&server.session, &server_info, time_limit);
             failures.extend(looked.await.err());
         }
-        self.meter.add_revision();
+        self.run.meter.add_revision();
         for Unanswered { method, rule } in &failures {
             context.note_unanswered_request(revision, method, &Value::Null, rule.id);
         }
@@ -193,7 +182,7 @@ impl<'a> Opener<'a> {
 
     fn log_failure(&self, failed: FailedOpening) -> OpenFailure {
         let cause = failed.cause.clone();
-        self.log.append(Entry::NotOpened(failed));
+        self.run.log.append(Entry::NotOpened(failed));
         cause
     }
 
@@ -204,7 +193,7 @@ impl<'a> Opener<'a> {
         shared: &mut SharedServer,
         rule: &'static Rule,
     ) -> Result<()> {
-        let (context, server_info) = (self.context, &discovered.server_info);
+        let (context, server_info) = (self.run.context, &discovered.server_info);
         let revision = server_info.revision;
         let launched = self.launch(revision)?;
         let (server, session) = (&launched.server, &launched.server.session);
@@ -218,7 +207,9 @@ impl<'a> Opener<'a> {
             session.abort_and_diagnose(&exchange, error).await;
             discovered.unresponsive_because = Some(rule.id);
         }
-        self.log.observed(revision, context.retire(server).await);
+        self.run
+            .log
+            .observed(revision, context.retire(server).await);
         Ok(())
     }
 }

@@ -17,9 +17,8 @@ use super::opener::{Opener, Started};
 use super::peer::Role;
 use super::probing::ProbeRunner;
 use super::progress::Meter;
-use super::slots::Slots;
 use super::two_copies::TwoCopies;
-use super::{authorize, contain};
+use super::{Run, authorize, contain};
 use crate::case::{Case, Input};
 use crate::error::Result;
 use crate::plan::Batches;
@@ -27,7 +26,7 @@ use crate::protocol::{Level, ServerInfo};
 use crate::rules::lifetime;
 use crate::run_log::Entry;
 use crate::session::Client;
-use crate::steps::{Context, on_later_launch};
+use crate::steps::on_later_launch;
 
 /// When a case runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,11 +44,8 @@ enum Turn {
 type Remainder<'a> = Option<(&'a Discovered, &'a Batches<'a>)>;
 
 pub(super) struct Schedule<'a> {
-    context: &'a Context<'a>,
+    run: Run<'a>,
     cases: &'a [Case],
-    log: &'a Log,
-    slots: &'a Slots<'a>,
-    meter: &'a Meter<'a>,
     opener: Opener<'a>,
     batches: BatchRunner<'a>,
     /// The outcome of the experiment, once it has been made.
@@ -57,32 +53,26 @@ pub(super) struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub(super) fn new(
-        context: &'a Context<'a>,
-        cases: &'a [Case],
-        log: &'a Log,
-        slots: &'a Slots<'a>,
-        meter: &'a Meter<'a>,
-    ) -> Self {
+    pub(super) fn new(run: Run<'a>, cases: &'a [Case]) -> Self {
         Self {
-            context,
+            run,
             cases,
-            log,
-            slots,
-            meter,
-            opener: Opener::new(context, cases, log, slots, meter),
-            batches: BatchRunner::new(context, log, slots, meter),
+            opener: Opener::new(run, cases),
+            batches: BatchRunner::new(run),
             can_run_twice: OnceCell::new(),
         }
     }
 
     /// Gives what the server offers in each revision that it speaks.
-    pub(super) async fn run(&self, mut attempts: Vec<RevisionAttempt>) -> Result<Vec<ServerInfo>> {
+    pub(super) async fn carry_out(
+        &self,
+        mut attempts: Vec<RevisionAttempt>,
+    ) -> Result<Vec<ServerInfo>> {
         let first = self.opener.start_first(&mut attempts).await?;
         if first.is_some() {
-            authorize::inspect_metadata(self.context).await;
+            authorize::inspect_metadata(self.run.context).await;
         }
-        if !self.context.settings.mode.is_one_launch() {
+        if !self.run.context.settings.mode.is_one_launch() {
             return self.test_in_turns(first, &attempts).await;
         }
         match first {
@@ -91,12 +81,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn probe_runner(&self) -> ProbeRunner<'a> {
-        ProbeRunner::new(self.context, self.log, self.slots, self.meter.observer())
-    }
-
     async fn test_in_one_launch(&self, (first, mut shared): Started) -> Result<ServerInfo> {
-        self.probe_runner()
+        ProbeRunner::new(self.run)
             .probe_tools(&[&first.server_info], shared.server.clone())
             .await?;
         shared
@@ -137,13 +123,15 @@ impl<'a> Schedule<'a> {
         {
             // `--jobs 1` is no reason to leave such a case out, since it starts its copies itself.
             let can_run_twice = self.can_run_twice(first, &[]).await?;
-            self.context.serial.set(!can_run_twice);
+            self.run.context.serial.set(!can_run_twice);
         }
         self.take_turn(&discovered, Turn::Users).await?;
         if !server_infos.is_empty() {
-            contain::move_into_sandbox(self.context).await?;
+            contain::move_into_sandbox(self.run.context).await?;
         }
-        self.probe_runner().probe_tools(&server_infos, None).await?;
+        ProbeRunner::new(self.run)
+            .probe_tools(&server_infos, None)
+            .await?;
         self.take_turn(&discovered, Turn::UsersInvalid).await?;
         self.take_turn(&discovered, Turn::BuiltInInvalid).await?;
         Ok(discovered.into_iter().map(|one| one.server_info).collect())
@@ -165,7 +153,9 @@ impl<'a> Schedule<'a> {
             .await?;
         if let Some(server) = &shared.server {
             let observations = server.session.take_observations();
-            self.log.observed(first.server_info.revision, observations);
+            self.run
+                .log
+                .observed(first.server_info.revision, observations);
         } else if let Some(ending) = ending.take() {
             // It needs a new launch, which has to be alone too.
             runner
@@ -174,14 +164,18 @@ impl<'a> Schedule<'a> {
         }
         // An exit can take a third of a launch's time, so the other launches do not wait for it. It is logged
         // apart, because a retry sets their entries aside and could not repeat the end of so long a session.
-        let (own_log, silent) = (Log::new(self.context), Meter::new(&|_| {}, 0));
-        let apart = BatchRunner::new(self.context, &own_log, self.slots, &silent);
+        let (own_log, silent) = (Log::new(self.run.context), Meter::new(&|_| {}, 0));
+        let apart = BatchRunner::new(Run {
+            log: &own_log,
+            meter: &silent,
+            ..self.run
+        });
         let exit = apart.run_batch(first, ending.as_slice(), Some(shared), Role::default());
         let others = self
             .test_built_in(Some((first, &batches)), others, exit)
             .await?;
-        self.meter.add_done(ending.as_slice().len());
-        self.log.append_all(&own_log);
+        self.run.meter.add_done(ending.as_slice().len());
+        self.run.log.append_all(&own_log);
         Ok(others)
     }
 
@@ -192,25 +186,27 @@ impl<'a> Schedule<'a> {
         others: &[RevisionAttempt],
         first_exit: impl Future<Output = Result<()>>,
     ) -> Result<Vec<Discovered>> {
-        let unanswered_before = self.context.unanswered_requests();
-        let meter_before = self.meter.clone();
-        let start = self.log.entries().len();
-        self.log.append(Entry::ParallelAttempt);
+        let unanswered_before = self.run.context.unanswered_requests();
+        let meter_before = self.run.meter.clone();
+        let start = self.run.log.entries().len();
+        self.run.log.append(Entry::ParallelAttempt);
         let ((), discovered) = try_join(first_exit, self.attempt_built_in(first, others)).await?;
 
         let Some(example) = first.map(|(first, _)| first).or(discovered.first()) else {
             return Ok(discovered);
         };
         let doubts = self.batches.doubts();
-        let is_suspect = self.slots.has_been_shared()
-            && (doubts.has_failed_launch() || has_new_failure(&self.log.entries(), start));
+        let is_suspect = self.run.slots.has_been_shared()
+            && (doubts.has_failed_launch() || has_new_failure(&self.run.log.entries(), start));
         if !is_suspect || self.can_run_twice(&example.server_info, others).await? {
             return Ok(discovered);
         }
-        self.log.begin_serial_attempt();
-        self.context.serial.set(true);
-        self.context.restore_unanswered_requests(unanswered_before);
-        self.meter.restore(&meter_before);
+        self.run.log.begin_serial_attempt();
+        self.run.context.serial.set(true);
+        self.run
+            .context
+            .restore_unanswered_requests(unanswered_before);
+        self.run.meter.restore(&meter_before);
         doubts.clear();
         self.attempt_built_in(first, others).await
     }
@@ -247,6 +243,7 @@ impl<'a> Schedule<'a> {
         let all = || first.map(|(first, _)| first).into_iter().chain(&others);
         let opened_legacy = all().any(|one| !one.server_info.revision.is_modern());
         let failed_legacy = self
+            .run
             .log
             .has_failed_opening(|one| !one.revision.is_modern() && !one.cause.is_refusal());
         let is_modern_only = refuses.unwrap_or(!opened_legacy && !failed_legacy);
@@ -273,7 +270,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn cases_of(&self, turn: Turn) -> Vec<&'a Case> {
-        let shares_a_process = !self.context.launcher.transport().has_own_process();
+        let shares_a_process = !self.run.context.launcher.transport().has_own_process();
         let turn_of = |case: &Case| {
             let comes_last = case.input == Input::Invalid && shares_a_process;
             match (case.is_built_in(), comes_last) {
@@ -290,7 +287,7 @@ impl<'a> Schedule<'a> {
 
     /// Some cases depend on the answer, so it is asked for if only the stateless era is tested.
     async fn refuses_initialize(&self) -> Result<Option<bool>> {
-        let settings = self.context.settings;
+        let settings = self.run.context.settings;
         let attempts = RevisionAttempt::all(settings);
         let tests_legacy = attempts.iter().any(|one| !one.revision.is_modern());
         if tests_legacy || !self.cases.iter().any(|case| case.requires.modern_only) {
@@ -302,15 +299,17 @@ impl<'a> Schedule<'a> {
         };
         match self.opener.open(attempt).await? {
             Ok(opened) => {
-                let observations = self.context.retire(&opened.launched.server).await;
-                self.log.experiment(opened.revision, observations);
+                let observations = self.run.context.retire(&opened.launched.server).await;
+                self.run.log.experiment(opened.revision, observations);
                 Ok(Some(false))
             }
             Err(failed) => {
                 if !failed.cause.is_negotiation() {
                     self.batches.doubts().note_failed_launch();
                 }
-                self.log.experiment(failed.revision, failed.observations);
+                self.run
+                    .log
+                    .experiment(failed.revision, failed.observations);
                 Ok(Some(failed.cause.is_refusal()))
             }
         }
@@ -326,23 +325,28 @@ impl<'a> Schedule<'a> {
         if let Some(known) = self.can_run_twice.get() {
             return Ok(*known);
         }
-        self.meter.announce("trying two copies at once");
+        self.run.meter.announce("trying two copies at once");
         let has_failed_launch = self.batches.doubts().has_failed_launch();
-        let experiment = TwoCopies::new(self.context, &self.opener, self.log, has_failed_launch);
+        let experiment = TwoCopies::new(
+            self.run.context,
+            &self.opener,
+            self.run.log,
+            has_failed_launch,
+        );
         let conflict = experiment.find_conflict(server_info, others).await?;
         let can_run_twice = *self.can_run_twice.get_or_init(|| conflict.is_none());
-        self.log.append(Entry::TwoCopies { conflict });
+        self.run.log.append(Entry::TwoCopies { conflict });
         Ok(can_run_twice)
     }
 
     /// Finds out whether the launches that failed in this revision had an excuse. No other launch may be alive.
     async fn settle_doubts(&self, server_info: &ServerInfo) -> Result<()> {
-        let (context, doubts) = (self.context, self.batches.doubts());
+        let (context, doubts) = (self.run.context, self.batches.doubts());
         let revision = server_info.revision;
         if let Some(violation) = doubts.take_lost_copy(revision) {
             doubts.note_failed_launch();
             if self.can_run_twice(server_info, &[]).await? {
-                self.log.judged(revision, |notes| {
+                self.run.log.judged(revision, |notes| {
                     notes.broke(&lifetime::OPENS, on_later_launch(violation))
                 });
             }
@@ -352,12 +356,14 @@ impl<'a> Schedule<'a> {
             && context.launcher.transport().has_own_process()
             && context.unanswered_opening(revision).is_none()
         {
-            self.meter.announce("trying a plain launch");
+            self.run.meter.announce("trying a plain launch");
             let server =
                 context.launch(context.bare_launch(), revision, true, Client::default())?;
             // No case waits for this server, so it does not matter here whether it can be used.
             let _ = context.judge_launch(&server, server_info).await;
-            self.log.observed(revision, context.retire(&server).await);
+            self.run
+                .log
+                .observed(revision, context.retire(&server).await);
         }
         Ok(())
     }

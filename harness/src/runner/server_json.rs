@@ -1,7 +1,7 @@
 //! Finding out whether what `server.json` declares is enough to start the server.
 
+use super::Run;
 use super::log::Log;
-use super::progress::Meter;
 use crate::error::Result;
 use crate::gate::{DeclaredLaunch, StartFailure};
 use crate::protocol::{Revision, ServerInfo};
@@ -24,12 +24,11 @@ struct Complaint {
 
 /// After every other launch has ended. If none has opened, the findings go with the revision `first`.
 pub(super) async fn judge(
-    context: &Context<'_>,
-    log: &Log,
-    meter: &Meter<'_>,
+    run: Run<'_>,
     server_infos: &[ServerInfo],
     first: Revision,
 ) -> Result<()> {
+    let Run { context, log, .. } = run;
     let directories = &context.settings.gates.directories;
     let Some(file) = &directories.server_json else {
         return Ok(());
@@ -38,7 +37,8 @@ pub(super) async fn judge(
     let mut failure = None;
     if let Ok(trial) = &file.trial {
         if !(has_opened && trial.is_like_the_run) {
-            meter.announce("starting the server as server.json declares");
+            run.meter
+                .announce("starting the server as server.json declares");
             failure = try_declared(context, log, trial, has_opened, file.is_installed).await?;
         }
         if !trial.made_up.is_empty() {

@@ -51,7 +51,7 @@ impl Caller<'_> {
         };
         // The server is running, so a stand-in that it has is running too.
         let upstream = self
-            .runner
+            .run
             .context
             .launcher
             .upstream(&server.launch)
@@ -118,7 +118,7 @@ impl Caller<'_> {
         // A place that probing has made up is none that the user should open.
         let mut real = refusals.clone();
         real.retain(|it| !is_traced(&it.what));
-        self.runner.context.launcher.remark_on(&real);
+        self.run.context.launcher.remark_on(&real);
         traffic.blocked = refusals
             .into_iter()
             .map(|it| Blocked {
@@ -242,7 +242,7 @@ impl Caller<'_> {
 
     async fn answered(&self, session: &Session, exchange: &Rc<Exchange>) -> Result<(), Unanswered> {
         let reply = session
-            .reply(exchange, self.runner.context.settings.timeout)
+            .reply(exchange, self.run.context.settings.timeout)
             .await;
         reply.map(drop).map_err(|how| (exchange.clone(), how))
     }
@@ -257,7 +257,7 @@ impl Caller<'_> {
     ) -> Result<(), Unanswered> {
         let (timeout, mut waits) = match fault {
             Fault::Hang(wait) => (wait, 1),
-            _ => (self.runner.context.settings.timeout, MAX_BACK_OFF_WAITS),
+            _ => (self.run.context.settings.timeout, MAX_BACK_OFF_WAITS),
         };
         loop {
             let earlier = watch.count();
@@ -323,13 +323,13 @@ impl Driver for Caller<'_> {
     }
 
     fn can_start(&self) -> bool {
-        !self.runner.context.settings.mode.is_one_launch()
+        !self.run.context.settings.mode.is_one_launch()
             && !self.has_failed_to_open
             && !self.is_interrupted()
     }
 
     fn can_restart(&self) -> bool {
-        self.can_start() && self.runner.context.launcher.transport().has_own_process()
+        self.can_start() && self.run.context.launcher.transport().has_own_process()
     }
 
     fn start(&mut self, keeps_store: bool) -> Pending<'_, bool> {
@@ -372,7 +372,7 @@ impl Driver for Caller<'_> {
             });
             let mut traffic = self.exchange(&requests, manner).await;
             // A tool may be the first to say that a key is missing. One is then made up, and the call made again.
-            let launcher = &self.runner.context.launcher;
+            let launcher = &self.run.context.launcher;
             let mut failures = traffic
                 .exchanges
                 .iter()
@@ -392,7 +392,7 @@ impl Driver for Caller<'_> {
     }
 
     fn validate(&self, schema: &Value, value: &Value) -> Validity {
-        match schema::validate(schema, value, self.runner.context.settings.limits.schemas) {
+        match schema::validate(schema, value, self.run.context.settings.limits.schemas) {
             schema::Validity::Valid => Validity::Valid,
             schema::Validity::Invalid(mismatch) => Validity::Invalid(mismatch.message),
             schema::Validity::Unusable(why) => {
@@ -408,7 +408,7 @@ impl Driver for Caller<'_> {
 
     fn watched(&self) -> Vec<PathBuf> {
         let scratch = self.scratch().unwrap_or_default();
-        let paths = self.runner.context.settings.gates.probes.watch.iter();
+        let paths = self.run.context.settings.gates.probes.watch.iter();
         paths
             .map(|path| {
                 path.to_str()
@@ -439,7 +439,7 @@ impl Driver for Caller<'_> {
     }
 
     fn announce(&self, done: usize, total: usize, doing: &str) {
-        (self.runner.observer)(Progress { done, total, doing });
+        self.run.meter.observer()(Progress { done, total, doing });
     }
 }
 

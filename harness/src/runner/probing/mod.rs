@@ -12,14 +12,14 @@ use std::rc::Rc;
 use mcp_conform_probe::{Access, Ending, Example, Kind, Operation, Options, Probed, Row};
 use servers::Caller;
 
-use super::{Log, Observer, Slots, engine, reset};
+use super::{Run, engine, reset};
 use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
 use crate::gate::probe::{self, Probes};
 use crate::protocol::{ListKind, ServerInfo, TaskSupport};
 use crate::run_log::{Entry, ProbedTool, Probing, Skip, UsedHost};
 use crate::settings::RevisionChoice;
-use crate::steps::{Context, Server};
+use crate::steps::Server;
 use crate::text;
 use crate::transport::Containment;
 
@@ -29,34 +29,21 @@ const RESOURCES: usize = 8;
 const GENTLE_CALLS: usize = 500;
 
 pub(super) struct ProbeRunner<'a> {
-    context: &'a Context<'a>,
-    log: &'a Log,
-    slots: &'a Slots<'a>,
-    observer: Observer<'a>,
+    run: Run<'a>,
 }
 
 impl<'a> ProbeRunner<'a> {
-    pub(super) fn new(
-        context: &'a Context<'a>,
-        log: &'a Log,
-        slots: &'a Slots<'a>,
-        observer: Observer<'a>,
-    ) -> Self {
-        Self {
-            context,
-            log,
-            slots,
-            observer,
-        }
+    pub(super) fn new(run: Run<'a>) -> Self {
+        Self { run }
     }
 
     /// Probes on processes of its own, while no other runs. A run of one launch hands in its server instead.
     pub(super) async fn probe_tools(
-        &'a self,
+        &self,
         server_infos: &[&ServerInfo],
         only_server: Option<Rc<Server>>,
     ) -> Result<()> {
-        let settings = self.context.settings;
+        let settings = self.run.context.settings;
         let probes = &settings.gates.probes;
         if !probes.is_asked_for() {
             return Ok(());
@@ -65,7 +52,7 @@ impl<'a> ProbeRunner<'a> {
         let _slot = if settings.mode.is_one_launch() {
             None
         } else {
-            Some(self.slots.take().await)
+            Some(self.run.slots.take().await)
         };
         // `probe` has nothing to do after this, so it can hand in what it has found.
         let _deferral = probes.is_command.then(engine::defer_interruption);
@@ -97,7 +84,7 @@ impl<'a> ProbeRunner<'a> {
             };
             if operations.iter().any(|it| it.kind != Kind::Resource) {
                 // Over HTTP the stateless era cancels by hanging up, which leaves no stream for a late reply.
-                let is_stdio = self.context.launcher.transport().has_own_process();
+                let is_stdio = self.run.context.launcher.transport().has_own_process();
                 options.cancellation_binds =
                     (is_stdio || !revision.is_modern()).then_some(revision.is_modern());
                 // Some of the time is kept for what only another revision lists.
@@ -112,9 +99,9 @@ impl<'a> ProbeRunner<'a> {
                     options.max_time -= time_left / 5;
                 }
                 let started = Stopwatch::start();
-                let mut caller = Caller::new(self, server_info, only_server.clone(), &started);
+                let mut caller = Caller::new(self.run, server_info, only_server.clone(), &started);
                 if only_server.is_some() {
-                    reset::store(self.context, &caller.launch).await?;
+                    reset::store(self.run.context, &caller.launch).await?;
                 }
                 let probed = mcp_conform_probe::probe(&mut caller, operations, &options).await;
                 options.max_calls -= probed.calls;
@@ -130,22 +117,22 @@ impl<'a> ProbeRunner<'a> {
             } else if !done.is_empty() {
                 let why =
                     Skip::OtherRevision("the tools were probed in another revision".to_owned());
-                self.log.judged(revision, |notes| {
+                self.run.log.judged(revision, |notes| {
                     probe::RULES
                         .iter()
                         .for_each(|rule| notes.could_not_check(rule, why.clone()));
                 });
             }
             if probes.read_only || !probing.rows.is_empty() {
-                self.log.append(Entry::Probed(probing));
+                self.run.log.append(Entry::Probed(probing));
             }
         }
         Ok(())
     }
 
     fn probe_options(&self) -> Options {
-        let probes = &self.context.settings.gates.probes;
-        let access = match self.context.launcher.containment() {
+        let probes = &self.run.context.settings.gates.probes;
+        let access = match self.run.context.launcher.containment() {
             Containment::Sealed => Access::Sealed,
             _ if probes.all_tools => Access::Disposable,
             _ => Access::Live,
@@ -183,11 +170,11 @@ impl<'a> ProbeRunner<'a> {
         probing: &mut Probing,
     ) -> Result<()> {
         caller.error.take().map_or(Ok(()), Err)?;
-        let probes = &self.context.settings.gates.probes;
-        let directories = &self.context.settings.gates.directories;
+        let probes = &self.run.context.settings.gates.probes;
+        let directories = &self.run.context.settings.gates.directories;
         let mut subjects = BTreeMap::new();
         if !directories.named.is_empty() {
-            self.log.judged(probing.revision, |notes| {
+            self.run.log.judged(probing.revision, |notes| {
                 subjects = writes::judge(directories, caller.server_info, &probed, notes);
             });
         }
@@ -204,7 +191,7 @@ impl<'a> ProbeRunner<'a> {
             let found = findings::violation(reported);
             if let Some(folder) = &probes.save_in {
                 match findings::save(folder, reported, &found.violation, client.as_ref()) {
-                    Ok(remark) => self.log.remark(remark),
+                    Ok(remark) => self.run.log.remark(remark),
                     Err(error) => probing.not_saved.push(error.cause().to_owned()),
                 }
             }
@@ -224,7 +211,7 @@ impl<'a> ProbeRunner<'a> {
             !row.subjects.is_empty() || listed.iter().all(|it| it.label() != row.name)
         });
         if probes.persistent && !probed.checked.contains(probe::SURVIVES_RESTART.id) {
-            self.log.remark("`--persistent` needs a server that can be restarted, a probed tool that creates a record, and one that shows it".to_owned());
+            self.run.log.remark("`--persistent` needs a server that can be restarted, a probed tool that creates a record, and one that shows it".to_owned());
         }
         caller
             .seen
@@ -238,7 +225,7 @@ impl<'a> ProbeRunner<'a> {
             .into_iter();
         let left_out = names.filter(|name| !probes.leaves(name)).map(str::to_owned);
         caller.seen.called_tools.extend(left_out);
-        self.log.observed(probing.revision, caller.seen);
+        self.run.log.observed(probing.revision, caller.seen);
 
         probing.lost_server = probed.ending == Ending::NoServer || caller.has_failed_to_open;
         probing.was_interrupted = engine::is_interrupted();
@@ -264,7 +251,7 @@ impl<'a> ProbeRunner<'a> {
             [] => String::new(),
             names => format!(". Not called: {}", text::some_of(names, 10)),
         };
-        self.log.remark(format!(
+        self.run.log.remark(format!(
             "probing stopped before it had tried everything, as {why}{rest}"
         ));
         Ok(())
@@ -279,7 +266,7 @@ impl<'a> ProbeRunner<'a> {
             ),
             None => format!("{}; only `--live` allows that", it.what),
         });
-        let explains = self.context.settings.gates.probes.explains;
+        let explains = self.run.context.settings.gates.probes.explains;
         ProbedTool {
             blocked: blocked.collect(),
             name: row.name,

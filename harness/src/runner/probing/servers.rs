@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::ProbeRunner;
+use super::Run;
 use crate::clock::Stopwatch;
 use crate::error::{Error, Result};
 use crate::protocol::ServerInfo;
@@ -15,7 +15,7 @@ use crate::steps::Server;
 use crate::transport::{Containment, Launch};
 
 pub(super) struct Caller<'a> {
-    pub runner: &'a ProbeRunner<'a>,
+    pub run: Run<'a>,
     pub server_info: &'a ServerInfo,
     pub server: Option<Rc<Server>>,
     pub launch: Launch,
@@ -37,13 +37,13 @@ pub(super) struct Caller<'a> {
 impl<'a> Caller<'a> {
     /// A run of one launch hands in its server.
     pub(super) fn new(
-        runner: &'a ProbeRunner<'a>,
+        run: Run<'a>,
         server_info: &'a ServerInfo,
         server: Option<Rc<Server>>,
         started: &'a Stopwatch,
     ) -> Self {
         let mut caller = Self {
-            runner,
+            run,
             server_info,
             server: None,
             launch: server
@@ -66,7 +66,7 @@ impl<'a> Caller<'a> {
     }
 
     pub(super) fn is_sealed(&self) -> bool {
-        self.runner.context.launcher.containment() == Containment::Sealed
+        self.run.context.launcher.containment() == Containment::Sealed
     }
 
     /// Where the data is real, nobody is there to confirm what a form asks.
@@ -77,7 +77,7 @@ impl<'a> Caller<'a> {
 
     fn adopt(&mut self, server: Rc<Server>) {
         let observations = server.session.take_observations();
-        self.runner
+        self.run
             .log
             .observed(self.server_info.revision, observations);
         self.server = Some(server);
@@ -94,7 +94,7 @@ impl<'a> Caller<'a> {
 
     /// The one server of a run of one launch is left to the cases.
     pub(super) async fn retire(&mut self) -> Vec<RuleViolation> {
-        let context = self.runner.context;
+        let context = self.run.context;
         match self.server.take() {
             Some(server) if !context.settings.mode.is_one_launch() => {
                 self.sift(context.retire(&server).await)
@@ -112,12 +112,12 @@ impl<'a> Caller<'a> {
     pub(super) async fn relaunch(&mut self, keeps_store: bool) -> Result<bool> {
         self.discard_server().await;
         if !keeps_store {
-            let launcher = &self.runner.context.launcher;
+            let launcher = &self.run.context.launcher;
             self.launch = launcher.contained_launch();
             if launcher.local_command().is_some() {
                 launcher.make_tmp(&self.launch)?;
             }
-            reset::store(self.runner.context, &self.launch).await?;
+            reset::store(self.run.context, &self.launch).await?;
         }
         let has_started = self.launch().await?;
         // What it was refused as it started is no call's doing.
@@ -127,12 +127,12 @@ impl<'a> Caller<'a> {
 
     async fn launch(&mut self) -> Result<bool> {
         let revision = self.server_info.revision;
-        let server =
-            self.runner
-                .context
-                .launch(self.launch.clone(), revision, true, self.client())?;
+        let server = self
+            .run
+            .context
+            .launch(self.launch.clone(), revision, true, self.client())?;
         let judged = self
-            .runner
+            .run
             .context
             .judge_launch(&server, self.server_info)
             .await;
