@@ -11,6 +11,7 @@ mod case;
 #[doc(hidden)]
 pub mod cli;
 mod clock;
+mod concurrent;
 mod error;
 mod files;
 #[cfg(test)]

@@ -93,11 +93,18 @@ pub(crate) fn nearest<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
     limit: usize,
 ) -> Vec<&'a str> {
+    nearest_among(word, &mut candidates.into_iter(), limit)
+}
+
+fn nearest_among<'a>(
+    word: &str,
+    candidates: &mut dyn Iterator<Item = &'a str>,
+    limit: usize,
+) -> Vec<&'a str> {
     // Names may come from a server, and the distance is quadratic in their length.
     let fold = |name: &str| name[..name.floor_char_boundary(128)].to_lowercase();
     let word = fold(word);
     let mut scored: Vec<(f64, &str)> = candidates
-        .into_iter()
         .map(|candidate| {
             let folded = fold(candidate);
             let nested = word.len().min(folded.len()) >= 3

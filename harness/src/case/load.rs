@@ -35,7 +35,7 @@ impl Suite {
     pub(crate) fn load(
         self,
         overrides: &Overrides,
-        is_wanted: impl Fn(&str) -> bool,
+        is_wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<Case>> {
         let mut folders: Vec<&Dir<'_>> = BUILT_IN.get_dir(self.name()).into_iter().collect();
         let mut files = Vec::new();

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod builder;
+mod print;
 mod results;
 mod trials;
 

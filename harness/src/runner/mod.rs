@@ -22,6 +22,7 @@ mod peer;
 #[cfg_attr(not(feature = "probe"), path = "no_probing.rs")]
 mod probing;
 mod progress;
+#[cfg(feature = "http")]
 mod replicas;
 mod reset;
 mod schedule;

@@ -7,8 +7,6 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use futures_util::future::{try_join, try_join_all, try_join3};
-
 use super::batch::{BatchRunner, Concurrency, SharedServer};
 use super::discover::Discovered;
 use super::log::Log;
@@ -20,6 +18,7 @@ use super::progress::Meter;
 use super::two_copies::TwoCopies;
 use super::{Run, authorize, contain};
 use crate::case::{Case, Input};
+use crate::concurrent::{try_join, try_join_all};
 use crate::error::Result;
 use crate::plan::Batches;
 use crate::protocol::{Level, ServerInfo};
@@ -236,8 +235,8 @@ impl<'a> Schedule<'a> {
                 .await
         };
         let others = try_join_all(others.iter().map(other));
-        let (others, (), refuses) =
-            try_join3(others, first_cases, self.refuses_initialize()).await?;
+        let cases = try_join(others, first_cases);
+        let ((others, ()), refuses) = try_join(cases, self.refuses_initialize()).await?;
         let others: Vec<_> = others.into_iter().flatten().collect();
 
         let all = || first.map(|(first, _)| first).into_iter().chain(&others);

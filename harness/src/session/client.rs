@@ -65,11 +65,10 @@ impl Client {
             ("elicitation", "elicitation/create"),
             ("roots", "roots/list"),
         ];
-        answered
+        let declared = answered
             .into_iter()
-            .filter(|(_, method)| self.script["answers"].get(method).is_some())
-            .map(|(capability, _)| (capability, json!({})))
-            .collect()
+            .filter(|(_, method)| self.script["answers"].get(method).is_some());
+        crate::json::object(declared.map(|(capability, _)| (capability, json!({}))))
     }
 
     fn info(&self) -> Value {

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::current_step::CurrentStep;
@@ -16,6 +15,7 @@ use super::surroundings::lacks_value;
 use super::upstream::StandIn;
 use super::{Context, Server, Surroundings, replay};
 use crate::case::{Case, Input, MAIN, Placement};
+use crate::concurrent::join_all;
 use crate::error::Result;
 use crate::pattern::Variables;
 use crate::protocol::ServerInfo;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Poll;
 use std::time::Duration;
 
 use rustix::process::{
@@ -227,12 +228,16 @@ impl Signals {
     }
 
     pub(crate) async fn next(&mut self) -> Signal {
-        let [interrupt, terminate, hangup] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => Signal::INT,
-            _ = terminate.recv() => Signal::TERM,
-            _ = hangup.recv() => Signal::HUP,
-        }
+        std::future::poll_fn(|context| {
+            let signals = [Signal::INT, Signal::TERM, Signal::HUP];
+            for (stream, signal) in self.0.iter_mut().zip(signals) {
+                if stream.poll_recv(context).is_ready() {
+                    return Poll::Ready(signal);
+                }
+            }
+            Poll::Pending
+        })
+        .await
     }
 }
 

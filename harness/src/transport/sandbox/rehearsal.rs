@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{DIFFERENCES, Refusal};
+use crate::concurrent::race;
 use crate::error::{Error, Result};
 use crate::protocol::plain_opening;
 use crate::transport::{Connection, Delivery, Launch, Launcher};
@@ -184,12 +185,10 @@ impl Launcher {
                 Some(remote) => remote.until_listening(true).await,
                 None => std::future::pending().await,
             }
+            true
         };
-        let has_started = tokio::select! {
-            has_answered = answers => has_answered,
-            () = listens => true,
-            () = tokio::time::sleep(time_limit) => false,
-        };
+        let start = tokio::time::timeout(time_limit, race(answers, listens));
+        let has_started = start.await.unwrap_or(false);
         let failed = FailedStart {
             said: said + &link.stderr().tail,
             refusals: launch.take_refusals(),
