@@ -35,6 +35,7 @@ mod runner;
 mod secrets;
 mod session;
 mod settings;
+mod sort;
 mod stderr;
 mod steps;
 mod text;

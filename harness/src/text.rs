@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use crate::secrets;
+use crate::{secrets, sort};
 
 /// Cuts `text` to at most `limit` bytes and says how long it was. All evidence is quoted through this,
 /// so it also leaves out the contents of any resource in it.
@@ -114,7 +114,7 @@ fn nearest_among<'a>(
         })
         .filter(|(score, _)| *score >= 0.5)
         .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    sort::by(&mut scored, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup_by_key(|(_, name)| *name);
     scored
         .into_iter()

@@ -8,6 +8,7 @@ use include_dir::{Dir, include_dir};
 use super::{Case, Origin, Overrides, Suite, parse};
 use crate::error::{Error, Result};
 use crate::json::{Node, Source};
+use crate::sort;
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
@@ -48,7 +49,7 @@ impl Suite {
             .map(|file| (case_id(file.path()), file))
             .collect();
         files.retain(|(id, _)| is_wanted(id));
-        files.sort_by(|a, b| a.0.cmp(&b.0));
+        sort::by(&mut files, |a, b| a.0.cmp(&b.0));
         Error::gather(files.into_iter().map(|(id, file)| {
             let source = Source::new(
                 &format!("cases/{id}.json"),

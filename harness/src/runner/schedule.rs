@@ -25,6 +25,7 @@ use crate::protocol::{Level, ServerInfo};
 use crate::rules::lifetime;
 use crate::run_log::Entry;
 use crate::session::Client;
+use crate::sort;
 use crate::steps::on_later_launch;
 
 /// When a case runs.
@@ -89,7 +90,7 @@ impl<'a> Schedule<'a> {
             .take_if(|server| server.session.condition().is_stopping);
         // The user's cases come first, so that they do not depend on which built-in ones are selected.
         let mut cases: Vec<_> = self.cases.iter().collect();
-        cases.sort_by_key(|case| case.is_built_in());
+        sort::by_key(&mut cases, |case| case.is_built_in());
         self.batches
             .run_cases(&first, cases, Some(shared), Concurrency::OneAtATime)
             .await?;

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::{Client, Draft, Exchange, Message};
 use crate::protocol::{ServerInfo, declares, extension, meta};
 use crate::rules::Reported;
+use crate::sort;
 
 /// Polls come sooner than a server suggests, until it refuses one: suggestions of five seconds are
 /// common, and would use up the watchdog on a task that ended at once.
@@ -140,7 +141,7 @@ impl FollowedCalls {
         all.retain(|exchange| !latest.contains(&exchange.sequence));
         let calls = self.calls.iter().map(|one| &one.call);
         all.extend(calls.filter(|call| call.is_pending()).cloned());
-        all.sort_by_key(|exchange| exchange.sequence);
+        sort::by_key(&mut all, |exchange| exchange.sequence);
         all
     }
 

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rows::{BOLD, DIM, Rows, revisions, style_of};
 
 use super::{Rerun, sdk, tools};
+use crate::sort;
 use crate::text::{self, inert};
 use crate::verdict::{CheckResult, Report, Status};
 
@@ -97,7 +98,7 @@ impl<'a> Terminal<'a> {
         let is_one_check = blocked.iter().all(|it| it.check.id == blocked[0].check.id);
         if is_one_check {
             results.append(&mut blocked);
-            results.sort_by_key(|result| std::cmp::Reverse(result.status()));
+            sort::by_key(&mut results, |result| std::cmp::Reverse(result.status()));
         }
         let write = |rows: &mut Rows, results: &[&CheckResult]| {
             for group in results.chunk_by(|a, b| a.is_like(b)) {
