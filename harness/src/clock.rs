@@ -25,6 +25,7 @@ pub(crate) fn pause_left() -> Duration {
 }
 
 /// Stops the clock until `length` from now, unless it is stopped for longer already.
+#[cfg(feature = "http")]
 pub(crate) fn pause(length: Duration) {
     if let Some(more) = length.checked_sub(pause_left()) {
         PAUSES.set((paused() + more, Some(Instant::now() + length)));

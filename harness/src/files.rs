@@ -1,8 +1,7 @@
 //! Writing files so that nothing is lost.
 
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -31,7 +30,6 @@ impl Existing {
 }
 
 /// Puts the whole of `contents` at `path`, or leaves that as it was.
-#[cfg(feature = "sandbox")]
 pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
     let write = || {
         if existing == Existing::Replace && is_stream(path) {
@@ -45,7 +43,7 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8], existing: Existing)
         if let Ok(old) = path.metadata() {
             draft.as_file().set_permissions(old.permissions())?;
         }
-        std::io::Write::write_all(&mut draft, contents)?;
+        draft.write_all(contents)?;
         draft.as_file().sync_all()?;
         let persisted = if existing == Existing::Replace {
             draft.persist(path)
@@ -65,7 +63,7 @@ pub(crate) fn create_private(path: &Path) -> std::io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.read(true).write(true).create_new(true).open(path)
+    options.write(true).create_new(true).open(path)
 }
 
 /// The same for a folder.
@@ -74,33 +72,6 @@ pub(crate) fn create_private_folder(path: &Path) -> std::io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
     builder.create(path)
-}
-
-/// Has `create` make something in `folder` under a random name. It has to refuse a name that is taken.
-pub(crate) fn create_unique<T>(
-    folder: &Path,
-    prefix: &str,
-    create: impl Fn(&Path) -> std::io::Result<T>,
-) -> std::io::Result<(PathBuf, T)> {
-    const TRIES: usize = 100;
-    let folder = std::path::absolute(folder)?;
-    for _ in 0..TRIES {
-        // Six digits and no more, since the path of a Unix socket in such a folder has to be short.
-        let random = RandomState::new().hash_one(()) & 0xff_ffff;
-        let path = folder.join(format!("{prefix}{random:06x}"));
-        match create(&path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            created => return Ok((path, created?)),
-        }
-    }
-    Err(ErrorKind::AlreadyExists.into())
-}
-
-/// A private file that has no name, and so is gone once it is closed.
-pub(crate) fn create_unnamed(folder: &Path) -> std::io::Result<File> {
-    let (path, file) = create_unique(folder, ".mcp-conform-", create_private)?;
-    std::fs::remove_file(path)?;
-    Ok(file)
 }
 
 /// Finds out before a run, and without touching it, that `path` could not be replaced afterwards.
@@ -113,7 +84,7 @@ pub(crate) fn require_writable(path: &Path) -> Result<()> {
     } else {
         match File::options().append(true).open(path) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-            _ => create_unnamed(folder_of(&behind_links(path))).map(drop),
+            _ => tempfile::tempfile_in(folder_of(&behind_links(path))).map(drop),
         }
     };
     tried.map_err(|error| unwritable(path, error))
@@ -183,35 +154,4 @@ pub(crate) fn already_exists(path: &Path) -> Error {
         format!("{} exists already", path.display()),
         "pass `--force` to replace it",
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_that_is_taken_is_passed_over() {
-        let folder = tempfile::tempdir().unwrap();
-        let taken = std::cell::OnceCell::new();
-        let create = |path: &Path| {
-            taken.get_or_init(|| {
-                std::fs::write(path, "theirs")
-                    .map(|()| path.to_owned())
-                    .unwrap()
-            });
-            create_private(path)
-        };
-        let (path, _) = create_unique(folder.path(), "a-", create).unwrap();
-        let taken = taken.get().unwrap();
-        assert_ne!(&path, taken);
-        assert_eq!(std::fs::read_to_string(taken).unwrap(), "theirs");
-    }
-
-    #[test]
-    fn an_unnamed_file_leaves_nothing_in_its_folder() {
-        let folder = tempfile::tempdir().unwrap();
-        drop(create_unnamed(folder.path()).unwrap());
-        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
-        assert!(create_unnamed(&folder.path().join("absent")).is_err());
-    }
 }

@@ -11,7 +11,6 @@ mod case;
 #[doc(hidden)]
 pub mod cli;
 mod clock;
-mod concurrent;
 mod error;
 mod files;
 #[cfg(test)]
@@ -35,7 +34,6 @@ mod runner;
 mod secrets;
 mod session;
 mod settings;
-mod sort;
 mod stderr;
 mod steps;
 mod text;

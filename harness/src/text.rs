@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use crate::{secrets, sort};
+use crate::secrets;
 
 /// Cuts `text` to at most `limit` bytes and says how long it was. All evidence is quoted through this,
 /// so it also leaves out the contents of any resource in it.
@@ -93,18 +93,11 @@ pub(crate) fn nearest<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
     limit: usize,
 ) -> Vec<&'a str> {
-    nearest_among(word, &mut candidates.into_iter(), limit)
-}
-
-fn nearest_among<'a>(
-    word: &str,
-    candidates: &mut dyn Iterator<Item = &'a str>,
-    limit: usize,
-) -> Vec<&'a str> {
     // Names may come from a server, and the distance is quadratic in their length.
     let fold = |name: &str| name[..name.floor_char_boundary(128)].to_lowercase();
     let word = fold(word);
     let mut scored: Vec<(f64, &str)> = candidates
+        .into_iter()
         .map(|candidate| {
             let folded = fold(candidate);
             let nested = word.len().min(folded.len()) >= 3
@@ -114,7 +107,7 @@ fn nearest_among<'a>(
         })
         .filter(|(score, _)| *score >= 0.5)
         .collect();
-    sort::by(&mut scored, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup_by_key(|(_, name)| *name);
     scored
         .into_iter()

@@ -8,7 +8,6 @@ use include_dir::{Dir, include_dir};
 use super::{Case, Origin, Overrides, Suite, parse};
 use crate::error::{Error, Result};
 use crate::json::{Node, Source};
-use crate::sort;
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
@@ -36,7 +35,7 @@ impl Suite {
     pub(crate) fn load(
         self,
         overrides: &Overrides,
-        is_wanted: &dyn Fn(&str) -> bool,
+        is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<Case>> {
         let mut folders: Vec<&Dir<'_>> = BUILT_IN.get_dir(self.name()).into_iter().collect();
         let mut files = Vec::new();
@@ -49,7 +48,7 @@ impl Suite {
             .map(|file| (case_id(file.path()), file))
             .collect();
         files.retain(|(id, _)| is_wanted(id));
-        sort::by(&mut files, |a, b| a.0.cmp(&b.0));
+        files.sort_by(|a, b| a.0.cmp(&b.0));
         Error::gather(files.into_iter().map(|(id, file)| {
             let source = Source::new(
                 &format!("cases/{id}.json"),

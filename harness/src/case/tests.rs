@@ -54,7 +54,7 @@ fn built_in_cases_fit_the_schema_and_explain_themselves() {
     let validator = jsonschema::validator_for(&schema()).unwrap();
     let mut titles = BTreeSet::new();
     for suite in Suite::ALL {
-        for case in suite.load(&Overrides::new(), &|_| true).unwrap() {
+        for case in suite.load(&Overrides::new(), |_| true).unwrap() {
             let file = serde_json::from_str(suite.text_of(&case.id).unwrap()).unwrap();
             assert!(
                 validator.is_valid(&file),
@@ -74,7 +74,7 @@ fn built_in_cases_fit_the_schema_and_explain_themselves() {
 fn built_in_files() -> Vec<Vec<u8>> {
     let files = |suite: Suite| {
         suite
-            .load(&Overrides::new(), &|_| true)
+            .load(&Overrides::new(), |_| true)
             .unwrap()
             .into_iter()
             .map(move |case| suite.text_of(&case.id).unwrap().into())

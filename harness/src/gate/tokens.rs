@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::protocol::Level;
 use crate::rules::{Notes, Rule, Violation};
-use crate::{sort, text};
+use crate::text;
 
 pub(super) static MAX_TOOL_TOKENS: Rule = Rule::own(
     Level::Must,
@@ -34,7 +34,7 @@ impl<'a> ToolTokens<'a> {
             )
         };
         let mut weights: Vec<_> = tools.iter().map(weigh).collect();
-        sort::by_key(&mut weights, |(name, tokens)| (Reverse(*tokens), *name));
+        weights.sort_by_key(|(name, tokens)| (Reverse(*tokens), *name));
         Self(weights)
     }
 

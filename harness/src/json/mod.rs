@@ -12,6 +12,5 @@ pub(crate) use packed::Packed;
 pub(crate) use parse::{USUAL_DEPTH, Unparsed, parse};
 pub(crate) use source::{Location, Source};
 pub(crate) use value::{
-    brief, child_pointer, compare_numbers, elements, fingerprint, local_target, object, same,
-    type_name,
+    brief, child_pointer, compare_numbers, elements, fingerprint, local_target, same, type_name,
 };

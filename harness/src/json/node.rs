@@ -190,11 +190,10 @@ impl Node {
         match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::Array(items) => items.iter().map(Self::to_value).collect(),
-            Content::Object(members) => super::object(
-                members
-                    .iter()
-                    .map(|member| (member.name(), member.value.to_value())),
-            ),
+            Content::Object(members) => members
+                .iter()
+                .map(|member| (member.name(), member.value.to_value()))
+                .collect(),
         }
     }
 

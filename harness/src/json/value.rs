@@ -104,15 +104,6 @@ pub(crate) fn elements(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// An object with these members. `collect` would do the same, but compiles a sort of its own for each caller.
-pub(crate) fn object(members: impl IntoIterator<Item = (impl Into<String>, Value)>) -> Value {
-    let mut object = serde_json::Map::new();
-    for (name, value) in members {
-        object.insert(name.into(), value);
-    }
-    Value::Object(object)
-}
-
 /// Where the value of a `$ref` leads, if it is a pointer into `root`.
 pub(crate) fn local_target<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
     let fragment = reference.as_str()?.strip_prefix('#')?;

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod builder;
-mod print;
 mod results;
 mod trials;
 

@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::Instant;
 
-use super::arguments::{HELP, TestArgs};
-use super::print::{Ending, Trials};
+use clap::Parser;
+use libtest_mimic::{Completion, Failed, Trial};
+
+use super::arguments::TestArgs;
 use crate::error::Error;
 use crate::options::Options;
 use crate::plan::Selection;
@@ -21,20 +22,12 @@ use crate::verdict::{self, CheckResult, Finding, Policy, Report, Status, Stopped
 const WIRE_RULES: &str = "wire-rules";
 const EXPECTATIONS: &str = "expectations";
 
-/// The status with which libtest exits after a failure.
-const FAILED: u8 = 101;
-
 fn trial_name(id: &str) -> String {
     id.replace('/', "::")
 }
 
 pub(super) fn run(settings: &Settings, options: &Options) -> Result<ExitCode, Stopped> {
-    let started = Instant::now();
-    let arguments = TestArgs::parse(std::env::args_os().skip(1))?;
-    if arguments.help {
-        crate::output::print(HELP)?;
-        return Ok(ExitCode::SUCCESS);
-    }
+    let arguments = TestArgs::parse();
     let mut selection = Selection::new(settings)?;
     let mut names = vec![WIRE_RULES.to_owned()];
     if !settings.gates.requested().is_empty() {
@@ -71,21 +64,13 @@ pub(super) fn run(settings: &Settings, options: &Options) -> Result<ExitCode, St
         }
         outcomes = as_trials(&decision.report, &selected);
     }
-    let mut endings = Vec::new();
-    for name in names.iter().filter(|name| arguments.keeps(name)) {
-        let idle = || Ending::Ignored("it saw nothing to judge".to_owned());
-        endings.push((name.as_str(), outcomes.remove(name).unwrap_or_else(idle)));
-    }
-    let trials = Trials {
-        filtered_out: names.len() - endings.len(),
-        endings,
-        elapsed: started.elapsed(),
-    };
-    trials.print(&arguments)?;
-    if trials.have_failed() {
-        return Ok(FAILED.into());
-    }
-    Ok(ExitCode::SUCCESS)
+    let trials = names.iter().map(|name| {
+        let outcome = outcomes
+            .remove(name)
+            .unwrap_or_else(|| Ok(Completion::ignored_with("it saw nothing to judge")));
+        Trial::ignorable_test(name, move || outcome)
+    });
+    Ok(libtest_mimic::run(&arguments.for_printing(&names), trials.collect()).exit_code())
 }
 
 fn narrow(selection: &mut Selection, selected: &[&str]) {
@@ -117,7 +102,7 @@ fn run_in_turn(settings: &Settings, selection: &Selection) -> Result<RunLog, Sto
 }
 
 /// The engine has decided every result. This only shares them out among the trials.
-fn as_trials(report: &Report, selected: &[&str]) -> HashMap<String, Ending> {
+fn as_trials(report: &Report, selected: &[&str]) -> HashMap<String, Result<Completion, Failed>> {
     // A broken rule fails exactly one trial: its own, or else the first that was selected.
     let trial_of = |result: &CheckResult| {
         let own = match result.check.kind {
@@ -157,13 +142,13 @@ fn as_trials(report: &Report, selected: &[&str]) -> HashMap<String, Ending> {
     }
     let outcome = |results: Vec<&CheckResult>| {
         if let Some(skip) = reason_to_ignore(&results) {
-            return Ending::Ignored(inert(&skip.to_string()).into_owned());
+            return Ok(Completion::ignored_with(inert(&skip.to_string())));
         }
         let failures = terminal.findings(results.into_iter().filter(|one| report.is_red(one)));
         if failures.is_empty() {
-            return Ending::Passed;
+            return Ok(Completion::Completed);
         }
-        Ending::Failed(failures.trim_start().to_owned())
+        Err(failures.trim_start().into())
     };
     by_trial
         .into_iter()

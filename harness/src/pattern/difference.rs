@@ -1,7 +1,7 @@
 //! One place where a value is not as expected.
 
 use serde::{Deserialize, Serialize};
-use similar::{Algorithm, ChangeTag};
+use similar::{ChangeTag, TextDiff};
 
 use crate::secrets::contents;
 use crate::{secrets, text};
@@ -76,13 +76,10 @@ pub(super) fn text_diff(pointer: &str, expected: &str, actual: &str) -> Vec<Stri
     let skipped = same.saturating_sub(1);
     let [old, new] =
         [&old, &new].map(|all| &all[skipped..all.len().min(same + MAX_COMPARED_LINES)]);
-    let diff = similar::capture_diff_slices(Algorithm::Myers, old, new);
+    let diff = TextDiff::from_slices(old, new);
     let mut lines = Vec::new();
-    for group in similar::group_diff_ops(diff, 1) {
-        let changes: Vec<_> = group
-            .iter()
-            .flat_map(|op| op.iter_changes(old, new))
-            .collect();
+    for group in diff.grouped_ops(1) {
+        let changes: Vec<_> = group.iter().flat_map(|op| diff.iter_changes(op)).collect();
         let first = changes.iter().position(|one| one.tag() != ChangeTag::Equal);
         let number = skipped + group[0].old_range().start + first.unwrap_or(0) + 1;
         lines.push(if lines.is_empty() {

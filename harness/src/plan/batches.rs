@@ -2,7 +2,6 @@
 
 use crate::case::{Case, Input, Placement};
 use crate::settings::Mode;
-use crate::sort;
 
 /// Cases that follow each other in one process, as long as it lasts.
 #[derive(Debug, Default)]
@@ -33,7 +32,7 @@ pub(crate) fn pack<'a>(cases: Vec<&'a Case>, mode: Mode, has_shared_server: bool
         }
     }
     // Invalid input comes late, since what follows it is advice at most, and a shutdown comes last.
-    sort::by_key(&mut lasts, |case| (case.stops_main(), case.input));
+    lasts.sort_by_key(|case| (case.stops_main(), case.input));
     // The long-lived process gets the clean shutdown: it has had the most to go wrong.
     let clean_shutdown = lasts
         .iter()

@@ -83,7 +83,7 @@ impl Catalog {
             .into_iter()
             .filter(|suite| settings.suites.contains(suite))
             .map(|suite| {
-                suite.load(&settings.vars, &|id| {
+                suite.load(&settings.vars, |id| {
                     settings.mode != Mode::Smoke || id == SMOKE_CASE
                 })
             });
@@ -119,7 +119,7 @@ impl Catalog {
     /// One in the configuration that is for a built-in suite which is not selected is no typo, as the file may serve several.
     fn refuse_typos(&self, settings: &Settings, skip: &Globs) -> Result<()> {
         if self.refuse_unknown(settings, skip, &[]).is_err() {
-            let load = |suite: Suite| suite.load(&settings.vars, &|_| true);
+            let load = |suite: Suite| suite.load(&settings.vars, |_| true);
             let suites = Error::gather(Suite::ALL.map(load))?;
             let built_in: Vec<Case> = suites.into_iter().flatten().collect();
             self.refuse_unknown(settings, skip, &built_in)?;

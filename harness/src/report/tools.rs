@@ -31,8 +31,8 @@ fn size(bytes: usize) -> String {
 /// What to paste into `mcp-conform.json`, with the values left to fill in.
 fn configuration<'a>(rows: impl Iterator<Item = &'a ToolResult>) -> Option<serde_json::Value> {
     let names = rows.flat_map(|row| &row.tool.wanted_examples);
-    let examples: Vec<_> = names.map(|name| (name, "…".into())).collect();
-    (!examples.is_empty()).then(|| serde_json::json!({"example": crate::json::object(examples)}))
+    let examples = serde_json::Map::from_iter(names.map(|name| (name.clone(), "…".into())));
+    (!examples.is_empty()).then(|| serde_json::json!({"example": examples}))
 }
 
 /// A row in the words that every report uses. Parts of it are the server's own text.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::http::{HttpEvent, HttpRequest};
 use super::{Request, Traffic};
 use crate::run_log::Frame;
 
@@ -12,8 +13,7 @@ pub(crate) enum Event<'a> {
     Traffic(Traffic<'a>),
     Framing(Framing<'a>),
     Pairing(Pairing<'a>),
-    #[cfg(feature = "http")]
-    Http(&'a super::http::HttpRequest, super::http::HttpEvent<'a>),
+    Http(&'a HttpRequest, HttpEvent<'a>),
     Process(ProcessEvent<'a>),
     /// A list has refused the cursor that its previous page gave.
     CursorRefused {

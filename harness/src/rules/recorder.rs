@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::content::Monitor;
+use super::http::HttpRules;
 use super::ids::IdRules;
 use super::{Event, Notes, Request, Rule, Traffic, Violation, framing, lifetime, paging};
 use crate::protocol::{Level, Revision};
@@ -23,8 +24,7 @@ const MAX_WORDINGS: usize = 200;
 
 pub(crate) struct Recorder {
     content: Monitor,
-    #[cfg(feature = "http")]
-    http: super::http::HttpRules,
+    http: HttpRules,
     ids: IdRules,
     notes: Notes,
     observations: Observations,
@@ -53,8 +53,7 @@ impl Recorder {
     pub(crate) fn new(notes: Notes) -> Self {
         Self {
             content: Monitor::default(),
-            #[cfg(feature = "http")]
-            http: Default::default(),
+            http: HttpRules::default(),
             ids: IdRules::default(),
             notes,
             observations: Observations::default(),
@@ -120,7 +119,6 @@ impl Recorder {
             }
             Event::Framing(event) => framing::observe(event, notes),
             Event::Pairing(event) => self.ids.observe(event, frames, notes),
-            #[cfg(feature = "http")]
             Event::Http(request, event) => self.http.observe(request, event, notes),
             Event::Process(event) => lifetime::observe(event, notes),
             Event::CursorRefused { method } => paging::cursor_refused(method, notes),

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
+use futures_util::future::{try_join, try_join_all};
+
 use super::Run;
 use super::discover::{self, Discovered};
 use super::doubts::Doubts;
@@ -12,7 +14,6 @@ use super::negotiate::{RevisionAttempt, negotiate};
 use super::peer::{self, Role};
 use super::slots::Slot;
 use crate::case::Case;
-use crate::concurrent::{try_join, try_join_all};
 use crate::error::Result;
 use crate::plan::{Batches, pack};
 use crate::protocol::{Revision, ServerInfo};

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use tokio::sync::Notify;
 
-use crate::concurrent::race;
 use crate::error::{Error, Result};
 use crate::transport::platform::Interruptions;
 use crate::verdict::Stopped;
@@ -69,11 +68,14 @@ pub(super) fn on_engine_thread<T: Send, F: Future<Output = Result<T>>>(
                     WAITERS.with(|waiters| waiters.notify_waiters());
                     interruptions.next().await;
                 }
-                Err(Stopped::Interrupted)
             };
             // It is dropped only after a refresh, since the server that it started may be the issuer.
             let mut work = std::pin::pin!(work());
-            let outcome = race(stop, async { Ok(work.as_mut().await?) }).await;
+            let outcome = tokio::select! {
+                biased;
+                () = stop => Err(Stopped::Interrupted),
+                outcome = &mut work => outcome.map_err(Stopped::from),
+            };
             #[cfg(feature = "cli")]
             crate::oauth::finish_refresh().await;
             outcome

@@ -7,6 +7,8 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
+use futures_util::future::{try_join, try_join_all, try_join3};
+
 use super::batch::{BatchRunner, Concurrency, SharedServer};
 use super::discover::Discovered;
 use super::log::Log;
@@ -18,14 +20,12 @@ use super::progress::Meter;
 use super::two_copies::TwoCopies;
 use super::{Run, authorize, contain};
 use crate::case::{Case, Input};
-use crate::concurrent::{try_join, try_join_all};
 use crate::error::Result;
 use crate::plan::Batches;
 use crate::protocol::{Level, ServerInfo};
 use crate::rules::lifetime;
 use crate::run_log::Entry;
 use crate::session::Client;
-use crate::sort;
 use crate::steps::on_later_launch;
 
 /// When a case runs.
@@ -90,7 +90,7 @@ impl<'a> Schedule<'a> {
             .take_if(|server| server.session.condition().is_stopping);
         // The user's cases come first, so that they do not depend on which built-in ones are selected.
         let mut cases: Vec<_> = self.cases.iter().collect();
-        sort::by_key(&mut cases, |case| case.is_built_in());
+        cases.sort_by_key(|case| case.is_built_in());
         self.batches
             .run_cases(&first, cases, Some(shared), Concurrency::OneAtATime)
             .await?;
@@ -236,8 +236,8 @@ impl<'a> Schedule<'a> {
                 .await
         };
         let others = try_join_all(others.iter().map(other));
-        let cases = try_join(others, first_cases);
-        let ((others, ()), refuses) = try_join(cases, self.refuses_initialize()).await?;
+        let (others, (), refuses) =
+            try_join3(others, first_cases, self.refuses_initialize()).await?;
         let others: Vec<_> = others.into_iter().flatten().collect();
 
         let all = || first.map(|(first, _)| first).into_iter().chain(&others);

@@ -5,13 +5,13 @@
 
 use std::time::Duration;
 
+use futures_util::future::{join_all, try_join};
 use serde_json::Value;
 
 use super::launched::Launched;
 use super::log::Log;
 use super::negotiate::RevisionAttempt;
 use super::opener::Opener;
-use crate::concurrent::{join_all, try_join};
 use crate::error::Result;
 use crate::json;
 use crate::protocol::{ListKind, Revision, ServerInfo, declares};

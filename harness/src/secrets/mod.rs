@@ -240,7 +240,7 @@ fn around(text: &str, at: usize) -> (usize, &str) {
 
 /// Sorts the spans, and joins those that overlap.
 fn joined(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
-    crate::sort::by_key(&mut spans, |span| span.start);
+    spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;
         if overlaps {

@@ -65,10 +65,11 @@ impl Client {
             ("elicitation", "elicitation/create"),
             ("roots", "roots/list"),
         ];
-        let declared = answered
+        answered
             .into_iter()
-            .filter(|(_, method)| self.script["answers"].get(method).is_some());
-        crate::json::object(declared.map(|(capability, _)| (capability, json!({}))))
+            .filter(|(_, method)| self.script["answers"].get(method).is_some())
+            .map(|(capability, _)| (capability, json!({})))
+            .collect()
     }
 
     fn info(&self) -> Value {

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[cfg(feature = "http")]
 use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
 use super::client::overlay;
@@ -19,11 +19,9 @@ use super::state::State;
 use super::tasks::{self, Awaited};
 use super::{Client, Draft, Exchange, Limits, Message, TaskUse, Transcript};
 use crate::clock::Stopwatch;
-use crate::concurrent::Background;
 use crate::protocol::{Revision, ServerInfo, TaskSupport, TransportKind};
 use crate::rules::{Notes, Rule, Violation};
 use crate::run_log::{Frame, Observations};
-#[cfg(feature = "http")]
 use crate::transport::http::{Endpoint, Url};
 use crate::transport::{Connection, Delivery, Link, StopBy};
 
@@ -79,7 +77,7 @@ pub(crate) struct Session {
     limits: Limits,
     heavy_lists: Arc<Mutex<()>>,
     changed: Rc<Notify>,
-    intake: Background,
+    intake: JoinHandle<()>,
 }
 
 impl Session {
@@ -95,7 +93,7 @@ impl Session {
         )));
         let changed = Rc::new(Notify::new());
         let (weak, wake) = (Rc::downgrade(&state), changed.clone());
-        let intake = Background::spawn(async move {
+        let intake = tokio::task::spawn_local(async move {
             while let (Some(event), Some(state)) = (events.recv().await, weak.upgrade()) {
                 state.borrow_mut().receive(event);
                 state.borrow_mut().follow_tasks();
@@ -392,37 +390,6 @@ impl Session {
         self.observer.stderr_lines()
     }
 
-    pub(super) fn http(&self) -> Option<Ref<'_, Http>> {
-        Ref::filter_map(self.state.borrow(), |state| state.http.as_ref()).ok()
-    }
-
-    pub(super) fn lifetime(&self) -> RefMut<'_, Lifetime> {
-        RefMut::map(self.state.borrow_mut(), |state| &mut state.lifetime)
-    }
-
-    pub(super) fn apply(&self, means: StopBy) {
-        self.state.borrow_mut().stop(means);
-    }
-
-    pub(super) fn link(&self) -> &Link {
-        &self.link
-    }
-
-    pub(super) fn observer(&self) -> &Observer {
-        &self.observer
-    }
-
-    pub(super) fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    pub(super) fn heavy_lists(&self) -> &Mutex<()> {
-        &self.heavy_lists
-    }
-}
-
-#[cfg(feature = "http")]
-impl Session {
     /// Where it is, unless it is on stdio.
     pub(crate) fn endpoint(&self) -> Option<Rc<Endpoint>> {
         Some(self.http()?.endpoint().clone())
@@ -468,5 +435,39 @@ impl Session {
             Http::Streamable(_) => None,
         };
         self.until(time_limit, reply).await.ok()
+    }
+
+    pub(super) fn http(&self) -> Option<Ref<'_, Http>> {
+        Ref::filter_map(self.state.borrow(), |state| state.http.as_ref()).ok()
+    }
+
+    pub(super) fn lifetime(&self) -> RefMut<'_, Lifetime> {
+        RefMut::map(self.state.borrow_mut(), |state| &mut state.lifetime)
+    }
+
+    pub(super) fn apply(&self, means: StopBy) {
+        self.state.borrow_mut().stop(means);
+    }
+
+    pub(super) fn link(&self) -> &Link {
+        &self.link
+    }
+
+    pub(super) fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub(super) fn heavy_lists(&self) -> &Mutex<()> {
+        &self.heavy_lists
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.intake.abort();
     }
 }

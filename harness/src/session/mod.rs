@@ -10,7 +10,6 @@ mod decode;
 mod exchange;
 mod exchanges;
 mod handle;
-#[cfg_attr(not(feature = "http"), path = "no_http.rs")]
 mod http;
 mod inbox;
 mod lifetime;

@@ -18,6 +18,7 @@ use super::{Client, Draft, Limits, Setup, outbound};
 use crate::rules::{Flaw, Framing, Traffic, When};
 use crate::run_log::{Direction, Frame};
 use crate::text;
+use crate::transport::http::StreamEvent;
 use crate::transport::{Delivery, Event, Link, StopBy};
 
 /// Clear of the small ids that cases choose.
@@ -101,9 +102,12 @@ impl State {
     }
 
     pub(super) fn add_meta(&self, params: &mut Value) {
-        let extension = self.http.as_ref().and_then(Http::login_extension);
+        let login = self
+            .http
+            .as_ref()
+            .and_then(|http| http.endpoint().login.get());
         let meta = self.client.meta(self.exchanges.milestones.planned());
-        outbound::add_meta(params, meta, extension);
+        outbound::add_meta(params, meta, login.and_then(|login| login.extension()));
     }
 
     /// Returns the exchanges that these bytes complete.
@@ -182,9 +186,7 @@ impl State {
                 };
                 self.observer.observe(event, &[frame]);
             }
-            #[cfg(feature = "http")]
             Event::Stream(number, event) => self.receive_http(number, event),
-            #[cfg(feature = "http")]
             Event::StrayedReply => {
                 if let Some(Http::Sse(sse)) = &self.http {
                     sse.note_strayed_reply();
@@ -214,8 +216,7 @@ impl State {
             .note_unfinished(self.decoder.unfinished());
     }
 
-    #[cfg(feature = "http")]
-    fn receive_http(&mut self, number: u64, event: crate::transport::http::StreamEvent) {
+    fn receive_http(&mut self, number: u64, event: StreamEvent) {
         let Some(http) = &mut self.http else { return };
         let arrival = http.receive(number, event, &self.exchanges);
         if let Some(decoded) = arrival.messages {

@@ -12,7 +12,6 @@ use tokio::time::Instant;
 use super::{Client, Draft, Exchange, Message};
 use crate::protocol::{ServerInfo, declares, extension, meta};
 use crate::rules::Reported;
-use crate::sort;
 
 /// Polls come sooner than a server suggests, until it refuses one: suggestions of five seconds are
 /// common, and would use up the watchdog on a task that ended at once.
@@ -141,7 +140,7 @@ impl FollowedCalls {
         all.retain(|exchange| !latest.contains(&exchange.sequence));
         let calls = self.calls.iter().map(|one| &one.call);
         all.extend(calls.filter(|call| call.is_pending()).cloned());
-        sort::by_key(&mut all, |exchange| exchange.sequence);
+        all.sort_by_key(|exchange| exchange.sequence);
         all
     }
 

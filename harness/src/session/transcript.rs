@@ -35,7 +35,7 @@ impl Transcripts {
         {
             return Err(files::unwritable(folder, error));
         }
-        files::create_unnamed(folder).map_err(|error| files::unwritable(folder, error))?;
+        tempfile::tempfile_in(folder).map_err(|error| files::unwritable(folder, error))?;
         Ok(Rc::new(Self {
             folder: folder.to_owned(),
             number: Cell::new(0),

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::current_step::CurrentStep;
@@ -15,7 +16,6 @@ use super::surroundings::lacks_value;
 use super::upstream::StandIn;
 use super::{Context, Server, Surroundings, replay};
 use crate::case::{Case, Input, MAIN, Placement};
-use crate::concurrent::join_all;
 use crate::error::Result;
 use crate::pattern::Variables;
 use crate::protocol::ServerInfo;

@@ -246,7 +246,9 @@ fn fingerprint(params: &Value) -> u64 {
         .into_iter()
         .flatten()
         .filter(|(name, _)| *name != "_meta");
-    json::fingerprint(&json::object(
-        members.map(|(name, value)| (name, value.clone())),
-    ))
+    json::fingerprint(
+        &members
+            .map(|(name, value)| (name.as_str(), value.clone()))
+            .collect(),
+    )
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::slice;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -21,7 +22,6 @@ use super::upstream::StandIn;
 use super::{file, http, lists};
 use crate::case::{Action, EachStep, Items, Step};
 use crate::clock::Stopwatch;
-use crate::concurrent::join_all;
 use crate::json::{self, Packed};
 use crate::pattern::{Pattern, Template};
 use crate::protocol::ListKind;

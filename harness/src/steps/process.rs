@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::Server;
@@ -12,7 +13,6 @@ use super::no_reply::Waiter;
 use super::scope::{Flow, Halt, Scope};
 use super::surroundings::extend;
 use crate::case::{Input, MAIN, StartStep, StopStep};
-use crate::concurrent::join_all;
 use crate::pattern::Pattern;
 use crate::protocol::{ListKind, ServerInfo, TaskSupport};
 use crate::run_log::Violation;

@@ -274,7 +274,7 @@ impl<'a> Requests<'a> {
         if replies.is_sorted_by_key(|(_, reply)| reply.sequence) {
             return Ok(());
         }
-        crate::sort::by_key(&mut replies, |(_, reply)| reply.sequence);
+        replies.sort_by_key(|(_, reply)| reply.sequence);
         let actual: Value = replies.iter().map(|(name, _)| *name).collect();
         let message = format!(
             "expected replies in the order {}, but they came as {}",

@@ -2,16 +2,17 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use tempfile::TempDir;
 
 use super::platform;
 use super::watcher::{Leftover, Watched};
-use crate::files;
 
 /// Is removed on drop, even if a case or its server has made parts of it unwritable.
 #[derive(Debug)]
 pub(crate) struct Folder {
-    path: PathBuf,
+    folder: TempDir,
     /// `None` inside a folder that is watched.
     _watched: Option<Watched>,
 }
@@ -19,32 +20,32 @@ pub(crate) struct Folder {
 impl Folder {
     /// In the system's temporary folder, closed to other users, and removed even if the harness is killed.
     pub(crate) fn new(prefix: &str) -> io::Result<Self> {
-        let parent = platform::temporary_folder();
-        let (path, ()) = files::create_unique(&parent, prefix, files::create_private_folder)?;
+        let folder = TempDir::with_prefix_in(prefix, platform::temporary_folder())?;
+        let watched = Watched::new(Leftover::Folder(folder.path()));
+        platform::set_mode(folder.path(), 0o700)?;
         Ok(Self {
-            _watched: Some(Watched::new(Leftover::Folder(&path))),
-            path,
+            folder,
+            _watched: Some(watched),
         })
     }
 
     pub(super) fn subfolder(&self, prefix: &str) -> io::Result<Self> {
-        let (path, ()) = files::create_unique(&self.path, prefix, |path| fs::create_dir(path))?;
         Ok(Self {
-            path,
+            folder: TempDir::with_prefix_in(prefix, self.path())?,
             _watched: None,
         })
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.path
+        self.folder.path()
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
+        // After this, the `TempDir` tries once more.
         if fs::remove_dir_all(self.path()).is_err() {
             unlock(self.path());
-            let _ = fs::remove_dir_all(self.path());
         }
     }
 }
@@ -70,7 +71,7 @@ mod tests {
 
     #[test]
     fn locked_folders_are_unlocked_but_links_are_not_followed() {
-        let (root, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (root, outside) = (TempDir::new().unwrap(), TempDir::new().unwrap());
         let (outer, inner) = (root.path().join("a"), root.path().join("a/b"));
         fs::create_dir_all(&inner).unwrap();
         platform::link(outside.path(), &inner.join("link")).unwrap();

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use super::lines::Tail;
 use super::{Connection, Event, Exit, Process};
-use crate::concurrent::Background;
 
 const STDOUT_KEPT: usize = 1 << 20;
 
@@ -17,7 +17,7 @@ pub(crate) struct Job {
     stdout: Rc<RefCell<Tail>>,
     /// Also changes with each line of stdout.
     exit: watch::Receiver<Option<Exit>>,
-    _reader: Background,
+    _reader: JoinSet<()>,
 }
 
 impl Job {
@@ -25,7 +25,8 @@ impl Job {
         let stdout = Rc::<RefCell<Tail>>::default();
         let kept = stdout.clone();
         let (report, exit) = watch::channel(None);
-        let reader = Background::spawn(async move {
+        let mut reader = JoinSet::new();
+        reader.spawn_local(async move {
             while let Some(event) = events.recv().await {
                 if let Event::Exited(exit) = event {
                     report.send_replace(Some(exit));

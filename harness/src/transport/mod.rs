@@ -3,7 +3,6 @@
 mod container;
 mod environment;
 mod folder;
-#[cfg_attr(not(feature = "http"), path = "no_http.rs")]
 pub(crate) mod http;
 mod job;
 mod launcher;
@@ -79,7 +78,7 @@ impl Link {
     pub(crate) fn stderr(&self) -> Stderr {
         match self {
             Self::Stdio(process) => process.stderr(),
-            Self::Http(link) | Self::Sse(link) => link.stderr(),
+            Self::Http(link) | Self::Sse(link) => link.endpoint.stderr(),
         }
     }
 }
@@ -121,18 +120,6 @@ pub(crate) trait Process {
     }
 }
 
-/// A token that was issued to the harness, for a check to misuse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TestToken {
-    /// The valid one, to be sent in the URL.
-    InQuery,
-    Expired,
-    /// Expired for longer than a server may allow for clocks that differ.
-    LongExpired,
-    OtherAudience,
-    LessScope,
-}
-
 /// How bytes are handed to the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Delivery {
@@ -156,10 +143,8 @@ pub(crate) enum Event {
         terminated: bool,
     },
     /// News of the HTTP request with this number.
-    #[cfg(feature = "http")]
     Stream(u64, http::StreamEvent),
     /// Over HTTP+SSE, another session has got a reply that was meant for this one.
-    #[cfg(feature = "http")]
     StrayedReply,
     OutputClosed,
     /// Always the last event.

@@ -9,13 +9,12 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::mpsc;
-use tokio::task::yield_now;
+use tokio::task::{JoinSet, yield_now};
 use tokio::time::timeout;
 
 use super::lines::{Lines, Tail};
 use super::platform::{self, Group, MARKER_VARIABLE};
 use super::{Connection, Delivery, Event, Exit, Process, Stderr};
-use crate::concurrent::{Background, Boxed, join_all, race};
 use crate::secrets;
 
 const READ_SIZE: usize = 64 * 1024;
@@ -35,7 +34,7 @@ struct LocalProcess {
     backlog: Rc<Cell<usize>>,
     stderr: Rc<RefCell<Tail>>,
     /// Aborted on drop.
-    _tasks: [Background; 2],
+    _tasks: JoinSet<()>,
 }
 
 pub(super) fn spawn(
@@ -60,19 +59,13 @@ pub(super) fn spawn(
     let (report, events) = mpsc::channel(4);
     let (backlog, tail) = (Rc::new(Cell::new(0)), Rc::new(RefCell::default()));
 
-    let pipes: [Boxed<'_, ()>; 2] = [
-        Box::pin(read_output(
-            stdout,
-            Lines::new(max_line),
-            stall,
-            report.clone(),
-        )),
-        Box::pin(read_stderr(stderr, tail.clone())),
-    ];
-    let tasks = [
-        Background::spawn(write_input(stdin, outgoing, backlog.clone())),
-        Background::spawn(watch(child, join_all(pipes), report)),
-    ];
+    let mut tasks = JoinSet::new();
+    tasks.spawn_local(write_input(stdin, outgoing, backlog.clone()));
+    let pipes = futures_util::future::join(
+        read_output(stdout, Lines::new(max_line), stall, report.clone()),
+        read_stderr(stderr, tail.clone()),
+    );
+    tasks.spawn_local(watch(child, pipes, report));
     let link = LocalProcess {
         group,
         mark: format!("{MARKER_VARIABLE}={tag}"),
@@ -158,21 +151,13 @@ fn clean_start(text: &str) -> usize {
 
 /// Reports the exit only after the output, so that nothing written at the end is missed.
 async fn watch(mut child: Child, pipes: impl Future, report: mpsc::Sender<Event>) {
-    let mut pipes = std::pin::pin!(pipes);
-    let exit = async { Some(child.wait().await) };
-    let end_of_output = async {
-        pipes.as_mut().await;
-        None
-    };
-    let status = match race(exit, end_of_output).await {
-        None => child.wait().await,
-        Some(status) => {
+    tokio::pin!(pipes);
+    let status = tokio::select! {
+        _ = &mut pipes => child.wait().await,
+        status = child.wait() => {
             // In slices, so that time spent on other work cannot use up the wait.
             for _ in 0..LINGER_SLICES {
-                if timeout(PIPE_LINGER / LINGER_SLICES, &mut pipes)
-                    .await
-                    .is_ok()
-                {
+                if timeout(PIPE_LINGER / LINGER_SLICES, &mut pipes).await.is_ok() {
                     break;
                 }
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{CheckResult, Finding, Status};
 use crate::run_log::{Skip, Subject};
-use crate::{sort, text};
+use crate::text;
 
 /// Up to this many checks or tools that fail in the same way are reported one by one.
 const MOST_APART: usize = 3;
@@ -64,9 +64,7 @@ pub(super) fn merge(results: &mut [CheckResult]) {
         }
         // A check that fails in every revision comes first, so that the same one leads in each.
         let spread = |id: &String| ids.iter().filter(|other| *other == id).count();
-        sort::by_key(&mut group, |index| {
-            Reverse(spread(&results[*index].check.id))
-        });
+        group.sort_by_key(|index| Reverse(spread(&results[*index].check.id)));
         let mut leaders = BTreeMap::new();
         for index in group {
             let leader = *leaders.entry(results[index].revision).or_insert(index);

@@ -15,7 +15,6 @@ use crate::error::Error;
 use crate::protocol::Revision;
 use crate::rules::lifetime;
 use crate::run_log::{CheckKind, Entry, Observations, Plan, RunLog, Skip, Violation};
-use crate::sort;
 
 /// What the user can change without running the server again.
 #[derive(Debug)]
@@ -66,11 +65,11 @@ pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
     report.results.iter_mut().for_each(causes::fold_repeats);
     causes::merge(&mut report.results);
     for result in &mut report.results {
-        sort::by_key(&mut result.findings, |one| {
-            (Reverse(one.status), one.origin.is_some())
-        });
+        result
+            .findings
+            .sort_by_key(|one| (Reverse(one.status), one.origin.is_some()));
     }
-    sort::by_key(&mut report.results, |one| Reverse(one.status()));
+    report.results.sort_by_key(|one| Reverse(one.status()));
     probing::tabulate(&entries, &mut report);
 
     let (exit, error) = match probing::not_saved(&entries) {

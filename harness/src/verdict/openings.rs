@@ -6,7 +6,7 @@ use super::tally::Tally;
 use crate::protocol::{Era, Revision};
 use crate::rules::{Rule, http, lifetime, wire};
 use crate::run_log::{Entry, FailedOpening, OpenFailure, Plan, Violation};
-use crate::{sort, text};
+use crate::text;
 
 const SLOW_START: Duration = Duration::from_secs(5);
 
@@ -16,7 +16,7 @@ pub(super) fn judge<'a>(plan: &Plan, entries: &[&'a Entry], results: &mut Tally<
         .iter()
         .filter_map(|it| it.failed_opening())
         .collect();
-    sort::by_key(&mut failed, |one| one.revision);
+    failed.sort_by_key(|one| one.revision);
     let openings = Openings {
         legacy: newest(&opened, Era::Legacy),
         modern: newest(&opened, Era::Modern),

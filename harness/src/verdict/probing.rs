@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::gate::probe;
 use crate::protocol::Revision;
 use crate::run_log::{Entry, ProbedTool, Probing, Violation};
-use crate::{sort, text};
+use crate::text;
 
 /// One row of the table of tools.
 #[derive(Clone, Debug)]
@@ -194,7 +194,7 @@ pub(super) fn tabulate(entries: &[&Entry], report: &mut Report) {
                     Some((result.check.id.clone(), own.map(|one| one.status).max()?))
                 })
                 .collect();
-            sort::by_key(&mut findings, |(_, status)| std::cmp::Reverse(*status));
+            findings.sort_by_key(|(_, status)| std::cmp::Reverse(*status));
             report.tools.push(ToolResult {
                 tool: tool.clone(),
                 revision: probing.revision,

@@ -12,7 +12,7 @@ use crate::rules::{Rule, lifetime};
 use crate::run_log::{
     CaseOutcome, Check, CheckKind, Discovery, Entry, Observations, Plan, Skip, Totals, Violation,
 };
-use crate::{sort, text};
+use crate::text;
 
 #[derive(Default)]
 pub(super) struct Tally<'a> {
@@ -290,7 +290,7 @@ impl RevisionTally<'_> {
 fn keep_worst_of_each_subject(result: &mut CheckResult) {
     let is_users = result.check.is_users_case();
     let mut seen: HashMap<(String, Option<usize>), HashSet<Vec<String>>> = HashMap::new();
-    sort::by_key(&mut result.findings, |one| Reverse(one.status));
+    result.findings.sort_by_key(|one| Reverse(one.status));
     result.findings.retain_mut(|Finding { violation, .. }| {
         let step = violation.step.filter(|_| is_users);
         let values = seen

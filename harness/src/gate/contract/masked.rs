@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::{Items, Offer, normal};
-use crate::json::{self, Packed};
+use crate::json::Packed;
 use crate::protocol::ServerInfo;
 
 /// Unlike the mask of a report, this does not occur in Markdown.
@@ -30,10 +30,7 @@ impl Offer {
                 Some((name, normal::object(&item, Some(kind.key()))))
             });
             let recorded = items.iter().map(|(name, item)| (name, item.unpack()));
-            (
-                *kind,
-                pack(&fill(&json::object(recorded), &json::object(live))),
-            )
+            (*kind, pack(&fill(&recorded.collect(), &live.collect())))
         });
         Cow::Owned(Self {
             revision: self.revision,

@@ -32,8 +32,10 @@ pub(super) fn member(name: &str, value: &Value) -> Value {
 /// An object with each member in its normal form, and without the member `key`.
 pub(super) fn object(value: &Value, key: Option<&str>) -> Value {
     let members = value.as_object().into_iter().flatten();
-    let kept = members.filter(|(name, _)| Some(name.as_str()) != key);
-    crate::json::object(kept.map(|(name, value)| (name, member(name, value))))
+    members
+        .filter(|(name, _)| Some(name.as_str()) != key)
+        .map(|(name, value)| (name.as_str(), member(name, value)))
+        .collect()
 }
 
 fn schema(value: &mut Value, keeps_branches: bool) {

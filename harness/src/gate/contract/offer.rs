@@ -10,7 +10,6 @@ use super::{KINDS, Offer, normal, tool};
 use crate::json::schema::Budget;
 use crate::json::{self, Packed, child_pointer};
 use crate::protocol::{ListKind, Revision, ServerInfo, declares};
-use crate::sort;
 
 /// Members that a server rightly leaves out before the revision that brought them.
 const INTRODUCED: [(&str, Revision); 11] = [
@@ -114,7 +113,7 @@ impl Comparison<'_> {
             .iter()
             .filter_map(|item| Some((item.key.as_deref()?, &item.definition)))
             .collect();
-        sort::by_key(&mut live, |(name, _)| *name);
+        live.sort_by_key(|(name, _)| *name);
         let names: HashSet<&str> = live.iter().map(|(name, _)| *name).collect();
 
         let removed = recorded

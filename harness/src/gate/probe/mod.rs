@@ -141,8 +141,7 @@ fn fits_any(globs: &[String], name: &str) -> bool {
 
 /// Makes the folder and finds out that it can be written, before any call is made.
 pub(crate) fn prepare_folder(folder: &Path) -> Result<()> {
-    let written =
-        std::fs::create_dir_all(folder).and_then(|()| crate::files::create_unnamed(folder));
+    let written = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
     written.map(drop).map_err(|error| {
         let problem = if folder.exists() && !folder.is_dir() {
             format!("{} is not a folder", folder.display())

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use base64::Engine;
 use maud::{Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
 
 use super::{Rerun, items};
 use crate::text::inert;
@@ -54,8 +55,7 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
 }
 
 fn digest(text: &str) -> String {
-    let digest = hmac_sha256::Hash::hash(text.as_bytes());
-    let encoded = base64::engine::general_purpose::STANDARD.encode(digest);
+    let encoded = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
     format!("sha256-{encoded}")
 }
 

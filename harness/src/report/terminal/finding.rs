@@ -9,8 +9,8 @@ use super::rows::{BOLD, CYAN, DIM, Rows};
 use crate::pattern::Difference;
 use crate::report::{self, Rerun};
 use crate::run_log::{Direction, Frame};
+use crate::text;
 use crate::verdict::{CheckResult, Finding, Status};
-use crate::{sort, text};
 
 /// How much of each part of a finding is shown.
 struct Detail {
@@ -103,9 +103,7 @@ fn blocks<'a>(group: &[&'a CheckResult], verbose: bool) -> Vec<Vec<Found<'a>>> {
         all.extend(result.findings.iter().map(|finding| (*result, finding)));
     }
     // The author's finding in one revision must not be taken for a repeat of the SDK's in another.
-    sort::by_key(&mut all, |(_, one)| {
-        (Reverse(one.status), one.origin.is_some())
-    });
+    all.sort_by_key(|(_, one)| (Reverse(one.status), one.origin.is_some()));
     let check = &group[0].check;
     let shows_known = verbose || group[0].status() == Status::Known;
     // A directory's rule stands for many demands. The many tools that miss one must not hide another.

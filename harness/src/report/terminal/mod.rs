@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use rows::{BOLD, DIM, Rows, revisions, style_of};
 
 use super::{Rerun, sdk, tools};
-use crate::sort;
 use crate::text::{self, inert};
 use crate::verdict::{CheckResult, Report, Status};
 
@@ -64,9 +63,9 @@ impl<'a> Terminal<'a> {
         };
         let groups = report.groups().filter(|group| group[0].status() >= least);
         let (mut of_sdk, own): (Vec<_>, Vec<_>) = groups.partition(|group| sdk::has_all(group));
-        self.write_findings(rows, own.into_iter().flatten().collect());
+        self.write_findings(rows, own.into_iter().flatten());
         if self.verbose {
-            return self.write_findings(rows, of_sdk.into_iter().flatten().collect());
+            return self.write_findings(rows, of_sdk.into_iter().flatten());
         }
         // The others are only counted, in a note.
         of_sdk.retain(|group| report.is_red(&group[0]));
@@ -84,21 +83,20 @@ impl<'a> Terminal<'a> {
         results: impl IntoIterator<Item = &'r CheckResult>,
     ) -> String {
         let mut rows = Rows::new(self.colour);
-        self.write_findings(&mut rows, results.into_iter().collect());
+        self.write_findings(&mut rows, results.into_iter());
         rows.into_text()
     }
 
-    fn write_findings(&self, rows: &mut Rows, results: Vec<&CheckResult>) {
+    fn write_findings<'r>(&self, rows: &mut Rows, results: impl Iterator<Item = &'r CheckResult>) {
         let is_only_blocked = |result: &&CheckResult| {
             result.blocker().is_some() && result.findings.iter().all(|one| one.is_about_the_run)
         };
-        let (mut blocked, mut results): (Vec<_>, Vec<_>) =
-            results.into_iter().partition(is_only_blocked);
+        let (mut blocked, mut results): (Vec<_>, Vec<_>) = results.partition(is_only_blocked);
         // A server that does not start would otherwise bury its one finding under all that it blocks.
         let is_one_check = blocked.iter().all(|it| it.check.id == blocked[0].check.id);
         if is_one_check {
             results.append(&mut blocked);
-            sort::by_key(&mut results, |result| std::cmp::Reverse(result.status()));
+            results.sort_by_key(|result| std::cmp::Reverse(result.status()));
         }
         let write = |rows: &mut Rows, results: &[&CheckResult]| {
             for group in results.chunk_by(|a, b| a.is_like(b)) {

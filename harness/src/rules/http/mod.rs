@@ -1,11 +1,12 @@
 //! The rules on Streamable HTTP.
 
-#[cfg(feature = "http")]
+mod event;
 mod judge;
 pub(super) mod sse;
 
-#[cfg(feature = "http")]
-pub(crate) use judge::{HttpEvent, HttpRequest, HttpRules, Owner, Placement, Purpose, SseFact};
+pub(crate) use event::{HttpEvent, HttpRequest, Owner, Placement, Purpose};
+pub(super) use judge::HttpRules;
+pub(crate) use sse::SseFact;
 
 use super::Rule;
 use crate::protocol::{Era, Level, TransportKind};

@@ -76,7 +76,7 @@ impl Engine {
 
     /// The stdout of a command that succeeded. It blocks, so that it also works while a run is dropped.
     pub(super) fn ask(&self, words: &[impl AsRef<OsStr>]) -> Option<String> {
-        let mut stdout = crate::files::create_unnamed(&std::env::temp_dir()).ok()?;
+        let mut stdout = tempfile::tempfile().ok()?;
         let mut command = self.subcommand(words);
         command
             .stdout(stdout.try_clone().ok()?)

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use regex::Regex;
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use super::Shared;
 use super::engine::{ENGINE_TIMEOUT, wait_for};
-use crate::concurrent::Background;
 use crate::text;
 use crate::transport::watcher::Watched;
 use crate::transport::{Connection, Delivery, Event, Exit, Folder, Process, Stderr};
@@ -36,7 +36,7 @@ struct Container {
     client: Rc<dyn Process>,
     state: Rc<State>,
     /// Aborted on drop.
-    _relay: Background,
+    _relay: JoinSet<()>,
 }
 
 struct State {
@@ -66,7 +66,8 @@ pub(super) fn wrap(client: Connection, shared: Rc<Shared>, files: LaunchFiles) -
     });
     let (report, relayed) = mpsc::channel(1);
     let weak = (Rc::downgrade(&state), Rc::downgrade(&client));
-    let relay = Background::spawn(async move {
+    let mut relay = JoinSet::new();
+    relay.spawn_local(async move {
         while let Some(event) = events.recv().await {
             if let (Some(state), Some(client)) = (weak.0.upgrade(), weak.1.upgrade()) {
                 state.observe(&event, &*client);

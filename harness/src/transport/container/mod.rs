@@ -21,7 +21,6 @@ use tokio::process::Command;
 
 use super::{Connection, Folder, Image, Launch, Target, environment};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::text;
 
 /// The client's tag, which no marker sweeps: its helpers, such as conmon, clean up after it has gone.
@@ -269,9 +268,9 @@ impl Containers {
         }
         if !lines.is_empty() {
             // Made for its owner alone, and removed with the folder.
-            let (path, mut file) = files::create_unique(folder, "env-", files::create_private)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
             io::Write::write_all(&mut file, lines.as_bytes())?;
-            command.arg("--env-file").arg(path);
+            command.arg("--env-file").arg(file.keep()?.1);
         }
         Ok(())
     }

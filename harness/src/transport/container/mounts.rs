@@ -40,13 +40,11 @@ pub(super) fn reclaim(engine: &Engine, image: &str, folder: &Path, label: &str) 
     if let Some(id) = engine.ask(&["create", &labelled, &volume(folder), image, "never-run"]) {
         let destination = format!("{}:{}", id.trim(), folder.display());
         for _ in 0..MAX_ROUNDS {
-            let copied = crate::transport::Folder::new("mcp-conform-open-")
-                .ok()
-                .and_then(|private| {
-                    let open = private.path().join("open");
-                    mirror(folder, &open).ok()?;
-                    engine.ask(&["cp", &format!("{}/.", open.display()), &destination])
-                });
+            let copied = tempfile::tempdir().ok().and_then(|private| {
+                let open = private.path().join("open");
+                mirror(folder, &open).ok()?;
+                engine.ask(&["cp", &format!("{}/.", open.display()), &destination])
+            });
             if copied.is_none() || is_gone() {
                 break;
             }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use http::header::{ACCEPT_ENCODING, HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, Full};
@@ -18,7 +19,6 @@ use super::sessions::OpenSessions;
 use super::sse::SseParser;
 use super::throttle::Throttle;
 use super::{Failure, Head, Piece, Request, Url, proxy};
-use crate::concurrent::join_all;
 use crate::error::Result;
 use crate::transport::lines::ENDLESS_FACTOR;
 

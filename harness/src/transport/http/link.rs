@@ -6,13 +6,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::{Endpoint, Failure, Head, Piece, Request};
 use crate::clock;
-use crate::concurrent::Background;
 use crate::protocol::TransportKind;
-use crate::transport::{Connection, Event, Exit, Link, Stderr};
+use crate::transport::{Connection, Event, Exit, Link};
 
 /// What becomes of one request.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub(crate) struct Timing {
 pub(crate) struct HttpLink {
     pub endpoint: Rc<Endpoint>,
     report: mpsc::Sender<Event>,
-    tasks: RefCell<HashMap<u64, Background>>,
+    tasks: RefCell<HashMap<u64, JoinHandle<()>>>,
     next_stream: Cell<u64>,
 }
 
@@ -54,10 +54,6 @@ impl HttpLink {
             next_stream: Cell::new(0),
         }));
         Connection { link, events }
-    }
-
-    pub(crate) fn stderr(&self) -> Stderr {
-        self.endpoint.stderr()
     }
 
     /// Sends a request, and returns the number that its events bear.
@@ -114,12 +110,14 @@ impl HttpLink {
 
     /// Closes a request's connection.
     pub(crate) fn close(&self, stream: u64) {
-        self.tasks.borrow_mut().remove(&stream);
+        if let Some(task) = self.tasks.borrow_mut().remove(&stream) {
+            task.abort();
+        }
     }
 
     /// Closes every connection, sends a last request if there is one, and reports the exit.
     pub(crate) fn end(&self, last_request: Option<Request>) {
-        self.tasks.take();
+        self.close_all();
         let (endpoint, report) = (self.endpoint.clone(), self.report.clone());
         self.spawn(|_| async move {
             if let Some(request) = last_request {
@@ -132,9 +130,13 @@ impl HttpLink {
 
     fn spawn<F: Future<Output = ()> + 'static>(&self, work: impl FnOnce(u64) -> F) -> u64 {
         let stream = self.next_stream.replace(self.next_stream.get() + 1);
-        let task = Background::spawn(work(stream));
+        let task = tokio::task::spawn_local(work(stream));
         self.tasks.borrow_mut().insert(stream, task);
         stream
+    }
+
+    fn close_all(&self) {
+        self.tasks.take().values().for_each(JoinHandle::abort);
     }
 }
 
@@ -165,4 +167,10 @@ async fn carry(
         tell(StreamEvent::Piece(piece)).await;
     }
     Ok(())
+}
+
+impl Drop for HttpLink {
+    fn drop(&mut self) {
+        self.close_all();
+    }
 }

@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::Poll;
 use std::time::Duration;
 
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM, c_int};
+use rustix::process::{
+    Pid, Signal, getpid, kill_process, kill_process_group, test_kill_process_group,
+};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -24,7 +25,7 @@ use crate::transport::watcher::{Leftover, Watched};
 
 /// A process and what it starts. The whole group is killed on drop.
 pub(crate) struct Group {
-    leader: i32,
+    leader: Pid,
     /// The pipe to its stdin, as `/proc` names it.
     input: Option<PathBuf>,
     /// The same for its stdout.
@@ -41,11 +42,9 @@ impl Group {
         let child = start(command.process_group(0).kill_on_drop(true))?;
         let leader = child
             .id()
-            .and_then(|id| i32::try_from(id).ok())
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(io::ErrorKind::NotFound)?;
-        let pipe = |end: &dyn AsRawFd| {
-            procfs::descriptor(std::process::id().cast_signed(), end.as_raw_fd())
-        };
+        let pipe = |end: &dyn AsRawFd| procfs::descriptor(getpid().as_raw_pid(), end.as_raw_fd());
         let input = child.stdin.as_ref().and_then(|end| pipe(end));
         let output = child.stdout.as_ref().and_then(|end| pipe(end));
         Ok((
@@ -55,13 +54,13 @@ impl Group {
                 input,
                 output,
                 descendants: RefCell::default(),
-                _watched: Watched::new(Leftover::Group(leader)),
+                _watched: Watched::new(Leftover::Group(leader.as_raw_pid())),
             },
         ))
     }
 
     pub(crate) fn usage(&self) -> Option<(u64, u64, std::time::Duration)> {
-        let leader = self.leader;
+        let leader = self.leader.as_raw_pid();
         let others = procfs::descendants(leader).into_iter();
         let others = others.filter_map(|one| procfs::usage(one.pid));
         Some(others.fold(procfs::usage(leader)?, |sum, one| {
@@ -70,29 +69,29 @@ impl Group {
     }
 
     pub(crate) fn terminate(&self) {
-        send(-self.leader, SIGTERM);
+        let _ = kill_process_group(self.leader, Signal::TERM);
     }
 
     /// Sends a signal that [`Signals`] has received.
-    pub(crate) fn pass_on(&self, signal: c_int) {
-        send(-self.leader, signal);
+    pub(crate) fn pass_on(&self, signal: Signal) {
+        let _ = kill_process_group(self.leader, signal);
     }
 
     pub(crate) fn kill(&self) {
-        send(-self.leader, SIGKILL);
+        let _ = kill_process_group(self.leader, Signal::KILL);
     }
 
     /// Remembers the descendants while their parent can still vouch for them.
     pub(crate) fn note_descendants(&self) {
         self.descendants
             .borrow_mut()
-            .extend(procfs::descendants(self.leader));
+            .extend(procfs::descendants(self.leader.as_raw_pid()));
     }
 
     /// The pids and names of the descendants whose stdin is the leader's. `None` where that cannot be seen.
     pub(crate) fn input_sharers(&self) -> Option<Vec<(i32, String)>> {
         let input = self.input.as_ref()?;
-        let descendants = procfs::descendants(self.leader).into_iter();
+        let descendants = procfs::descendants(self.leader.as_raw_pid()).into_iter();
         let sharers =
             descendants.filter(|one| procfs::descriptor(one.pid, 0).as_ref() == Some(input));
         Some(sharers.map(|one| (one.pid, one.name)).collect())
@@ -100,7 +99,7 @@ impl Group {
 
     /// What is still running of the group, of the noted descendants and of those that bear `mark`.
     pub(crate) fn survivors(&self, mark: &str) -> Vec<String> {
-        let group_lives = send(-self.leader, 0);
+        let group_lives = test_kill_process_group(self.leader).is_ok();
         if !procfs::is_available() {
             return if group_lives {
                 vec!["a child process".to_owned()]
@@ -128,7 +127,7 @@ impl Group {
             let may_be_ours = is_marked || group_lives || !noted.is_empty();
             if may_be_ours
                 && let Some(process) = procfs::running(pid)
-                && (is_marked || process.group == self.leader || is_noted(&process))
+                && (is_marked || process.group == self.leader.as_raw_pid() || is_noted(&process))
             {
                 names.push(process.name);
             }
@@ -152,16 +151,9 @@ impl Drop for Group {
     }
 }
 
-/// A negative `target` is a process group. The signal 0 only finds out whether one could be sent.
-fn send(target: i32, signal: c_int) -> bool {
-    // SAFETY: it takes plain numbers.
-    unsafe { libc::kill(target, signal) == 0 }
-}
-
 fn kill(pid: i32) {
-    // Any other number would mean a whole group.
-    if pid > 0 {
-        send(pid, SIGKILL);
+    if let Some(pid) = Pid::from_raw(pid) {
+        let _ = kill_process(pid, Signal::KILL);
     }
 }
 
@@ -211,7 +203,7 @@ pub(crate) fn exit(status: ExitStatus) -> Exit {
 pub(crate) async fn wait_until_read(stdin: &ChildStdin) {
     for _ in 0..100 {
         // Only Linux counts a pipe's bytes from its writing end; elsewhere this is one short pause.
-        let is_empty = || unread_bytes(stdin) == 0;
+        let is_empty = || rustix::io::ioctl_fionread(stdin).unwrap_or(0) == 0;
         if cfg!(target_os = "linux") && is_empty() {
             return;
         }
@@ -220,14 +212,6 @@ pub(crate) async fn wait_until_read(stdin: &ChildStdin) {
             return;
         }
     }
-}
-
-/// 0 if the system does not tell.
-fn unread_bytes(pipe: &impl AsRawFd) -> c_int {
-    let mut count: c_int = 0;
-    // SAFETY: the descriptor is open while it is borrowed, and `FIONREAD` writes one `int`.
-    unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &raw mut count) };
-    count
 }
 
 /// Ctrl-C, TERM and hang-ups.
@@ -242,17 +226,13 @@ impl Signals {
         ]))
     }
 
-    pub(crate) async fn next(&mut self) -> c_int {
-        std::future::poll_fn(|context| {
-            let signals = [SIGINT, SIGTERM, SIGHUP];
-            for (stream, signal) in self.0.iter_mut().zip(signals) {
-                if stream.poll_recv(context).is_ready() {
-                    return Poll::Ready(signal);
-                }
-            }
-            Poll::Pending
-        })
-        .await
+    pub(crate) async fn next(&mut self) -> Signal {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Signal::INT,
+            _ = terminate.recv() => Signal::TERM,
+            _ = hangup.recv() => Signal::HUP,
+        }
     }
 }
 
@@ -270,8 +250,8 @@ impl Caught {
         let is_first = flag.is_none();
         let is_fatal = flag.get_or_insert_default();
         if is_first {
-            for signal in [SIGINT, SIGTERM, SIGHUP] {
-                signal_hook::flag::register_conditional_default(signal, is_fatal.clone())?;
+            for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+                signal_hook::flag::register_conditional_default(signal.as_raw(), is_fatal.clone())?;
             }
         }
         is_fatal.store(false, Ordering::SeqCst);
@@ -298,12 +278,11 @@ pub(crate) fn die_with_this_thread(_command: &mut Command) {
     #[cfg(target_os = "linux")]
     // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
     unsafe {
-        _command.pre_exec(
-            || match libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL as libc::c_ulong) {
-                0 => Ok(()),
-                _ => Err(io::Error::last_os_error()),
-            },
-        );
+        _command.pre_exec(|| {
+            Ok(rustix::process::set_parent_process_death_signal(Some(
+                Signal::KILL,
+            ))?)
+        });
     }
 }
 

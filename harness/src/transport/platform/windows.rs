@@ -119,8 +119,10 @@ impl Signals {
     }
 
     pub(crate) async fn next(&mut self) -> Signal {
-        crate::concurrent::race(self.0.recv(), self.1.recv()).await;
-        Signal
+        tokio::select! {
+            _ = self.0.recv() => Signal,
+            _ = self.1.recv() => Signal,
+        }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{DIFFERENCES, Refusal};
-use crate::concurrent::race;
 use crate::error::{Error, Result};
 use crate::protocol::plain_opening;
 use crate::transport::{Connection, Delivery, Launch, Launcher};
@@ -185,10 +184,12 @@ impl Launcher {
                 Some(remote) => remote.until_listening(true).await,
                 None => std::future::pending().await,
             }
-            true
         };
-        let start = tokio::time::timeout(time_limit, race(answers, listens));
-        let has_started = start.await.unwrap_or(false);
+        let has_started = tokio::select! {
+            has_answered = answers => has_answered,
+            () = listens => true,
+            () = tokio::time::sleep(time_limit) => false,
+        };
         let failed = FailedStart {
             said: said + &link.stderr().tail,
             refusals: launch.take_refusals(),

@@ -20,7 +20,6 @@ use wildmatch::WildMatch;
 use super::{CheckResult, Finding, Origin, Report};
 use crate::protocol::Era;
 use crate::run_log::{Entry, Plan};
-use crate::sort;
 
 /// An SDK is named only if this many wordings are its own, and this share of those that no handler could have written.
 const LEAST_MATCHES: usize = 5;
@@ -123,7 +122,7 @@ fn recognise<'p>(seen: &Wordings, profiles: &'p [Profile]) -> Vec<&'p Profile> {
         .iter()
         .filter_map(|profile| Some((profile.distance(seen)?, profile)))
         .collect();
-    sort::by_key(&mut fitting, |(distance, _)| distance.in_all);
+    fitting.sort_by_key(|(distance, _)| distance.in_all);
     let Some((_, first)) = fitting.first() else {
         return Vec::new();
     };

@@ -108,6 +108,7 @@ impl Directories {
     }
 
     /// Holds a tool's hints against what probing has seen it do.
+    #[cfg_attr(not(feature = "probe"), allow(dead_code))]
     pub(crate) fn judge_writes(&self, tool: &Value, writes: &Writes, notes: &mut Notes) {
         // That revision has no hints.
         if notes.revision == Revision::V2024_11_05 {

@@ -1,4 +1,5 @@
 //! Hints that a tool's writes contradict. Each function takes its annotations, and says what is wrong.
+#![cfg_attr(not(feature = "probe"), allow(dead_code))]
 
 use std::collections::BTreeSet;
 
