@@ -4,8 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 checkout=$PWD
-# One folder for both installs, so that the dependencies are built once.
-export CARGO_TARGET_DIR=$checkout/target/install
+# Both installs reuse the dependencies that the tests' build has compiled, but leave its programs in place.
+export CARGO_BUILD_BUILD_DIR=$checkout/target CARGO_TARGET_DIR=$checkout/target/install
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Has the official conformance suite judge the reference server over HTTP, on loopback, with no baseline.
-# Usage: official-suite.sh PALACE_SERVER
+# Usage: official-suite.sh PALACE_SERVER | --install-only
 set -euo pipefail
-server=$(realpath "${1:?usage: official-suite.sh PALACE_SERVER}")
+server=$(realpath -- "${1:?usage: official-suite.sh PALACE_SERVER}")
 cd "$(dirname "$0")/../.."
 
 version=0.2.0-alpha.12
@@ -18,6 +18,7 @@ if ! grep --quiet --no-messages "\"version\": \"$version\"" "$package/package.js
   mkdir -p "$tools"
   npm install --prefix "$tools" --ignore-scripts --no-audit --no-fund "@modelcontextprotocol/conformance@$version"
 fi
+if [[ ${1:-} == --install-only ]]; then exit; fi
 
 scratch=$(mktemp -d)
 hub=

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds the Windows programs with mingw-w64, and runs them under Wine: the reference server, some faults, and what
 # only Windows has. It needs root on Debian, to install both.
+# Usage: wine.sh [--install-only]
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source fixtures/servers/tools.sh
@@ -11,10 +12,11 @@ if ! command -v x86_64-w64-mingw32-gcc >/dev/null || ! command -v wine >/dev/nul
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends gcc-mingw-w64-x86-64-win32 wine wine64
 fi
+provide rust-windows-gnu conda_packages --no-deps rust=1.95.0 rust-std-x86_64-unknown-linux-gnu=1.95.0 rust-src=1.95.0
+if [[ ${1:-} == --install-only ]]; then exit; fi
 
 # conda-forge has no standard library for this target, so cargo builds it from source, which is a nightly feature.
 build() (
-  provide rust-windows-gnu conda_packages --no-deps rust=1.95.0 rust-std-x86_64-unknown-linux-gnu=1.95.0 rust-src=1.95.0
   export PATH=$TOOLS/rust-windows-gnu/bin:$PATH RUSTC_BOOTSTRAP=1
   local rustlib=$TOOLS/rust-windows-gnu/lib/rustlib object
   # Every program is linked with these two, and cargo does not build them.
