@@ -144,7 +144,7 @@ pub(crate) struct HttpStep {
     /// Whether the headers that the user gave for that server are sent.
     pub credentials: bool,
     /// What is sent in place of the login's token.
-    pub token: Option<crate::transport::http::TestToken>,
+    pub token: Option<crate::transport::TestToken>,
     pub lower_case: bool,
     /// By default, up to the reply for a POST, and otherwise briefly.
     pub read: Option<Reading>,

@@ -17,7 +17,8 @@ use super::{Store, Web, failed};
 use crate::error::Error;
 use crate::protocol::extension;
 use crate::text;
-use crate::transport::http::{Body, Failure, Head, Login, Request, TestToken, set_header};
+use crate::transport::TestToken;
+use crate::transport::http::{Body, Failure, Head, Login, Request, set_header};
 
 /// Servers count in whole seconds, so a token may live this much longer than its response said.
 const ROUNDING: f64 = 1.1;

@@ -12,9 +12,11 @@ pub(crate) mod host_config;
 #[cfg(feature = "cli")]
 pub(crate) mod login;
 mod needs;
+#[cfg(feature = "cli")]
 mod package;
 mod prepare;
 mod request;
+#[cfg(feature = "cli")]
 mod server_json;
 mod spec;
 mod table;

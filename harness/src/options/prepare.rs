@@ -13,8 +13,7 @@ use crate::gate::{Contract, Directory, Expectations, Gates, Host};
 use crate::json::schema::Budget;
 use crate::session::Limits;
 use crate::settings::{Mode, RevisionChoice, Settings};
-use crate::transport::http::Url;
-use crate::transport::{Folder, Image, Installation, SandboxOptions, Target, UpstreamOptions};
+use crate::transport::{Folder, Image, SandboxOptions, Target, UpstreamOptions};
 
 /// How long hosts commonly wait for a call.
 const HOST_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
@@ -26,7 +25,8 @@ pub(crate) struct Prepared {
     pub options: Options,
     _reference_home: Option<Folder>,
     _plugin_data: Option<Folder>,
-    _installation: Option<Installation>,
+    #[cfg(feature = "cli")]
+    _installation: Option<crate::transport::Installation>,
 }
 
 impl Resolved {
@@ -44,12 +44,7 @@ impl Resolved {
             .scratch
             .extend(plugin_data.map(|data| data.path().to_owned()));
         #[cfg(not(feature = "cli"))]
-        if options.asks_for_login() {
-            return Err(Error::new(
-                "mcp-conform was built without its default features, so it cannot log in",
-                "turn them on, or give a token with `header`",
-            ));
-        }
+        refuse_what_needs_the_command(options)?;
         #[cfg(feature = "cli")]
         {
             settings.login = self.login()?;
@@ -79,13 +74,19 @@ impl Resolved {
         add_gates(options, &mut settings.gates)?;
         settings.gates.probes = probes(options, &settings.target)?;
         // Last, so that a mistake in the options does not cost an install.
-        let installation = super::package::install(options, &mut settings)?;
-        super::server_json::complete(options, &mut settings);
+        #[cfg(feature = "cli")]
+        let installation = {
+            settings.gates.directories.server_json = super::server_json::read(options)?;
+            let installation = super::package::install(options, &mut settings)?;
+            super::server_json::complete(options, &mut settings);
+            installation
+        };
         Ok(Prepared {
             settings,
             options: self.options,
             _reference_home: reference_home,
             _plugin_data: self.hosted.and_then(|hosted| hosted.data),
+            #[cfg(feature = "cli")]
             _installation: installation,
         })
     }
@@ -105,6 +106,23 @@ impl Resolved {
         settings.vars.extend(options.var.iter().cloned());
         settings.typed_vars.clone_from(&self.typed_vars);
     }
+}
+
+#[cfg(not(feature = "cli"))]
+fn refuse_what_needs_the_command(options: &Options) -> Result<()> {
+    let (what, instead) = if options.asks_for_login() {
+        ("log in", "give a token with `header`")
+    } else if options.package.is_some() {
+        ("install a package", "leave `package` to the command")
+    } else if options.directory.contains(&Directory::Registry) {
+        ("check server.json", "leave `registry` to the command")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(
+        format!("mcp-conform was built without its default features, so it cannot {what}"),
+        format!("turn them on, or {instead}"),
+    ))
 }
 
 fn revisions(names: &[RevisionName]) -> RevisionChoice {
@@ -148,7 +166,6 @@ fn add_gates(options: &Options, gates: &mut Gates) -> Result<()> {
     gates.hosts.named = Host::ALL.into_iter().filter(is_named).collect();
     let is_named = |directory: &Directory| options.directory.contains(directory);
     gates.directories.named = Directory::ALL.into_iter().filter(is_named).collect();
-    gates.directories.server_json = super::server_json::read(options)?;
     Ok(())
 }
 
@@ -228,10 +245,11 @@ fn target(options: &Options) -> Result<(Target, Option<Folder>)> {
         Default::default()
     };
     target.command.extend(command(options)?);
+    #[cfg(feature = "cli")]
     if options.reference
         && let Some(url) = &options.url
     {
-        let address = Url::of_target(url)?
+        let address = crate::transport::http::Url::of_target(url)?
             .address()
             .replace("localhost", "127.0.0.1");
         target

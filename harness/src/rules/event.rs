@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::http::{HttpEvent, HttpRequest};
 use super::{Request, Traffic};
 use crate::run_log::Frame;
 
@@ -13,7 +12,8 @@ pub(crate) enum Event<'a> {
     Traffic(Traffic<'a>),
     Framing(Framing<'a>),
     Pairing(Pairing<'a>),
-    Http(&'a HttpRequest, HttpEvent<'a>),
+    #[cfg(feature = "http")]
+    Http(&'a super::http::HttpRequest, super::http::HttpEvent<'a>),
     Process(ProcessEvent<'a>),
     /// A list has refused the cursor that its previous page gave.
     CursorRefused {

@@ -6,7 +6,6 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::content::Monitor;
-use super::http::HttpRules;
 use super::ids::IdRules;
 use super::{Event, Notes, Request, Rule, Traffic, Violation, framing, lifetime, paging};
 use crate::protocol::{Level, Revision};
@@ -24,7 +23,8 @@ const MAX_WORDINGS: usize = 200;
 
 pub(crate) struct Recorder {
     content: Monitor,
-    http: HttpRules,
+    #[cfg(feature = "http")]
+    http: super::http::HttpRules,
     ids: IdRules,
     notes: Notes,
     observations: Observations,
@@ -53,7 +53,8 @@ impl Recorder {
     pub(crate) fn new(notes: Notes) -> Self {
         Self {
             content: Monitor::default(),
-            http: HttpRules::default(),
+            #[cfg(feature = "http")]
+            http: Default::default(),
             ids: IdRules::default(),
             notes,
             observations: Observations::default(),
@@ -119,6 +120,7 @@ impl Recorder {
             }
             Event::Framing(event) => framing::observe(event, notes),
             Event::Pairing(event) => self.ids.observe(event, frames, notes),
+            #[cfg(feature = "http")]
             Event::Http(request, event) => self.http.observe(request, event, notes),
             Event::Process(event) => lifetime::observe(event, notes),
             Event::CursorRefused { method } => paging::cursor_refused(method, notes),

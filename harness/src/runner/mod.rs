@@ -22,9 +22,11 @@ mod peer;
 #[cfg_attr(not(feature = "probe"), path = "no_probing.rs")]
 mod probing;
 mod progress;
+#[cfg(feature = "http")]
 mod replicas;
 mod reset;
 mod schedule;
+#[cfg(feature = "cli")]
 mod server_json;
 mod slots;
 #[cfg(test)]
@@ -140,6 +142,7 @@ async fn test(run: Run<'_>, selection: &Selection) -> Result<Vec<ServerInfo>> {
         launcher.check_reachable(settings.startup_timeout).await?;
     }
 
+    #[cfg(feature = "cli")]
     server_json::judge(run, &server_infos, revisions[0]).await?;
     let authorization = context.authorization.borrow();
     for server_info in &server_infos {

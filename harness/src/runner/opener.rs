@@ -8,7 +8,6 @@ use super::batch::SharedServer;
 use super::discover::{self, Discovered};
 use super::launched::Launched;
 use super::negotiate::{self, RevisionAttempt};
-use super::replicas::find_split_session;
 use super::slots::Slot;
 use super::{Run, authorize, contain};
 use crate::case::Case;
@@ -136,7 +135,10 @@ impl<'a> Opener<'a> {
         let (server_info, mut failures) =
             Box::pin(discover::read_offer(context, &server, revision)).await?;
         let time_limit = context.settings.timeout;
-        if let Some(violation) = find_split_session(&server.session, revision, time_limit).await {
+        #[cfg(feature = "http")]
+        if let Some(violation) =
+            super::replicas::find_split_session(&server.session, revision, time_limit).await
+        {
             return Ok(Err(self.log_failure(FailedOpening {
                 revision,
                 cause: OpenFailure::SplitSession,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "http")]
 use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
@@ -22,6 +23,7 @@ use crate::clock::Stopwatch;
 use crate::protocol::{Revision, ServerInfo, TaskSupport, TransportKind};
 use crate::rules::{Notes, Rule, Violation};
 use crate::run_log::{Frame, Observations};
+#[cfg(feature = "http")]
 use crate::transport::http::{Endpoint, Url};
 use crate::transport::{Connection, Delivery, Link, StopBy};
 
@@ -390,6 +392,37 @@ impl Session {
         self.observer.stderr_lines()
     }
 
+    pub(super) fn http(&self) -> Option<Ref<'_, Http>> {
+        Ref::filter_map(self.state.borrow(), |state| state.http.as_ref()).ok()
+    }
+
+    pub(super) fn lifetime(&self) -> RefMut<'_, Lifetime> {
+        RefMut::map(self.state.borrow_mut(), |state| &mut state.lifetime)
+    }
+
+    pub(super) fn apply(&self, means: StopBy) {
+        self.state.borrow_mut().stop(means);
+    }
+
+    pub(super) fn link(&self) -> &Link {
+        &self.link
+    }
+
+    pub(super) fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub(super) fn heavy_lists(&self) -> &Mutex<()> {
+        &self.heavy_lists
+    }
+}
+
+#[cfg(feature = "http")]
+impl Session {
     /// Where it is, unless it is on stdio.
     pub(crate) fn endpoint(&self) -> Option<Rc<Endpoint>> {
         Some(self.http()?.endpoint().clone())
@@ -435,34 +468,6 @@ impl Session {
             Http::Streamable(_) => None,
         };
         self.until(time_limit, reply).await.ok()
-    }
-
-    pub(super) fn http(&self) -> Option<Ref<'_, Http>> {
-        Ref::filter_map(self.state.borrow(), |state| state.http.as_ref()).ok()
-    }
-
-    pub(super) fn lifetime(&self) -> RefMut<'_, Lifetime> {
-        RefMut::map(self.state.borrow_mut(), |state| &mut state.lifetime)
-    }
-
-    pub(super) fn apply(&self, means: StopBy) {
-        self.state.borrow_mut().stop(means);
-    }
-
-    pub(super) fn link(&self) -> &Link {
-        &self.link
-    }
-
-    pub(super) fn observer(&self) -> &Observer {
-        &self.observer
-    }
-
-    pub(super) fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    pub(super) fn heavy_lists(&self) -> &Mutex<()> {
-        &self.heavy_lists
     }
 }
 

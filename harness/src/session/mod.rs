@@ -10,6 +10,7 @@ mod decode;
 mod exchange;
 mod exchanges;
 mod handle;
+#[cfg_attr(not(feature = "http"), path = "no_http.rs")]
 mod http;
 mod inbox;
 mod lifetime;

@@ -18,7 +18,6 @@ use super::{Client, Draft, Limits, Setup, outbound};
 use crate::rules::{Flaw, Framing, Traffic, When};
 use crate::run_log::{Direction, Frame};
 use crate::text;
-use crate::transport::http::StreamEvent;
 use crate::transport::{Delivery, Event, Link, StopBy};
 
 /// Clear of the small ids that cases choose.
@@ -102,12 +101,9 @@ impl State {
     }
 
     pub(super) fn add_meta(&self, params: &mut Value) {
-        let login = self
-            .http
-            .as_ref()
-            .and_then(|http| http.endpoint().login.get());
+        let extension = self.http.as_ref().and_then(Http::login_extension);
         let meta = self.client.meta(self.exchanges.milestones.planned());
-        outbound::add_meta(params, meta, login.and_then(|login| login.extension()));
+        outbound::add_meta(params, meta, extension);
     }
 
     /// Returns the exchanges that these bytes complete.
@@ -186,7 +182,9 @@ impl State {
                 };
                 self.observer.observe(event, &[frame]);
             }
+            #[cfg(feature = "http")]
             Event::Stream(number, event) => self.receive_http(number, event),
+            #[cfg(feature = "http")]
             Event::StrayedReply => {
                 if let Some(Http::Sse(sse)) = &self.http {
                     sse.note_strayed_reply();
@@ -216,7 +214,8 @@ impl State {
             .note_unfinished(self.decoder.unfinished());
     }
 
-    fn receive_http(&mut self, number: u64, event: StreamEvent) {
+    #[cfg(feature = "http")]
+    fn receive_http(&mut self, number: u64, event: crate::transport::http::StreamEvent) {
         let Some(http) = &mut self.http else { return };
         let arrival = http.receive(number, event, &self.exchanges);
         if let Some(decoded) = arrival.messages {

@@ -15,8 +15,9 @@ use crate::rules::Violation;
 use crate::rules::http::SERVES_THE_RUN;
 use crate::run_log::{Direction, Frame};
 use crate::text;
+use crate::transport::TestToken;
 use crate::transport::http::{
-    Body, Client, Failure, Head, JSON, Piece, Request, SESSION_HEADER, TestToken, Url, set_header,
+    Body, Client, Failure, Head, JSON, Piece, Request, SESSION_HEADER, Url, set_header,
 };
 
 /// How long a stream is read that no reply will end.

@@ -8,6 +8,7 @@ mod context;
 mod current_step;
 mod file;
 mod flow;
+#[cfg_attr(not(feature = "http"), path = "no_http.rs")]
 mod http;
 mod later_launch;
 mod lists;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::container::Containers;
-use super::http::{Endpoint, Remote};
+use super::http::Remote;
 use super::sandbox::{Confiner, Sandboxing};
 use super::upstream::Upstreams;
 use super::{
@@ -109,11 +109,13 @@ impl Launcher {
         }
     }
 
-    pub(crate) fn endpoint(&self) -> Option<&Rc<Endpoint>> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn endpoint(&self) -> Option<&Rc<super::http::Endpoint>> {
         self.remote.as_ref().map(Remote::endpoint)
     }
 
     /// Starts the server for a URL ahead of its first session, and says whether it has come up.
+    #[cfg(feature = "cli")]
     pub(crate) async fn listen(&self, time_limit: Duration) -> Result<bool> {
         let Some(remote) = &self.remote else {
             return Ok(false);
@@ -125,7 +127,7 @@ impl Launcher {
 
     /// Reports a failure of the container engine or of the login, which must not pass for the server's.
     pub(crate) fn check(&self) -> Result<()> {
-        if let Some(failure) = self.endpoint().and_then(|it| it.login.get()?.failure()) {
+        if let Some(failure) = self.remote.as_ref().and_then(Remote::login_failure) {
             return Err(failure);
         }
         self.containers.as_ref().map_or(Ok(()), Containers::check)

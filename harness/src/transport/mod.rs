@@ -3,6 +3,7 @@
 mod container;
 mod environment;
 mod folder;
+#[cfg_attr(not(feature = "http"), path = "no_http.rs")]
 pub(crate) mod http;
 mod job;
 mod launcher;
@@ -30,7 +31,9 @@ pub(crate) use folder::Folder;
 pub(crate) use job::Job;
 pub(crate) use launcher::Launcher;
 pub(crate) use marker::Marker;
-pub(crate) use package::{Ecosystem, Installation, Installed, Manifest};
+#[cfg(feature = "cli")]
+pub(crate) use package::install::Installation;
+pub(crate) use package::{Ecosystem, Installed, Manifest};
 #[cfg(feature = "cli")]
 pub(crate) use relay::{Passing, relay};
 pub(crate) use sandbox::{Containment, SandboxOptions, made_up};
@@ -78,7 +81,7 @@ impl Link {
     pub(crate) fn stderr(&self) -> Stderr {
         match self {
             Self::Stdio(process) => process.stderr(),
-            Self::Http(link) | Self::Sse(link) => link.endpoint.stderr(),
+            Self::Http(link) | Self::Sse(link) => link.stderr(),
         }
     }
 }
@@ -120,6 +123,18 @@ pub(crate) trait Process {
     }
 }
 
+/// A token that was issued to the harness, for a check to misuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TestToken {
+    /// The valid one, to be sent in the URL.
+    InQuery,
+    Expired,
+    /// Expired for longer than a server may allow for clocks that differ.
+    LongExpired,
+    OtherAudience,
+    LessScope,
+}
+
 /// How bytes are handed to the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Delivery {
@@ -143,8 +158,10 @@ pub(crate) enum Event {
         terminated: bool,
     },
     /// News of the HTTP request with this number.
+    #[cfg(feature = "http")]
     Stream(u64, http::StreamEvent),
     /// Over HTTP+SSE, another session has got a reply that was meant for this one.
+    #[cfg(feature = "http")]
     StrayedReply,
     OutputClosed,
     /// Always the last event.

@@ -5,7 +5,7 @@ use crate::case::{Action, HttpStep, Reading};
 use crate::error::Result;
 use crate::json::{Fields, Node};
 use crate::pattern::Declared;
-use crate::transport::http::TestToken;
+use crate::transport::TestToken;
 
 /// What `expect` can look at.
 const RESPONSE_KEYS: [&str; 10] = [

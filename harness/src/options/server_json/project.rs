@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::gate::ServerJson;
-use crate::json::Node;
-use crate::transport::Manifest;
+use crate::json::{Node, Source};
+use crate::transport::{Ecosystem, Manifest};
 
 /// `None` if there is no project of a kind that the file lists. One that cannot be read is not this check's business.
 pub(super) fn manifest(folder: &Path, file: &ServerJson) -> Option<Manifest> {
@@ -24,11 +24,7 @@ fn of_node(folder: &Path) -> Option<Manifest> {
     Some(Manifest::of_npm(name, &json))
 }
 
-#[cfg(feature = "cli")]
 fn of_python(folder: &Path) -> Option<Manifest> {
-    use crate::json::Source;
-    use crate::transport::Ecosystem;
-
     let source = Source::read(&folder.join("pyproject.toml")).ok()?;
     let toml = crate::options::host_config::toml::parse(source)
         .ok()?
@@ -44,9 +40,4 @@ fn of_python(folder: &Path) -> Option<Manifest> {
         version: project["version"].as_str().unwrap_or_default().to_owned(),
         claims: readme.map(|readme| Manifest::claims_in(readme.text())),
     })
-}
-
-#[cfg(not(feature = "cli"))]
-fn of_python(_: &Path) -> Option<Manifest> {
-    None
 }

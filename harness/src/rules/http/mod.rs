@@ -1,12 +1,11 @@
 //! The rules on Streamable HTTP.
 
-mod event;
+#[cfg(feature = "http")]
 mod judge;
 pub(super) mod sse;
 
-pub(crate) use event::{HttpEvent, HttpRequest, Owner, Placement, Purpose};
-pub(super) use judge::HttpRules;
-pub(crate) use sse::SseFact;
+#[cfg(feature = "http")]
+pub(crate) use judge::{HttpEvent, HttpRequest, HttpRules, Owner, Placement, Purpose, SseFact};
 
 use super::Rule;
 use crate::protocol::{Era, Level, TransportKind};

@@ -78,6 +78,11 @@ impl Http {
         &self.streams().link().endpoint
     }
 
+    /// The extension that a client declares when it has logged in as this one has.
+    pub(super) fn login_extension(&self) -> Option<&'static str> {
+        self.endpoint().login.get()?.extension()
+    }
+
     pub(super) fn post_url(&self) -> Option<&Url> {
         self.streams().post_url()
     }

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::{Endpoint, Failure, Head, Piece, Request};
 use crate::clock;
 use crate::protocol::TransportKind;
-use crate::transport::{Connection, Event, Exit, Link};
+use crate::transport::{Connection, Event, Exit, Link, Stderr};
 
 /// What becomes of one request.
 #[derive(Debug, PartialEq, Eq)]
@@ -54,6 +54,10 @@ impl HttpLink {
             next_stream: Cell::new(0),
         }));
         Connection { link, events }
+    }
+
+    pub(crate) fn stderr(&self) -> Stderr {
+        self.endpoint.stderr()
     }
 
     /// Sends a request, and returns the number that its events bear.

@@ -6,18 +6,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::{Body, Endpoint, Failure, Head, Request};
 use crate::error::Error;
-
-/// A token that was issued to the harness, for a check to misuse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TestToken {
-    /// The valid one, to be sent in the URL.
-    InQuery,
-    Expired,
-    /// Expired for longer than a server may allow for clocks that differ.
-    LongExpired,
-    OtherAudience,
-    LessScope,
-}
+use crate::transport::TestToken;
 
 pub(crate) trait Login {
     /// The value of `Authorization` as of now.

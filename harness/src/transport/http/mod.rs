@@ -1,8 +1,6 @@
 //! HTTP requests and their streamed answers. No redirect leads to another origin.
 
-#[cfg_attr(not(feature = "http"), path = "no_client.rs")]
 mod client;
-#[cfg(feature = "http")]
 mod connect;
 mod diagnosis;
 mod endpoint;
@@ -12,23 +10,18 @@ mod message;
 mod mirror;
 #[cfg(feature = "sandbox")]
 mod pass_on;
-#[cfg(feature = "http")]
 mod pool;
-#[cfg(feature = "http")]
 mod proxy;
 mod remote;
-#[cfg(feature = "http")]
 mod sessions;
 mod sse;
-#[cfg(feature = "http")]
 mod throttle;
-#[cfg_attr(not(feature = "http"), path = "no_url.rs")]
 mod url;
 
 pub(crate) use client::{Body, Client};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use link::{HttpLink, StreamEvent, Timing};
-pub(crate) use login::{Login, TestToken};
+pub(crate) use login::Login;
 pub(crate) use message::{Failure, Head, Piece, Request, set_header};
 #[cfg(feature = "sandbox")]
 pub(crate) use pass_on::passing_on;

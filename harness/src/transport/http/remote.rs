@@ -95,6 +95,11 @@ impl Remote {
         &self.endpoint
     }
 
+    /// Why the login ended before the run did.
+    pub(crate) fn login_failure(&self) -> Option<Error> {
+        self.endpoint.login.get()?.failure()
+    }
+
     /// A new session. `start` is called for the first, if the target has a command.
     pub(crate) fn connect(
         &self,

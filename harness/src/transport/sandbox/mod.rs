@@ -36,7 +36,6 @@ pub(crate) struct SandboxOptions {
     /// Loopback ports that it may connect to.
     pub ports: Vec<u16>,
     /// Temporary folders that the harness has made for the server. They are no hole.
-    #[cfg_attr(not(feature = "sandbox"), allow(dead_code))]
     pub scratch: Vec<PathBuf>,
 }
 
@@ -52,7 +51,6 @@ pub(crate) enum Containment {
 
 /// Something that the sandbox has refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "sandbox"), allow(dead_code))]
 pub(crate) struct Refusal {
     /// Such as "a write to /data/notes.json".
     pub what: String,

@@ -16,7 +16,6 @@ pub(crate) const UPSTREAM_REMARK: &str = "the stand-in";
 
 /// What the user has said about the stand-in.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(not(feature = "sandbox"), allow(dead_code))]
 pub(crate) struct UpstreamOptions {
     /// The HAR file that it answers from.
     pub replay: Option<PathBuf>,

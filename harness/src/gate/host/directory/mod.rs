@@ -108,7 +108,7 @@ impl Directories {
     }
 
     /// Holds a tool's hints against what probing has seen it do.
-    #[cfg_attr(not(feature = "probe"), allow(dead_code))]
+    #[cfg(feature = "probe")]
     pub(crate) fn judge_writes(&self, tool: &Value, writes: &Writes, notes: &mut Notes) {
         // That revision has no hints.
         if notes.revision == Revision::V2024_11_05 {
@@ -132,6 +132,7 @@ impl Directories {
     }
 
     /// `version` is the one that the server gives, and `failure` what came of the [`DeclaredLaunch`].
+    #[cfg(feature = "cli")]
     pub(crate) fn judge_server_json(
         &self,
         version: Option<&str>,
@@ -142,7 +143,7 @@ impl Directories {
             return;
         };
         notes.held(Directory::Registry.rule());
-        for limit in self.limits() {
+        for limit in rules::REGISTRY_LIMITS {
             let faults = match limit.check {
                 LimitKind::ServerJson(faults) => faults(file),
                 LimitKind::ListedVersion => file.other_version(version).into_iter().collect(),

@@ -163,7 +163,12 @@ pub(super) static LIMITS: &[Limit<Directory>] = &[
     advised(OpenAi, "read-only-file", LimitKind::Writes(writes::file_though_read_only), [
         "OpenAI counts even a log as a write",
         "set `readOnlyHint: false`, or name the file in the hint's justification", OPENAI_REVIEW]),
+];
 
+/// Only the command reads `server.json`.
+#[cfg(feature = "cli")]
+#[rustfmt::skip]
+pub(super) static REGISTRY_LIMITS: &[Limit<Directory>] = &[
     demanded(Registry, "syntax", LimitKind::ServerJson(server_json::syntax), [
         "the registry reads no comments or trailing commas",
         "remove them", REGISTRY_CODE]),
@@ -214,10 +219,11 @@ pub(super) static LIMITS: &[Limit<Directory>] = &[
         "mark what the server needs with `isRequired`; `--env` gives a declared variable a real value", REGISTRY_SCHEMA]),
 ];
 
+#[cfg(feature = "cli")]
 #[test]
 fn each_row_has_a_date_and_an_id_of_its_own() {
     let mut seen = std::collections::BTreeSet::new();
-    for limit in LIMITS {
+    for limit in LIMITS.iter().chain(REGISTRY_LIMITS) {
         assert!(limit.source.contains(", as of 20"), "{}", limit.id);
         assert!(seen.insert((limit.of.name(), limit.id)), "{}", limit.id);
     }

@@ -1,5 +1,4 @@
 //! Hints that a tool's writes contradict. Each function takes its annotations, and says what is wrong.
-#![cfg_attr(not(feature = "probe"), allow(dead_code))]
 
 use std::collections::BTreeSet;
 
@@ -90,6 +89,7 @@ fn unmarked(
     })
 }
 
+#[cfg(feature = "probe")]
 #[test]
 fn the_directories_differ_on_a_patch_and_agree_on_the_rest() {
     use super::{Directories, Directory};

@@ -8,8 +8,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Installation, Installed, Manifest, is_sdk, names_in, no_folder, not_installed, read};
+use super::{Installation, is_sdk, no_folder, not_installed, read};
 use crate::error::{Error, Result};
+use crate::transport::package::{Installed, Manifest, names_in};
 
 pub(super) fn install(installation: &Installation, file: &Path) -> Result<Installed> {
     let npm = which::which("npm").map_err(|_| {

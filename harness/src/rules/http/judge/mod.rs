@@ -1,8 +1,14 @@
 //! Judging the status, the headers and the stream of each response.
 
+mod event;
+mod sse;
+
 use std::collections::HashSet;
 
 use serde_json::Value;
+
+pub(crate) use event::{HttpEvent, HttpRequest, Owner, Placement, Purpose};
+pub(crate) use sse::SseFact;
 
 use super::*;
 use crate::rules::{Notes, Violation, lifetime, wire};
@@ -14,7 +20,7 @@ use crate::{json, text};
 const MAX_EVENT_IDS: usize = 100_000;
 
 #[derive(Default)]
-pub(in crate::rules) struct HttpRules {
+pub(crate) struct HttpRules {
     /// Fingerprints of the event ids so far.
     event_ids: HashSet<u64>,
 }

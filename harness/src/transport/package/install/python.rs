@@ -7,8 +7,9 @@ use std::process::Command;
 
 use percent_encoding::percent_decode_str;
 
-use super::{Ecosystem, Installation, Installed, Manifest, is_sdk, names_in, not_installed, read};
+use super::{Installation, is_sdk, not_installed, read};
 use crate::error::{Error, Result};
+use crate::transport::package::{Ecosystem, Installed, Manifest, distributions, names_in};
 
 const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
@@ -113,25 +114,6 @@ fn without_checkout(program: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_remove("PYTHONPATH");
     command
-}
-
-/// The `.dist-info` folder of each package in the environment.
-pub(crate) fn distributions(environment: &Path) -> Vec<PathBuf> {
-    let inside = |folder: PathBuf| {
-        names_in(&folder)
-            .into_iter()
-            .map(move |name| folder.join(name))
-    };
-    let libraries = if cfg!(windows) {
-        vec![environment.join("Lib")]
-    } else {
-        inside(environment.join("lib")).collect()
-    };
-    libraries
-        .into_iter()
-        .flat_map(|library| inside(library.join("site-packages")))
-        .filter(|path| path.extension().is_some_and(|it| it == "dist-info"))
-        .collect()
 }
 
 fn manifest(info: &Path) -> Manifest {
