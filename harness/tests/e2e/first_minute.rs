@@ -32,6 +32,10 @@ fn init_asks_the_server_so_that_a_change_is_noticed() {
             .contains("cmd .venv/bin/notes\nasked palace-server"),
         "{outcome}"
     );
+    for command in ["run", "probe"] {
+        let line = format!(":\n        mcp-conform {command}\n");
+        assert!(outcome.stdout.contains(&line), "{outcome}");
+    }
     let configuration = read(&sandbox, "mcp-conform.json");
     assert_eq!(configuration["expect-name"], "palace-server");
     assert!(
@@ -109,6 +113,17 @@ fn init_says_why_it_could_not_ask_and_still_writes() {
     assert_eq!(
         read(&sandbox, "mcp-conform.json"),
         json!({"format": 1, "cmd": "no-such-server --flag", "cases": ["tests/mcp"]})
+    );
+}
+
+#[test]
+fn init_does_not_take_a_crash_for_an_empty_list() {
+    let sandbox = Sandbox::default();
+    let target = sandbox.tampered(json!([{"on": "launch", "do": [{"exit": 3}]}]));
+    let outcome = on(&sandbox, &["init"], &target);
+    assert!(
+        outcome.stdout.contains("for its tools failed") && outcome.stderr.contains("status 3"),
+        "{outcome}"
     );
 }
 

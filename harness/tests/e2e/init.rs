@@ -308,10 +308,7 @@ fn the_next_init_keeps_the_variables_and_the_others_are_still_named() {
     for part in ["the server takes A_HOST:", "also set REGION=eu,"] {
         assert!(outcome.stdout.contains(part), "{outcome}");
     }
-    let (_, again) = outcome
-        .stdout
-        .rsplit_once("then: mcp-conform init ")
-        .unwrap();
+    let (_, again) = outcome.stdout.rsplit_once("  mcp-conform init ").unwrap();
     let again = shell_words::split(again).unwrap();
     init(
         &sandbox,

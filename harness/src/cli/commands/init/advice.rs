@@ -9,6 +9,8 @@ use crate::options::config;
 use crate::text::{self, inert};
 use crate::{output, secrets};
 
+const RUN: &str = "mcp-conform run";
+
 /// Tells the user what was chosen, since that is about to be launched.
 pub(super) fn show(proposal: &Proposal) -> Result<(), Error> {
     let Some((key, target)) = proposal.options.first() else {
@@ -38,9 +40,36 @@ pub(super) fn show(proposal: &Proposal) -> Result<(), Error> {
     output::print(&format!("{}\n", inert(&found)))
 }
 
-pub(super) fn print_steps(steps: impl IntoIterator<Item = String>) -> Result<(), Error> {
+/// Something that is left to do, and the command that does it.
+pub(super) struct Step {
+    words: String,
+    command: Option<String>,
+}
+
+impl Step {
+    fn new(words: &str, command: &str) -> Self {
+        Self {
+            words: format!("{words}:"),
+            command: Some(command.to_owned()),
+        }
+    }
+}
+
+impl From<String> for Step {
+    fn from(words: String) -> Self {
+        let command = None;
+        Self { words, command }
+    }
+}
+
+/// A command has a line to itself, so that it is easy to see and to copy.
+pub(super) fn print_steps(steps: impl IntoIterator<Item = impl Into<Step>>) -> Result<(), Error> {
     for step in steps {
-        output::print(&format!("next: {}\n", inert(&step)))?;
+        let Step { words, command } = step.into();
+        output::print(&format!("next: {}\n", inert(&words)))?;
+        if let Some(command) = command {
+            output::print(&format!("        {}\n", inert(&command)))?;
+        }
     }
     Ok(())
 }
@@ -95,52 +124,60 @@ pub(super) fn next_steps(
     env: &[(String, String)],
     is_asked: bool,
     offer: Option<&Offer>,
-) -> Vec<String> {
+) -> Vec<Step> {
     let file = config::FILE_NAME;
+    let question = proposal.question.as_ref().filter(|_| offer.is_none());
+    let question = question.or(proposal.lasting_question.as_ref());
+    let mut steps = Vec::from_iter(question.cloned().map(Step::from));
     if let Some(offer) = offer {
-        let run = if offer.is_empty {
-            format!(
-                "the server offers no tool, prompt or resource, so the run is red (`min-tools`); if it lacks a key or a setting, add `env` or `env-file` to {file}, then: mcp-conform run"
-            )
+        if offer.is_empty {
+            let words = format!(
+                "the server offers no tool, prompt or resource, so the run is red (`min-tools`). If it lacks a key or a setting, add `env` or `env-file` to {file}, then run"
+            );
+            steps.push(Step::new(&words, RUN));
         } else {
-            "mcp-conform run".to_owned()
-        };
-        let question = proposal.lasting_question.iter().cloned();
-        return question.chain([run]).chain(offer.first_call()).collect();
+            steps.extend(first_checks());
+        }
+        let call = offer.first_call();
+        steps.extend(call.map(|call| Step::new("call a tool, and save that as a test", &call)));
+        return steps;
     }
-    let question = proposal
-        .question
-        .as_ref()
-        .or(proposal.lasting_question.as_ref());
-    let mut steps: Vec<String> = question.into_iter().cloned().collect();
     if proposal.options.is_empty() {
         return steps;
     }
     if !proposal.settings.is_empty() {
-        steps.push(format!(
+        steps.push(Step::from(format!(
             "the documents also set {}, which {file} does not: pass those that it needs with `init --force --env K=V`",
             proposal.settings.join(", ")
-        ));
+        )));
     }
     let build = proposal.build.commands.join(" && ");
     if is_asked {
-        steps.push(format!(
-            "the server listed no tools, so check its launch in {file}, then: mcp-conform run"
-        ));
-    } else if proposal.readiness != Readiness::Ready && !build.is_empty() {
-        // Another `init` replaces the file, so it must lose neither a variable nor a value written there by hand.
-        let is_asked_next =
-            proposal.readiness == Readiness::NotBuilt && proposal.examples.is_empty();
-        let passed = env.iter().map(|(name, value)| {
-            format!(" --env {}", shell_words::quote(&format!("{name}={value}")))
-        });
-        let again = format!("init --force{}", passed.collect::<String>());
-        let command = if is_asked_next { again.as_str() } else { "run" };
-        steps.push(format!(
-            "install and build it, with `{build}`, then: mcp-conform {command}"
-        ));
-    } else {
-        steps.push("mcp-conform run".to_owned());
+        let words = format!(
+            "asking the server for its tools failed, as shown above. Fix the server, or its launch in {file}, then run"
+        );
+        steps.push(Step::new(&words, RUN));
+        return steps;
     }
+    if proposal.readiness != Readiness::Ready && !build.is_empty() {
+        steps.push(Step::new("install and build the server", &build));
+        // Another `init` replaces the file, so it must lose neither a variable nor a value written there by hand.
+        if proposal.readiness == Readiness::NotBuilt && proposal.examples.is_empty() {
+            let passed = env.iter().map(|(name, value)| {
+                format!(" --env {}", shell_words::quote(&format!("{name}={value}")))
+            });
+            let again = format!("mcp-conform init --force{}", passed.collect::<String>());
+            steps.push(Step::new("let `init` ask it for its tools", &again));
+            return steps;
+        }
+    }
+    steps.extend(first_checks());
     steps
+}
+
+fn first_checks() -> [Step; 2] {
+    [
+        Step::new("check that the server follows the protocol", RUN),
+        Step::new("look for bugs in its tools", "mcp-conform probe"),
+    ]
 }
