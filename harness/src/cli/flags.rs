@@ -54,7 +54,7 @@ fn flags_of(command: Command) -> Vec<Arg> {
     let mut flags = Vec::new();
     for spec in &specs {
         let group = heading(spec.group).filter(|_| !spec.usage.is_common);
-        flags.push(flag(spec).help_heading(group));
+        flags.push(in_group(flag(spec), group));
     }
     if command.connects() {
         let program = Arg::new("program")
@@ -76,9 +76,14 @@ fn flags_of(command: Command) -> Vec<Arg> {
             .help("Read no configuration")
             .action(ArgAction::SetTrue)
             .conflicts_with("config");
-        flags.extend([config, no_config].map(|flag| flag.help_heading(heading("Configuration"))));
+        flags.extend([config, no_config].map(|flag| in_group(flag, heading("Configuration"))));
     }
     flags
+}
+
+/// `-h` shows only the flags that are in no group.
+fn in_group(flag: Arg, group: Option<&'static str>) -> Arg {
+    flag.help_heading(group).hide_short_help(group.is_some())
 }
 
 fn flag(spec: &Spec) -> Arg {

@@ -208,11 +208,11 @@ fn drop_for_command(options: &mut Options, command: Command, own: &Options, file
     for spec in SPECS.iter().filter(|spec| !spec.is_for(command)) {
         spec.clear(options);
     }
-    // These run no cases, so what chooses among them is not for them.
-    if matches!(command, Command::Probe | Command::Bridge) {
+    // These run none of the file's cases, so what chooses among them is not for them.
+    if matches!(command, Command::Probe | Command::Smoke | Command::Bridge) {
         options.filter.clear();
         options.fail_on_skip.clear();
-        options.skip.retain(|glob| names_a_rule(glob));
+        options.skip.retain(|glob| needs_no_suite(glob));
     }
     // `check` looks at the cases that it is given, and only otherwise at the file's.
     if command == Command::Check && !own.cases.is_empty() {
@@ -228,10 +228,11 @@ fn drop_for_command(options: &mut Options, command: Command, own: &Options, file
     }
 }
 
-fn names_a_rule(glob: &str) -> bool {
+/// Whether it names a rule, or the one case that `smoke` runs.
+fn needs_no_suite(glob: &str) -> bool {
     let glob = wildmatch::WildMatch::new(glob);
     let rules = [crate::rules::all(), crate::gate::rules()].concat();
-    rules.iter().any(|rule| glob.matches(rule.id))
+    glob.matches(crate::plan::SMOKE_CASE) || rules.iter().any(|rule| glob.matches(rule.id))
 }
 
 /// Drops the file's keys that `own` takes the place of.

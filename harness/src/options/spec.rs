@@ -139,7 +139,7 @@ impl Usage {
         self
     }
 
-    /// Most people need it, so `--help` shows it first.
+    /// Most people need it, so `-h` shows it, and `--help` shows it first.
     pub(super) fn common(mut self) -> Self {
         self.is_common = true;
         self

@@ -56,8 +56,8 @@ options! {
         cases: Vec<PathBuf> = of(LOADING).value("PATH").common();
         /// Keep only the checks with this id, where `*` is any text
         filter: Vec<String> = of(&[Run, Probe, List]).value("GLOB").replaces().harmless();
-        /// Leave out the checks with this id
-        skip: Vec<String> = of(&[Run, Probe, Bridge, List]).value("GLOB").harmless();
+        /// Leave out the checks with this id, where `*` is any text
+        skip: Vec<String> = of(&[Run, Probe, Smoke, Bridge, List]).value("GLOB").harmless().common();
         /// Fail if a check with this id is skipped
         fail_on_skip: Vec<String> = of(&[Run, Probe]).value("GLOB").harmless();
         /// Set a variable for cases, as text or with K:=V as JSON
@@ -90,10 +90,10 @@ options! {
         max_time: Option<Duration> = of(PROBING).value("D").needs(&[PROBES]).harmless();
         /// Fail if fewer of the tools that were tried are reached [default: a third]
         min_reached: Option<usize> = of(PROBING).value("PERCENT").needs(&[PROBES]).harmless();
-        /// Say what each tool is thought to do
+        /// Show what probing guesses that each tool does
         explain: bool = of(PROBING).needs(&[PROBES]).harmless();
-        /// Overrule that, as TOOL=ROLE or TOOL.ARGUMENT=ROLE
-        role: Vec<(String, String)> = of(PROBING).value("K=V").needs(&[PROBES]);
+        /// Correct a guess that `--explain` shows. TOOL=ROLE says what a tool does: read, create, update, delete or other. TOOL.ARGUMENT=ROLE says what a list's argument is: limit, offset, page, cursor, sort, filter or other
+        role: Vec<(String, String)> = of(PROBING).value("NAME=ROLE").needs(&[PROBES]);
         /// Make no more calls than this, replays included
         max_calls: Option<Count> = of(PROBING).value("N").needs(&[PROBES]);
         /// Varies the generated arguments; the same seed gives the same calls [default: 0]
@@ -108,13 +108,13 @@ options! {
         sandbox: bool = of(CONNECTING).harmless();
         /// A real folder or file that the server may change in the sandbox
         writable: Vec<PathBuf> = of(CONNECTING).value("PATH").needs(&[LAUNCH, SANDBOX]);
-        /// A loopback port that it may connect to in the sandbox
+        /// A loopback port that the server may connect to in the sandbox
         allow_connect: Vec<Count<65535>> = of(CONNECTING).value("PORT").needs(&[LAUNCH, SANDBOX]);
     }
     "The server's upstream API" {
         /// Answer the server's HTTP requests from this HAR file, in the sandbox
         upstream: Option<PathBuf> = of(CONNECTING).value("FILE").needs(&[STAND_IN]);
-        /// Pass its requests on to the real hosts, and save them to this HAR file without credentials
+        /// Pass the server's requests on to the real hosts, and save them to this HAR file without credentials
         record_upstream: Option<PathBuf> = of(&[Run, Call]).value("FILE").needs(&[STAND_IN, RECORDING]);
         /// When probing, also leave a request unanswered, for 60s or for --timeout
         upstream_hang: bool = of(PROBING).needs(&[STAND_IN, PROBES, SANDBOX]).harmless();
@@ -122,13 +122,13 @@ options! {
     "Expectations" {
         /// The name that the server has to give
         expect_name: Option<String> = of(JUDGING).value("NAME").harmless();
-        /// The version that it has to give, such as `3.4.0` or `>=3.4.0`
+        /// The version that the server has to give, such as `3.4.0` or `>=3.4.0`
         expect_version: Option<VersionRequirement> = of(JUDGING).value("REQ").harmless();
         /// A tool that the server has to list
         expect_tool: Vec<String> = of(JUDGING).value("TOOL").harmless().common();
-        /// How many tools it has to list at least
+        /// How many tools the server has to list at least
         min_tools: Option<usize> = of(JUDGING).value("N").harmless();
-        /// How many tokens its tools may come to in a model's context, by estimate
+        /// How many tokens the server's tools may come to in a model's context, by estimate
         max_tool_tokens: Option<usize> = of(JUDGING).value("N").harmless();
         /// Compare the server with this file, written by `snapshot`
         contract: Option<PathBuf> = of(JUDGING).value("FILE").harmless();

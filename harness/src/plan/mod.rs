@@ -5,4 +5,4 @@ mod checks;
 mod selection;
 
 pub(crate) use batches::{Batches, pack};
-pub(crate) use selection::{Catalog, Globs, Selection};
+pub(crate) use selection::{Catalog, Globs, SMOKE_CASE, Selection};

@@ -12,7 +12,7 @@ use crate::settings::{Mode, Settings};
 use crate::{gate, text};
 
 /// The case whose `stop` is what `smoke` runs beside the wire rules and the expectations.
-const SMOKE_CASE: &str = "core/shutdown/exit-on-eof";
+pub(crate) const SMOKE_CASE: &str = "core/shutdown/exit-on-eof";
 
 /// Cases that earlier releases had. A stored configuration may still skip them.
 const RETIRED_CASES: [&str; 3] = [

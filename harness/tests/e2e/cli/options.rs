@@ -298,6 +298,24 @@ fn keys_for_another_command_stay_accepted() {
 }
 
 #[test]
+fn smoke_skips_what_a_flag_or_the_file_names() {
+    let sandbox = Sandbox::default();
+    let set = json!({"/result/tools/0/_meta": {"_internal": 1}});
+    let target =
+        sandbox.tampered(json!([{"on": "reply", "method": "tools/list", "do": [{"set": set}]}]));
+    for (skip, flags, status) in [
+        (json!(["a-case-of-mine"]), &[][..], 1),
+        (json!(["a-case-of-mine", "meta/key-format"]), &[], 0),
+        (json!([]), &["--skip=meta/*"], 0),
+        (json!([]), &["--skip=meta/typo"], 2),
+    ] {
+        configure(&sandbox, &json!({"cmd": target[1..], "skip": skip}));
+        let outcome = sandbox.run([&["smoke"], flags].concat());
+        assert_eq!(outcome.status, Some(status), "{outcome}");
+    }
+}
+
+#[test]
 fn another_programs_junit_report_is_left_alone() {
     let sandbox = Sandbox::default();
     let theirs = "<?xml version=\"1.0\"?>\n<testsuites name=\"pytest tests\"><testsuite name=\"mcp-conform\"/></testsuites>";
@@ -325,4 +343,11 @@ fn help_starts_with_the_common_options() {
         rest.contains("\nLimits:") && !rest.contains("--all-tools"),
         "{help}"
     );
+    for command in ["run", "probe", "smoke"] {
+        let short = Sandbox::default().run([command, "-h"]).stdout;
+        assert!(
+            short.contains("--cmd") && short.contains("'--help'") && short.lines().count() < 25,
+            "{short}"
+        );
+    }
 }
