@@ -42,6 +42,8 @@ pub(crate) struct Settings {
     pub call_replies: Option<std::sync::mpsc::Sender<CallReply>>,
     /// Whether the first launch is opened by a client that answers sampling, elicitation and roots.
     pub answers_requests: bool,
+    /// Whether one more launch may be made to recognise the SDK, which the core suite would otherwise show.
+    pub asks_which_sdk: bool,
 }
 
 /// The reply to a `call` step.
@@ -148,6 +150,7 @@ impl Default for Settings {
             transcripts: None,
             call_replies: None,
             answers_requests: false,
+            asks_which_sdk: false,
         }
     }
 }

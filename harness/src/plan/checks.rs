@@ -31,6 +31,7 @@ impl Selection {
             checks: checks.map(Arc::new).collect(),
             names_revisions: matches!(settings.revisions, RevisionChoice::Named(_)),
             is_smoke,
+            is_probe: settings.gates.probes.is_command,
             is_partial: settings.mode.is_one_launch()
                 || !self.filter.is_empty()
                 || self.is_narrowed,

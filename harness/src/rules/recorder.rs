@@ -9,7 +9,7 @@ use super::content::Monitor;
 use super::ids::IdRules;
 use super::{Event, Notes, Request, Rule, Traffic, Violation, framing, lifetime, paging};
 use crate::protocol::{Level, Revision};
-use crate::run_log::{Frame, Observations, RuleViolation, Subject, wording};
+use crate::run_log::{Frame, Observations, RuleViolation, Subject, TELLING_BYTES, wording};
 use crate::text;
 
 /// Distinct subjects kept for one rule: enough for a fault in each of 10,000 tools.
@@ -178,7 +178,7 @@ impl Recorder {
         {
             return None;
         }
-        let Some(wording) = wording(reply) else {
+        let Some(wording) = wording(reply, TELLING_BYTES) else {
             let is_opening = ["initialize", "server/discover"].contains(&&*request.method);
             return is_opening
                 .then(|| ("opening".to_owned(), text::head(&frame.text, 12).to_owned()));

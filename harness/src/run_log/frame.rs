@@ -10,6 +10,9 @@ use crate::text;
 /// Enough of a frame to recognise it; a finding quotes the part at fault itself.
 const KEPT_BYTES: usize = 2048;
 
+/// Enough of a refusal to hold an SDK's words on both sides of a long name.
+const WORDING_BYTES: usize = 200;
+
 /// Who wrote a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +59,7 @@ impl Frame {
         if reply["result"]["nextCursor"].is_string() {
             return Some("a page".into());
         }
-        super::wording(reply).map(Into::into)
+        super::wording(reply, WORDING_BYTES).map(Into::into)
     }
 
     /// Puts a call's exchanges with the upstream between that call and its reply, unless `frames` has some already.

@@ -19,7 +19,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use frame::{Direction, Frame};
-pub(crate) use observations::{NotChecked, Observations, RuleViolation, wording};
+pub(crate) use observations::{NotChecked, Observations, RuleViolation, TELLING_BYTES, wording};
 pub(crate) use plan::{Check, CheckKind, Plan};
 #[cfg(feature = "probe")]
 pub(crate) use probing::UsedHost;

@@ -36,8 +36,11 @@ pub(crate) struct NotChecked {
     pub reason: Skip,
 }
 
-/// How a reply refuses its request, or `None` if it does not. Only the start counts, since details follow it.
-pub(crate) fn wording(reply: &Value) -> Option<String> {
+/// How much of a refusal tells one SDK from another. Details follow it.
+pub(crate) const TELLING_BYTES: usize = 60;
+
+/// How a reply refuses its request, in at most `bytes` of the server's words, or `None` if it does not.
+pub(crate) fn wording(reply: &Value, bytes: usize) -> Option<String> {
     let (error, result) = (&reply["error"], &reply["result"]);
     let (kind, words) = if result["isError"] == true {
         ("isError".to_owned(), &result["content"][0]["text"])
@@ -50,6 +53,6 @@ pub(crate) fn wording(reply: &Value) -> Option<String> {
     let line = words.as_str().and_then(|words| words.lines().next());
     Some(format!(
         "{kind}: {}",
-        text::head(line.unwrap_or_default(), 60)
+        text::head(line.unwrap_or_default(), bytes)
     ))
 }

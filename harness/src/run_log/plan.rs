@@ -15,6 +15,8 @@ pub(crate) struct Plan {
     /// The user named the revisions, so the server has to speak each.
     pub names_revisions: bool,
     pub is_smoke: bool,
+    #[serde(default)]
+    pub is_probe: bool,
     /// Only some of the cases ran, because of a filter or because there was one launch.
     pub is_partial: bool,
     /// The core suite is among the suites, and nothing is skipped.

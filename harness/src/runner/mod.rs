@@ -32,6 +32,7 @@ mod slots;
 #[cfg(test)]
 mod tests;
 mod two_copies;
+mod which_sdk;
 
 use std::time::Instant;
 
@@ -115,10 +116,14 @@ async fn run_logged(
         log.remarks(launcher.finish_upstreams()?);
         context.check()?;
         log.remarks(launcher.remarks());
+        let startup = context.startup.get();
+        if settings.asks_which_sdk {
+            which_sdk::ask(run, selection).await;
+        }
         log.append(Entry::Finished(Totals {
             launches: launcher.launches(),
             elapsed: started.elapsed(),
-            startup: context.startup.get(),
+            startup,
             ran_concurrently: slots.has_been_shared(),
         }));
         return Ok((RunLog::new(plan, log.take()).masked(), server_infos));

@@ -16,6 +16,7 @@ mod two_copies;
 pub(crate) use baseline::Baseline;
 pub(crate) use decide::{Policy, decide};
 pub(crate) use exit::{Exit, Stopped};
+pub(crate) use origin::may_come_with_an_sdk;
 pub(crate) use probing::ToolResult;
 pub use report::Status;
 pub(crate) use report::{CheckResult, Finding, Identity, Origin, Report};

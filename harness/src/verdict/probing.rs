@@ -169,7 +169,7 @@ pub(super) fn not_saved(entries: &[&Entry]) -> Option<Error> {
     ))
 }
 
-/// Comes after the baseline, so that a row shows what the report does.
+/// Comes after the baseline, and leaves out an SDK's warnings, so that a row shows what the report does.
 pub(super) fn tabulate(entries: &[&Entry], report: &mut Report) {
     let probings = probings(entries);
     report.was_interrupted = probings.iter().any(|it| it.was_interrupted);
@@ -190,7 +190,8 @@ pub(super) fn tabulate(entries: &[&Entry], report: &mut Report) {
                     let own = result
                         .findings
                         .iter()
-                        .filter(|one| tool.subjects.contains(&one.violation.subject.to_string()));
+                        .filter(|one| tool.subjects.contains(&one.violation.subject.to_string()))
+                        .filter(|one| one.origin.is_none() || one.status >= report.fail_on);
                     Some((result.check.id.clone(), own.map(|one| one.status).max()?))
                 })
                 .collect();

@@ -147,7 +147,9 @@ impl<'a> Tally<'a> {
             }
         }
         results.iter_mut().for_each(keep_worst_of_each_subject);
-        let next_step = self.uncalled_tools().filter(|_| !plan.is_smoke);
+        let next_step = self
+            .uncalled_tools()
+            .filter(|_| !plan.is_smoke && !plan.is_probe);
         // The oldest revision is asked first, since only the stateless era may leave the name out.
         let server = Identity {
             name: self.discoveries().find_map(|found| found.name.clone()),
@@ -182,9 +184,9 @@ impl<'a> Tally<'a> {
         let scope = if is_union { " in all revisions" } else { "" };
         (!uncalled.is_empty()).then(|| {
             format!(
-                "no case or probe called {} of {}{scope}: {}; `mcp-conform probe` calls them in its sandbox, or on a live server those that declare readOnlyHint",
+                "run `mcp-conform probe` to test the tools that were not called ({} of {}{scope}): {}",
                 uncalled.len(),
-                text::count(listed.len(), "tool"),
+                listed.len(),
                 text::some_of(&uncalled, 5)
             )
         })

@@ -73,6 +73,21 @@ fn smoke_launches_once() {
 }
 
 #[test]
+fn smoke_asks_which_sdk_only_when_in_doubt_and_does_not_judge_the_answers() {
+    for (key, most) in [("_internal", 1), ("_fastmcp", 2)] {
+        let sandbox = Sandbox::default();
+        let set = json!({"/result/tools/0/_meta": {key: 1}});
+        let target = sandbox.tampered(json!([
+            {"on": "reply", "method": "tools/list", "do": [{"set": set}]},
+            {"on": "request", "method": "tools/call", "do": [{"exit": 3}]},
+        ]));
+        let outcome = sandbox.run([vec!["smoke".into(), "--format=json".into()], target].concat());
+        assert_eq!(outcome.report().ids("fail"), ["meta/key-format"]);
+        assert_eq!(launches(&sandbox), most, "{outcome}");
+    }
+}
+
+#[test]
 fn a_later_launch_is_judged_as_the_first_is() {
     let later = json!({"$$gte": 2});
     let own_version = json!({"params": {"protocolVersion": "2025-11-25"}});

@@ -59,7 +59,7 @@ fn a_sound_server_passes_and_only_named_tools_are_called() {
     assert_eq!(outcome.status, Some(0), "{outcome}");
     let remarks = outcome.json()["remarks"].to_string();
     assert!(
-        remarks.contains("no case or probe called 7 of 9 tools: `palace_diary_read`"),
+        remarks.contains("that were not called (7 of 9): `palace_diary_read`"),
         "{remarks}"
     );
 }

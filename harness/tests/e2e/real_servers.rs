@@ -34,7 +34,7 @@ fn assert_expected_findings(name: &str, outcome: &Outcome) {
 }
 
 /// `command` is a launcher and its arguments. If one of them is `PORT`, the server is tested over HTTP.
-fn run(command: &str, options: &[&str]) -> Outcome {
+fn target(command: &str) -> Vec<String> {
     let port = free_port().to_string();
     let mut words = command.split(' ');
     let mut target = vec!["--".to_owned(), real_server(words.next().unwrap())];
@@ -47,7 +47,11 @@ fn run(command: &str, options: &[&str]) -> Outcome {
         };
         target.insert(0, format!("--url=http://127.0.0.1:{port}/{path}"));
     }
-    Sandbox::default().run_json(options, &target)
+    target
+}
+
+fn run(command: &str, options: &[&str]) -> Outcome {
+    Sandbox::default().run_json(options, &target(command))
 }
 
 macro_rules! real_servers {
@@ -139,6 +143,7 @@ fn a_reply_too_long_to_keep_whole_is_still_known_as_the_sdks() {
 fn a_report_on_a_healthy_sdk_server_has_at_most_ten_lines() {
     let servers = [
         ("mcp-server-time", "python-sdk"),
+        ("python-mcp-1.30.0", "python-sdk"),
         ("python-mcp-2.4.1", "python-sdk"),
         ("fastmcp-3", "fastmcp"),
         ("typescript-sdk-1.22", "typescript-sdk"),
@@ -164,6 +169,33 @@ fn a_report_on_a_healthy_sdk_server_has_at_most_ten_lines() {
             let finding = "WARN core/pagination/invalid-cursor";
             assert!(whole.stdout.contains(finding), "{whole}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
+fn every_command_knows_the_sdks_findings_on_every_transport() {
+    // Release 1.22 has no check of `Origin` that lets a client without one in.
+    for (options, command) in [
+        (
+            "run --skip=core/http/origin",
+            "typescript-sdk-1.22-http PORT --defaults",
+        ),
+        ("run", "typescript-sdk-1.26-http PORT"),
+        ("smoke", "typescript-sdk-1-http PORT"),
+        ("smoke", "fastmcp-2"),
+        ("smoke --revision=2026-07-28", "rmcp"),
+        ("probe --live --all-tools --only=add", "typescript-sdk-1.22"),
+    ] {
+        let options = options
+            .split(' ')
+            .chain(["--skip=process/*", "--format=json"]);
+        let outcome = Sandbox::default().run(options.map(str::to_owned).chain(target(command)));
+        let report = outcome.json();
+        let results = report["results"].as_array().unwrap().iter();
+        let found = Vec::from_iter(results.filter(|result| result["findings"].is_array()));
+        let own = found.iter().find(|result| result["origin"].is_null());
+        assert!(!found.is_empty() && own.is_none(), "{command}: {own:?}");
     }
 }
 

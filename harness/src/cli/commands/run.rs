@@ -38,6 +38,7 @@ pub(super) fn run(
 
     let mut prepared = resolved.prepare()?;
     let (options, settings) = (&prepared.options, &mut prepared.settings);
+    settings.asks_which_sdk = command != Command::Run;
     if command == Command::Probe {
         settings.suites.clear();
         settings.gates.probes.is_command = true;

@@ -5,14 +5,17 @@ use std::path::Path;
 
 use super::*;
 use crate::plan::Selection;
+use crate::run_log::TELLING_BYTES;
 use crate::settings::{RevisionChoice, Settings};
+use crate::text;
 use crate::verdict::{Policy, Status, decide};
 
 const FILE: &str = "harness/src/verdict/origin/sdks.json";
 
 /// An SDK, its release, and a launcher with its arguments. Older releases come first.
-/// `FEATURES` adds the smallest use of each feature other than tools, `PORT` is for HTTP, and `K=V` sets a variable.
-const SERVERS: [(&str, &str, &str); 25] = [
+/// `FEATURES` adds the smallest use of each feature other than tools, `PORT` is for HTTP, `PROBE` probes a tool,
+/// and `K=V` sets a variable.
+const SERVERS: [(&str, &str, &str); 28] = [
     ("python-sdk", "1.9.4", "python-mcp-1.9.4 FEATURES"),
     ("python-sdk", "1.30.0", "python-mcp-1.30.0 FEATURES"),
     (
@@ -36,8 +39,19 @@ const SERVERS: [(&str, &str, &str); 25] = [
     ("fastmcp", "3.4.18", "fastmcp-3 FEATURES"),
     ("fastmcp", "4.2.11", "fastmcp FEATURES"),
     ("fastmcp", "4.2.11", "fastmcp --http PORT FEATURES"),
-    ("typescript-sdk", "1.22.0", "typescript-sdk-1.22"),
+    ("typescript-sdk", "1.22.0", "typescript-sdk-1.22 PROBE"),
     ("typescript-sdk", "1.22.0", "typescript-sdk-1.22 FEATURES"),
+    (
+        "typescript-sdk",
+        "1.22.0",
+        "typescript-sdk-1.22-http PORT --defaults FEATURES",
+    ),
+    ("typescript-sdk", "1.26.0", "typescript-sdk-1.26 PROBE"),
+    (
+        "typescript-sdk",
+        "1.26.0",
+        "typescript-sdk-1.26-http PORT FEATURES",
+    ),
     ("typescript-sdk", "1.32.3", "typescript-sdk-1"),
     ("typescript-sdk", "1.32.3", "typescript-sdk-1 FEATURES"),
     (
@@ -64,7 +78,7 @@ const SERVERS: [(&str, &str, &str); 25] = [
     ("rust-sdk", "3.16.0", "rmcp PORT"),
 ];
 
-/// The settings that one of those servers changes. Each is named only where that server lacks the finding.
+/// The settings that one of those servers changes. Each is named only where the next server lacks the finding.
 const SETTINGS: [(&str, &str, &str); 4] = [
     (
         "fastmcp",
@@ -74,7 +88,7 @@ const SETTINGS: [(&str, &str, &str); 4] = [
     (
         "typescript-sdk",
         "core/http/origin",
-        "set `enableDnsRebindingProtection` and `allowedOrigins` on the transport",
+        "set `enableDnsRebindingProtection` and `allowedOrigins` on the transport, in release 1.26 or later",
     ),
     (
         "rust-sdk",
@@ -88,16 +102,30 @@ const SETTINGS: [(&str, &str, &str); 4] = [
     ),
 ];
 
-/// The signature with `*` for the names of the prompt and its argument, which differ from server to server.
-/// A reply is cut at a fixed length, so what follows a name in it is left open too.
+/// The names that the servers give their prompt, its arguments and their resource. Other servers have others.
+const NAMES: [&str; 4] = ["greet", "'name'", "'loudly'", "note://one"];
+
+/// The signature with `*` for what differs from server to server: names, counts, and the details that end a reply.
 fn without_names(signature: &str) -> String {
     let (finding, reply) = signature.rsplit_once(" | ").unwrap();
-    let name = ["greet", "'name'"].iter().filter_map(|one| reply.find(one));
-    let reply = match name.min() {
-        Some(start) => format!("{}*", &reply[..start]),
-        None => reply.to_owned(),
-    };
-    format!("{} | {reply}", finding.replace("greet", "*"))
+    let mut reply = reply.to_owned();
+    if let Some((kind, words)) = reply.split_once(": ")
+        && words.len() >= TELLING_BYTES
+    {
+        reply = format!("{kind}: {}*", text::head(words, TELLING_BYTES));
+    }
+    if let Some(last) = NAMES.iter().filter_map(|name| reply.rfind(name)).max() {
+        reply.replace_range(last.., "*");
+    }
+    format!("{finding} | {reply}")
+        .replace("greet", "*")
+        .replace("| add /", "| */")
+        .replace(": 1 validation error ", ": * validation error* ")
+}
+
+/// How fast a server starts says nothing about its SDK. Nor does probing, but for the check of a tool's arguments.
+fn is_up_to_the_sdk(id: &str) -> bool {
+    id == "probe/refuses-invalid-input" || !(id.starts_with("process/") || id.starts_with("probe/"))
 }
 
 fn run(command: &str) -> (Wordings, Report) {
@@ -116,6 +144,11 @@ fn run(command: &str) -> (Wordings, Report) {
                 .command
                 .push(Path::new(&tools).join("bin").join(word).into()),
             "FEATURES" => target.env.push((word.to_owned(), "1".to_owned())),
+            "PROBE" => {
+                settings.gates.probes.all_tools = true;
+                settings.gates.probes.only.push("add".to_owned());
+                target.sandbox.live = true;
+            }
             "PORT" => {
                 target.command.push((&port).into());
                 target.url = Some(format!("http://127.0.0.1:{port}/mcp"));
@@ -127,7 +160,11 @@ fn run(command: &str) -> (Wordings, Report) {
         }
     }
     let log = crate::runner::run(&settings, &Selection::new(&settings).unwrap(), &|_| {}).unwrap();
-    let seen = wordings(&Vec::from_iter(log.entries()));
+    let mut seen = wordings(&Vec::from_iter(log.entries()));
+    seen.retain(|request, _| {
+        // A request is cut at a fixed length, so a prompt's name may be missing after its arguments.
+        !request.contains("prompts/get arguments=") && !NAMES.iter().any(|it| request.contains(it))
+    });
     (seen, decide(&log, &Policy::default()).report)
 }
 
@@ -161,11 +198,9 @@ fn cure(index: usize, result: &CheckResult, runs: &[(Wordings, Report)]) -> Opti
         results.all(|one| one.check.id != result.check.id || one.findings.is_empty())
     };
     // A setting may take away all that the check looks at, so the check need not pass with it.
-    let with_setting = reports_of(release);
     let mut settings = SETTINGS.iter();
     if let Some((.., setting)) = settings.find(|(own, id, _)| *own == sdk && *id == result.check.id)
-        && !with_setting.is_empty()
-        && with_setting.iter().all(lacks_it)
+        && later.first().is_some_and(|(_, next)| lacks_it(next))
     {
         return Some((*setting).to_owned());
     }
@@ -198,11 +233,10 @@ fn the_data_on_sdks_is_up_to_date() {
     for (index, ((sdk, release, _), (wordings, report))) in SERVERS.iter().zip(&runs).enumerate() {
         let mut findings = BTreeMap::new();
         for result in &report.results {
-            // How fast a server starts, or whether two copies fit on the machine, says nothing about its SDK.
             for finding in result
                 .findings
                 .iter()
-                .filter(|_| !result.check.id.starts_with("process/"))
+                .filter(|_| is_up_to_the_sdk(&result.check.id))
             {
                 let known = findings
                     .entry(without_names(&signature(result, finding)))

@@ -19,7 +19,7 @@ use wildmatch::WildMatch;
 
 use super::{CheckResult, Finding, Origin, Report};
 use crate::protocol::Era;
-use crate::run_log::{Entry, Plan};
+use crate::run_log::{Entry, Plan, RuleViolation};
 
 /// An SDK is named only if this many wordings are its own, and this share of those that no handler could have written.
 const LEAST_MATCHES: usize = 5;
@@ -48,7 +48,7 @@ struct Profile {
 
 pub(super) fn mark(plan: &Plan, entries: &[&Entry], report: &mut Report) {
     let is_the_servers =
-        |result: &CheckResult| !result.check.is_requested && !result.findings.is_empty();
+        |result: &CheckResult| !result.check.is_users_case() && !result.findings.is_empty();
     if !report.results.iter().any(is_the_servers) {
         return;
     }
@@ -77,6 +77,18 @@ pub(super) fn mark(plan: &Plan, entries: &[&Entry], report: &mut Report) {
             result.findings[index].origin = origin;
         }
     }
+}
+
+/// Whether any SDK is known to break this rule in this place.
+pub(crate) fn may_come_with_an_sdk(found: &RuleViolation) -> bool {
+    let subject = found.violation.subject.to_string();
+    let mut known = PROFILES.iter().flat_map(|one| one.findings.keys());
+    known.any(
+        |signature| match *signature.splitn(4, " | ").collect::<Vec<_>>() {
+            [id, _, place, _] => id == found.rule && WildMatch::new(place).matches(&subject),
+            _ => false,
+        },
+    )
 }
 
 /// `profiles` has the closest first.

@@ -67,6 +67,19 @@ fn a_server_has_the_findings_of_the_sdk_beneath_its_own() {
 }
 
 #[test]
+fn a_validators_report_is_the_sdks_and_an_exception_of_the_prompt_is_not() {
+    let seen = wordings_of("python-sdk", "1.30.0");
+    let start = "jsonrpc/error-message-brief | should | prompts/get | error 0: Error rendering prompt sum_up_a_long_document";
+    for (words, sdk) in [
+        ("1 validation error for sum_up", Some("python-sdk")),
+        ("2 validation errors for sum_up", Some("python-sdk")),
+        ("Traceback (most recent call last):", None),
+    ] {
+        assert_eq!(sdk_of(&format!("{start}: {words}"), &seen).as_deref(), sdk);
+    }
+}
+
+#[test]
 fn a_finding_of_another_sdk_or_of_a_distant_release_is_the_authors() {
     let tasks = "core/tasks/unknown | should | tasks/list | ";
     assert!(sdk_of(tasks, &wordings_of("fastmcp", "2.14.7")).is_some());
