@@ -201,6 +201,26 @@ fn every_command_knows_the_sdks_findings_on_every_transport() {
 
 #[test]
 #[ignore = "needs fixtures/servers/install.sh"]
+fn the_sdks_findings_are_not_listed_among_the_authors_of_the_same_check() {
+    let sandbox = Sandbox::default();
+    let set = json!({
+        "/result/tools/0/annotations": {"readOnlyHint": true},
+        "/result/tools/0/inputSchema/properties/a/maximum": 5,
+    });
+    let tamper = json!({"on": "reply", "method": "tools/list", "do": [{"set": set}]});
+    let fault = sandbox.write("fault.json", json!({"tampers": [tamper]}).to_string());
+    let (injector, server) = (fault_injector(), real_server("typescript-sdk-1.22"));
+    let target = ["--", &injector, fault.to_str().unwrap(), "--", &server];
+    let options = "probe --live --only=add --save-run=run.json".split(' ');
+    let brief = sandbox.run(options.chain(target));
+    let whole = sandbox.run(["report", "run.json", "--verbose"]);
+    assert!(brief.stdout.contains("at `/a`"), "{brief}");
+    assert!(!brief.stdout.contains("probe_unknown"), "{brief}");
+    assert!(whole.stdout.contains("probe_unknown"), "{whole}");
+}
+
+#[test]
+#[ignore = "needs fixtures/servers/install.sh"]
 fn a_failure_of_the_sdk_takes_two_lines_that_say_what_to_do() {
     // A later release that is held to 2025-03-26 stands in for 1.12, whose newest revision that is.
     let hold_back = r#"sed -u 's/2025-11-25/2025-03-26/' | "$0""#;

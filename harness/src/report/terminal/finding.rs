@@ -118,6 +118,14 @@ fn blocks<'a>(group: &[&'a CheckResult], verbose: bool) -> Vec<Vec<Found<'a>>> {
         if !is_new || (finding.status == Status::Known && !shows_known) {
             continue;
         }
+        // An SDK's warnings would pass for more of the author's.
+        if !verbose
+            && !blocks.is_empty()
+            && finding.origin.is_some()
+            && finding.status < Status::Fail
+        {
+            continue;
+        }
         let is_alike = |other: &Finding| {
             !has_many_demands
                 || (other.status == finding.status && other.violation.hint == violation.hint)
