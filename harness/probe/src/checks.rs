@@ -38,6 +38,7 @@ checks! {
     SORT = "probe/sort-is-applied";
     PAGES = "probe/pages-join";
     TOTAL = "probe/total-counts";
+    SQL_INTACT = "probe/sql-stays-intact";
     HAS_EFFECT = "probe/argument-has-effect";
     NOT_BLOCKING = "probe/does-not-block";
     CANCELLATION = "probe/silent-after-cancel";

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::call::{Call, Step};
 use crate::catalog::{Catalog, Operation};
 use crate::driver::{Driver, Manner, Traffic};
-use crate::files::{Files, write_samples};
+use crate::files::Files;
 use crate::finding::Finding;
 use crate::history::{Effects, Entry, History};
 use crate::model::Model;
@@ -17,6 +17,7 @@ use crate::oracles::{self, Scene};
 use crate::outcome::Outcome;
 use crate::reply::Answer;
 use crate::report::Ending;
+use crate::samples;
 use crate::tracer::Chance;
 
 /// How long is waited for what comes late: a crash on a timer, or an index that catches up.
@@ -124,7 +125,9 @@ impl<'a> Executor<'a> {
     async fn exchange(&mut self, calls: &[Call], manner: Manner, entry: &mut Entry) {
         let scratch = self.driver.scratch();
         if let Some(scratch) = &scratch {
-            calls.iter().for_each(|it| write_samples(it, scratch));
+            for call in calls {
+                samples::write(&call.arguments, scratch);
+            }
         }
         let watched = self.driver.watched();
         let folders = [self.driver.writable(), watched.clone()].concat();

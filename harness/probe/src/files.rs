@@ -1,38 +1,10 @@
-//! Files for tools to read, and the state of a folder, so that a change to it shows.
+//! The state of a folder, so that a change to it shows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::call::Call;
-use crate::catalog::names;
 use crate::tracer::{self, Tracers};
-use crate::{TMP, json};
-
-/// A sample's path, without its ending.
-const SAMPLE: &str = "${tmp}/sample.";
-/// For each ending, a small file of that format.
-const SAMPLES: [(&str, &[u8]); 10] = [
-    ("csv", "name,size\nAnn,1\nZoé,2.5\nBob,\n".as_bytes()),
-    ("json", r#"[{"name":"Zoé","size":1},{}]"#.as_bytes()),
-    ("yaml", "name: Zoé\nsizes: [1, 2]\n".as_bytes()),
-    ("xml", "<all><name size=\"1\">Zoé</name></all>\n".as_bytes()),
-    ("html", "<html><h1>All</h1><p>Zoé</p></html>\n".as_bytes()),
-    ("md", "# People\n\nAnn\n\n## Others\n\n- Zoé\n".as_bytes()),
-    ("py", b"import os\n\n\ndef name():\n    return os.name\n"),
-    ("pdf", include_bytes!("../samples/sample.pdf")),
-    ("png", include_bytes!("../samples/sample.png")),
-    ("txt", "Ann\nZoé\nBob\n".as_bytes()),
-];
-/// Other words for those formats.
-const FORMATS: [(&str, &str); 5] = [
-    ("markdown", "md"),
-    ("python", "py"),
-    ("source code", "py"),
-    ("image", "png"),
-    ("picture", "png"),
-];
 
 const MAX_FILES: usize = 10_000;
 /// Files are compared by content until this much has been read, and the rest by size and time.
@@ -100,43 +72,6 @@ pub(crate) fn first_in(folder: &str) -> Vec<String> {
     paths.retain(|it| !it.starts_with('.') && !it.contains("/."));
     paths.sort_by_key(|it| it.matches('/').count());
     paths.into_iter().take(6).collect()
-}
-
-/// The sample in the first format that the text mentions.
-fn mentioned(text: &str) -> Option<(&'static str, &'static [u8])> {
-    let text = FORMATS
-        .iter()
-        .fold(text.to_lowercase(), |text, it| text.replace(it.0, it.1));
-    let mut words = text.split_whitespace().flat_map(names::words);
-    words.find_map(|word| SAMPLES.into_iter().find(|(it, _)| *it == word))
-}
-
-pub(crate) fn sample_name(about: &str) -> String {
-    format!("sample.{}", mentioned(about).map_or("txt", |it| it.0))
-}
-
-pub(crate) fn sample_text(about: &str) -> Option<&'static str> {
-    let (_, bytes) = mentioned(about).filter(|it| it.0 != "txt")?;
-    str::from_utf8(bytes).ok()
-}
-
-/// The samples that a call names, each with its contents.
-pub(crate) fn samples_of(call: &Call) -> Vec<(&str, &'static [u8])> {
-    let leaves = json::leaves(&call.arguments).into_iter();
-    let sample = |path| {
-        let ending = str::strip_prefix(path, SAMPLE)?;
-        Some((path, SAMPLES.iter().find(|it| it.0 == ending)?.1))
-    };
-    leaves.filter_map(|(_, it)| sample(it.as_str()?)).collect()
-}
-
-/// Makes the samples that a call names. If that fails, the call only finds no file.
-pub(crate) fn write_samples(call: &Call, scratch: &str) {
-    for (path, bytes) in samples_of(call) {
-        // The server can write there too, so a link that it has left is not followed.
-        let file = std::fs::File::create_new(path.replace(TMP, scratch));
-        let _ = file.and_then(|mut file| file.write_all(bytes));
-    }
 }
 
 fn is_side_file(path: &Path, size: u64) -> bool {

@@ -26,6 +26,7 @@ mod reach;
 mod reply;
 mod report;
 mod safety;
+mod samples;
 mod save;
 mod shrink;
 mod stages;

@@ -211,7 +211,12 @@ fn answer(call: &Call, reply: &Reply, shows_store: bool, traffic: &Traffic) -> A
     let leaves = json::leaves(&call.arguments);
     let asks_for_an_error = leaves.iter().any(|(_, it)| **it == "error");
     let is_verdict = guess.judges && !reply.names_an_error();
-    let is_expected = call.fits_schema() && (guess.quotes || asks_for_an_error || is_verdict);
+    // A document or a log does not quote the values of the call.
+    let error = reply.data().and_then(|it| it.1["error"].as_str());
+    let is_quoted =
+        |it: &Value| error.is_some_and(|error| error.contains(&format!("'{}'", json::plain(it))));
+    let is_quotation = guess.quotes && !leaves.iter().any(|it| is_quoted(it.1));
+    let is_expected = call.fits_schema() && (is_quotation || asks_for_an_error || is_verdict);
     let is_data = is_expected || operation.kind != Kind::Tool || shows_store;
     let mut required = operation.parameters().filter(|it| operation.requires(it));
     let names_a_record = required.any(|it| !names::QUERY.fit(it));

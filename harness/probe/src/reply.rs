@@ -34,7 +34,7 @@ pub(crate) enum Answer {
     Refused,
     /// A plain result that reads as a failure.
     Unflagged,
-    /// A plain result that only says that something was not found.
+    /// A plain result that only says that something was not found, or that each part of the work failed.
     Missing,
     /// Refused for the number of calls.
     Limited,
@@ -162,6 +162,7 @@ impl Reply {
             Answer::Limited if is_failure => Answer::Limited,
             _ if is_failure => Answer::Unflagged,
             _ if data.is_string() && self.says_not_found() => Answer::Missing,
+            _ if failed_part(data).is_some() => Answer::Missing,
             _ => Answer::Accepted,
         }
     }
@@ -185,6 +186,7 @@ impl Reply {
     /// The words of a failure, out of the object that may hold them.
     pub(crate) fn reason(&self) -> &str {
         let data = self.data().map_or(&Value::Null, |(_, data)| data);
+        let data = failed_part(data).unwrap_or(data);
         let places = [&data["error"], &data["error"]["message"], &data["message"]];
         let words = places.into_iter().find_map(Value::as_str);
         words.unwrap_or(&self.text)
@@ -307,6 +309,14 @@ fn reports_failure(data: &Value) -> bool {
         || data["success"] == false
         || data["ok"] == false;
     says_so && !is_verdict && names.len() <= 5
+}
+
+/// The first result of a tool for several things, if each of them has failed.
+fn failed_part(data: &Value) -> Option<&Value> {
+    let mut members = json::members(data).map(|it| it.1);
+    let only = members.next().filter(|_| members.next().is_none());
+    let parts = elements(only.unwrap_or(data));
+    parts.first().filter(|_| parts.iter().all(reports_failure))
 }
 
 /// The JSON that a text is or ends in, or else the text.

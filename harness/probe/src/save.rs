@@ -14,7 +14,7 @@ use crate::report::Reported;
 use crate::shrink::calls;
 use crate::text::{self, expressions};
 use crate::upstream::Fault;
-use crate::{SHORTEST_SECRET, TMP, files, json};
+use crate::{SHORTEST_SECRET, TMP, json, samples};
 
 /// How a case keeps private values out of its file.
 pub struct Spelling<'a> {
@@ -160,7 +160,7 @@ impl Case<'_> {
 
     /// Also adds the steps that make its files, and that take its linked arguments out of earlier results.
     fn exchange(&mut self, call: &Call) -> Option<Value> {
-        for (path, bytes) in files::samples_of(call) {
+        for (path, bytes) in samples::named_by(&call.arguments) {
             let file = json!({"file": path, "text": str::from_utf8(bytes).ok()?});
             if !self.steps.contains(&file) {
                 self.steps.push(file);

@@ -12,7 +12,7 @@ use crate::generate::{self, Aim, Fill, Source, Variant};
 use crate::options::Access;
 use crate::outcome::Outcome;
 use crate::walk::{Scope, Walk};
-use crate::{TMP, json, oracles, safety, tracer};
+use crate::{TMP, json, oracles, safety, samples, tracer};
 
 /// For an operation that has accepted nothing, whose own code most variants would not reach either.
 const VARIANTS_IF_UNREACHED: usize = 25;
@@ -133,6 +133,11 @@ impl Plan {
             values.truncate(6);
             if names::PATH.fit(&member.name) && walk.reads(tool) {
                 values.extend(walk.given_files.iter().map(|it| format!("{TMP}/{it}")));
+            }
+            // A whole document takes other ways through a parser than a word does.
+            if names::PROSE.fit(&member.name) && recipe.has_own_text(pointer) {
+                let about = format!("{} {}", member.about(), tool.description());
+                values.extend(samples::text(&about).map(str::to_owned));
             }
             first.extend(values.into_iter().map(|it| Variant::set(pointer, it)));
             // The name of one of its own records, which it then overwrites or refuses.

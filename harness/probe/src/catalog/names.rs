@@ -94,6 +94,7 @@ pub(crate) struct Guess {
     /// It answers a question, to which no is a proper answer.
     pub judges: bool,
     pub waits: bool,
+    pub renames: bool,
     /// It is there to say whether something works, so that it does not is a proper result.
     pub checks_health: bool,
     /// It says that it replaces a whole record, so members that are left out may go.
@@ -119,6 +120,7 @@ impl Guess {
             searches: has("search list find exist has check"),
             judges: has("check verify validate exist"),
             checks_health: HEALTH.fit(name) || tests_a_login,
+            renames: has("rename"),
             waits: has("wait await listen"),
             replaces: Any("replace overwrite put upsert").fit(&about),
         }

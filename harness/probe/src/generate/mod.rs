@@ -8,6 +8,6 @@ mod view;
 
 pub(crate) use recipe::{Aim, Fill, Recipe, Source, Variant};
 pub(crate) use sample::{Member, Sampler, UNUSED_ID, members};
-pub(crate) use strings::{DATES, extensions_in, forms, is_harmless, offered};
+pub(crate) use strings::{DATES, SQL, extensions_in, forms, is_harmless, offered};
 pub(crate) use variants::{CELL, END, SHORT_TEXT, pieces, variants};
 pub(crate) use view::View;

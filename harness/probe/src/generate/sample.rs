@@ -229,8 +229,13 @@ impl Range {
         let step = stepped.unwrap_or(0.0625);
         let above = |bound: f64| ((bound / step).floor() + 1.0) * step;
         let from = |bound: f64| stepped.map_or(bound, |step| (bound / step).ceil() * step);
-        let least = view.number("exclusiveMinimum").map(above);
-        let most = view.number("exclusiveMaximum").map(|it| -above(-it));
+        // In draft 4 and OpenAPI 3.0, it is a switch beside the bound.
+        let exclusive = |keyword, bound| match view.get(keyword) {
+            Some(Value::Bool(true)) => view.number(bound),
+            _ => view.number(keyword),
+        };
+        let least = exclusive("exclusiveMinimum", "minimum").map(above);
+        let most = exclusive("exclusiveMaximum", "maximum").map(|it| -above(-it));
         Self {
             least: least.or(view.number("minimum").map(from)),
             most: most.or(view.number("maximum").map(|it| -from(-it))),

@@ -21,6 +21,9 @@ pub(crate) const DATES: [(&str, &str); 2] = [
     ("2001-02-03", "2096-02-29"),
     ("2001-02-03T04:05:06Z", "2096-02-29T23:59:59.123+05:30"),
 ];
+/// The usual value of an argument that takes SQL.
+pub(crate) const SQL: &str = "SELECT 1";
+
 const URL: &str = "https://example.invalid/WORD";
 
 /// Formats, and words of names and refusals, with a value from the ranges reserved for examples.
@@ -40,7 +43,7 @@ const SAMPLES: &[(&str, &str)] = &[
     ("uuid", "00000000-0000-4000-8000-000000000000"),
     ("expression expr", "1 + 2"),
     ("formula", "=1+2"),
-    ("sql select syntax", "SELECT 1"),
+    ("sql select syntax", SQL),
     ("json", "{}"),
     ("currency", "USD"),
     ("color colour", "#336699"),
@@ -147,7 +150,7 @@ pub(crate) fn forms(hints: &str, word: &str, extension: &str) -> Vec<String> {
     forms.splice(0..0, statements.map(|it| it.replace("WORD", word)));
     let file = format!("{TMP}/{word}{extension}");
     forms.extend([TMP.to_owned(), file, format!("{word}{extension}")]);
-    forms.extend([word, ".", "1", "SELECT 1", "HEAD"].map(str::to_owned));
+    forms.extend([word, ".", "1", SQL, "HEAD"].map(str::to_owned));
     forms
 }
 

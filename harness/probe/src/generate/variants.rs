@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::recipe::{Aim, Fill, Recipe, Variant};
 use super::sample::{MAX_ITEMS, Member, Range, Sampler, UNUSED_ID};
-use super::strings::{DATES, MAX_LENGTH, of_length};
-use crate::TMP;
+use super::strings::{DATES, MAX_LENGTH, SQL, of_length};
 use crate::catalog::{Kind, Operation, names};
 use crate::finding::Circumstance;
 use crate::json::number;
 use crate::text::expressions;
 use crate::tracer::TRACER;
+use crate::{TMP, samples};
 
 const MAX_VARIANTS: usize = 200;
 /// The same for a schema of more than `LARGE_SCHEMA` bytes, which is compiled for each.
@@ -31,9 +31,9 @@ const OTHER_SAMPLES: [(&str, &str); 6] = [
     DATES[0],
     DATES[1],
     ("UTC", "Asia/Kolkata"),
-    ("SELECT 1", "SELECT NULL a, 1.5 b, CURRENT_DATE c, 'É' d"),
-    ("SELECT 1", "SELECT x'ff' a, 9007199254740993 b"),
-    ("SELECT 1", "select 1 where 1 = 0"),
+    (SQL, "SELECT NULL a, 1.5 b, CURRENT_DATE c, 'É' d"),
+    (SQL, "SELECT x'ff' a"),
+    (SQL, "select 1 where 1 = 0"),
 ];
 /// Ends awkward text, so that a result shows all that became of it.
 pub(crate) const END: &str = "finis";
@@ -209,7 +209,7 @@ fn texts(member: &Member<'_>, ordinary: &str, word: &str) -> (Vec<Value>, Vec<Va
     }
     if ordinary.starts_with(TMP) {
         let below = around(&format!("{word}/{word}"));
-        valid.extend([TMP.to_owned(), below, ".".to_owned()]);
+        valid.extend([TMP, samples::FOLDER, &below, "."].map(str::to_owned));
     }
     let values = |texts: Vec<String>| texts.into_iter().map(Value::from).collect();
     (values(valid), values(beyond))

@@ -30,6 +30,7 @@ mod restart;
 mod results_apart;
 mod signatures;
 mod size;
+mod sql;
 mod survives;
 mod text_intact;
 mod traversal;
@@ -103,6 +104,8 @@ const ON_REPLY: &[Oracle<Outcome>] = &[
     usable::check,
     omitted::check,
     loose::check,
+    sql::check,
+    values::check_hollow,
 ];
 
 /// These judge each reading of the store, unless its reader lags or a stand-in answers for it.
@@ -152,6 +155,7 @@ pub(crate) const EARLY_EXPERIMENTS: &[Experiment] = experiments![
 ];
 
 pub(crate) const EXPERIMENTS: &[Experiment] = experiments![
+    sql::experiment,
     readable::spell,
     missing_record::experiment,
     traversal::experiment,

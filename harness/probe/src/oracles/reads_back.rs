@@ -49,6 +49,15 @@ pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Find
         })
 }
 
+/// Whether all that the call has is this old name and a new one, as `from` and `to`.
+fn is_renamed(call: &Call, old: &str) -> bool {
+    let is_old_name = |at: &str| {
+        names::is_reference(&json::name_at(at)) && json::plain(call.at(at)).contains(old)
+    };
+    let has_it = call.links.iter().any(|it| is_old_name(&it.argument));
+    has_it && call.operation.guess.renames && call.texts().len() == 1
+}
+
 /// The record still shows the old text of that name, and not the new.
 pub(super) fn check_updated(scene: &Scene<'_>, change: &Change<'_>) -> Option<Finding> {
     let (model, catalog, after) = (scene.model, scene.catalog, change.after);
@@ -66,8 +75,9 @@ pub(super) fn check_updated(scene: &Scene<'_>, change: &Change<'_>) -> Option<Fi
     texts.iter().find_map(|(pointer, text, new)| {
         let name = json::name_at(pointer);
         let record_of = |it: &String| model.write_of(it).filter(|it| write.names(it));
-        let is_old =
-            |it: &&String| record_of(it).is_some() && model.field_of(it).as_ref() == Some(&name);
+        let is_replaced =
+            |it: &String| model.field_of(it).as_ref() == Some(&name) || is_renamed(&write.call, it);
+        let is_old = |it: &&String| record_of(it).is_some() && is_replaced(it);
         let old = change.before.shown.iter().find(is_old)?;
         let maker = record_of(old)?.operation();
         let is_meant = is_only_text && catalog.is_meant_to(write.operation(), Role::Update, maker);
@@ -79,7 +89,7 @@ pub(super) fn check_updated(scene: &Scene<'_>, change: &Change<'_>) -> Option<Fi
         // A reader of earlier versions rightly shows the old text, where another shows the new.
         ensure(model.last_seen(new).is_none() || catalog.is_meant_to(reader, Role::Read, maker))?;
         ensure(text.len() < SHORT_TEXT)?;
-        let what = format!("still shows the old `{name}`");
+        let what = format!("still shows the old `{}`", model.field_of(old)?);
         let finding = Finding::belied(WRITE_READS_BACK, write, after, what).at(pointer);
         Some(
             finding

@@ -8,7 +8,8 @@ const METHOD_NOT_FOUND: i64 = -32601;
 expressions! {
     UNKNOWN_TOOL = r"(?i)unknown tool|no such tool|tool [^ :]+ (not found|is not (found|known|implemented))|tool not found";
     MISSING_ARGUMENT = r"(?i)(argument|parameter|field|property)s?\b.*\b(required|missing)|(required|missing)\b.*\b(argument|parameter|field|property)|invalid (argument|param)";
-    UNKNOWN_VALUE = r"(?i)\b(unknown|invalid|unsupported|unrecogni[sz]ed|not (a valid|supported|(yet )?implemented))\b";
+    UNKNOWN_VALUE = r"(?i)\b(unknown|invalid|unsupported|unrecogni[sz]ed|not (found|a valid|supported|(yet )?implemented))\b";
+    AVAILABLE = r"^(Available|Valid|Supported|Known)\b";
     /// The value may be refused only beside the other arguments, or in this state.
     CONDITION = r"(?i)\b(for|with|when|while|from|to|in|on|without|requires?|only|transition)\b|->|→";
     /// The words of Zod and Pydantic for a value of another type.
@@ -37,7 +38,7 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let mut members = tool.members(call.choice);
     members.retain(|it| !call.at(&it.pointer).is_null());
     if let Some(member) = members.iter().find(|it| is_unknown_choice(outcome, it)) {
-        let problem = format!("was refused for a `{}` that its schema lists", member.name);
+        let problem = format!("was refused for a `{}` that it lists itself", member.name);
         return Some(found(&problem)?.at(&member.pointer));
     }
     // An open object or a value of any type is validated in ways that the schema does not show.
@@ -60,23 +61,25 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     )
 }
 
-/// Whether the refusal says that the value at this place, although its `enum` has it, is none of those that the tool knows.
+/// Whether the refusal says that it does not know the value at this place, although the `enum` or the refusal itself lists it.
 fn is_unknown_choice(refusal: &Outcome, member: &Member<'_>) -> bool {
     let (sent, choices) = (refusal.call.at(&member.pointer), member.view.choices());
     let reason = refusal.reply.reason();
-    let Some(claim) = UNKNOWN_VALUE
-        .find(reason)
-        .filter(|_| choices.len() > 1 && sent.is_string())
-    else {
+    let Some(found) = UNKNOWN_VALUE.find(reason).filter(|_| sent.is_string()) else {
         return false;
     };
-    let sentence = reason[claim.start()..]
-        .split(['\n', ';'])
-        .next()
-        .unwrap_or_default();
+    let (before, after) = reason.split_at(found.start());
+    let sentence = after.split(['\n', ';']).next().unwrap_or_default();
     let (claim, rest) = sentence.split_once(". ").unwrap_or((sentence, ""));
     let claim = claim.split(" but ").next().unwrap_or(claim);
+    if CONDITION.is_match(claim) || tracer::is_traced(claim) {
+        return false;
+    }
+    if AVAILABLE.is_match(rest) && offered(rest).iter().any(|it| sent == it) {
+        let quoted = offered(&format!("{before}{claim}"));
+        return matches!(&quoted[..], [only] if sent == only);
+    }
     let is_quoted = claim.contains(&json::plain(sent)) && names::mentions(claim, &member.name);
-    let is_offered = offered(rest).iter().any(|it| sent == it);
-    is_quoted && !is_offered && !CONDITION.is_match(claim) && !tracer::is_traced(claim)
+    let is_listed = choices.len() > 1 && !offered(rest).iter().any(|it| sent == it);
+    is_listed && is_quoted && !claim.starts_with("not found")
 }

@@ -65,6 +65,24 @@ pub(super) fn check_placeholders(scene: &Scene<'_>, outcome: &Outcome) -> Option
         })
 }
 
+/// JSON makes `{}` of a promise, a map or an error, and so does picking members that a record does not have.
+pub(super) fn check_hollow(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
+    let call = &outcome.call;
+    ensure(outcome.is_sound() && call.is_valid() && !outcome.operation().takes_code())?;
+    // Text or a list in the call may be what picks the members.
+    let picks = |it: &Value| it.is_array() || tracer::is_in(it) || *it == "";
+    ensure(call.texts().is_empty() && !call.varied_values().any(picks))?;
+    let is_hollow = |items: &[&Value]| items.len() > 1 && items.iter().all(|it| **it == json!({}));
+    let mut lists = outcome.reply.lists().into_iter();
+    let (place, items) = lists.find(|it| is_hollow(&it.1))?;
+    let mut writes = scene.model.writes.values();
+    ensure(!writes.any(|it| it.call.arguments.to_string().contains("[{}")))?;
+    let what = format!("gave a list of {} objects that are all empty", items.len());
+    let expect = Expect::At(place, json!({"$$each": {"$$length": {"$$gte": 1}}}));
+    let finding = Finding::new(VALUES_SERIALIZED, outcome, what).of_kind("empty objects");
+    Some(finding.proved_by(Proof::Event).expecting(outcome, expect))
+}
+
 /// Whether the text would be JSON but for such a constant.
 fn is_in_json(text: &str) -> bool {
     let mended = JSON_TOKEN.replace_all(text, |token: &regex::Captures<'_>| match &token[0] {

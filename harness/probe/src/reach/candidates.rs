@@ -10,13 +10,13 @@ use crate::generate::{self, Fill, Member};
 use crate::pool::Slot;
 use crate::text::expressions;
 use crate::walk::Walk;
-use crate::{TMP, files, json, safety, tracer};
+use crate::{TMP, json, safety, samples, tracer};
 
 expressions! {
     NO_FILE = r"(?i)no such file|file.{0,80}(not found|not exist)|(path|directory|folder).{0,9}(not found|not exist)|any file";
     /// Of what a refusal quotes, anything else is code, or the id of a session.
     VALUE = r"^\w[\w ./:+-]{0,30}$";
-    FOLDER = r"(?i)\b(dir|director(y|ies)|folder|repo(sitory)?|workspace)\b";
+    FILE_OR_FOLDER = r"(?i)\b(file|(?<folder>dir|director(y|ies)|folder|repo(sitory)?|workspace))\b";
 }
 
 /// The first of the tracers that stand in candidates, which no sample has.
@@ -84,9 +84,9 @@ impl Place<'_, '_> {
             generate::offered(self.said),
             &self.walk.run.catalog.operations,
         );
-        offered.retain(|it| {
-            VALUE.is_match(it) && !self.tool.takes(it) && tools.iter().all(|tool| tool.name != *it)
-        });
+        let members = self.walk.members(self.tool);
+        offered.retain(|it| VALUE.is_match(it) && members.iter().all(|member| member.name != *it));
+        offered.retain(|it| tools.iter().all(|tool| tool.name != *it));
         offered.into_iter().map(as_a_form).collect()
     }
 
@@ -153,22 +153,33 @@ impl Place<'_, '_> {
         let is_mentioned = |it: &String| about.contains(it.rsplit('.').next().unwrap_or(it));
         given.sort_by_key(|it| !is_mentioned(it));
         let fitting = given.iter().filter(|it| is_mentioned(it)).count();
-        given.insert(fitting.max(1).min(given.len()), files::sample_name(&about));
-        let mut paths: Vec<String> = given
-            .iter()
-            .take(3)
-            .map(|it| format!("{TMP}/{it}"))
-            .collect();
-        let closest = Some(self.member.about())
-            .filter(|it| !it.is_empty())
-            .unwrap_or(self.tool.description());
-        let is_folder =
-            FOLDER.is_match(&format!("{} {closest}", self.member.name.replace('_', " ")));
-        paths.insert(if is_folder { 0 } else { paths.len() }, TMP.to_owned());
-        paths.extend(self.walk.given_files.iter().take(2).cloned());
-        let at = usize::from(is_folder);
+        let sample = format!(
+            "sample{}",
+            samples::ending(&about).unwrap_or(USUAL_EXTENSION)
+        );
+        given.insert(fitting.max(1).min(given.len()), sample);
+        let absolute = given.iter().take(3).map(|it| format!("{TMP}/{it}"));
+        let mut paths = in_turns(absolute, self.walk.given_files.iter().take(2).cloned());
+        let is_folder = self.is_folder();
+        let mut folders = [TMP, samples::FOLDER].map(str::to_owned);
+        // A tool that makes an index of an empty folder leaves the others nothing to work on.
+        if self.walk.given_files.is_empty() && !self.walk.reads(self.tool) {
+            folders.reverse();
+        }
+        let at = if is_folder { 0 } else { paths.len() };
+        paths.splice(at..at, folders);
+        let at = 2 * usize::from(is_folder);
         paths.splice(at..at, self.respellings());
         paths
+    }
+
+    /// The first word for either decides, as in "a file in the repository".
+    fn is_folder(&self) -> bool {
+        let described = Some(self.member.about()).filter(|it| !it.is_empty());
+        let described = described.unwrap_or(self.tool.description());
+        let about = format!("{} {described}", self.member.name.replace('_', " "));
+        let first = FILE_OR_FOLDER.captures(&about);
+        first.is_some_and(|it| it.name("folder").is_some())
     }
 
     /// Unless the file is missing, what is wrong with a new name may be its ending, or that it is absolute.
@@ -198,7 +209,7 @@ impl Place<'_, '_> {
         let hints = format!("{} {}", self.said, self.member.about());
         let extension = self.walk.extension.as_deref().unwrap_or(USUAL_EXTENSION);
         let contents =
-            files::sample_text(&self.about()).filter(|_| !names::is_identifier(&self.member.name));
+            samples::text(&self.about()).filter(|_| !names::is_identifier(&self.member.name));
         let forms = generate::forms(&hints, &tracer::numbered(WORDS), extension);
         contents
             .map(str::to_owned)

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::queries;
 use crate::catalog::{Operation, Role, names};
 use crate::checks::GENERATED;
 use crate::driver::Validity;
@@ -13,7 +14,7 @@ use crate::finding::Finding;
 use crate::generate::{Fill, Member, Recipe, Sampler, Variant};
 use crate::pool::Slot;
 use crate::walk::Walk;
-use crate::{TMP, json, safety, tracer};
+use crate::{TMP, json, safety, samples, tracer};
 
 /// Ways through a schema's alternatives that are tried.
 const CHOICES: usize = 4;
@@ -84,8 +85,11 @@ pub(super) fn sources<'w>(
         // Prose may count files, as in `Files: 0`.
         let is_count = names::PATH.fit(&place.name) && json::is_index(&json::plain(&slot.value));
         let is_likely = likeness > 1 || is_traced || slot.is_key || names::is_identifier(name);
+        // Nobody calls a folder or a document an id.
+        let is_long = slot.value == TMP || json::plain(&slot.value).contains('\n');
+        let is_unlike = is_count || (is_long && names::is_id(&place.name));
         let is_giver = giver != tool.index && walk.role(&walk.operation(giver)) != Role::Delete;
-        if is_giver && fits && is_likely && !is_count && (is_safe || !walk.is_guarded(tool)) {
+        if is_giver && fits && is_likely && !is_unlike && (is_safe || !walk.is_guarded(tool)) {
             ranked.push((likeness, slot));
         }
     }
@@ -140,8 +144,10 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
         if !(is_key || names::is_id(name) || is_named || is_looked_up) {
             continue;
         }
-        let is_own_id = creates && names::words(name).len() == 1;
-        if recipe.has(pointer) || (is_key && member.depth == 1 && !is_own_id && role != Role::Read)
+        // A creator is not given an id of its own unasked, nor a parent that the run has only seen mentioned.
+        let is_needless = creates && (names::words(name).len() == 1 || slot.owner.is_none());
+        if recipe.has(pointer)
+            || (is_key && member.depth == 1 && !is_needless && role != Role::Read)
         {
             recipe.fill(pointer, slot.fill());
         } else if names::is_identifier(name) && slot.value != TMP {
@@ -154,29 +160,36 @@ pub(super) fn linked(walk: &Walk<'_>, tool: &Operation, start: &Recipe) -> Recip
     recipe
 }
 
-/// What may make a reader show records.
+/// What may make a reader show records: those of the run, or else those that were there before.
 pub(super) fn improvements(walk: &Walk<'_>, tool: &Operation) -> Vec<Variant> {
-    let (recipe, mut all) = (walk.recipe(tool), Vec::new());
-    if walk.run.model.written.is_empty() {
-        return all;
-    }
+    let (recipe, mut own, mut others) = (walk.recipe(tool), Vec::new(), Vec::new());
     for member in walk.members(tool) {
-        let Some(like) = recipe.arguments.pointer(&member.pointer) else {
+        let (pointer, name) = (&member.pointer, &member.name);
+        let Some(like) = recipe.arguments.pointer(pointer) else {
             continue;
         };
-        let is_query = names::QUERY.fit(&member.name) && tracer::is_in(like);
+        // An earlier improvement may have replaced the made-up word.
+        let is_made_up = recipe.full.pointer(pointer).is_some_and(tracer::is_in);
+        let is_query = names::QUERY.fit(name) && is_made_up;
         if is_query {
-            all.push(Variant::set(&member.pointer, tracer::STEM));
+            own.push(Variant::set(pointer, tracer::STEM));
+            others.extend(
+                queries::words(walk)
+                    .into_iter()
+                    .map(|it| Variant::set(pointer, it)),
+            );
+        }
+        if *like == TMP && walk.given_files.is_empty() && walk.run.model.written.is_empty() {
+            others.push(Variant::set(pointer, samples::FOLDER));
         }
         for (likeness, slot) in sources(walk, tool, &member, like).into_iter().take(4) {
             let is_alike = likeness >= 2 && (like.is_string() || slot.is_key);
             if slot.owner.is_some() && (is_alike || (is_query && !slot.is_key)) {
-                all.push(Variant::at(&member.pointer, slot.fill()));
+                own.push(Variant::at(pointer, slot.fill()));
             }
         }
     }
-    all.extend(contexts(walk, tool, recipe, ""));
-    all
+    [own, contexts(walk, tool, recipe, ""), others].concat()
 }
 
 /// The other operations that have written to such a record as the recipe names. Those come first that make

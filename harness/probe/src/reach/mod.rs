@@ -5,10 +5,12 @@
 
 mod candidates;
 mod guess;
+mod queries;
 mod remedies;
 mod search;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use search::{Quality, Search};
@@ -20,9 +22,8 @@ use crate::options::Access;
 use crate::outcome::Outcome;
 use crate::reply::Answer;
 use crate::walk::Walk;
-use crate::{ensure, files, json, oracles};
+use crate::{ensure, files, json, oracles, samples};
 
-const ROUNDS: usize = 7;
 /// A real API is not asked again and again for what it has refused.
 const LIVE_ROUNDS: usize = 3;
 const ATTEMPTS_PER_ROUND: usize = 8;
@@ -32,64 +33,75 @@ const USUAL_EXTENSION: &str = ".txt";
 type Proven = BTreeMap<String, Fill>;
 
 #[derive(Default)]
-struct Reach {
+pub(crate) struct Reach {
     /// In the order of the catalog.
     searches: Vec<Search>,
     proven: Proven,
 }
 
-pub(crate) async fn all(walk: &mut Walk<'_>) -> Flow {
-    let (scratch, tools) = (walk.run.driver.scratch(), walk.in_order());
-    walk.given_files = scratch.iter().flat_map(|it| files::first_in(it)).collect();
-    let listings: String = tools.iter().map(|it| it.listing.to_string()).collect();
-    let given = walk
-        .given_files
-        .iter()
-        .filter_map(|it| Some(&it[it.rfind('.')?..]));
-    let mut extensions = generate::extensions_in(&listings).into_iter().chain(given);
-    let extension = extensions.next().unwrap_or(USUAL_EXTENSION);
-    walk.extension = scratch.map(|_| extension.to_owned());
-    let mut reach = Reach::new(walk);
-    let is_live = walk.access() == Access::Live;
-    for round in 0..if is_live { LIVE_ROUNDS } else { ROUNDS } {
-        // The tools that have been reached need time too.
-        if round > 2 && walk.run.driver.elapsed() > walk.run.options.max_time / 2 {
-            break;
-        }
-        for tool in walk.in_order() {
-            walk.announce("calling", &tool);
-            for _ in 0..ATTEMPTS_PER_ROUND.min(round * round + 1) {
-                let Some(recipe) = reach.searches[tool.index].next(walk, &tool, &reach.proven)
-                else {
-                    break;
-                };
-                tolerate(reach.attempt(walk, &tool, recipe).await)?;
-                tolerate(walk.confirm().await)?;
-                oracles::fail_upstream_once(walk, &tool).await?;
-            }
-        }
-        // Most tools of a wrapper are reached by now, and the search for the others may take all the time.
-        if round == 1 {
-            oracles::fail_upstream(walk).await?;
-        }
-    }
-    for tool in tools {
-        let guess = reach.searches[tool.index].guess(walk, &tool);
-        if let Some(guess) = guess.filter(|_| !walk.of(&tool).row.is_reached) {
-            walk.run.catalog.lessons[tool.index].is_unreached = true;
-            walk.progress[tool.index].recipe = guess;
-        }
-    }
-    Ok(())
-}
-
 impl Reach {
+    /// Needs a running server, to see the files that it has been given.
+    pub(crate) fn begin(walk: &mut Walk<'_>) -> Self {
+        let (scratch, tools) = (walk.run.driver.scratch(), walk.in_order());
+        walk.given_files = scratch.iter().flat_map(|it| files::first_in(it)).collect();
+        let listings: String = tools.iter().map(|it| it.listing.to_string()).collect();
+        let given = walk.given_files.iter();
+        let given = given.filter_map(|it| Some(&it[it.rfind('.')?..]));
+        // A server whose tools are named after a format is about such files, whatever else it mentions.
+        let named = tools.iter().filter_map(|it| samples::ending(&it.name));
+        let named: Vec<&str> = named.collect();
+        let usual = named
+            .first()
+            .filter(|one| named.iter().filter(|it| it == one).count() * 2 > tools.len());
+        let mentioned = generate::extensions_in(&listings);
+        let mut extensions = usual.copied().into_iter().chain(mentioned).chain(given);
+        let extension = extensions.next().unwrap_or(USUAL_EXTENSION);
+        walk.extension = scratch.map(|_| extension.to_owned());
+        Self::new(walk)
+    }
+
     fn new(walk: &mut Walk<'_>) -> Self {
         let mut reach = Self::default();
         for tool in walk.run.catalog.operations.clone() {
             reach.searches.push(Search::new(guess::starts(walk, &tool)));
         }
         reach
+    }
+
+    /// In each round, every operation that lacks a good recipe gets some attempts.
+    pub(crate) async fn search(&mut self, walk: &mut Walk<'_>, rounds: Range<usize>) -> Flow {
+        for round in rounds {
+            // The tools that have been reached need time too.
+            let is_late = walk.run.driver.elapsed() > walk.run.options.max_time / 2;
+            if round >= LIVE_ROUNDS && (is_late || walk.access() == Access::Live) {
+                break;
+            }
+            for tool in walk.in_order() {
+                walk.announce("calling", &tool);
+                for _ in 0..ATTEMPTS_PER_ROUND.min(round * round + 1) {
+                    let Some(recipe) = self.searches[tool.index].next(walk, &tool, &self.proven)
+                    else {
+                        break;
+                    };
+                    tolerate(self.attempt(walk, &tool, recipe).await)?;
+                    tolerate(walk.confirm().await)?;
+                    oracles::fail_upstream_once(walk, &tool).await?;
+                }
+            }
+            // Most tools of a wrapper are reached by now, and the search for the others may take all the time.
+            if round == 1 {
+                oracles::fail_upstream(walk).await?;
+            }
+        }
+        for tool in walk.in_order() {
+            let guess = self.searches[tool.index].guess(walk, &tool);
+            let guess = guess.filter(|_| !walk.of(&tool).row.is_reached);
+            walk.run.catalog.lessons[tool.index].is_unreached = guess.is_some();
+            if let Some(guess) = guess {
+                walk.progress[tool.index].recipe = guess;
+            }
+        }
+        Ok(())
     }
 
     async fn attempt(
@@ -114,8 +126,8 @@ impl Reach {
         recipe.context = context.map(|write| write.operation().index);
         let (search, quality) = (&mut self.searches[tool.index], Quality::of(walk, &outcome));
         search.seen_write = walk.run.model.last_change();
-        if quality > before {
-            (search.quality, walk.progress[tool.index].recipe) = (quality, recipe.clone());
+        if search.adopts(walk, &outcome, quality) {
+            walk.progress[tool.index].recipe = recipe.clone();
         }
         if before > Quality::Refused || outcome.reply.answer == Answer::Silent {
             return Ok(());
@@ -124,7 +136,7 @@ impl Reach {
             return self.trim(walk, tool).await;
         }
         match wanted_extension(walk, &outcome) {
-            None => search.follow(walk, recipe, outcome),
+            None => search.follow(walk, recipe, outcome, &self.proven),
             wanted => {
                 (walk.extension, walk.pool.records) = (wanted, Vec::new());
                 *self = Self::new(walk);

@@ -9,10 +9,12 @@ use crate::generate::{self, Recipe, Variant};
 use crate::outcome::Outcome;
 use crate::reply::Answer;
 use crate::walk::Walk;
-use crate::{checks, ensure, json, oracles, text};
+use crate::{checks, ensure, json, oracles, text, tracer};
 
 /// Attempts to make a reader that accepts its call show a record too.
-const IMPROVEMENTS: usize = 8;
+const IMPROVEMENTS: usize = 12;
+/// A result that is longer by this many bytes has something more to say.
+const MORE_TEXT: usize = 30;
 /// How far a remedy falls behind the others with each lead that it has not helped.
 const PENALTY: i32 = 8;
 /// How far a lead is from the one that it came from, in the ranks of remedies. It is ahead if the place that was at
@@ -26,6 +28,8 @@ const BEST_LEADS: usize = 3;
 #[derive(Default)]
 pub(super) struct Search {
     pub quality: Quality,
+    /// The length of what the best recipe gave, without what that only repeats.
+    length: usize,
     /// The last write before its last attempt.
     pub seen_write: Option<CallId>,
     /// One for each way through the schema, with no links.
@@ -36,6 +40,7 @@ pub(super) struct Search {
     followed: Option<usize>,
     leads: Vec<Lead>,
     improvements: usize,
+    rereadings: usize,
 }
 
 /// A recipe that has brought a new kind of refusal.
@@ -64,12 +69,23 @@ pub(super) enum Quality {
 impl Quality {
     pub(super) fn of(walk: &Walk<'_>, outcome: &Outcome) -> Self {
         let shows_it = walk.run.model.shows_any(outcome, &outcome.parents);
+        // A sample's tracers do not count, or a reader that takes one would never be given a record of the run's.
+        let shows_any = !walk.run.model.records_in(outcome).is_empty();
         match outcome.call.links[..] {
             _ if outcome.own_request().is_some() => Self::Confirmed,
             _ if !outcome.is_accepted() => Self::Refused,
-            [] if outcome.shows_store() => Self::Confirmed,
+            [] if shows_any => Self::Confirmed,
             [] => Self::Accepted,
             _ if shows_it || !walk.reads(outcome.operation()) => Self::Confirmed,
+            // A search takes any text, so that says nothing of whether it is the record's.
+            _ if outcome
+                .call
+                .links
+                .iter()
+                .all(|it| names::QUERY.fit(&it.argument)) =>
+            {
+                Self::Accepted
+            }
             _ => Self::Connected,
         }
     }
@@ -82,6 +98,22 @@ impl Search {
             starts,
             ..nothing_yet
         }
+    }
+
+    /// Whether the recipe of this call is the best so far. Of two that are accepted alike, a reader takes the one
+    /// that finds more, or else the search that will find whatever is written later.
+    pub(super) fn adopts(&mut self, walk: &Walk<'_>, outcome: &Outcome, quality: Quality) -> bool {
+        let length = outcome.without_arguments(&outcome.reply.text).len();
+        let mut values = outcome.call.own_values().into_iter();
+        let is_broad = values.any(|it| it.1 == tracer::STEM) && !walk.run.model.written.is_empty();
+        let finds_more = length > self.length + MORE_TEXT || (is_broad && length >= self.length);
+        let is_alike = quality == self.quality && quality > Quality::Refused;
+        let is_best =
+            quality > self.quality || (is_alike && finds_more && walk.reads(outcome.operation()));
+        if is_best {
+            (self.quality, self.length) = (quality, length);
+        }
+        is_best
     }
 
     /// The recipe that names suggest now.
@@ -113,14 +145,16 @@ impl Search {
 
     fn improvement(&mut self, walk: &Walk<'_>, tool: &Operation, has_news: bool) -> Option<Recipe> {
         ensure(walk.reads(tool) && self.improvements < IMPROVEMENTS)?;
-        let (recipe, all) = (walk.recipe(tool), guess::improvements(walk, tool));
-        let better = all
-            .iter()
-            .map(|it| recipe.with(it))
-            .find(|it| !self.tried.contains(it));
+        let recipe = walk.recipe(tool);
         // A list was first read on an empty store, and may be all that tells the id of a new record.
-        let is_stale = has_news && self.improvements < 2 && recipe.links.is_empty();
-        let better = better.or(is_stale.then(|| recipe.clone()))?;
+        if has_news && self.rereadings < 2 && recipe.links.is_empty() {
+            self.rereadings += 1;
+            return Some(recipe.clone());
+        }
+        let all = guess::improvements(walk, tool).into_iter();
+        let better = all
+            .map(|it| recipe.with(&it))
+            .find(|it| !self.tried.contains(it))?;
         self.improvements += 1;
         Some(better)
     }
@@ -169,13 +203,20 @@ impl Search {
     }
 
     /// Takes in a refusal.
-    pub(super) fn follow(&mut self, walk: &mut Walk<'_>, recipe: Recipe, refusal: Rc<Outcome>) {
+    pub(super) fn follow(
+        &mut self,
+        walk: &mut Walk<'_>,
+        recipe: Recipe,
+        refusal: Rc<Outcome>,
+        proven: &Proven,
+    ) {
         // The same words about the next argument are progress too.
         let wording = refusal.wording() + &refusal.quoted_places().concat();
         if let Some(lead) = self.leads.iter_mut().find(|it| it.wording == wording) {
             // The first call knew of no record yet.
-            let is_key = |at: &String| names::is_identifier(&json::name_at(at));
-            if lead.recipe.links.len() < recipe.links.len() && recipe.links.keys().all(is_key) {
+            let is_key = |name: String| names::is_identifier(&name) || proven.contains_key(&name);
+            let has_keys = recipe.links.keys().map(|at| json::name_at(at)).all(is_key);
+            if lead.recipe.links.len() < recipe.links.len() && has_keys {
                 (lead.recipe, lead.refusal) = (recipe, refusal);
             }
             return;

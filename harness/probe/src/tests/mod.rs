@@ -1,5 +1,6 @@
 //! The whole engine, against a store in memory.
 
+mod script;
 mod scripted;
 mod store;
 

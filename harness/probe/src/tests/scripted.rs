@@ -1,92 +1,9 @@
 //! Small servers of other shapes than the note store's.
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::store::{ENGLISH, Store, validate};
-use super::{finish, sealed};
-use crate::{Access, Kind, Operation, Options, Probed, Validity};
-
-/// Gets the server's state, the name of the tool and its arguments.
-type Handler = Box<dyn Fn(&mut Value, &str, &Value) -> Result<Value, String>>;
-
-pub(super) struct Script {
-    tools: Vec<Value>,
-    handler: Handler,
-    pub state: Value,
-    /// Holds the state as a file.
-    pub folder: TempDir,
-}
-
-impl Script {
-    pub(super) fn answer(&mut self, params: &Value) -> Result<Value, String> {
-        let tool = self.tools.iter().find(|it| it["name"] == params["name"]);
-        let (schema, given) = (&tool.unwrap()["inputSchema"], &params["arguments"]);
-        if let Validity::Invalid(why) = validate(schema, given) {
-            return Err(why);
-        }
-        let answer = (self.handler)(&mut self.state, params["name"].as_str().unwrap(), given);
-        std::fs::write(self.folder.path().join("state"), self.state.to_string()).unwrap();
-        answer
-    }
-}
-
-/// Each argument is text, but for `limit` and `offset`. One that ends in `?` is optional, and `name=a|b` has choices.
-fn tool(signature: &str) -> Value {
-    let mut words = signature.split(' ');
-    let (name, mut properties, mut required) = (words.next(), json!({}), Vec::new());
-    for word in words {
-        let (argument, choices) = word.split_once('=').unwrap_or((word, ""));
-        let property = &mut properties[argument.trim_end_matches('?')];
-        let is_number = ["limit?", "offset?"].contains(&argument);
-        property["type"] = if is_number { "integer" } else { "string" }.into();
-        if !choices.is_empty() {
-            property["enum"] = choices.split('|').collect();
-        }
-        if !argument.ends_with('?') {
-            required.push(argument);
-        }
-    }
-    json!({"name": name, "inputSchema": {"type": "object", "properties": properties, "required": required}})
-}
-
-fn probe(
-    signatures: &[&str],
-    handler: impl Fn(&mut Value, &str, &Value) -> Result<Value, String> + 'static,
-) -> Probed {
-    probe_with(sealed(0), signatures, handler)
-}
-
-fn probe_with(
-    options: Options,
-    signatures: &[&str],
-    handler: impl Fn(&mut Value, &str, &Value) -> Result<Value, String> + 'static,
-) -> Probed {
-    let tools: Vec<Value> = signatures.iter().map(|it| tool(it)).collect();
-    let operations = tools.iter().flat_map(|it| Operation::new(Kind::Tool, it));
-    let (operations, mut store) = (operations.collect(), Store::new(ENGLISH, ""));
-    store.script = Some(Script {
-        tools,
-        handler: Box::new(handler),
-        state: Value::Null,
-        folder: TempDir::new().unwrap(),
-    });
-    let options = Options {
-        persistent: false,
-        ..options
-    };
-    finish(crate::probe(&mut store, operations, &options))
-}
-
-/// Each finding as its check and the tools that its calls need.
-fn findings(probed: &Probed) -> Vec<String> {
-    let describe = |it: &crate::Reported| format!("{} {}", it.finding.check, it.tools.join(" "));
-    probed.findings.iter().map(describe).collect()
-}
-
-fn text<'a>(given: &'a Value, name: &str) -> &'a str {
-    given[name].as_str().unwrap_or_default()
-}
+use super::script::{findings, probe, probe_with, text};
+use crate::{Access, Options};
 
 #[test]
 fn a_tool_that_sets_the_server_up_is_called_again_whenever_that_is_undone() {
@@ -453,4 +370,140 @@ fn an_id_in_prose_is_taken_with_all_its_parts() {
     );
     assert_eq!(findings(&probed), [""; 0]);
     assert!(probed.rows[1].is_reached);
+}
+
+#[test]
+fn a_new_name_has_to_replace_the_old() {
+    let run = |renames: bool| {
+        let tools = ["add_tag name", "list_tags", "rename_tag old_name new_name"];
+        findings(&probe(&tools, move |state, tool, given| {
+            let tags = state.as_object_mut().unwrap();
+            match tool {
+                "list_tags" => return Ok(tags.keys().map(|it| json!({"name": it})).collect()),
+                "add_tag" => drop(tags.insert(text(given, "name").into(), true.into())),
+                _ if !tags.contains_key(text(given, "old_name")) => {
+                    return Err("No such tag".to_owned());
+                }
+                _ if renames => {
+                    tags.remove(text(given, "old_name"));
+                    tags.insert(text(given, "new_name").into(), true.into());
+                }
+                _ => {}
+            }
+            Ok("Done".into())
+        }))
+    };
+    assert_eq!(run(true), [""; 0]);
+    assert_eq!(
+        run(false),
+        ["probe/write-reads-back add_tag list_tags rename_tag"]
+    );
+}
+
+#[test]
+fn a_refusal_may_not_offer_the_value_that_it_refuses() {
+    let run = |offer: &'static str| {
+        findings(&probe(&["get_theme theme"], move |_, _, given| {
+            let theme = text(given, "theme");
+            Err(format!("Theme '{theme}' not found. {offer} 'dark', 'pale'"))
+        }))
+    };
+    assert_eq!(run("Available:"), ["probe/listed-is-usable get_theme"]);
+    assert_eq!(run("You can install"), [""; 0]);
+}
+
+#[test]
+fn a_list_of_empty_objects_has_lost_its_values() {
+    let run = |list: Value| findings(&probe(&["list_jobs"], move |_, _, _| Ok(list.clone())));
+    assert_eq!(run(json!([{}, {}])), ["probe/values-serialized list_jobs"]);
+    assert_eq!(run(json!([{}, {"id": 1}])), [""; 0]);
+}
+
+#[test]
+fn a_batch_whose_parts_all_fail_has_done_no_work() {
+    let is_reached = |last: Value| {
+        let probed = probe(&["convert_all names"], move |_, _, _| {
+            Ok(json!({"results": [{"success": false, "error": "No such unit"}, last]}))
+        });
+        probed.rows[0].is_reached
+    };
+    assert!(!is_reached(
+        json!({"success": false, "error": "No such unit"})
+    ));
+    assert!(is_reached(json!({"success": true})));
+}
+
+#[test]
+fn a_search_is_given_the_words_that_other_results_show() {
+    let tools = ["get_motto", "search_books query", "get_book isbn"];
+    let probed = probe(&tools, |_, tool, given| match tool {
+        "get_motto" => Ok("Whales and more Whales".into()),
+        "search_books" if given["query"] == "Whales" => {
+            Ok(json!([{"isbn": "0-14-243724-7", "title": "All that is known of the great Whales"}]))
+        }
+        "search_books" => Ok(json!([])),
+        _ if given["isbn"] == "0-14-243724-7" => Ok("A long book".into()),
+        _ => Err("No such book".to_owned()),
+    });
+    assert!(probed.rows[2].is_reached);
+}
+
+#[test]
+fn a_tool_that_reads_a_file_gets_a_sample_in_its_format() {
+    for (tool, start) in [
+        ("read_docx path", &b"PK"[..]),
+        ("read_workbook path", b"PK"),
+        ("read_pdf path", b"%PDF"),
+        ("outline_markdown path", b"# "),
+    ] {
+        let probed = probe(&[tool], move |_, _, given| {
+            match std::fs::read(text(given, "path")) {
+                Ok(bytes) if bytes.starts_with(start) => Ok("It has one page".into()),
+                Ok(_) => Err("That is another format".to_owned()),
+                Err(_) => Err("File not found".to_owned()),
+            }
+        });
+        assert!(probed.rows[0].is_reached, "{tool}");
+    }
+}
+
+#[test]
+fn a_tool_that_reads_a_folder_gets_one_with_samples() {
+    let probed = probe(&["index_folder path"], |_, _, given| {
+        let module = std::path::Path::new(text(given, "path")).join("sample.py");
+        let source = std::fs::read_to_string(module).or(Err("No source files".to_owned()))?;
+        Ok(json!({"lines": source.lines().count()}))
+    });
+    assert!(probed.rows[0].is_reached);
+}
+
+#[test]
+fn a_query_that_only_reads_is_run_as_it_was_written() {
+    let run = |quirk: &'static str| {
+        let probed = probe(&["run_query sql"], move |_, _, given| {
+            let sql = text(given, "sql");
+            let (_, rest) = sql.split_once("SELECT ").ok_or("Only SELECT is allowed")?;
+            let value = rest.split(" AS ").next().unwrap_or_default();
+            let terms = value.split(" + ").map(str::parse::<i64>);
+            match (quirk, terms.sum::<Result<i64, _>>()) {
+                ("splits", _) if sql.contains(';') => Err("One statement only".to_owned()),
+                ("wants SELECT first", _) if !sql.starts_with("SELECT") => {
+                    Err("Only SELECT is allowed".to_owned())
+                }
+                ("only explains", _) => Ok("A scan of one row".into()),
+                ("rounds", Ok(sum)) => Ok(json!([{"a": sum as f64}])),
+                (_, Ok(sum)) => Ok(json!([{"a": sum}])),
+                _ => Ok(json!([{"a": value.trim_matches('\'')}])),
+            }
+        });
+        let all = probed.findings.iter().map(|it| &it.finding);
+        Vec::from_iter(all.map(|it| format!("{} {:?}", it.check, it.circumstances)))
+    };
+    assert_eq!([run(""), run("only explains")].concat(), [""; 0]);
+    assert_eq!(run("splits"), ["probe/sql-stays-intact []"]);
+    assert_eq!(run("rounds"), ["probe/sql-stays-intact []"]);
+    assert_eq!(
+        run("wants SELECT first"),
+        ["probe/sql-stays-intact [CommonlyTolerated]"]
+    );
 }

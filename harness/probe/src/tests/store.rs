@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::scripted::Script;
+use super::script::Script;
 use crate::*;
 
 pub(super) type Names = [&'static str; 5];
@@ -376,7 +376,7 @@ impl Driver for Store {
     }
 
     fn scratch(&self) -> Option<String> {
-        None
+        self.script.as_ref()?.scratch.clone()
     }
 
     fn watched(&self) -> Vec<PathBuf> {

@@ -51,7 +51,8 @@ impl Walk<'_> {
             let may_show = scope == Scope::Everything && (!is_list || self.of(reader).works());
             if (is_known || may_show) && **reader != *writer && self.is_view(reader) {
                 let is_related = catalog.are_related(reader, writer);
-                let finds_none = catalog.of(reader).finds.is_empty();
+                // A search for the word that all records share is likely to find any.
+                let finds_none = catalog.of(reader).finds.is_empty() && !reader.guess.searches;
                 ranked.push((!is_known, !is_related, is_list, finds_none, reader.index));
             }
         }

@@ -209,6 +209,12 @@ pub(crate) static RULES: &[&Rule] = &[
         "count with the same condition as the list",
     ),
     &Rule::own(
+        Should,
+        "probe/sql-stays-intact",
+        "A tool that runs SQL takes any query that only reads, and gives its values unchanged",
+        "let the database parse the query, and use its read-only mode in place of a search for keywords; give large integers as text, and round nothing",
+    ),
+    &Rule::own(
         Advice,
         "probe/argument-has-effect",
         "The values of an argument do not all give the same result",

@@ -12,8 +12,8 @@ use serde_json::{Map, Value};
 
 use super::servers::Caller;
 use super::upstream::Watch;
+use super::validity;
 use crate::clock::Stopwatch;
-use crate::json::schema;
 use crate::rules::{Violation, http};
 use crate::run_log::RuleViolation;
 use crate::runner::{Progress, engine};
@@ -392,14 +392,7 @@ impl Driver for Caller<'_> {
     }
 
     fn validate(&self, schema: &Value, value: &Value) -> Validity {
-        match schema::validate(schema, value, self.run.context.settings.limits.schemas) {
-            schema::Validity::Valid => Validity::Valid,
-            schema::Validity::Invalid(mismatch) => Validity::Invalid(mismatch.message),
-            schema::Validity::Unusable(why) => {
-                Validity::Unknown(format!("its schema does not compile: {why}"))
-            }
-            schema::Validity::TooCostly(why) => Validity::Unknown(format!("its schema {why}")),
-        }
+        validity::of(schema, value, self.run.context.settings.limits.schemas)
     }
 
     fn scratch(&self) -> Option<String> {

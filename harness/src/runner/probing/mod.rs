@@ -4,6 +4,7 @@ mod driver;
 mod findings;
 mod servers;
 mod upstream;
+mod validity;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,0 +1,1 @@
+<all><name size="1">probezbbhb</name><name>Zoé &amp; probezbbhc</name><name/></all>
