@@ -185,6 +185,7 @@ fn every_command_knows_the_sdks_findings_on_every_transport() {
         ("smoke", "typescript-sdk-1-http PORT"),
         ("smoke", "fastmcp-2"),
         ("smoke --revision=2026-07-28", "rmcp"),
+        ("probe --live --all-tools --only=add", "typescript-sdk-1.17"),
         ("probe --live --all-tools --only=add", "typescript-sdk-1.22"),
     ] {
         let options = options

@@ -4,6 +4,7 @@
 use super::*;
 use crate::generate::{END, SHORT_TEXT};
 
+const NO_PATTERN: &str = "the new text is taken as a replacement pattern, in which `$&` is the match: give `replace` a function that returns the text";
 const MISENCODED: &str = r"\x{fffd}|\\ufffd|Ã|æ|\\u00c3|\\u00e6| \?\?";
 
 pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
@@ -24,12 +25,14 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
             let (name, is_whole) = (json::name_at(&written.pointer), written.whole_in.is_some());
             let is_own = json::name_at(at) == name && reading.asks_for(write) && !is_whole;
             // A case sees the text of a result, in which JSON may spell any character in its own way.
+            let mut hint = None;
             let (how, damage) = if is_misencoded(&sent, &shown) {
                 (
                     "in another encoding, or with a character torn".to_owned(),
                     MISENCODED.to_owned(),
                 )
             } else if has_foreign_text(&sent, &shown) && !is_whole {
+                hint = Some(NO_PATTERN);
                 let how = "with other text in place of a part of it".to_owned();
                 (how, format!(r#"{tracer}.{{1,60}}\$5 \\*"probe"#))
             } else {
@@ -48,6 +51,7 @@ pub(super) fn check(scene: &Scene<'_>, reading: &Outcome) -> Option<Finding> {
             let what = format!("shows the text {how}{}", start.unwrap_or_default());
             let finding = Finding::belied(WRITE_READS_BACK, write, reading, what);
             let mut finding = finding.at(&written.pointer).expecting_no(reading, &damage);
+            finding.hint = hint;
             // If another reader shows it whole, it is stored as it should be.
             if is_whole {
                 finding.operation = reading.call.operation.clone();

@@ -507,3 +507,19 @@ fn a_query_that_only_reads_is_run_as_it_was_written() {
         ["probe/sql-stays-intact [CommonlyTolerated]"]
     );
 }
+
+#[test]
+fn a_document_that_is_not_paged_is_only_advice() {
+    let tools = ["write_note title content", "read_note title limit? offset?"];
+    let probed = probe(&tools, |state, tool, given| {
+        let title = text(given, "title");
+        if tool == "write_note" {
+            state[title] = given["content"].clone();
+            return Ok("Saved".into());
+        }
+        state.get(title).cloned().ok_or("No such note".to_owned())
+    });
+    assert_eq!(findings(&probed), ["probe/pages-join read_note write_note"]);
+    let excuses = &probed.findings[0].finding.circumstances;
+    assert_eq!(*excuses, [crate::Circumstance::MeaningfulValue]);
+}

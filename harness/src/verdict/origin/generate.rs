@@ -15,7 +15,7 @@ const FILE: &str = "harness/src/verdict/origin/sdks.json";
 /// An SDK, its release, and a launcher with its arguments. Older releases come first.
 /// `FEATURES` adds the smallest use of each feature other than tools, `PORT` is for HTTP, `PROBE` probes a tool,
 /// and `K=V` sets a variable.
-const SERVERS: [(&str, &str, &str); 28] = [
+const SERVERS: [(&str, &str, &str); 30] = [
     ("python-sdk", "1.9.4", "python-mcp-1.9.4 FEATURES"),
     ("python-sdk", "1.30.0", "python-mcp-1.30.0 FEATURES"),
     (
@@ -39,6 +39,8 @@ const SERVERS: [(&str, &str, &str); 28] = [
     ("fastmcp", "3.4.18", "fastmcp-3 FEATURES"),
     ("fastmcp", "4.2.11", "fastmcp FEATURES"),
     ("fastmcp", "4.2.11", "fastmcp --http PORT FEATURES"),
+    ("typescript-sdk", "1.17.5", "typescript-sdk-1.17 PROBE"),
+    ("typescript-sdk", "1.17.5", "typescript-sdk-1.17 FEATURES"),
     ("typescript-sdk", "1.22.0", "typescript-sdk-1.22 PROBE"),
     ("typescript-sdk", "1.22.0", "typescript-sdk-1.22 FEATURES"),
     (
@@ -102,8 +104,8 @@ const SETTINGS: [(&str, &str, &str); 4] = [
     ),
 ];
 
-/// The names that the servers give their prompt, its arguments and their resource. Other servers have others.
-const NAMES: [&str; 4] = ["greet", "'name'", "'loudly'", "note://one"];
+/// The names that the servers give their tool, their prompt, its arguments and their resource. Other servers have others.
+const NAMES: [&str; 5] = ["tool add", "greet", "'name'", "'loudly'", "note://one"];
 
 /// The signature with `*` for what differs from server to server: names, counts, and the details that end a reply.
 fn without_names(signature: &str) -> String {
@@ -120,6 +122,7 @@ fn without_names(signature: &str) -> String {
     format!("{finding} | {reply}")
         .replace("greet", "*")
         .replace("| add /", "| */")
+        .replace("| add: ", "| *: ")
         .replace(": 1 validation error ", ": * validation error* ")
 }
 

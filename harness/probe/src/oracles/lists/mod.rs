@@ -7,7 +7,7 @@ mod sort;
 pub(super) mod total;
 
 use super::*;
-use crate::call::Link;
+use crate::call::{CallId, Link};
 use crate::catalog::ArgumentRole::{self, Cursor, Filter, Limit, Offset, Page, Sort};
 use crate::generate::DATES;
 use crate::reply::{Place, below};
@@ -200,7 +200,11 @@ impl<'a> Asked<'a> {
     ) -> Option<Finding> {
         let model = self.scene.model;
         let records = &model.records_in(other) | &model.records_in(self.reading);
+        // Prose that shows the record it was asked for is one document, and the argument may be for a fallback.
+        let is_named = |it: &CallId| self.reading.parents.contains(it);
+        let is_document = list(other).is_none() && model.records_in(other).iter().any(is_named);
         let finding = Finding::new(check, self.reading, what)
+            .excused_if(is_document, Circumstance::MeaningfulValue)
             .at(&json::child("", self.name))
             .inferred_from(other)
             .needing(records.into_iter().take(40));
