@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 use url::{Position, Url};
 
@@ -63,7 +62,7 @@ impl Store {
         let state = given
             .filter(|path| path.is_absolute())
             .or_else(|| Some(std::env::home_dir()?.join(usual)))?;
-        let digest = Sha256::digest(&url[..Position::AfterQuery]);
+        let digest = hmac_sha256::Hash::hash(url[..Position::AfterQuery].as_bytes());
         let name = String::from_iter(digest[..16].iter().map(|byte| format!("{byte:02x}")));
         let path = state
             .join("mcp-conform")

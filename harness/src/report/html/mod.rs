@@ -11,7 +11,6 @@ use std::path::Path;
 
 use base64::Engine;
 use maud::{Markup, PreEscaped, html};
-use sha2::{Digest, Sha256};
 
 use super::{Rerun, items};
 use crate::text::inert;
@@ -55,7 +54,8 @@ pub(crate) fn render(report: &Report, rerun: Rerun<'_>) -> String {
 }
 
 fn digest(text: &str) -> String {
-    let encoded = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
+    let digest = hmac_sha256::Hash::hash(text.as_bytes());
+    let encoded = base64::engine::general_purpose::STANDARD.encode(digest);
     format!("sha256-{encoded}")
 }
 

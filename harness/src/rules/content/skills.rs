@@ -9,7 +9,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::frontmatter;
 use super::place::Place;
@@ -219,7 +218,7 @@ impl Promise {
         if size as f64 != listed {
             return Some(format!("has {size} bytes, but its entry says {listed}"));
         }
-        let digest = Sha256::digest(bytes);
+        let digest = hmac_sha256::Hash::hash(bytes);
         let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
         let (digest, listed) = (format!("sha256:{hex}"), &self.digest);
         (digest != *listed).then(|| format!("has the digest {digest}, but its entry says {listed}"))
