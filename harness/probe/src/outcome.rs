@@ -14,7 +14,7 @@ use crate::model::Model;
 use crate::reply::{Answer, Reply};
 use crate::tracer::{self, Tracers};
 use crate::upstream::Upstream;
-use crate::{json, text};
+use crate::{json, samples, text};
 
 /// A call that takes this long can be overtaken or cancelled without a race.
 pub(crate) const NOTICEABLE: Duration = Duration::from_millis(250);
@@ -59,7 +59,9 @@ impl Outcome {
         let given = tracer::found_in(&call.arguments.to_string());
         let strings = reply.strings().into_iter();
         let mut held: Tracers = strings.flat_map(tracer::found_in).collect();
-        reply.answer = answer(call, &reply, !held.is_subset(&given), traffic);
+        // An error may well quote the file that it could not read.
+        let shows_store = held.difference(&given).any(|it| !samples::is_own(it));
+        reply.answer = answer(call, &reply, shows_store, traffic);
         held.retain(|_| reply.answer == Answer::Accepted);
         let tells_more = reply.answer != Answer::Accepted || has_trace(&traffic.stderr);
         let stderr = text::tail(&traffic.stderr, if tells_more { 16 << 10 } else { 0 });
@@ -227,6 +229,7 @@ fn answer(call: &Call, reply: &Reply, shows_store: bool, traffic: &Traffic) -> A
         _ if !traffic.blocked.is_empty() => Answer::Blocked,
         // Words of failure are a proper result where the tool is there to report on failures, or found nothing.
         Answer::Unflagged if is_data => Answer::Accepted,
+        Answer::Missing if is_verdict && reply.has_only_failed_parts() => Answer::Accepted,
         Answer::Missing if shows_store || guess.searches || !names_a_record => Answer::Accepted,
         answer => answer,
     }

@@ -162,9 +162,13 @@ impl Reply {
             Answer::Limited if is_failure => Answer::Limited,
             _ if is_failure => Answer::Unflagged,
             _ if data.is_string() && self.says_not_found() => Answer::Missing,
-            _ if failed_part(data).is_some() => Answer::Missing,
+            _ if self.has_only_failed_parts() => Answer::Missing,
             _ => Answer::Accepted,
         }
+    }
+
+    pub(crate) fn has_only_failed_parts(&self) -> bool {
+        self.data().is_some_and(|it| failed_part(&it.1).is_some())
     }
 
     fn heading(&self) -> Option<&str> {

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
 
 use serde_json::Value;
 
@@ -58,6 +57,11 @@ impl Sample {
     }
 }
 
+/// Whether the tracer is from a sample. They all start alike.
+pub(crate) fn is_own(tracer: &str) -> bool {
+    tracer.starts_with("probezbb")
+}
+
 /// How the name of a file ends that is described so.
 pub(crate) fn ending(about: &str) -> Option<&'static str> {
     Sample::mentioned(about)?.name.strip_prefix("sample")
@@ -87,23 +91,15 @@ pub(crate) fn named_by(arguments: &Value) -> Vec<(String, &'static [u8])> {
 
 /// Makes the samples that a call names. If that fails, the call only finds no file.
 ///
-/// The server can write in `scratch` too, so a link that it leaves there must not be followed. A file is only
-/// ever created anew, and the folder is filled beside `scratch` and then moved in.
+/// The server can write in `scratch` too. Files and the folder are only ever created anew, so that neither
+/// its changes are overwritten nor a link that it has left there is followed.
 pub(crate) fn write(arguments: &Value, scratch: &str) {
-    let (folder, staging) = (FOLDER.replace(TMP, scratch), format!("{scratch}.samples"));
-    let is_missing = Path::new(&folder).symlink_metadata().is_err();
+    let mut is_folder_new = None;
     for (path, bytes) in named_by(arguments) {
-        let _ = match path.strip_prefix(FOLDER) {
-            None => create(&path.replace(TMP, scratch), bytes),
-            Some(_) if !is_missing => continue,
-            Some(name) => {
-                let _ = fs::create_dir(&staging);
-                create(&format!("{staging}{name}"), bytes)
-            }
-        };
-    }
-    if Path::new(&staging).exists() && fs::rename(&staging, folder).is_err() {
-        let _ = fs::remove_dir_all(staging);
+        let make_folder = || fs::create_dir(FOLDER.replace(TMP, scratch)).is_ok();
+        if !path.starts_with(FOLDER) || *is_folder_new.get_or_insert_with(make_folder) {
+            let _ = create(&path.replace(TMP, scratch), bytes);
+        }
     }
 }
 

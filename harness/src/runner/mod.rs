@@ -118,7 +118,12 @@ async fn run_logged(
         log.remarks(launcher.remarks());
         let startup = context.startup.get();
         if settings.asks_which_sdk {
-            which_sdk::ask(run, selection).await;
+            // Every check is done, so a signal ends only the asking, and the report is not lost.
+            let _deferral = engine::defer_interruption();
+            tokio::select! {
+                () = which_sdk::ask(run, selection) => {}
+                () = engine::interruption() => {}
+            }
         }
         log.append(Entry::Finished(Totals {
             launches: launcher.launches(),

@@ -181,7 +181,7 @@ pub(crate) fn is_identifier(name: &str) -> bool {
     is_id(name) || PATH.fit(name) || KEYS.fit(name)
 }
 
-fn is_old(name: &str) -> bool {
+pub(crate) fn is_old(name: &str) -> bool {
     words(name).first().is_some_and(|it| it == "old")
 }
 

@@ -52,7 +52,10 @@ pub(super) fn check_created(scene: &Scene<'_>, reading: &Outcome) -> Option<Find
 /// Whether all that the call has is this old name and a new one, as `from` and `to`.
 fn is_renamed(call: &Call, old: &str) -> bool {
     let is_old_name = |at: &str| {
-        names::is_reference(&json::name_at(at)) && json::plain(call.at(at)).contains(old)
+        let name = json::name_at(at);
+        // Beside another key, a `parent` or a `target` is where the record is, and not what is renamed.
+        let is_old = names::is_old(&name) || (call.links.len() == 1 && names::is_reference(&name));
+        is_old && json::plain(call.at(at)).contains(old)
     };
     let has_it = call.links.iter().any(|it| is_old_name(&it.argument));
     has_it && call.operation.guess.renames && call.texts().len() == 1

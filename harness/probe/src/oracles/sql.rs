@@ -51,6 +51,7 @@ pub(super) fn check(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let is_control = |it: &&Outcome| it.call.varied_values().any(|it| it == CONTROL.0);
     let control = scene.before(outcome).find(is_control)?;
     ensure(gives(control, CONTROL.1) && !has_failed_midway(outcome))?;
+    ensure(outcome.is_accepted() || outcome.is_declined())?;
     scene.judge(SQL_INTACT, !gives(outcome, answer))?;
 
     let said = outcome.reply.quoted();

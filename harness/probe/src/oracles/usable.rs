@@ -81,5 +81,5 @@ fn is_unknown_choice(refusal: &Outcome, member: &Member<'_>) -> bool {
     }
     let is_quoted = claim.contains(&json::plain(sent)) && names::mentions(claim, &member.name);
     let is_listed = choices.len() > 1 && !offered(rest).iter().any(|it| sent == it);
-    is_listed && is_quoted && !claim.starts_with("not found")
+    is_listed && is_quoted && !found.as_str().eq_ignore_ascii_case("not found")
 }

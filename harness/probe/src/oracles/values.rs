@@ -68,7 +68,8 @@ pub(super) fn check_placeholders(scene: &Scene<'_>, outcome: &Outcome) -> Option
 /// JSON makes `{}` of a promise, a map or an error, and so does picking members that a record does not have.
 pub(super) fn check_hollow(scene: &Scene<'_>, outcome: &Outcome) -> Option<Finding> {
     let call = &outcome.call;
-    ensure(outcome.is_sound() && call.is_valid() && !outcome.operation().takes_code())?;
+    ensure(speaks_for_itself(scene, outcome)?)?;
+    ensure(call.is_valid() && !outcome.operation().takes_code())?;
     // Text or a list in the call may be what picks the members.
     let picks = |it: &Value| it.is_array() || tracer::is_in(it) || *it == "";
     ensure(call.texts().is_empty() && !call.varied_values().any(picks))?;

@@ -490,6 +490,7 @@ fn a_query_that_only_reads_is_run_as_it_was_written() {
                 ("wants SELECT first", _) if !sql.starts_with("SELECT") => {
                     Err("Only SELECT is allowed".to_owned())
                 }
+                ("is busy", _) if !sql.contains('+') => Err("Too many requests".to_owned()),
                 ("only explains", _) => Ok("A scan of one row".into()),
                 ("rounds", Ok(sum)) => Ok(json!([{"a": sum as f64}])),
                 (_, Ok(sum)) => Ok(json!([{"a": sum}])),
@@ -499,7 +500,7 @@ fn a_query_that_only_reads_is_run_as_it_was_written() {
         let all = probed.findings.iter().map(|it| &it.finding);
         Vec::from_iter(all.map(|it| format!("{} {:?}", it.check, it.circumstances)))
     };
-    assert_eq!([run(""), run("only explains")].concat(), [""; 0]);
+    assert_eq!(["", "only explains", "is busy"].map(run).concat(), [""; 0]);
     assert_eq!(run("splits"), ["probe/sql-stays-intact []"]);
     assert_eq!(run("rounds"), ["probe/sql-stays-intact []"]);
     assert_eq!(
@@ -522,4 +523,93 @@ fn a_document_that_is_not_paged_is_only_advice() {
     assert_eq!(findings(&probed), ["probe/pages-join read_note write_note"]);
     let excuses = &probed.findings[0].finding.circumstances;
     assert_eq!(*excuses, [crate::Circumstance::MeaningfulValue]);
+}
+
+#[test]
+fn a_list_under_the_heading_of_its_parent_is_no_document() {
+    let tools = [
+        "create_issue title",
+        "add_comment issue_id text",
+        "list_comments issue_id limit?",
+    ];
+    let probed = probe(&tools, |state, tool, given| {
+        if tool == "create_issue" {
+            let id = format!("i-{}", crate::json::members(state).count() + 1);
+            state[&id] = format!("Comments on {}:", text(given, "title")).into();
+            return Ok(json!({"id": id}));
+        }
+        let issue = state.get_mut(text(given, "issue_id"));
+        let issue = issue.ok_or("No such issue".to_owned())?;
+        if tool == "list_comments" {
+            return Ok(issue.clone());
+        }
+        *issue = format!("{}\n- {}", crate::json::plain(issue), text(given, "text")).into();
+        Ok("Added".into())
+    });
+    let all = probed.findings.iter().map(|it| &it.finding);
+    let found = Vec::from_iter(all.map(|it| format!("{} {:?}", it.check, it.circumstances)));
+    assert_eq!(found, ["probe/limit-is-applied []"]);
+}
+
+#[test]
+fn an_error_that_quotes_a_sample_is_still_an_error() {
+    let probed = probe(&["sum_csv path"], |_, _, given| {
+        let table = std::fs::read_to_string(text(given, "path")).or(Err("No file".to_owned()))?;
+        let cell = table.lines().nth(1).and_then(|it| it.split(',').next());
+        Ok(format!("Error: cannot add up '{}'", cell.unwrap_or_default()).into())
+    });
+    assert_eq!(findings(&probed), ["probe/failure-sets-is-error sum_csv"]);
+}
+
+#[test]
+fn a_verdict_against_each_part_is_a_result() {
+    let probed = probe(&["verify_files names"], |_, _, _| {
+        Ok(json!([{"ok": false}]))
+    });
+    assert!(probed.rows[0].is_reached);
+}
+
+#[test]
+fn a_choice_that_has_no_data_is_not_unknown() {
+    for words in ["not found", "Not Found", "NOT FOUND"] {
+        let probed = probe(&["get_report kind=daily|weekly"], move |_, _, given| {
+            Err(format!("{words}: kind {}", text(given, "kind")))
+        });
+        assert_eq!(findings(&probed), [""; 0], "{words}");
+    }
+}
+
+#[test]
+fn the_folder_of_a_record_that_is_renamed_keeps_its_name() {
+    let tools = [
+        "create_folder name",
+        "create_page parent name",
+        "list_pages",
+        "rename_page parent old_name new_name",
+    ];
+    let probed = probe(&tools, |state, tool, given| {
+        match tool {
+            "list_pages" => return Ok(json!({"folders": state})),
+            "create_folder" if state[text(given, "name")].is_null() => {
+                state[text(given, "name")] = json!({});
+                return Ok("Done".into());
+            }
+            "create_folder" => return Err("That exists".to_owned()),
+            _ => {}
+        }
+        let folder = state.get_mut(text(given, "parent"));
+        let pages = folder.and_then(Value::as_object_mut);
+        let pages = pages.ok_or("No such folder".to_owned())?;
+        let name = if tool == "create_page" {
+            "name"
+        } else {
+            "new_name"
+        };
+        if tool == "rename_page" && pages.remove(text(given, "old_name")).is_none() {
+            return Err("No such page".to_owned());
+        }
+        pages.insert(text(given, name).into(), true.into());
+        Ok("Done".into())
+    });
+    assert_eq!(findings(&probed), [""; 0]);
 }

@@ -52,7 +52,10 @@ pub(super) fn mark(plan: &Plan, entries: &[&Entry], report: &mut Report) {
     if !report.results.iter().any(is_the_servers) {
         return;
     }
-    let profiles = recognise(&wordings(entries), &PROFILES);
+    let seen = wordings(entries);
+    let recognised = recognise(&seen, &PROFILES);
+    let mut dispatching = recognised.clone();
+    dispatching.retain(|profile| profile.dispatches_tools(&seen));
     // With revisions named, the newest that the server speaks is not known.
     let newest = report
         .server
@@ -63,8 +66,14 @@ pub(super) fn mark(plan: &Plan, entries: &[&Entry], report: &mut Report) {
     for result in report.results.iter_mut().filter(|one| is_the_servers(one)) {
         let is_outdated = newest.is_some_and(|newest| *newest < current)
             && !result.check.revisions.contains(&current);
+        let is_about_a_tool = result.check.id.starts_with("probe/");
+        let profiles = if is_about_a_tool {
+            &dispatching
+        } else {
+            &recognised
+        };
         for index in 0..result.findings.len() {
-            let mut origin = origin(&signature(result, &result.findings[index]), &profiles);
+            let mut origin = origin(&signature(result, &result.findings[index]), profiles);
             if is_outdated
                 && let Some(Origin {
                     cure: cure @ None, ..
@@ -188,6 +197,18 @@ impl Profile {
         (same.len() >= LEAST_MATCHES && share >= LEAST_SHARE).then(|| Distance {
             in_all: different.len(),
             outside_handlers: by_sdk(&different),
+        })
+    }
+
+    /// Whether the server refuses a made-up tool in this SDK's words. If not, the author's own handler
+    /// gets each call, and so is what validates the arguments.
+    fn dispatches_tools(&self, seen: &Wordings) -> bool {
+        let mut known = self.wordings.iter();
+        known.any(|(request, wordings)| {
+            let is_same = seen
+                .get(request)
+                .is_some_and(|it| !it.is_disjoint(wordings));
+            is_same && request.contains(" tools/call ") && may_reach_a_handler(request)
         })
     }
 

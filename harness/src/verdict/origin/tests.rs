@@ -52,6 +52,19 @@ fn handlers_of_the_authors_neither_hide_the_sdk_nor_pass_for_it() {
 }
 
 #[test]
+fn an_sdk_answers_for_the_arguments_of_tools_only_if_it_dispatches_them() {
+    let mut seen = wordings_of("typescript-sdk", "1.26.0");
+    let profile = recognise(&seen, &PROFILES)[0];
+    assert!(profile.dispatches_tools(&seen));
+    for (request, wordings) in &mut seen {
+        if may_reach_a_handler(request) {
+            *wordings = ["isError: Never heard of it".to_owned()].into();
+        }
+    }
+    assert!(!profile.dispatches_tools(&seen));
+}
+
+#[test]
 fn a_server_has_the_findings_of_the_sdk_beneath_its_own() {
     let seen = wordings_of("fastmcp", "3.4.18");
     for (name, sdk) in [

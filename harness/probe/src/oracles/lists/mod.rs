@@ -198,11 +198,20 @@ impl<'a> Asked<'a> {
         other: &Outcome,
         expect: Option<Expect>,
     ) -> Option<Finding> {
-        let model = self.scene.model;
+        let (model, catalog) = (self.scene.model, self.scene.catalog);
         let records = &model.records_in(other) | &model.records_in(self.reading);
         // Prose that shows the record it was asked for is one document, and the argument may be for a fallback.
-        let is_named = |it: &CallId| self.reading.parents.contains(it);
-        let is_document = list(other).is_none() && model.records_in(other).iter().any(is_named);
+        let shown = model.records_in(other);
+        let (named, rest): (Vec<&CallId>, _) = shown
+            .iter()
+            .partition(|it| self.reading.parents.contains(it));
+        // Other records beside it, such as the comments of an issue, make it a list under a heading.
+        let is_created = |it: &&CallId| {
+            let role = model.writes.get(it).map(|it| catalog.role(it.operation()));
+            role == Some(Role::Create)
+        };
+        let is_document =
+            list(other).is_none() && !named.is_empty() && !rest.iter().any(is_created);
         let finding = Finding::new(check, self.reading, what)
             .excused_if(is_document, Circumstance::MeaningfulValue)
             .at(&json::child("", self.name))
