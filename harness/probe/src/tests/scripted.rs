@@ -490,7 +490,7 @@ fn a_query_that_only_reads_is_run_as_it_was_written() {
                 ("wants SELECT first", _) if !sql.starts_with("SELECT") => {
                     Err("Only SELECT is allowed".to_owned())
                 }
-                ("is busy", _) if !sql.contains('+') => Err("Too many requests".to_owned()),
+                ("is busy", _) if sql.contains(';') => Err("Too many requests".to_owned()),
                 ("only explains", _) => Ok("A scan of one row".into()),
                 ("rounds", Ok(sum)) => Ok(json!([{"a": sum as f64}])),
                 (_, Ok(sum)) => Ok(json!([{"a": sum}])),
@@ -580,35 +580,21 @@ fn a_choice_that_has_no_data_is_not_unknown() {
 }
 
 #[test]
-fn the_folder_of_a_record_that_is_renamed_keeps_its_name() {
+fn the_parent_of_a_record_that_is_renamed_keeps_its_name() {
     let tools = [
-        "create_folder name",
-        "create_page parent name",
+        "create_page name",
         "list_pages",
-        "rename_page parent old_name new_name",
+        "rename_page parent from new_name",
     ];
+    // It renames a heading within the page, which the list does not show.
     let probed = probe(&tools, |state, tool, given| {
+        let pages = state.as_object_mut().unwrap();
         match tool {
-            "list_pages" => return Ok(json!({"folders": state})),
-            "create_folder" if state[text(given, "name")].is_null() => {
-                state[text(given, "name")] = json!({});
-                return Ok("Done".into());
-            }
-            "create_folder" => return Err("That exists".to_owned()),
+            "list_pages" => return Ok(pages.keys().map(|it| json!({"name": it})).collect()),
+            "create_page" => drop(pages.insert(text(given, "name").into(), true.into())),
+            _ if !pages.contains_key(text(given, "parent")) => return Err("No such page".into()),
             _ => {}
         }
-        let folder = state.get_mut(text(given, "parent"));
-        let pages = folder.and_then(Value::as_object_mut);
-        let pages = pages.ok_or("No such folder".to_owned())?;
-        let name = if tool == "create_page" {
-            "name"
-        } else {
-            "new_name"
-        };
-        if tool == "rename_page" && pages.remove(text(given, "old_name")).is_none() {
-            return Err("No such page".to_owned());
-        }
-        pages.insert(text(given, name).into(), true.into());
         Ok("Done".into())
     });
     assert_eq!(findings(&probed), [""; 0]);
