@@ -10,6 +10,8 @@ use serde_json::Value;
 pub struct Options {
     /// What a call could harm.
     pub access: Access,
+    /// Whether the sandbox says what it has refused.
+    pub sees_refusals: bool,
     /// Values for arguments.
     pub examples: Vec<Example>,
     /// The roles of tools and of `TOOL.ARGUMENT`s, which overrule the catalog's guesses.
@@ -43,6 +45,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             access: Access::Live,
+            sees_refusals: false,
             examples: Vec::new(),
             roles: BTreeMap::new(),
             seed: 0,

@@ -40,7 +40,20 @@ pub(super) struct Approval<'a> {
 enum Refusal {
     /// The redirect has these parameters, and no code.
     NoCode(Parameters),
+    /// The token request failed for this reason.
+    NoToken(String),
     Stop(Stop),
+}
+
+impl Refusal {
+    /// Keycloak refuses [`OFFLINE`] on its page if the client may not have it, and with the token if the user may not.
+    fn may_be_of_a_scope(&self) -> bool {
+        match self {
+            Self::NoCode(answer) => answer.get("error").is_some_and(|it| it == "invalid_scope"),
+            Self::NoToken(why) => why.contains("invalid_scope") || why.contains("not_allowed"),
+            Self::Stop(_) => false,
+        }
+    }
 }
 
 impl<'a> Approval<'a> {
@@ -87,10 +100,7 @@ impl<'a> Approval<'a> {
         findings: &mut Findings,
     ) -> Result<Tokens, Stop> {
         let mut outcome = self.ask(client, findings).await;
-        if self.has_added_offline
-            && let Err(Refusal::NoCode(answer)) = &outcome
-            && answer.get("error").is_some_and(|it| it == "invalid_scope")
-        {
+        if self.has_added_offline && outcome.as_ref().is_err_and(Refusal::may_be_of_a_scope) {
             tell("A scope was refused. Trying again without `offline_access`.");
             self.scopes.pop();
             (self.has_added_offline, self.forces_consent) = (false, false);
@@ -99,6 +109,10 @@ impl<'a> Approval<'a> {
         let tokens = match outcome {
             Ok(tokens) => tokens,
             Err(Refusal::NoCode(answer)) => return Err(no_code(client, &answer)),
+            Err(Refusal::NoToken(why)) => {
+                let fix = "see the authorization server's log. If the client has a secret, give that with `--client-secret-env`";
+                return Err(failed("the token request", why, fix).into());
+            }
             Err(Refusal::Stop(stop)) => return Err(stop),
         };
         if !self.consent_may_help(&tokens) {
@@ -140,10 +154,7 @@ impl<'a> Approval<'a> {
         let (web, uri) = (self.web, &self.listener.uri);
         let redeem = async |client: &OAuthClient| client.redeem(web, code, &verifier, uri).await;
         let redeemed = client.first_token(self.found, redeem).await;
-        redeemed.map_err(|why| {
-            let fix = "see the authorization server's log. If the client has a secret, give that with `--client-secret-env`";
-            Refusal::Stop(failed("the token request", why, fix).into())
-        })
+        redeemed.map_err(Refusal::NoToken)
     }
 
     fn address(&self, client: &OAuthClient, challenge: PkceCodeChallenge) -> (Url, CsrfToken) {

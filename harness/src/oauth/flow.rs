@@ -168,6 +168,11 @@ impl Flow<'_> {
         if let Some(store) = store {
             let _lock = store.lock().await?;
             store.write(&client, &tokens)?;
+            if tokens.refresh_token.is_none() && tokens.expires_at.is_some() {
+                tell(
+                    "With no refresh token, this login ends when its access token does. If you give `--scope`, add `offline_access`.",
+                );
+            }
         }
         let renewal = store.cloned().map_or(Renewal::Refresh, Renewal::Stored);
         let keeper = self.keep(client, renewal, tokens);

@@ -143,13 +143,13 @@ options! {
         /// Also list passes and skips, and shorten less
         verbose: bool = of(REPORTING).short('v').harmless().common();
         /// The lowest status that makes the run red [default: fail]
-        fail_on: Option<Status> = of(DECIDING).value("STATUS").harmless();
+        fail_on: Option<Status> = of(DECIDING).value("STATUS").harmless().common();
         /// With json, stdout holds the report alone [default: pretty]
         report_format: Option<Format> = of(REPORTING).flag("format").value("FORMAT").harmless();
         /// Also write a JUnit report
         junit: Option<PathBuf> = of(REPORTING).value("FILE").harmless();
         /// Also write the report as one web page that needs no other file
-        html: Option<PathBuf> = of(REPORTING).value("FILE").harmless();
+        html: Option<PathBuf> = of(REPORTING).value("FILE").harmless().common();
         /// Also write the report as Markdown that fits in a pull request comment
         markdown: Option<PathBuf> = of(REPORTING).value("FILE").harmless();
         /// Excuse the findings that this file lists

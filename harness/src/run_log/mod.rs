@@ -174,6 +174,19 @@ impl RunLog {
 }
 
 impl Entry {
+    /// `None` if it is about the whole run.
+    pub(crate) fn revision(&self) -> Option<Revision> {
+        match self {
+            Self::Discovered(Discovery { revision, .. })
+            | Self::NotOpened(FailedOpening { revision, .. })
+            | Self::Probed(Probing { revision, .. })
+            | Self::Observed { revision, .. }
+            | Self::Case { revision, .. }
+            | Self::Experiment { revision, .. } => Some(*revision),
+            _ => None,
+        }
+    }
+
     pub(crate) fn failed_opening(&self) -> Option<&FailedOpening> {
         match self {
             Self::NotOpened(failed) => Some(failed),

@@ -17,6 +17,9 @@ pub(crate) struct Plan {
     pub is_smoke: bool,
     #[serde(default)]
     pub is_probe: bool,
+    /// The server was running already, so no sandbox can be put around it.
+    #[serde(default)]
+    pub is_remote: bool,
     /// Only some of the cases ran, because of a filter or because there was one launch.
     pub is_partial: bool,
     /// The core suite is among the suites, and nothing is skipped.

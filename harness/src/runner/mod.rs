@@ -151,6 +151,8 @@ async fn test(run: Run<'_>, selection: &Selection) -> Result<Vec<ServerInfo>> {
         let launcher = &context.launcher;
         launcher.check_reachable(settings.startup_timeout).await?;
     }
+    #[cfg(feature = "http")]
+    let server_infos = replicas::check_failures(run, server_infos).await;
 
     #[cfg(feature = "cli")]
     server_json::judge(run, &server_infos, revisions[0]).await?;

@@ -137,7 +137,7 @@ impl<'a> Opener<'a> {
         let time_limit = context.settings.timeout;
         #[cfg(feature = "http")]
         if let Some(violation) =
-            super::replicas::find_split_session(&server.session, revision, time_limit).await
+            super::replicas::check_opening(&server.session, revision, time_limit).await
         {
             return Ok(Err(self.log_failure(FailedOpening {
                 revision,

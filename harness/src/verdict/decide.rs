@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 
 use super::baseline::{self, Baseline, Entries};
+use super::replicas;
 use super::tally::Tally;
 use super::{
     CheckResult, Exit, Finding, Report, Status, causes, openings, origin, probing, two_copies,
@@ -48,10 +49,11 @@ pub(crate) struct Decision {
 
 pub(crate) fn decide(log: &RunLog, policy: &Policy) -> Decision {
     let plan = log.plan();
-    let (entries, superseded) = split_attempts(log);
+    let (mut entries, superseded) = split_attempts(log);
+    replicas::set_aside(&mut entries);
     let mut results = Tally::gather(&entries);
     openings::judge(plan, &entries, &mut results);
-    two_copies::judge(log, superseded, &mut results);
+    two_copies::judge(log, &entries, superseded, &mut results);
     probing::judge(&entries, &mut results);
 
     let mut report = results.into_report(plan, policy.fail_on);

@@ -7,6 +7,7 @@ mod exit;
 mod openings;
 mod origin;
 mod probing;
+mod replicas;
 mod report;
 mod tally;
 #[cfg(test)]

@@ -148,7 +148,7 @@ impl<'a> Tally<'a> {
         }
         results.iter_mut().for_each(keep_worst_of_each_subject);
         let next_step = self
-            .uncalled_tools()
+            .uncalled_tools(plan.is_remote)
             .filter(|_| !plan.is_smoke && !plan.is_probe);
         // The oldest revision is asked first, since only the stateless era may leave the name out.
         let server = Identity {
@@ -173,7 +173,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn uncalled_tools(&self) -> Option<String> {
+    fn uncalled_tools(&self, is_remote: bool) -> Option<String> {
         let listed: BTreeSet<&String> = self.discoveries().flat_map(|d| &d.tool_names).collect();
         let is_uncalled = |tool: &&&String| !self.called_tools.contains(tool.as_str());
         let uncalled: Vec<_> = listed.iter().filter(is_uncalled).collect();
@@ -182,9 +182,14 @@ impl<'a> Tally<'a> {
             .discoveries()
             .all(|one| one.tool_names.len() < listed.len());
         let scope = if is_union { " in all revisions" } else { "" };
+        let option = if is_remote {
+            ", with `--tool NAME` for each that may write,"
+        } else {
+            ""
+        };
         (!uncalled.is_empty()).then(|| {
             format!(
-                "run `mcp-conform probe` to test the tools that were not called ({} of {}{scope}): {}",
+                "run `mcp-conform probe`{option} to test the tools that were not called ({} of {}{scope}): {}",
                 uncalled.len(),
                 listed.len(),
                 text::some_of(&uncalled, 5)

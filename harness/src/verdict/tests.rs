@@ -39,6 +39,15 @@ fn run() -> Run {
     }
 }
 
+fn failed_opening(revision: Revision, cause: OpenFailure) -> Entry {
+    Entry::NotOpened(FailedOpening {
+        revision,
+        cause,
+        violation: fault(),
+        observations: Observations::default(),
+    })
+}
+
 fn discovered(revision: Revision) -> Entry {
     Entry::Discovered(Discovery {
         revision,
@@ -142,12 +151,7 @@ impl Run {
 
     /// Replaces the opening of `revision`.
     fn not_opened(mut self, revision: Revision, cause: OpenFailure) -> Self {
-        self.entries[usize::from(revision == NEW)] = Entry::NotOpened(FailedOpening {
-            revision,
-            cause,
-            violation: fault(),
-            observations: Observations::default(),
-        });
+        self.entries[usize::from(revision == NEW)] = failed_opening(revision, cause);
         self
     }
 
@@ -253,6 +257,8 @@ fn rows() -> Vec<(&'static str, Run, &'static str)> {
         ("a parallel attempt counts", run().entry(Entry::ParallelAttempt).broke(STDOUT, fault()).entry(Entry::TwoCopies { conflict: None }), "1, fail stdio/stdout-only-messages"),
         ("unless it was done again", run().entry(Entry::ParallelAttempt).broke(STDOUT, fault()).entry(conflict()).entry(Entry::SerialAttempt), "0, advice process/runs-twice"),
         ("the first launch always counts", run().broke(STDOUT, fault()).entry(Entry::ParallelAttempt).entry(conflict()).entry(Entry::SerialAttempt), "1, fail stdio/stdout-only-messages, advice process/runs-twice"),
+
+        ("a split session explains what came before", run().broke(STDOUT, fault()).entry(conflict()).entry(failed_opening(OLD, OpenFailure::SplitSession)), "1, fail http/session-known-to-every-replica"),
 
         ("--skip hides a rule", run().broke(STDOUT, fault()).check(STDOUT, hide), "0"),
         ("but not a dead server", run().not_opened(OLD, Exited).check("server/opens", hide), "1, fail server/opens"),

@@ -1,5 +1,6 @@
 //! `process/runs-twice`, whose finding also shows what each attempt found.
 
+use super::replicas;
 use super::tally::Tally;
 use crate::protocol::Level;
 use crate::rules::lifetime;
@@ -7,11 +8,18 @@ use crate::run_log::{Entry, RunLog, Violation};
 use crate::text;
 
 /// `superseded` holds the entries of a parallel attempt that was done again.
-pub(super) fn judge<'a>(log: &'a RunLog, superseded: &[Entry], results: &mut Tally<'a>) {
+pub(super) fn judge<'a>(
+    log: &'a RunLog,
+    entries: &[&Entry],
+    superseded: &[Entry],
+    results: &mut Tally<'a>,
+) {
     let conflict = log.entries().iter().find_map(|entry| match entry {
         Entry::TwoCopies { conflict } => conflict.as_ref(),
         _ => None,
     });
+    // A session that only some replicas know makes that experiment fail at random too.
+    let conflict = conflict.filter(|_| replicas::split_revisions(entries).is_empty());
     let opened = results.opened();
     let (Some(conflict), Some(revision)) = (conflict, opened.first()) else {
         return judge_without_conflict(log, results);

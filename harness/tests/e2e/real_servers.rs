@@ -146,7 +146,9 @@ fn a_report_on_a_healthy_sdk_server_has_at_most_ten_lines() {
         ("python-mcp-1.30.0", "python-sdk"),
         ("python-mcp-2.4.1", "python-sdk"),
         ("fastmcp-3", "fastmcp"),
+        ("fastmcp", "fastmcp"),
         ("typescript-sdk-1.22", "typescript-sdk"),
+        ("typescript-sdk-1", "typescript-sdk"),
         ("typescript-sdk-2", "typescript-sdk"),
     ];
     for (name, sdk) in servers {

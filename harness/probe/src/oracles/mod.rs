@@ -213,30 +213,45 @@ impl Scene<'_> {
 }
 
 pub(crate) fn judge(scene: &Scene<'_>) -> Vec<Finding> {
-    let (entry, mut findings) = (scene.entry, wire::check(scene));
+    let entry = scene.entry;
+    let mut findings = wire::check(scene);
     findings.extend(ON_STEP.iter().filter_map(|oracle| oracle(scene, entry)));
-    for outcome in entry.outcomes.iter().filter(|_| !entry.step.is_cancelled()) {
-        let (tool, is_explained) = (outcome.operation(), outcome.reply.answer >= Answer::Blocked);
-        let lessons = scene.catalog.of(tool);
-        let is_trusted = !lessons.lags && !lessons.is_stood_in && outcome.call.fits_schema();
-        let is_reading = is_trusted && scene.catalog.reads(tool) && entry.reading().is_some();
-        let has_requests = !outcome.upstream.is_empty();
-        // Of several calls at once, nothing tells whose a request is.
-        let is_wrapper = has_requests && !outcome.is_together && tool.kind == Kind::Tool;
-        let tables = [
-            (upstream::ORACLES, is_wrapper),
-            (ON_ANY_REPLY, !is_explained),
-            (ON_REPLY, !is_explained && !has_requests),
-            (ON_READING, is_reading),
-        ];
-        let oracles = tables.into_iter().filter(|it| it.1).flat_map(|it| it.0);
-        findings.extend(oracles.filter_map(|oracle| oracle(scene, outcome)));
-        if let Some(change) = is_reading.then(|| scene.model.change(outcome)).flatten() {
-            findings.extend(ON_CHANGE.iter().filter_map(|oracle| oracle(scene, &change)));
+    if !entry.step.is_cancelled() {
+        for outcome in &entry.outcomes {
+            findings.extend(judge_call(scene, outcome));
         }
     }
     for finding in &mut findings {
         finding.script = upstream::script(scene, &finding.check);
+    }
+    findings
+}
+
+fn judge_call(scene: &Scene<'_>, outcome: &Outcome) -> Vec<Finding> {
+    let tool = outcome.operation();
+    let has_requests = !outcome.upstream.is_empty();
+    let mut oracles = Vec::new();
+    // Of several calls at once, nothing tells whose a request is.
+    if has_requests && !outcome.is_together && tool.kind == Kind::Tool {
+        oracles.extend_from_slice(upstream::ORACLES);
+    }
+    // From there on, the sandbox or a wire rule explains the answer.
+    if outcome.reply.answer < Answer::Blocked {
+        oracles.extend_from_slice(ON_ANY_REPLY);
+        if !has_requests {
+            oracles.extend_from_slice(ON_REPLY);
+        }
+    }
+    let lessons = scene.catalog.of(tool);
+    let is_trusted = !lessons.lags && !lessons.is_stood_in && outcome.call.fits_schema();
+    let is_reading = is_trusted && scene.catalog.reads(tool) && scene.entry.reading().is_some();
+    if is_reading {
+        oracles.extend_from_slice(ON_READING);
+    }
+    let mut findings = Vec::new();
+    findings.extend(oracles.iter().filter_map(|oracle| oracle(scene, outcome)));
+    if is_reading && let Some(change) = scene.model.change(outcome) {
+        findings.extend(ON_CHANGE.iter().filter_map(|oracle| oracle(scene, &change)));
     }
     findings
 }

@@ -8,7 +8,8 @@ use crate::generate::Member;
 const UPWARDS: &str = "../../../../../../../../../../../../../../../../";
 
 pub(super) async fn experiment(walk: &mut Walk<'_>, writer: &Rc<Operation>) -> Flow {
-    require(walk.access() == Access::Sealed && !walk.reads(writer))?;
+    require(walk.access() == Access::Sealed && walk.run.options.sees_refusals)?;
+    require(!walk.reads(writer))?;
     let (recipe, mut members) = (walk.recipe(writer).clone(), walk.members(writer));
     members.retain(|it| it.view.kind() == "string" && recipe.has_own_text(&it.pointer));
     members.retain(|it| !names::PROSE.fit(&it.name) && !names::CODE.fit(&it.name));

@@ -38,7 +38,7 @@ pub(super) enum Command {
     Probe,
     /// Find the project's server, ask it for its tools, and write a configuration and a first case
     Init(super::init::InitArgs),
-    /// Launch a server once: open it, list its tools, check the expectations and shut it down
+    /// Launch a server, open it, list its tools, check the expectations and shut it down
     #[command(after_help = EXIT_STATUS)]
     Smoke,
     /// List a server's tools, prompts and resource templates

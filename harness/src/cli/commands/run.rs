@@ -39,8 +39,7 @@ pub(super) fn run(
     let mut prepared = resolved.prepare()?;
     let (options, settings) = (&prepared.options, &mut prepared.settings);
     // A server that is running already may be in production, where made-up requests would raise alarms.
-    let is_launched = !settings.target.command.is_empty() || settings.target.image.is_some();
-    settings.asks_which_sdk = command != Command::Run && is_launched;
+    settings.asks_which_sdk = command != Command::Run && !settings.target.command.is_empty();
     if command == Command::Probe {
         settings.suites.clear();
         settings.gates.probes.is_command = true;

@@ -100,7 +100,7 @@ fn secure_url(web: &Web, document: &Document, member: &str, text: &str) -> Resul
 /// `mismatch` is how binding it is that the metadata has this `issuer`.
 fn judge_issuer(
     web: &Web,
-    document: Document,
+    mut document: Document,
     issuer: &str,
     mismatch: Level,
     findings: &mut Findings,
@@ -125,18 +125,20 @@ fn judge_issuer(
         findings.held(&auth::ISSUER_METADATA)
     }
 
-    judge_issuer_name(&document, issuer, mismatch, findings)?;
+    judge_issuer_name(&document, issuer, mismatch, findings);
 
-    for member in [
-        "authorization_endpoint",
-        "token_endpoint",
-        "registration_endpoint",
-    ] {
+    for member in ["authorization_endpoint", "token_endpoint"] {
         if let Some(text) = metadata[member].as_str() {
             secure_url(web, &document, member, text)?;
         }
     }
-    if issuer.parse().is_ok_and(|url| is_protected(&url)) {
+    // A client that is registered already does not use it, and `Web` posts to no such address.
+    let member = "registration_endpoint";
+    if let Some(text) = metadata[member].as_str()
+        && let Err(Stop::Broken(rule, violation)) = secure_url(web, &document, member, text)
+    {
+        findings.broke(rule, *violation);
+    } else if issuer.parse().is_ok_and(|url| is_protected(&url)) {
         findings.held(&auth::HTTPS);
     }
 
@@ -155,22 +157,26 @@ fn judge_issuer(
     }
     // Entra ID and Cognito do S256 without saying so, and clients try it unless the metadata rules it out.
     let refuses_s256 = lacks_pkce.filter(|_| !metadata[member].is_null());
+    if claims_another_origin(metadata, issuer) {
+        document.value["issuer"] = issuer.into();
+    }
     Ok((document.value, refuses_s256))
 }
 
-/// The TypeScript SDK's client never compares the issuer, so a mismatch need not end the login. It does if the
-/// document claims the name of another origin and takes the code elsewhere, which is how a code is stolen.
-fn judge_issuer_name(
-    document: &Document,
-    issuer: &str,
-    level: Level,
-    findings: &mut Findings,
-) -> Result<(), Stop> {
-    let member = |name: &str| document.value[name].as_str().unwrap_or_default();
-    let own = member("issuer");
+/// A document that claims another origin's name and takes the code elsewhere is how a code is stolen. A proxy in
+/// front of Cognito looks the same, so the login goes on, but a redirect that names the claimed issuer is refused.
+fn claims_another_origin(metadata: &Value, issuer: &str) -> bool {
+    let origin = |url: &str| url.parse::<Url>().ok().map(|url| url.origin());
+    let origin_of = |member: &str| origin(metadata[member].as_str()?);
+    let claimed = origin_of("issuer");
+    claimed.is_none() || ![origin(issuer), origin_of("token_endpoint")].contains(&claimed)
+}
+
+/// The TypeScript SDK's client never compares the issuer, so a mismatch does not end the login.
+fn judge_issuer_name(document: &Document, issuer: &str, level: Level, findings: &mut Findings) {
+    let own = document.value["issuer"].as_str().unwrap_or_default();
     if own == issuer {
-        findings.held(&auth::ISSUER_MATCHES);
-        return Ok(());
+        return findings.held(&auth::ISSUER_MATCHES);
     }
     let mut message = format!("the metadata of {issuer:?} has the issuer {own:?}");
     if own.trim_end_matches('/') == issuer.trim_end_matches('/') {
@@ -182,13 +188,5 @@ fn judge_issuer_name(
             "that address serves every tenant. List your own tenant's in `authorization_servers`: the issuer with the tenant's id in place of `{tenantid}`",
         );
     }
-    let origin = |url: &str| url.parse::<Url>().ok().map(|url| url.origin());
-    let is_safe = [issuer, member("token_endpoint")]
-        .into_iter()
-        .any(|url| origin(url).is_some() && origin(url) == origin(own));
-    if !is_safe {
-        return Err(Stop::Broken(&auth::ISSUER_MATCHES, Box::new(violation)));
-    }
     findings.broke(&auth::ISSUER_MATCHES, violation);
-    Ok(())
 }

@@ -63,7 +63,13 @@ pub(super) fn judge_resource(
             findings.broke(&auth::RESOURCE_MATCHES, violation);
         }
         Fit::Other(how) => {
-            return Err(document.stop(&auth::RESOURCE_MATCHES, "resource", message(how)));
+            let rule = &auth::RESOURCE_MATCHES;
+            let hint = format!(
+                "{}. To test the server meanwhile, add `--omit-resource`",
+                rule.hint
+            );
+            let violation = document.violation("resource", message(how)).hint(hint);
+            return Err(Stop::Broken(rule, Box::new(violation)));
         }
     }
     Ok((resource.to_owned(), issuer.to_owned()))

@@ -150,6 +150,7 @@ impl<'a> ProbeRunner<'a> {
         };
         Options {
             access,
+            sees_refusals: self.run.context.launcher.reports_refusals(),
             examples: probes.examples.iter().map(example).collect(),
             roles: probes.roles.clone(),
             seed: probes.seed,

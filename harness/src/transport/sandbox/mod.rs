@@ -102,6 +102,12 @@ impl Launcher {
         }
     }
 
+    /// Seatbelt and containers do not say what they refuse.
+    #[cfg(feature = "probe")]
+    pub(crate) fn reports_refusals(&self) -> bool {
+        cfg!(target_os = "linux") && self.containers.is_none()
+    }
+
     /// Shows that the sandbox works here, the first time. It starts no server.
     pub(crate) fn ready_sandbox(&self) -> Result<()> {
         self.confiner().map(drop)

@@ -154,6 +154,7 @@ fn entra_has_an_issuer_for_any_tenant_and_refuses_resource_and_forced_consent() 
 
     let with_identifier = entra("api://palace");
     let outcome = with_identifier.run(&client[..1]);
+    assert!(outcome.stdout.contains("--omit-resource"), "{outcome}");
     assert!(
         outcome.status == Some(1) && !outcome.stderr.contains(ASKS_THE_USER),
         "{outcome}"
@@ -226,6 +227,68 @@ fn keycloak_refuses_scopes_in_a_registration_and_offline_access() {
             "{outcome}"
         );
     }
+}
+
+#[test]
+fn keycloak_refuses_an_offline_token_to_a_user_without_that_role() {
+    let refusal = json!({"status": 400, "body": {"error": "not_allowed"}});
+    let keycloak = Imitation::new(json!([
+        metadata(json!({"/body/scopes_supported": ["palace", "offline_access"]})),
+        {"when": path_has("/oauth/authorize"), "ask": {"/path": "${request/path}&scope=palace"}},
+        {"when": {"path": "/oauth/token"}, "times": 1, "instead": refusal},
+    ]));
+    let outcome = keycloak.run(&["--oauth"]);
+    assert_passed(&outcome, &["core/tools/list"]);
+    assert!(
+        outcome.stderr.contains("without `offline_access`"),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn a_proxy_may_republish_another_origins_issuer_but_gets_no_code_of_that_issuer() {
+    let run = |back: &str| {
+        let proxy = Imitation::new(json!([
+            metadata(json!({"/body/issuer": "https://login.invalid"})),
+            {"when": path_has("/oauth/authorize"), "answer": {"/headers/location": back}},
+        ]));
+        proxy.run(&["--client-id=ci"])
+    };
+    assert_goes_on_despite(
+        &run("${message/headers/location}"),
+        &["auth/issuer-matches"],
+    );
+
+    let outcome = run("${message/headers/location}&iss=https://login.invalid");
+    let report = outcome.report();
+    assert!(
+        report.ids("fail").contains(&"auth/response-names-issuer"),
+        "{outcome}"
+    );
+    assert!(
+        !report.ids("pass").contains(&"core/tools/list"),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn a_bad_registration_endpoint_does_not_stop_a_registered_client() {
+    let issuer = Imitation::new(json!([metadata(
+        json!({"/body/registration_endpoint": ""})
+    )]));
+    assert_goes_on_despite(&issuer.run(&["--client-id=ci"]), &["auth/endpoints-https"]);
+}
+
+#[test]
+fn a_login_that_cannot_be_refreshed_says_so() {
+    let issuer = Imitation::new(json!([
+        {"when": {"path": "/oauth/token"}, "answer": {"/body/refresh_token": null}},
+    ]));
+    let outcome = issuer.login(&["--client-id=ci"]);
+    assert!(
+        outcome.stderr.contains("With no refresh token"),
+        "{outcome}"
+    );
 }
 
 #[test]
