@@ -149,7 +149,7 @@ options! {
         /// Also write a JUnit report
         junit: Option<PathBuf> = of(REPORTING).value("FILE").harmless();
         /// Also write the report as one web page that needs no other file
-        html: Option<PathBuf> = of(REPORTING).value("FILE").harmless().common();
+        html: Option<PathBuf> = of(REPORTING).value("FILE").harmless();
         /// Also write the report as Markdown that fits in a pull request comment
         markdown: Option<PathBuf> = of(REPORTING).value("FILE").harmless();
         /// Excuse the findings that this file lists
