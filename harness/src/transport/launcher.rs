@@ -109,7 +109,7 @@ impl Launcher {
         }
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "http")]
     pub(crate) fn endpoint(&self) -> Option<&Rc<super::http::Endpoint>> {
         self.remote.as_ref().map(Remote::endpoint)
     }
