@@ -97,6 +97,13 @@ pub(super) fn findings(probed: &Probed) -> Vec<String> {
     probed.findings.iter().map(describe).collect()
 }
 
+/// Each finding as its check and the circumstances that excuse it.
+pub(super) fn excuses(probed: &Probed) -> Vec<String> {
+    let all = probed.findings.iter().map(|it| &it.finding);
+    all.map(|it| format!("{} {:?}", it.check, it.circumstances))
+        .collect()
+}
+
 pub(super) fn text<'a>(given: &'a Value, name: &str) -> &'a str {
     given[name].as_str().unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::script::{findings, probe, probe_with, text};
+use super::script::{excuses, findings, probe, probe_with, text};
 use crate::{Access, Options};
 
 #[test]
@@ -497,8 +497,7 @@ fn a_query_that_only_reads_is_run_as_it_was_written() {
                 _ => Ok(json!([{"a": value.trim_matches('\'')}])),
             }
         });
-        let all = probed.findings.iter().map(|it| &it.finding);
-        Vec::from_iter(all.map(|it| format!("{} {:?}", it.check, it.circumstances)))
+        excuses(&probed)
     };
     assert_eq!(["", "only explains", "is busy"].map(run).concat(), [""; 0]);
     assert_eq!(run("splits"), ["probe/sql-stays-intact []"]);
@@ -546,9 +545,7 @@ fn a_list_under_the_heading_of_its_parent_is_no_document() {
         *issue = format!("{}\n- {}", crate::json::plain(issue), text(given, "text")).into();
         Ok("Added".into())
     });
-    let all = probed.findings.iter().map(|it| &it.finding);
-    let found = Vec::from_iter(all.map(|it| format!("{} {:?}", it.check, it.circumstances)));
-    assert_eq!(found, ["probe/limit-is-applied []"]);
+    assert_eq!(excuses(&probed), ["probe/limit-is-applied []"]);
 }
 
 #[test]

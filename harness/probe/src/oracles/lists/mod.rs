@@ -6,6 +6,8 @@ mod pages;
 mod sort;
 pub(super) mod total;
 
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::call::{CallId, Link};
 use crate::catalog::ArgumentRole::{self, Cursor, Filter, Limit, Offset, Page, Sort};
@@ -190,6 +192,17 @@ impl<'a> Asked<'a> {
         })
     }
 
+    /// Prose that shows the record it was asked for is one document, and the argument may be for a fallback.
+    /// Other records beside it, such as the comments of an issue, make it a list under a heading.
+    fn is_one_document(&self, shown: &BTreeSet<CallId>) -> bool {
+        let is_named = |id: &CallId| self.reading.parents.contains(id);
+        let is_created = |id: &CallId| {
+            let write = self.scene.model.writes.get(id);
+            write.is_some_and(|it| self.scene.catalog.role(it.operation()) == Role::Create)
+        };
+        shown.iter().any(is_named) && shown.iter().all(|id| is_named(id) || !is_created(id))
+    }
+
     /// `what` follows the call in the message. `other` is the reading that it was held against.
     fn found(
         &self,
@@ -198,20 +211,10 @@ impl<'a> Asked<'a> {
         other: &Outcome,
         expect: Option<Expect>,
     ) -> Option<Finding> {
-        let (model, catalog) = (self.scene.model, self.scene.catalog);
-        let records = &model.records_in(other) | &model.records_in(self.reading);
-        // Prose that shows the record it was asked for is one document, and the argument may be for a fallback.
+        let model = self.scene.model;
         let shown = model.records_in(other);
-        let (named, rest): (Vec<&CallId>, _) = shown
-            .iter()
-            .partition(|it| self.reading.parents.contains(it));
-        // Other records beside it, such as the comments of an issue, make it a list under a heading.
-        let is_created = |it: &&CallId| {
-            let role = model.writes.get(it).map(|it| catalog.role(it.operation()));
-            role == Some(Role::Create)
-        };
-        let is_document =
-            list(other).is_none() && !named.is_empty() && !rest.iter().any(is_created);
+        let records = &shown | &model.records_in(self.reading);
+        let is_document = list(other).is_none() && self.is_one_document(&shown);
         let finding = Finding::new(check, self.reading, what)
             .excused_if(is_document, Circumstance::MeaningfulValue)
             .at(&json::child("", self.name))
