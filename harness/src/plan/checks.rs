@@ -32,7 +32,7 @@ impl Selection {
             names_revisions: matches!(settings.revisions, RevisionChoice::Named(_)),
             is_smoke,
             is_probe: settings.gates.probes.is_command,
-            is_remote: settings.target.command.is_empty(),
+            is_remote: !settings.target.is_launched(),
             is_partial: settings.mode.is_one_launch()
                 || !self.filter.is_empty()
                 || self.is_narrowed,

@@ -44,6 +44,11 @@ impl Target {
         }
     }
 
+    /// Whether the harness starts the server. An image needs no command.
+    pub(crate) fn is_launched(&self) -> bool {
+        !self.command.is_empty() || self.image.is_some()
+    }
+
     /// Whether its variables or arguments hold `${tmp}`, so that each launch gets an empty folder for its data.
     pub(crate) fn has_scratch_folder(&self) -> bool {
         let latest: HashMap<_, _> = self.env.iter().map(|(name, value)| (name, value)).collect();
@@ -81,4 +86,15 @@ pub(crate) struct Image {
     pub engine: Option<OsString>,
     /// More options of the engine's `run`.
     pub options: Vec<OsString>,
+}
+
+#[test]
+fn an_image_with_no_arguments_is_launched_and_a_bare_url_is_not() {
+    let mut target = Target {
+        url: Some("http://127.0.0.1:1/mcp".to_owned()),
+        ..Target::default()
+    };
+    assert!(!target.is_launched());
+    target.image = Some(Image::default());
+    assert!(target.is_launched());
 }

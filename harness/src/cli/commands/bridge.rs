@@ -36,7 +36,7 @@ pub(super) fn bridge(args: &BridgeArgs, mut request: Request) -> Result<Exit, St
     let mut prepared = resolved.prepare()?;
     // A server that is running already is always live.
     let target = &mut prepared.settings.target;
-    target.sandbox.always &= !target.command.is_empty() || target.image.is_some();
+    target.sandbox.always &= target.is_launched();
     pass_made_up_secrets(target, &args.set_by_test);
     // One launch, in which only the wire rules watch.
     prepared.settings.suites.clear();

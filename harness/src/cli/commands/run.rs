@@ -39,7 +39,7 @@ pub(super) fn run(
     let mut prepared = resolved.prepare()?;
     let (options, settings) = (&prepared.options, &mut prepared.settings);
     // A server that is running already may be in production, where made-up requests would raise alarms.
-    settings.asks_which_sdk = command != Command::Run && !settings.target.command.is_empty();
+    settings.asks_which_sdk = command != Command::Run && settings.target.is_launched();
     if command == Command::Probe {
         settings.suites.clear();
         settings.gates.probes.is_command = true;
